@@ -1,0 +1,190 @@
+package ptaas
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// AssetsService manages the systems that get tested.
+type AssetsService struct{ client *Client }
+
+// Asset is a system to be tested.
+type Asset struct {
+	ID          string    `json:"id"`
+	Title       string    `json:"title"`
+	Description string    `json:"description"`
+	AssetType   AssetType `json:"asset_type"`
+	// Logo is a link to the logo, or empty.
+	Logo            string       `json:"logo"`
+	TechnologyStack []Technology `json:"technology_stack"`
+	// Attachments includes the logo, except in a list.
+	Attachments []Attachment `json:"attachments"`
+	Tags        []Tag        `json:"tags"`
+	// WebURL leads to the asset in the web application.
+	WebURL string `json:"web_url,omitempty"`
+}
+
+// Technology is part of what an asset is built with.
+type Technology struct {
+	Title string `json:"title"`
+}
+
+// Tag is a user's mark on an asset.
+type Tag struct {
+	Name string `json:"name"`
+}
+
+// AssetType is the kind of system that an asset is.
+type AssetType string
+
+// The types of asset.
+const (
+	AssetTypeAPI             AssetType = "api"
+	AssetTypeCloudConfig     AssetType = "cloud_config"
+	AssetTypeExternalNetwork AssetType = "external_network"
+	AssetTypeInternalNetwork AssetType = "internal_network"
+	AssetTypeMobile          AssetType = "mobile"
+	AssetTypeWeb             AssetType = "web"
+	AssetTypeWebPlusAPI      AssetType = "web_plus_api"
+	AssetTypeWebPlusMobile   AssetType = "web_plus_mobile"
+	AssetTypeWirelessNetwork AssetType = "wireless_network"
+	AssetTypeIoT             AssetType = "iot"
+	AssetTypeThickClient     AssetType = "thick_client"
+	AssetTypePhysical        AssetType = "physical"
+	AssetTypeOther           AssetType = "other"
+)
+
+// AssetSort is an order of assets.
+type AssetSort string
+
+// AssetSortAssetType orders assets by type, ascending.
+const AssetSortAssetType AssetSort = "asset_type"
+
+// Desc returns the descending order by the same property.
+func (s AssetSort) Desc() AssetSort { return descending(s) }
+
+// AssetListOptions are the options of [AssetsService.List].
+type AssetListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	AssetType AssetType `url:"asset_type,omitempty"`
+	// Tags selects the assets that have all of these.
+	Tags []string  `url:"tags_contains_all,brackets,omitempty"`
+	Sort AssetSort `url:"sort,omitempty"`
+}
+
+// AssetParams describe an asset to create or update.
+type AssetParams struct {
+	// Title and AssetType are required, in an update too.
+	Title     string
+	AssetType AssetType
+	// Description is not sent if nil. Use new("") to clear it.
+	Description *string
+	// Tags replace the asset's tags. Nil leaves them alone, and an empty slice clears them.
+	Tags []string
+}
+
+type assetBody struct {
+	Title       string    `json:"title"`
+	Description *string   `json:"description,omitzero"`
+	AssetType   AssetType `json:"asset_type"`
+	Tags        []Tag     `json:"tags,omitzero"`
+}
+
+func (p AssetParams) body() (assetBody, error) {
+	body := assetBody{Title: p.Title, Description: p.Description, AssetType: p.AssetType}
+	if p.Tags != nil {
+		body.Tags = make([]Tag, len(p.Tags))
+	}
+	for i, name := range p.Tags {
+		body.Tags[i].Name = name
+	}
+	return body, errors.Join(required("Title", p.Title), required("AssetType", p.AssetType), noBlanks("Tags", p.Tags))
+}
+
+// List returns a pager over the organization's assets. The options may be nil.
+//
+// Route: GET /assets.
+func (s *AssetsService) List(options *AssetListOptions, opts ...CallOption) *Pager[Asset] {
+	return list[Asset](s.client, "/assets", settings.OrgRequired, options, opts)
+}
+
+// Get returns one asset.
+//
+// Route: GET /assets/{asset_id}.
+func (s *AssetsService) Get(ctx context.Context, id string, opts ...CallOption) (*Asset, error) {
+	return get[Asset](ctx, s.client.newRequest(opts, http.MethodGet, "/assets/{asset_id}", id))
+}
+
+// Create makes an asset, at most once. See [MaybeAppliedError] before you repeat it.
+//
+// Route: POST /assets.
+func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...CallOption) (*Asset, error) {
+	return write[Asset](ctx, s.client.newRequest(opts, http.MethodPost, "/assets").withJSON(params.body()))
+}
+
+// Update changes an asset, and returns it.
+//
+// Route: PUT /assets/{asset_id}.
+func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
+	return write[Asset](ctx, s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).withJSON(params.body()))
+}
+
+// Delete removes an asset and its tags.
+//
+// Route: DELETE /assets/{asset_id}.
+func (s *AssetsService) Delete(ctx context.Context, id string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}", id).run(ctx)
+}
+
+// UploadAttachment attaches the rest of content to an asset, and returns the
+// attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
+//
+// The file is not held in memory. A reader such as an *os.File is read in place. One
+// that cannot seek is copied to a temporary file first, so that a retry can send it whole.
+//
+// Route: POST /assets/{asset_id}/attachments.
+func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {
+	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
+	r.collection = "attachments"
+	res, err := r.upload(ctx, fileName, content)
+	id := r.writtenID(res)
+	if err == nil && id == "" {
+		err = r.qualify(res, r.wrap(errors.New("the answer has no Location that names the attachment")))
+	}
+	return id, err
+}
+
+// DeleteAttachment removes a file from an asset.
+//
+// Route: DELETE /assets/{asset_id}/attachments/{attachment_id}.
+func (s *AssetsService) DeleteAttachment(ctx context.Context, assetID, attachmentID string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}/attachments/{attachment_id}", assetID, attachmentID).run(ctx)
+}
+
+// DownloadAttachment streams one of asset's attachments to w, in the manner of
+// [FindingsService.DownloadAttachment].
+//
+// Route: GET of the attachment's download_url.
+func (s *AssetsService) DownloadAttachment(ctx context.Context, asset *Asset, attachmentID string, w io.Writer, opts ...CallOption) error {
+	return download(ctx, s.client, "/assets/{asset_id}", asset, attachmentID, w, opts)
+}
+
+// UploadLogo replaces an asset's logo with an image, which is read as in
+// [AssetsService.UploadAttachment].
+//
+// Route: POST /assets/{asset_id}/logo.
+func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) error {
+	_, err := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID).upload(ctx, fileName, content)
+	return err
+}
+
+func (a *Asset) resourceID() string        { return a.ID }
+func (a *Asset) attachments() []Attachment { return a.Attachments }

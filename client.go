@@ -1,0 +1,101 @@
+package ptaas
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/route"
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// Client calls the service. Make one with [NewClient]. It is immutable, safe for
+// concurrent use, and has nothing to close.
+type Client struct {
+	Orgs     *OrgsService
+	Assets   *AssetsService
+	Pentests *PentestsService
+	Findings *FindingsService
+	Webhooks *WebhooksService
+
+	cfg *settings.Resolved
+}
+
+// NewClient returns a client, or an error that names each bad setting. It needs a
+// token and an address, and does no I/O. Later options win over earlier ones.
+func NewClient(opts ...Option) (*Client, error) {
+	s := settings.Defaults()
+	for _, opt := range opts {
+		if opt != nil {
+			opt(s)
+		}
+	}
+	cfg, err := s.Resolve()
+	if err != nil {
+		return nil, fmt.Errorf("ptaas: %w", err)
+	}
+	return newClient(cfg), nil
+}
+
+func newClient(cfg *settings.Resolved) *Client {
+	c := &Client{cfg: cfg}
+	c.Orgs = &OrgsService{c}
+	c.Assets = &AssetsService{c}
+	c.Pentests = &PentestsService{c}
+	c.Findings = &FindingsService{c}
+	c.Webhooks = &WebhooksService{c}
+	return c
+}
+
+// ForOrg returns a client for org that shares c's settings and connections. If org
+// is nil or has no token, calls that need one fail: c's own is never used instead.
+func (c *Client) ForOrg(org *Org) *Client {
+	var token string
+	if org != nil {
+		token = string(org.Token)
+	}
+	cfg := *c.cfg
+	cfg.OrgToken = func() string { return token }
+	return newClient(&cfg)
+}
+
+// Do calls a route that has no method here, with the same authentication, retries
+// and errors. The path is escaped, lies under the base address, and may have a
+// query. The organization token is sent if the client has one.
+//
+// A body that is not nil is sent as JSON. If out is not nil, the answer is decoded
+// into it with no envelope removed; a 204, or a write's empty answer, leaves it alone.
+func (c *Client) Do(ctx context.Context, method, path string, body, out any, opts ...CallOption) error {
+	r := &request{client: c, method: strings.ToUpper(method), call: settings.NewCall(opts)}
+	r.path, r.rawQuery, r.err = route.Split(path)
+	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
+		r.err = errors.New("out must be nil, or a pointer to a value")
+	}
+	if method == "" {
+		r.err = errors.New("the method is empty")
+	}
+	if body != nil {
+		r.withJSON(body, nil)
+	}
+	if out == nil {
+		return r.run(ctx)
+	}
+
+	r.check = decode.Complete
+	res, err := r.send(ctx)
+	defer res.Release()
+	switch {
+	case err != nil:
+		return err
+	case r.call.Unwrap:
+		_, err = r.read(res, decode.Resource, out)
+	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
+	default:
+		_, err = r.read(res, decode.Value, out)
+	}
+	return r.qualify(res, err)
+}

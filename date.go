@@ -1,0 +1,89 @@
+package ptaas
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/decode"
+)
+
+// Date is a calendar day, in no time zone. The zero Date means that there is none.
+type Date struct {
+	Year  int
+	Month time.Month
+	Day   int
+}
+
+// DateOf returns the day of t in t's own zone, or the zero Date for the zero time.
+func DateOf(t time.Time) Date {
+	if t.IsZero() {
+		return Date{}
+	}
+	year, month, day := t.Date()
+	return Date{year, month, day}
+}
+
+// ParseDate reads both of the service's spellings, "2021-02-08" and "Feb 8 2021". It
+// also takes the day from a timestamp. The empty string is the zero Date.
+func ParseDate(text string) (Date, error) {
+	words := strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " ")
+	for _, layout := range []string{"Jan 2 2006", "2006-1-2", "January 2 2006"} {
+		if t, err := time.Parse(layout, words); err == nil {
+			return DateOf(t), nil
+		}
+	}
+	t, err := decode.ParseTime(text)
+	if err != nil {
+		return Date{}, errors.New(`ptaas: not a date: want "2021-02-08" or "Feb 8 2021"`)
+	}
+	return DateOf(t), nil
+}
+
+// IsZero reports whether there is no date.
+func (d Date) IsZero() bool { return d == Date{} }
+
+// Time returns the start of the day in UTC, or the zero time for the zero Date.
+func (d Date) Time() time.Time {
+	if d.IsZero() {
+		return time.Time{}
+	}
+	return time.Date(d.Year, d.Month, d.Day, 0, 0, 0, 0, time.UTC)
+}
+
+// String returns YYYY-MM-DD, or "" for the zero Date.
+func (d Date) String() string {
+	if d.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%04d-%02d-%02d", d.Year, d.Month, d.Day)
+}
+
+// MarshalText returns [Date.String]. It refuses a day that does not exist.
+func (d Date) MarshalText() ([]byte, error) {
+	if DateOf(d.Time()) != d || d.Year < 0 || d.Year > 9999 {
+		return nil, fmt.Errorf("%s is not a calendar day", d)
+	}
+	return []byte(d.String()), nil
+}
+
+// UnmarshalText reads what [ParseDate] does.
+func (d *Date) UnmarshalText(text []byte) error {
+	parsed, err := ParseDate(string(text))
+	if err == nil {
+		*d = parsed
+	}
+	return err
+}
+
+// EncodeValues sets the query parameter name to d, as a list filter.
+func (d Date) EncodeValues(name string, values *url.Values) error {
+	text, err := d.MarshalText()
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	values.Set(name, string(text))
+	return nil
+}

@@ -1,0 +1,177 @@
+package ptaas
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/redact"
+	"github.com/ptaas/ptaas/internal/send"
+)
+
+// An [*APIError] matches one of these under errors.Is, by its status.
+var (
+	ErrBadRequest    = errors.New("bad request")          // 400
+	ErrUnauthorized  = errors.New("unauthorized")         // 401
+	ErrForbidden     = errors.New("forbidden")            // 403
+	ErrNotFound      = errors.New("not found")            // 404
+	ErrConflict      = errors.New("conflict")             // 409
+	ErrGone          = errors.New("gone")                 // 410
+	ErrUnprocessable = errors.New("unprocessable entity") // 422
+	ErrRateLimited   = errors.New("rate limited")         // 429 and 509
+	ErrServer        = errors.New("server error")         // any other 5xx
+)
+
+// ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
+// cause, so test for this one first.
+var ErrMaybeApplied = errors.New("the write may have been applied")
+
+var sentinels = map[int]error{
+	http.StatusBadRequest:          ErrBadRequest,
+	http.StatusUnauthorized:        ErrUnauthorized,
+	http.StatusForbidden:           ErrForbidden,
+	http.StatusNotFound:            ErrNotFound,
+	http.StatusConflict:            ErrConflict,
+	http.StatusGone:                ErrGone,
+	http.StatusUnprocessableEntity: ErrUnprocessable,
+	http.StatusTooManyRequests:     ErrRateLimited,
+	send.StatusBandwidthExceeded:   ErrRateLimited,
+}
+
+// APIError is an answer other than 2xx. Secrets that the service echoed are masked
+// in all its fields.
+type APIError struct {
+	StatusCode int
+	// Message is the service's explanation as one printable line, if it gave one.
+	Message string
+	// RequestID identifies the request to the service's support.
+	RequestID string
+	// RetryAfter is the wait that the service asked for, or 0.
+	RetryAfter time.Duration
+	Method     string
+	// Path is relative to the base address, and has no query. For a download it
+	// names the attachment.
+	Path string
+	// Body holds at most the first 4 KiB of the answer.
+	Body []byte
+}
+
+const maxErrorBody, maxMessage = 4 << 10, 500
+
+func newAPIError(method, path string, res *send.Result) *APIError {
+	message, requestID := problem(res)
+	body := res.Redact(string(res.Body))
+	return &APIError{
+		StatusCode: res.Status,
+		Message:    message,
+		RequestID:  cmp.Or(res.RequestID(), requestID),
+		RetryAfter: res.RetryAfter,
+		Method:     method,
+		Path:       path,
+		Body:       []byte(body[:min(len(body), maxErrorBody)]),
+	}
+}
+
+// problem returns what an error body says, fit to print.
+func problem(res *send.Result) (message, requestID string) {
+	message, requestID = decode.Problem(res.Body)
+	return redact.Line(res.Redact(message), maxMessage), redact.Line(res.Redact(requestID), maxMessage)
+}
+
+// Error names the call, the status and what the service said.
+func (e *APIError) Error() string {
+	status := http.StatusText(e.StatusCode)
+	if e.StatusCode == send.StatusBandwidthExceeded {
+		status = "Rate Limited"
+	}
+	text := strings.TrimSpace(fmt.Sprintf("ptaas: %s %s: %d %s", e.Method, e.Path, e.StatusCode, status))
+	if e.Message != "" {
+		text += ": " + e.Message
+	}
+	if e.StatusCode/100 == 3 {
+		text += ": redirects are not followed: check the base address"
+	}
+	if e.RetryAfter > 0 {
+		text += fmt.Sprintf(" (retry after %v)", e.RetryAfter)
+	}
+	if e.RequestID != "" {
+		text += " (request " + e.RequestID + ")"
+	}
+	return text
+}
+
+// Is reports whether target is the sentinel for e's status.
+func (e *APIError) Is(target error) bool {
+	if sentinel, ok := sentinels[e.StatusCode]; ok {
+		return target == sentinel
+	}
+	return target == ErrServer && e.StatusCode/100 == 5
+}
+
+// MaybeAppliedError reports a write that failed after the service may have received
+// it. An update or delete is safe to call again. Before you repeat a create, look
+// for the object: by ID if that is known, or else in a list.
+type MaybeAppliedError struct {
+	// IdempotencyKey is the key that the write carried, if any.
+	IdempotencyKey string
+	// ID is that of the object written, if known. After a create, an ID means that
+	// the object was made.
+	ID string
+	// Err is the cause.
+	Err error
+}
+
+// Error returns the cause, and says that the outcome is unknown.
+func (e *MaybeAppliedError) Error() string {
+	text := fmt.Sprintf("%v; %v", e.Err, ErrMaybeApplied)
+	if e.ID != "" {
+		text += fmt.Sprintf(" to %q", e.ID)
+	}
+	return text
+}
+
+// Is reports whether target is [ErrMaybeApplied].
+func (e *MaybeAppliedError) Is(target error) bool { return target == ErrMaybeApplied }
+
+// Unwrap returns the cause.
+func (e *MaybeAppliedError) Unwrap() error { return e.Err }
+
+// DecodeError reports one value that could not be read. It always comes beside the
+// resource, whose other fields are filled, and a loop may go on past it. Several
+// are joined with errors.Join.
+type DecodeError struct {
+	// ID is that of the resource, unless it too is unreadable.
+	ID string
+	// Field is the wire name, such as "created_at" or "report.starts_at". It is
+	// "resource" for a list item that holds none.
+	Field string
+	// Err is the cause. It does not quote the value.
+	Err error
+}
+
+// Error names the resource and the field.
+func (e *DecodeError) Error() string {
+	return fmt.Sprintf("ptaas: cannot read %q of %q: %v", e.Field, e.ID, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *DecodeError) Unwrap() error { return e.Err }
+
+// decodeErrors returns nil, one *DecodeError, or several joined.
+func decodeErrors(faults []decode.Fault) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	errs := make([]error, len(faults))
+	for i, fault := range faults {
+		errs[i] = new(DecodeError(fault))
+	}
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
+}

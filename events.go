@@ -1,0 +1,73 @@
+package ptaas
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/decode"
+)
+
+// Event is what a webhook receives. It names its subject and holds little else: fetch
+// the subject for its current state. Events can come twice, and out of order.
+type Event struct {
+	ID      string       `json:"id"`
+	Action  EventAction  `json:"action"`
+	Subject EventSubject `json:"subject"`
+	// Details is nil for most actions. See [Event.StateChange].
+	Details   json.RawMessage `json:"details,omitempty"`
+	Timestamp time.Time       `json:"timestamp,omitzero"`
+}
+
+// StateChange returns the states before and after, if Details holds both, as those of
+// an [EventFindingStateUpdated] do.
+func (e *Event) StateChange() (from, to FindingState, ok bool) {
+	var details struct {
+		Previous FindingState `json:"previous_state"`
+		Current  FindingState `json:"current_state"`
+	}
+	if _, err := decode.Value(e.Details, &details); err != nil || details.Previous == "" || details.Current == "" {
+		return "", "", false
+	}
+	return details.Previous, details.Current, true
+}
+
+// EventAction is what happened.
+type EventAction string
+
+// The actions. Expect others too: the service adds to them.
+const (
+	EventPentestCreated                EventAction = "PENTEST_CREATED"
+	EventPentestStateUpdated           EventAction = "PENTEST_STATE_UPDATED"
+	EventFindingDeleted                EventAction = "FINDING_DELETED"
+	EventFindingPublished              EventAction = "FINDING_PUBLISHED" // submitted for triage
+	EventFindingStateUpdated           EventAction = "FINDING_STATE_UPDATED"
+	EventFindingUpdated                EventAction = "FINDING_UPDATED" // its content, not its state
+	EventEngagementFindingStateUpdated EventAction = "ENGAGEMENT_FINDING_STATE_UPDATED"
+	EventTest                          EventAction = "TEST_EVENT" // sent when a webhook is created
+)
+
+// EventSubject is the object that an event is about.
+type EventSubject struct {
+	ID           string            `json:"id"`
+	Type         SubjectType       `json:"type"`
+	Associations EventAssociations `json:"associations,omitzero"`
+}
+
+// SubjectType is the kind of object that an event is about.
+type SubjectType string
+
+// The types of subject.
+const (
+	SubjectTypePentest           SubjectType = "PENTEST"
+	SubjectTypeFinding           SubjectType = "FINDING"
+	SubjectTypeEngagementFinding SubjectType = "ENGAGEMENT_FINDING"
+	SubjectTypeTest              SubjectType = "TEST_EVENT"
+)
+
+// EventAssociations are the objects that a subject belongs to: a pentest's asset, a
+// finding's pentest and asset, or an engagement finding's engagement.
+type EventAssociations struct {
+	PentestID    string `json:"pentest_id,omitempty"`
+	AssetID      string `json:"asset_id,omitempty"`
+	EngagementID string `json:"engagement_id,omitempty"`
+}

@@ -1,0 +1,158 @@
+package ptaas
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// FindingsService reads findings. The API has no call that changes one.
+type FindingsService struct{ client *Client }
+
+// Finding is a vulnerability that was reported in a pentest.
+type Finding struct {
+	ID string `json:"id"`
+	// Tag is the short name that people use, such as "#PT3334_37".
+	Tag         string `json:"tag"`
+	Title       string `json:"title"`
+	Description string `json:"description"`
+	// TypeCategory is the kind of vulnerability, such as "Cross-Site Scripting (XSS)".
+	TypeCategory string  `json:"type_category"`
+	Labels       []Label `json:"labels"`
+	// Impact and Likelihood run from 1 to 5, and are 0 until they are rated.
+	Impact     int `json:"impact"`
+	Likelihood int `json:"likelihood"`
+	// Severity is empty until the finding is rated. It is the service's verdict, and
+	// can differ from what [SeverityOf] gives.
+	Severity              Severity     `json:"severity"`
+	AffectedTargets       []string     `json:"affected_targets"`
+	ProofOfConcept        string       `json:"proof_of_concept"`
+	SeverityJustification string       `json:"severity_justification"`
+	SuggestedFix          string       `json:"suggested_fix"`
+	Prerequisites         string       `json:"prerequisites"`
+	HTTPRequest           string       `json:"http_request"`
+	PentestID             string       `json:"pentest_id"`
+	AssetID               string       `json:"asset_id"`
+	Log                   []LogEntry   `json:"log"`
+	State                 FindingState `json:"state"`
+	CreatedAt             time.Time    `json:"created_at,omitzero"`
+	UpdatedAt             time.Time    `json:"updated_at,omitzero"`
+	Attachments           []Attachment `json:"attachments"`
+	CVSSs                 []CVSS       `json:"cvsss"`
+	CWEs                  []CWE        `json:"cwes"`
+	// RefKey is a user's own identifier, such as that of a ticket.
+	RefKey string `json:"ref_key"`
+	// PredecessorID and SuccessorID link a finding that was carried over to a later
+	// pentest with the copy that was made there.
+	PredecessorID string `json:"predecessor_id"`
+	SuccessorID   string `json:"successor_id"`
+	// WebURL leads to the finding in the web application.
+	WebURL string `json:"web_url,omitempty"`
+}
+
+// Label is a user's mark on a finding.
+type Label struct {
+	Name string `json:"name"`
+}
+
+// CVSS is a rating in the Common Vulnerability Scoring System.
+type CVSS struct {
+	Score float64 `json:"score"`
+	// Severity is CVSS's own word, such as "Medium". It is not a [Severity].
+	Severity string `json:"severity"`
+	Vector   string `json:"vector"`
+	Version  string `json:"version"`
+}
+
+// CWE is an entry of the Common Weakness Enumeration.
+type CWE struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+}
+
+// FindingSort is an order of findings.
+type FindingSort string
+
+// The orders of findings. Each is ascending.
+const (
+	FindingSortSeverity  FindingSort = "severity"
+	FindingSortImpact    FindingSort = "impact"
+	FindingSortState     FindingSort = "state"
+	FindingSortCreatedAt FindingSort = "created_at"
+	FindingSortUpdatedAt FindingSort = "updated_at"
+)
+
+// Desc returns the descending order by the same property.
+func (s FindingSort) Desc() FindingSort { return descending(s) }
+
+// FindingListOptions are the options of [FindingsService.List]. A finding must pass
+// every filter that is set.
+type FindingListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	PentestID string       `url:"pentest,omitempty"`
+	AssetID   string       `url:"asset,omitempty"`
+	State     FindingState `url:"state,omitempty"`
+	Severity  Severity     `url:"severity,omitempty"`
+	// Labels selects the findings that have all of these.
+	Labels []string `url:"labels_contains_all,brackets,omitempty"`
+
+	// These bounds are inclusive: GTE is the earliest time, and LTE the latest.
+	CreatedAtGTE time.Time `url:"created_at_gte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
+	CreatedAtLTE time.Time `url:"created_at_lte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
+	UpdatedAtGTE time.Time `url:"updated_at_gte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
+	UpdatedAtLTE time.Time `url:"updated_at_lte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
+
+	Sort        FindingSort `url:"sort,omitempty"`
+	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
+}
+
+// inUTC returns a copy with no zone offsets, whose "+" a proxy can turn into a space.
+func (o *FindingListOptions) inUTC() *FindingListOptions {
+	if o == nil {
+		return nil
+	}
+	utc := *o
+	for _, t := range []*time.Time{&utc.CreatedAtGTE, &utc.CreatedAtLTE, &utc.UpdatedAtGTE, &utc.UpdatedAtLTE} {
+		*t = t.UTC()
+	}
+	return &utc
+}
+
+// FindingGetOptions are the options of [FindingsService.Get].
+type FindingGetOptions struct {
+	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
+}
+
+// List returns a pager over the organization's findings. The options may be nil.
+//
+// Route: GET /findings.
+func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
+	return list[Finding](s.client, "/findings", settings.OrgRequired, options.inUTC(), opts)
+}
+
+// Get returns one finding. The options may be nil.
+//
+// Route: GET /findings/{finding_id}.
+func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGetOptions, opts ...CallOption) (*Finding, error) {
+	opts = append([]CallOption{settings.List(settings.OrgRequired, options)}, opts...)
+	return get[Finding](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}", id))
+}
+
+// DownloadAttachment streams one of finding's attachments to w. The request carries
+// no token. If the URL has expired, or finding has only its ID, the finding is fetched
+// for a fresh one. No byte is written twice: after an error, w holds a prefix of the file.
+//
+// Route: GET of the attachment's download_url.
+func (s *FindingsService) DownloadAttachment(ctx context.Context, finding *Finding, attachmentID string, w io.Writer, opts ...CallOption) error {
+	return download(ctx, s.client, "/findings/{finding_id}", finding, attachmentID, w, opts)
+}
+
+func (f *Finding) resourceID() string        { return f.ID }
+func (f *Finding) attachments() []Attachment { return f.Attachments }

@@ -1,0 +1,140 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Pagination holds the links of a page. An empty link means no such page.
+type Pagination struct {
+	Next string `json:"next_page"`
+	Prev string `json:"prev_page"`
+}
+
+// Links reads a page's links. They come last in most pages, and are then read
+// from the tail alone, so the next page can be asked for before this one is decoded.
+func Links(data []byte) (Pagination, error) {
+	const tailSize = 8 << 10
+	data = trim(data)
+	if err := checkStart(data); err != nil {
+		return Pagination{}, err
+	}
+	tail := data[max(0, len(data)-tailSize):]
+	if i := bytes.LastIndex(tail, []byte(`"pagination"`)); i > 0 && tail[i-1] != '\\' {
+		// This parses to the end only if the member belongs to the outermost object.
+		if p, err := scanLinks(append([]byte("{"), tail[i:]...)); err == nil {
+			return p, nil
+		}
+	}
+	return scanLinks(data)
+}
+
+func scanLinks(data []byte) (Pagination, error) {
+	var page struct {
+		Pagination jsontext.Value `json:"pagination"`
+	}
+	if err := json.Unmarshal(data, &page, common); err != nil {
+		if e, ok := errors.AsType[*json.SemanticError](err); ok {
+			return Pagination{}, fmt.Errorf("the body is a JSON %s, not an object", kindName(e.JSONKind))
+		}
+		return Pagination{}, describe(err)
+	}
+	var p Pagination
+	if page.Pagination != nil && json.Unmarshal(page.Pagination, &p, common) != nil {
+		return Pagination{}, errors.New("pagination is unreadable: want next_page and prev_page to be strings or null")
+	}
+	return p, nil
+}
+
+// Item is one element of a list. Value is never nil.
+type Item[T any] struct {
+	Value  *T
+	Faults []Fault
+}
+
+// ErrNotList reports a well-formed body that is not a page of a list.
+var ErrNotList = errors.New(`the body is not a list: it has no "data" array`)
+
+// List reads the items of a page. They share no memory with data.
+func List[T any](data []byte) ([]Item[T], error) {
+	data = trim(data)
+	var (
+		items             []Item[T]
+		kind              jsontext.Kind
+		paginated, failed bool
+	)
+	dec := newDecoder(data)
+	err := eachMember(dec, func(name string) (err error) {
+		switch name {
+		case "data":
+			if kind = dec.PeekKind(); kind == '[' {
+				items, err = readItems[T](dec, data)
+				return err
+			}
+			items = nil
+		case "pagination":
+			paginated = dec.PeekKind() == '{'
+		case "error", "errors":
+			value, err := dec.ReadValue()
+			failed = failed || bytes.ContainsRune(value, '"') && string(value) != `""`
+			return err
+		}
+		return dec.SkipValue()
+	})
+	if err != nil {
+		return nil, describe(err)
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("the body goes on after the list")
+	}
+	// A null beside pagination is how some servers write an empty array.
+	if isList := kind == '[' || kind == 'n' && paginated; !isList || failed && len(items) == 0 {
+		return nil, ErrNotList
+	}
+	return items, nil
+}
+
+func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
+	if _, err := dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	var (
+		items []Item[T]
+		entry struct {
+			Resource *T    `json:"resource"`
+			Links    links `json:"links"`
+		}
+	)
+	depth := dec.StackDepth()
+	for dec.PeekKind() != ']' {
+		start := dec.InputOffset()
+		entry.Resource, entry.Links = nil, links{}
+		err := json.UnmarshalDecode(dec, &entry)
+		if err == nil && entry.Resource != nil {
+			setWebURL(entry.Resource, entry.Links.UI.URL)
+			items = append(items, Item[T]{Value: entry.Resource})
+			continue
+		}
+		if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
+			return nil, err
+		}
+		for dec.StackDepth() > depth || dec.InputOffset() == start { // Find the item's end.
+			if _, err := dec.ReadToken(); err != nil {
+				return nil, err
+			}
+		}
+		item := Item[T]{Value: new(T)}
+		raw := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
+		if item.Faults, err = unwrap(raw, item.Value); err != nil {
+			item.Faults = []Fault{{Field: "resource", Err: err}}
+		}
+		items = append(items, item)
+	}
+	_, err := dec.ReadToken()
+	return items, err
+}

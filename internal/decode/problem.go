@@ -1,0 +1,47 @@
+package decode
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Problem returns the message and request id of an error body: {"error":{…}}, a
+// bare array of the inner objects, or what a gateway might send in their place.
+func Problem(data []byte) (message, requestID string) {
+	return problem(trim(data), 4)
+}
+
+func problem(v jsontext.Value, depth int) (message, requestID string) {
+	var parts []jsontext.Value
+	// What cannot be read gives no message; the caller still has the body.
+	switch kind := v.Kind(); {
+	case depth == 0:
+	case kind == '"':
+		_ = json.Unmarshal(v, &message, common)
+		return message, ""
+	case kind == '[':
+		_ = json.Unmarshal(v, &parts, common)
+	case kind == '{':
+		var object struct {
+			Message   jsontext.Value `json:"message"`
+			Error     jsontext.Value `json:"error"`
+			Errors    jsontext.Value `json:"errors"`
+			RequestID jsontext.Value `json:"request_id"`
+		}
+		_ = json.Unmarshal(v, &object, common)
+		_ = json.Unmarshal(object.RequestID, &requestID, common)
+		parts = []jsontext.Value{object.Message, object.Error, object.Errors}
+	}
+	var messages []string
+	for _, part := range parts {
+		m, id := problem(part, depth-1)
+		if m != "" {
+			messages = append(messages, m)
+		}
+		requestID = cmp.Or(requestID, id)
+	}
+	return strings.Join(messages, "; "), requestID
+}

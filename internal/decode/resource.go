@@ -1,0 +1,88 @@
+package decode
+
+import (
+	"errors"
+	"reflect"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var errNoResource = errors.New("the body holds no resource")
+
+// links is the member that stands beside a resource.
+type links struct {
+	UI struct {
+		URL string `json:"url"`
+	} `json:"ui"`
+}
+
+// envelope is any of the wrappings of one resource.
+type envelope struct {
+	Data     jsontext.Value `json:"data"`
+	Resource jsontext.Value `json:"resource"`
+	Links    jsontext.Value `json:"links"`
+	ID       jsontext.Value `json:"id"`
+	Secret   jsontext.Value `json:"secret"`
+}
+
+// Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
+func Resource(data []byte, out any) ([]Fault, error) {
+	var outer envelope
+	if _, err := Value(data, &outer); err != nil {
+		return nil, err
+	}
+	if outer.Data.Kind() == '{' && outer.Resource == nil && outer.ID == nil {
+		return unwrap(outer.Data, out)
+	}
+	return unwrap(trim(data), out)
+}
+
+// unwrap reads {"resource":…,"links":…}, or a bare object that has an id or, as
+// a refreshed token does, a secret.
+func unwrap(item jsontext.Value, out any) ([]Fault, error) {
+	var e envelope
+	if json.Unmarshal(item, &e, common) != nil {
+		return nil, errNoResource
+	}
+	if e.Resource == nil && (e.ID != nil || e.Secret != nil) {
+		e.Resource = item
+	}
+	if e.Resource.Kind() != '{' {
+		return nil, errNoResource
+	}
+	faults, err := salvage(e.Resource, out)
+	if err != nil {
+		return nil, err
+	}
+	var l links
+	if e.Links != nil {
+		if err := json.Unmarshal(e.Links, &l, common); err != nil {
+			faults = append(faults, Fault{ID: idOf(e.Resource), Field: "links", Err: errors.New("want links.ui.url to be a string")})
+		}
+	}
+	setWebURL(out, l.UI.URL)
+	return faults, nil
+}
+
+var webURLFields sync.Map // reflect.Type to the index of its WebURL, or nil
+
+// setWebURL sets the WebURL field, own or embedded, of the struct that out points
+// to. A method would have to be exported for the v1 types to have it.
+func setWebURL(out any, url string) {
+	v := reflect.ValueOf(out).Elem()
+	if url == "" || v.Kind() != reflect.Struct {
+		return
+	}
+	cached, ok := webURLFields.Load(v.Type())
+	if !ok {
+		field, _ := v.Type().FieldByName("WebURL")
+		cached, _ = webURLFields.LoadOrStore(v.Type(), field.Index)
+	}
+	if index, _ := cached.([]int); index != nil {
+		if field, err := v.FieldByIndexErr(index); err == nil && field.Kind() == reflect.String && field.CanSet() {
+			field.SetString(url)
+		}
+	}
+}

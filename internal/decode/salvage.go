@@ -1,0 +1,73 @@
+package decode
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxSalvageDepth is how many objects deep a fault is narrowed down. Each level
+// reads its bytes again.
+const maxSalvageDepth = 4
+
+// salvage reads the valid JSON in raw into out, leaving out and reporting the
+// members that do not fit. It fails if raw as a whole is of the wrong kind.
+func salvage(raw jsontext.Value, out any) ([]Fault, error) {
+	fits := func(v []byte) error { return json.Unmarshal(v, newLike(out), lenient) }
+	var faults []Fault
+	if err := fits(raw); err != nil {
+		if raw.Kind() != '{' || fits([]byte("{}")) != nil {
+			return nil, describe(err)
+		}
+		id := idOf(raw)
+		raw, faults = sift(raw, fits, maxSalvageDepth)
+		for i := range faults {
+			faults[i].ID = id
+		}
+	}
+	if err := json.Unmarshal(raw, out, lenient); err != nil {
+		return nil, describe(err)
+	}
+	return faults, nil
+}
+
+// sift returns object without the members that fits refuses.
+func sift(object []byte, fits func([]byte) error, depth int) (kept []byte, faults []Fault) {
+	kept = []byte("{")
+	dec := newDecoder(object)
+	_ = eachMember(dec, func(name string) error { // The caller has checked the syntax.
+		value, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		quoted, _ := jsontext.AppendQuote(nil, name) // It replaces what it cannot quote.
+		memberFits := func(v []byte) error { return fits(slices.Concat([]byte("{"), quoted, []byte(":"), v, []byte("}"))) }
+		if err := memberFits(value); err != nil {
+			if depth == 1 || value.Kind() != '{' || memberFits([]byte("{}")) != nil {
+				faults = append(faults, Fault{Field: name, Err: describe(err)})
+				return nil
+			}
+			var inner []Fault
+			value, inner = sift(value, memberFits, depth-1)
+			for _, f := range inner {
+				faults = append(faults, Fault{Field: name + "." + f.Field, Err: f.Err})
+			}
+		}
+		if len(kept) > 1 {
+			kept = append(kept, ',')
+		}
+		kept = append(append(append(kept, quoted...), ':'), value...)
+		return nil
+	})
+	return append(kept, '}'), faults
+}
+
+// idOf returns the "id" member of an object, or "".
+func idOf(object []byte) string {
+	var v struct {
+		ID string `json:"id"`
+	}
+	_ = json.Unmarshal(object, &v, lenient) // An unreadable id is a fault of its own.
+	return v.ID
+}

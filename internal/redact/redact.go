@@ -1,0 +1,74 @@
+// Package redact makes text from servers and transports fit for an error or a log.
+package redact
+
+import (
+	"encoding/json"
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// minSecret is the length below which a secret would match ordinary words.
+const minSecret = 4
+
+// urlQuery matches a URL or path up to its query, which may be a signature.
+var urlQuery = regexp.MustCompile(`(/[^\s"'<>?]*)\?(?:[^\s"'<>\\]|\\[^"])+`)
+
+// Text masks the secrets in s, as they are and as JSON or a URL would spell
+// them, and the query of every URL.
+func Text(s string, secrets []string) string {
+	for _, secret := range secrets {
+		if len(secret) < minSecret {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // A string always encodes.
+		escaped := string(quoted[1 : len(quoted)-1])
+		for _, form := range []string{secret, escaped, plainJSON.Replace(escaped), strings.ReplaceAll(escaped, "/", `\/`), url.QueryEscape(secret)} {
+			s = strings.ReplaceAll(s, form, Mask)
+		}
+	}
+	return urlQuery.ReplaceAllString(s, "$1?"+Mask)
+}
+
+// plainJSON undoes the escapes that only some encoders use.
+var plainJSON = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// Line returns s as one printable line of at most limit characters.
+func Line(s string, limit int) string {
+	runes := []rune(strings.Join(strings.FieldsFunc(s, func(r rune) bool {
+		return unicode.IsSpace(r) || !unicode.IsGraphic(r)
+	}), " "))
+	if len(runes) > limit {
+		return string(runes[:limit]) + "…"
+	}
+	return string(runes)
+}
+
+// Error returns err with a masked text. It drops a *url.Error, which prints the
+// whole URL, and keeps the cause for errors.Is and errors.As.
+func Error(err error, secrets []string) error {
+	for {
+		urlErr, ok := errors.AsType[*url.Error](err)
+		if !ok || urlErr.Err == nil {
+			break
+		}
+		err = urlErr.Err
+	}
+	if text := Line(Text(err.Error(), secrets), 500); text != err.Error() {
+		return &masked{text, func() error { return err }}
+	}
+	return err
+}
+
+type masked struct {
+	text  string
+	cause func() error // A closure, so that %#v cannot reach it.
+}
+
+func (e *masked) Error() string { return e.text }
+func (e *masked) Unwrap() error { return e.cause() }

@@ -1,0 +1,94 @@
+package route
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"strings"
+)
+
+// Link is a place in a list. Its parts are kept as the service spelled them:
+// parsing a query would turn the "+" of a base64 cursor into a space.
+type Link struct {
+	Cursor   string
+	RawQuery string
+}
+
+// At returns the link to a saved cursor. The empty cursor is the first page.
+func At(cursor string) Link {
+	if cursor == "" {
+		return Link{}
+	}
+	cursor = escapeLoose(cursor, "&")
+	return Link{Cursor: cursor, RawQuery: "cursor=" + cursor}
+}
+
+// ParseLink reads a page link of the list at path under base. Only its query is
+// ever sent, and only to that list.
+func ParseLink(link string, base *url.URL, path string) (Link, error) {
+	u, err := url.Parse(strings.TrimSpace(link))
+	if err != nil {
+		return Link{}, errors.New("the link is not a URL")
+	}
+	parsed := Link{RawQuery: escapeLoose(u.RawQuery, "")}
+	for pair := range strings.SplitSeq(parsed.RawQuery, "&") {
+		if cursor, ok := strings.CutPrefix(pair, "cursor="); ok {
+			parsed.Cursor = cursor
+		}
+	}
+	linkPath := "/" + strings.Trim(u.EscapedPath(), "/")
+	switch {
+	case (u.Scheme != "" || u.Host != "" || u.User != nil) && !sameOrigin(u, base), strings.HasPrefix(u.Path, "@"):
+		err = errors.New("the link leads to another origin")
+	case linkPath != "/" && !strings.HasSuffix(linkPath, strings.TrimRight(path, "/")):
+		err = errors.New("the link leads to another list")
+	case parsed.Cursor == "":
+		err = errors.New("the link has no cursor")
+	}
+	return parsed, err
+}
+
+func sameOrigin(u, base *url.URL) bool {
+	port := "443"
+	if base.Scheme == "http" {
+		port = "80"
+	}
+	return u.User == nil &&
+		cmp.Or(u.Scheme, base.Scheme) == base.Scheme &&
+		strings.EqualFold(u.Hostname(), base.Hostname()) &&
+		cmp.Or(u.Port(), port) == cmp.Or(base.Port(), port)
+}
+
+// Query returns the link's query with the filters that it lacks added back.
+func (l Link) Query(filters url.Values) string {
+	missing := maps.Clone(filters)
+	for pair := range strings.SplitSeq(l.RawQuery, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		if name, err := url.QueryUnescape(name); err == nil && value != "" {
+			delete(missing, name)
+		}
+	}
+	return JoinQuery(l.RawQuery, missing.Encode())
+}
+
+// escapeLoose escapes only the bytes that cannot stand in a query, and those in
+// also. What is escaped already stays as it is.
+func escapeLoose(s, also string) string {
+	var b strings.Builder
+	for i := range len(s) {
+		c := s[i]
+		if c <= ' ' || c > '~' || strings.IndexByte("\"#;<>\\^`{|}"+also, c) >= 0 || c == '%' && !startsEscape(s[i:]) {
+			fmt.Fprintf(&b, "%%%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+func startsEscape(s string) bool {
+	_, err := url.PathUnescape(s[:min(3, len(s))])
+	return err == nil
+}

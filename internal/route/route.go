@@ -1,0 +1,83 @@
+// Package route builds the paths of calls and reads the links in answers, so that
+// no id or link can send a request anywhere but where it was meant to go.
+package route
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+)
+
+// Path fills the {name} segments of pattern with ids, escaped. If an id is bad
+// it returns the pattern, to name the call in the error.
+func Path(pattern string, ids ...string) (string, error) {
+	segments := strings.Split(pattern, "/")
+	for i, segment := range segments {
+		if !strings.HasPrefix(segment, "{") {
+			continue
+		}
+		name, id := strings.Trim(segment, "{}"), ids[0]
+		ids = ids[1:]
+		if id == "" {
+			return pattern, fmt.Errorf("%s is empty", name)
+		}
+		if climbs(id) {
+			return pattern, fmt.Errorf("%s %q is not an id", name, id)
+		}
+		segments[i] = url.PathEscape(id)
+	}
+	return strings.Join(segments, "/"), nil
+}
+
+// climbs reports whether the unescaped text has a dot segment. Escaping does not
+// disarm one: some proxies unescape a path before they clean it.
+func climbs(text string) bool {
+	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+// Split checks a caller's path, and parts it into an escaped path and a raw query.
+func Split(target string) (path, rawQuery string, err error) {
+	u, err := url.Parse(target)
+	if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, "#") || climbs(u.Path) {
+		return "(bad path)", "", errors.New(`want an escaped path under the base address, such as "/findings", with no host, fragment or dot segment`)
+	}
+	return u.EscapedPath(), escapeLoose(u.RawQuery, ""), nil
+}
+
+// URL puts an escaped path and a raw query under base, keeping its path prefix.
+func URL(base *url.URL, path, rawQuery string) string {
+	if rawQuery != "" {
+		path += "?" + rawQuery
+	}
+	return base.String() + path
+}
+
+// JoinQuery joins raw queries, any of which may be empty.
+func JoinQuery(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "&" + b
+}
+
+// CreatedID returns the id at the end of a Location under collection, or "".
+// The Location itself is never requested.
+func CreatedID(location, collection string) string {
+	u, err := url.Parse(location)
+	if err != nil {
+		return ""
+	}
+	segments := strings.Split(strings.TrimRight(u.EscapedPath(), "/"), "/")
+	if n := len(segments); n >= 2 && segments[n-2] == collection {
+		if id, err := url.PathUnescape(segments[n-1]); err == nil && !climbs(id) {
+			return id
+		}
+	}
+	return ""
+}

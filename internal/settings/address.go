@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// InEU reports whether the region selected so far is the EU.
+func (c *Client) InEU() bool {
+	return strings.EqualFold(trimPasted(c.Region.Value), "eu")
+}
+
+// base checks every address that was given, and returns the one in use.
+func (c *Client) base() (*url.URL, error) {
+	us, usErr := c.address(c.US)
+	eu, euErr := c.address(c.EU)
+	v1, v1Err := c.address(c.V1)
+	var regionErr error
+	if region := trimPasted(c.Region.Value); region != "" && !strings.EqualFold(region, "us") && !c.InEU() {
+		regionErr = fmt.Errorf(`%s: unknown region: want "us" or "eu"`, c.Region.From)
+	}
+	switch err := errors.Join(usErr, euErr, v1Err, regionErr); {
+	case err != nil:
+		return nil, err
+	case c.Version == 1 && v1 != nil:
+		return v1, nil
+	case c.InEU() && eu == nil:
+		return nil, errors.New("no address for region eu: set Endpoints.EU or " + EnvURLEU + ", or put WithBaseURL after WithRegion")
+	case c.InEU():
+		return eu, nil
+	case us == nil:
+		return nil, errors.New("no address for region us: use WithBaseURL or WithEndpoints, or FromEnv with " + EnvURL + " set")
+	}
+	return us, nil
+}
+
+// address returns nil for an address that was not given.
+func (c *Client) address(t Text) (*url.URL, error) {
+	raw := strings.TrimRight(trimPasted(t.Value), "/")
+	if raw == "" {
+		return nil, nil
+	}
+	u, err := url.Parse(raw)
+	switch {
+	case err != nil || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http"):
+		return nil, fmt.Errorf("%s: want an address such as https://api.example.com", t.From)
+	case u.User != nil || strings.ContainsAny(raw, "?#"):
+		return nil, fmt.Errorf("%s: an address takes no user name, query or fragment", t.From)
+	case u.Scheme == "http" && !c.InsecureHTTP && !IsLoopback(u.Hostname()):
+		return nil, fmt.Errorf("%s: plain http would expose the token: use https, or WithInsecureHTTP", t.From)
+	}
+	return u, nil
+}
+
+// IsLoopback reports whether host names this machine, without a DNS lookup.
+func IsLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}

@@ -1,0 +1,156 @@
+// Package settings holds what options set, and checks it. It lets the v1 client
+// and the fake define options that the root package does not export.
+package settings
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// The environment variables that configure a client.
+const (
+	EnvToken    = "PTAAS_API_TOKEN" //nolint:gosec // A variable's name, not a credential.
+	EnvOrgToken = "PTAAS_ORG_TOKEN" //nolint:gosec // Likewise.
+	EnvRegion   = "PTAAS_REGION"
+	EnvURL      = "PTAAS_BASE_URL"
+	EnvURLEU    = "PTAAS_BASE_URL_EU"
+	EnvURLV1    = "PTAAS_BASE_URL_V1"
+	EnvVendor   = "PTAAS_VENDOR"
+)
+
+// Text is a setting and the option or variable that gave it. Errors name the
+// source and never quote the value, which may be a token in the wrong place.
+type Text struct {
+	Value, From string
+}
+
+// Retry is the root package's RetryPolicy.
+type Retry struct {
+	MaxAttempts                  int
+	MinWait, MaxWait, MaxElapsed time.Duration
+}
+
+// Client is what client options set. Nothing is checked before [Client.Resolve],
+// so a later option can replace a bad value.
+type Client struct {
+	Version          int
+	Token, OrgToken  Text
+	TokenSource      func(context.Context) (string, error)
+	Region, Vendor   Text
+	US, EU, V1       Text
+	InsecureHTTP     bool
+	HTTP             *http.Client
+	Retry            Retry
+	Timeout          time.Duration
+	MaxResponseBytes int64
+	Logger           *slog.Logger
+	UserAgent        string
+
+	// SkipWait, if set, is told of each wait between attempts in place of
+	// sleeping through it.
+	SkipWait func(time.Duration)
+}
+
+// Defaults returns the settings before any option.
+func Defaults() *Client {
+	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20}
+}
+
+// Resolved is a checked, immutable configuration. Its tokens are held in
+// closures, the only place that fmt cannot print from.
+type Resolved struct {
+	Version          int
+	Token            func(context.Context) (string, error)
+	OrgToken         func() string
+	Base             *url.URL
+	MediaType        string
+	UserAgent        string
+	InsecureHTTP     bool
+	HTTP             *http.Client
+	Retry            Retry
+	Timeout          time.Duration
+	MaxResponseBytes int64
+	Logger           *slog.Logger
+	SkipWait         func(time.Duration)
+}
+
+// Resolve fills in defaults and reports every bad setting.
+func (c *Client) Resolve() (*Resolved, error) {
+	token, tokenErr := c.token()
+	orgToken, orgErr := CleanToken(c.OrgToken)
+	base, baseErr := c.base()
+	mediaType, vendorErr := c.mediaType()
+	retry, retryErr := c.Retry.resolve()
+	if err := errors.Join(tokenErr, orgErr, baseErr, vendorErr, retryErr, c.checkLimits()); err != nil {
+		return nil, err
+	}
+	return &Resolved{
+		Version:          c.Version,
+		Token:            token,
+		OrgToken:         func() string { return orgToken },
+		Base:             base,
+		MediaType:        mediaType,
+		UserAgent:        strings.TrimSpace(c.UserAgent + " " + userAgent()),
+		InsecureHTTP:     c.InsecureHTTP,
+		HTTP:             cmp.Or(c.HTTP, defaultHTTPClient()),
+		Retry:            retry,
+		Timeout:          c.Timeout,
+		MaxResponseBytes: c.MaxResponseBytes,
+		Logger:           cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		SkipWait:         c.SkipWait,
+	}, nil
+}
+
+var vendorWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+
+func (c *Client) mediaType() (string, error) {
+	vendor := cmp.Or(strings.ToLower(trimPasted(c.Vendor.Value)), "service")
+	if !vendorWord.MatchString(vendor) {
+		return "", fmt.Errorf("%s: want just the vendor word of application/vnd.<vendor>.v2+json", c.Vendor.From)
+	}
+	return fmt.Sprintf("application/vnd.%s.v%d+json", vendor, c.Version), nil
+}
+
+func (c *Client) checkLimits() error {
+	var errs []error
+	if c.Timeout <= 0 {
+		errs = append(errs, errors.New("WithTimeout: must be positive"))
+	}
+	if c.MaxResponseBytes <= 0 {
+		errs = append(errs, errors.New("WithMaxResponseBytes: must be positive"))
+	}
+	if !ValidHeaderValue(c.UserAgent) {
+		errs = append(errs, errors.New("WithUserAgent: holds a control character"))
+	}
+	return errors.Join(errs...)
+}
+
+func (r Retry) resolve() (Retry, error) {
+	const minWait, maxWait = 500 * time.Millisecond, 30 * time.Second
+	switch {
+	case r.MaxAttempts < 0:
+		return r, errors.New("WithRetry: MaxAttempts is negative")
+	case r.MinWait < 0:
+		return r, errors.New("WithRetry: MinWait is negative")
+	case r.MaxWait < 0:
+		return r, errors.New("WithRetry: MaxWait is negative")
+	case r.MaxElapsed < 0:
+		return r, errors.New("WithRetry: MaxElapsed is negative")
+	case r.MaxWait > 0 && r.MinWait > r.MaxWait:
+		return r, errors.New("WithRetry: MinWait exceeds MaxWait")
+	}
+	// A default gives way to the bound that the caller did set.
+	r.MaxWait = cmp.Or(r.MaxWait, max(maxWait, r.MinWait))
+	r.MinWait = cmp.Or(r.MinWait, min(minWait, r.MaxWait))
+	r.MaxAttempts = cmp.Or(r.MaxAttempts, 5)
+	r.MaxElapsed = cmp.Or(r.MaxElapsed, 3*time.Minute)
+	return r, nil
+}

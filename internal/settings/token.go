@@ -1,0 +1,51 @@
+package settings
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+func (c *Client) token() (func(context.Context) (string, error), error) {
+	if source := c.TokenSource; source != nil {
+		return func(ctx context.Context) (string, error) {
+			token, err := source(ctx)
+			if err != nil {
+				return "", fmt.Errorf("WithTokenSource: %w", err)
+			}
+			token, err = CleanToken(Text{token, "WithTokenSource"})
+			if err == nil && token == "" {
+				err = errors.New("WithTokenSource: returned an empty token")
+			}
+			return token, err
+		}, nil
+	}
+	token, err := CleanToken(c.Token)
+	if err == nil && token == "" {
+		err = errors.New("no API token: use WithToken, or FromEnv with " + EnvToken + " set")
+	}
+	return func(context.Context) (string, error) { return token, nil }, err
+}
+
+// CleanToken strips what gets pasted along with a token, and refuses what no
+// token holds.
+func CleanToken(t Text) (string, error) {
+	token := trimPasted(t.Value)
+	if words := strings.Fields(token); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
+		token = trimPasted(token[len(words[0]):])
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s: the token holds a space, a control character or a non-ASCII character", t.From)
+	}
+	return token, nil
+}
+
+// trimPasted removes surrounding space, quotes and invisible marks such as a
+// byte order mark.
+func trimPasted(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Quotation_Mark)
+	})
+}

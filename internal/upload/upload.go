@@ -1,0 +1,164 @@
+// Package upload turns a file into a multipart body that can be sent any number
+// of times without being held in memory.
+package upload
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"os"
+	"path"
+	"strings"
+	"unicode"
+)
+
+// inMemory is the most that is read into memory from a source that cannot seek.
+const inMemory = 256 << 10
+
+// Form is a multipart form of one file: a fixed head and tail around its content.
+type Form struct {
+	ContentType string
+
+	head, tail []byte
+	content    *io.SectionReader
+	spool      *os.File
+}
+
+// New prepares a form that holds the rest of r. The caller must close it.
+func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error) {
+	name := baseName(fileName)
+	switch {
+	case name == "":
+		return nil, errors.New("the file name is empty or names a directory")
+	case r == nil:
+		return nil, errors.New("the file's reader is nil")
+	}
+	f := new(Form)
+	if err := f.load(ctx, r); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("reading the file: %w", err)
+	}
+	start := make([]byte, min(512, f.content.Size()))
+	if n, err := f.content.ReadAt(start, 0); n < len(start) {
+		f.Close()
+		return nil, fmt.Errorf("reading the file: %w", err)
+	}
+
+	// CreateFormFile would call every file application/octet-stream. Writes to a
+	// Buffer do not fail.
+	var buf bytes.Buffer
+	w := multipart.NewWriter(&buf)
+	_, _ = w.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition(field, name)},
+		"Content-Type":        {contentType(name, start)},
+	})
+	split := buf.Len()
+	_ = w.Close()
+	f.ContentType, f.head, f.tail = w.FormDataContentType(), buf.Bytes()[:split], buf.Bytes()[split:]
+	return f, nil
+}
+
+// Open returns a new reader of the whole form. Readers share no position, since
+// a failed attempt may still be reading when the next one starts.
+func (f *Form) Open() io.Reader {
+	return io.MultiReader(bytes.NewReader(f.head), io.NewSectionReader(f.content, 0, f.content.Size()), bytes.NewReader(f.tail))
+}
+
+// Len returns the length of the whole form.
+func (f *Form) Len() int64 { return int64(len(f.head)+len(f.tail)) + f.content.Size() }
+
+// Close removes the temporary copy, if one was made.
+func (f *Form) Close() {
+	if f.spool != nil {
+		_ = f.spool.Close()
+		_ = os.Remove(f.spool.Name())
+	}
+}
+
+// load uses r in place if it can be read at any offset, and copies it otherwise.
+func (f *Form) load(ctx context.Context, r io.Reader) error {
+	var err error
+	if f.content, err = section(r); f.content != nil || err != nil {
+		return err
+	}
+	r = contextReader{ctx, r}
+	var start bytes.Buffer
+	if _, err := io.CopyN(&start, r, inMemory); err == io.EOF {
+		f.content = io.NewSectionReader(bytes.NewReader(start.Bytes()), 0, int64(start.Len()))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if f.spool, err = os.CreateTemp("", "ptaas-upload-*"); err != nil {
+		return err
+	}
+	_ = os.Remove(f.spool.Name()) // Where this works, even a crash leaves no copy.
+	size, err := io.Copy(f.spool, io.MultiReader(&start, r))
+	f.content = io.NewSectionReader(f.spool, 0, size)
+	return err
+}
+
+// section returns the rest of r, leaving its position alone. It returns nil for
+// a pipe, and for a file such as those in /proc that claims to be empty.
+func section(r io.Reader) (*io.SectionReader, error) {
+	file, ok := r.(interface {
+		io.ReaderAt
+		io.Seeker
+	})
+	if !ok {
+		return nil, nil
+	}
+	start, startErr := file.Seek(0, io.SeekCurrent)
+	end, endErr := file.Seek(0, io.SeekEnd)
+	if startErr != nil || endErr != nil {
+		return nil, nil //nolint:nilerr // It cannot seek, and gets copied.
+	}
+	if _, err := file.Seek(start, io.SeekStart); err != nil || end <= start {
+		return nil, err
+	}
+	return io.NewSectionReader(file, start, end-start), nil
+}
+
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
+// baseName drops directories of any system, and replaces quotes and unprintable
+// characters. Letters of every script are kept.
+func baseName(name string) string {
+	name = strings.TrimSpace(name[strings.LastIndexAny(name, `/\`)+1:])
+	if name == "." || name == ".." {
+		return ""
+	}
+	return strings.Map(func(r rune) rune {
+		if r == '"' || r == unicode.ReplacementChar || !unicode.IsGraphic(r) {
+			return '_'
+		}
+		return r
+	}, name)
+}
+
+// contentType trusts the content of an image or PDF over the name. Sniffing knows
+// too little for the rest: it calls a .docx a zip, and an .svg text.
+func contentType(name string, start []byte) string {
+	sniffed := http.DetectContentType(start)
+	byName := mime.TypeByExtension(path.Ext(name))
+	if byName == "" || strings.HasPrefix(sniffed, "image/") || sniffed == "application/pdf" {
+		return sniffed
+	}
+	return byName
+}

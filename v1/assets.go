@@ -1,0 +1,35 @@
+package v1
+
+import (
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// AssetsService lists assets.
+type AssetsService struct{ core *ptaas.Client }
+
+// Asset is a system to be tested. See [ptaas.Asset] for the fields.
+type Asset struct {
+	ID          string          `json:"id"`
+	Title       string          `json:"title"`
+	Description string          `json:"description"`
+	AssetType   ptaas.AssetType `json:"asset_type"`
+	Logo        string          `json:"logo"`
+	Attachments []Attachment    `json:"attachments"`
+	WebURL      string          `json:"web_url,omitempty"`
+}
+
+// Attachment is a file of an asset.
+type Attachment struct {
+	// Token is the attachment's identifier, and no secret.
+	Token string `json:"token"`
+	// DownloadURL gives the file to anyone who has it, for ten minutes. Do not log it.
+	DownloadURL string `json:"download_url"`
+}
+
+// List returns a pager over the organization's assets. The options may be nil.
+//
+// Route: GET /assets.
+func (s *AssetsService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Asset] {
+	return list[Asset](s.core, "/assets", settings.OrgRequired, options, opts)
+}

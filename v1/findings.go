@@ -1,0 +1,47 @@
+package v1
+
+import (
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// FindingsService lists findings.
+type FindingsService struct{ core *ptaas.Client }
+
+// Finding is a vulnerability that was reported in a pentest. See [ptaas.Finding] for
+// the fields.
+type Finding struct {
+	ID              string             `json:"id"`
+	Tag             string             `json:"tag"`
+	Title           string             `json:"title"`
+	Description     string             `json:"description"`
+	TypeCategory    string             `json:"type_category"`
+	Labels          []ptaas.Label      `json:"labels"`
+	Impact          int                `json:"impact"`
+	Likelihood      int                `json:"likelihood"`
+	Severity        ptaas.Severity     `json:"severity"`
+	AffectedTargets []string           `json:"affected_targets"`
+	ProofOfConcept  string             `json:"proof_of_concept"`
+	SuggestedFix    string             `json:"suggested_fix"`
+	PentestID       string             `json:"pentest_id"`
+	AssetID         string             `json:"asset_id"`
+	Log             []ptaas.LogEntry   `json:"log"`
+	State           ptaas.FindingState `json:"state"`
+	WebURL          string             `json:"web_url,omitempty"`
+}
+
+// FindingListOptions are the options of [FindingsService.List]. PageSize and Cursor are
+// as in [ListOptions].
+type FindingListOptions struct {
+	PageSize  int    `url:"limit,omitempty"`
+	Cursor    string `url:"cursor,omitempty"`
+	PentestID string `url:"pentest,omitempty"`
+	AssetID   string `url:"asset,omitempty"`
+}
+
+// List returns a pager over the organization's findings. The options may be nil.
+//
+// Route: GET /findings.
+func (s *FindingsService) List(options *FindingListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Finding] {
+	return list[Finding](s.core, "/findings", settings.OrgRequired, options, opts)
+}

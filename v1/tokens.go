@@ -1,0 +1,75 @@
+package v1
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/route"
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// TokensService lists and refreshes the user's API tokens, which work in both versions.
+type TokensService struct{ core *ptaas.Client }
+
+// Token is an API token.
+type Token struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// LastCharacters are the token's last four. Only a list has them.
+	LastCharacters string `json:"last_characters"`
+	// ExpireAt is zero: the service does not let tokens expire.
+	ExpireAt time.Time `json:"expire_at,omitzero"`
+	// Secret is the token itself. Only [TokensService.Refresh] returns it.
+	Secret ptaas.Secret `json:"secret,omitempty"`
+}
+
+// LogValue keeps the secret out of logs.
+func (t Token) LogValue() slog.Value {
+	type plain Token
+	t.Secret = ptaas.Secret(t.Secret.String())
+	return slog.AnyValue(plain(t))
+}
+
+// List returns a pager over the tokens. It sends no organization token. The options may
+// be nil.
+//
+// Route: GET /tokens.
+func (s *TokensService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Token] {
+	return list[Token](s.core, "/tokens", settings.OrgNever, options, opts)
+}
+
+// Refresh revokes a token and returns its replacement, whose Secret is shown only this
+// once. If the result is not nil, store its Secret before you look at the error, which
+// can be a [*ptaas.DecodeError] about another field.
+//
+// If the token is the one in use, a client made with [ptaas.WithToken] stops working;
+// one made with [ptaas.WithTokenSource] goes on once its source has the new secret.
+//
+// The request is never resent after it may have arrived. With a nil result,
+// [ptaas.ErrMaybeApplied] means that the old token may be revoked and the new one lost:
+// if the old one no longer works, make another in the web application.
+//
+// Route: POST /tokens/{token_id}/refresh.
+func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.CallOption) (*Token, error) {
+	path, err := route.Path("/tokens/{token_id}/refresh", id)
+	if err != nil {
+		return nil, fmt.Errorf("ptaas: POST %s: %w", path, err)
+	}
+	token := new(Token)
+	err = s.core.Do(ctx, http.MethodPost, path, nil, token, append(slices.Clip(opts), func(c *settings.Call) {
+		c.Scope, c.Unwrap = settings.OrgNever, true
+	})...)
+	switch {
+	case token.Secret != "":
+		return token, err
+	case err == nil || errors.As(err, new(*ptaas.DecodeError)):
+		return nil, &ptaas.MaybeAppliedError{ID: id, Err: fmt.Errorf("ptaas: POST %s: the answer holds no readable secret", path)}
+	}
+	return nil, err
+}

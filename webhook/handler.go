@@ -1,0 +1,163 @@
+// Package webhook receives the events that the service pushes to a webhook.
+//
+// The service counts any 2xx as delivered. After another answer it tries 5 more times,
+// 5 seconds apart, then every hour, and after 48 hours it deactivates the webhook. So
+// return an error only if a later try can succeed. A function that fails for ever on one
+// event, say because its finding has since been deleted, gets the webhook deactivated,
+// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done.
+package webhook
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/decode"
+)
+
+// NewHandler returns a handler that calls handle with each authentic event, of known
+// and unknown actions alike. Calls for different events can run at the same time.
+//
+// It compares X-Secret with secret, in constant time, before it reads the body. It answers:
+//
+//	204  handle returned nil; also a test event, and an event that was handled before
+//	400  the body is not an event
+//	401  the secret is wrong
+//	405  the method is not POST
+//	413  the body is too large
+//	500  handle returned an error or panicked
+//	503  handle is still at work on the same event
+//
+// It remembers the last 10,000 events that were handled, in memory. A restart or a
+// second replica can still see an event twice, so handle must tolerate that.
+func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) error, opts ...Option) (http.Handler, error) {
+	cfg := config{secrets: []string{string(secret)}, maxBody: 1 << 20}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&cfg)
+		}
+	}
+	digests, err := cfg.digests()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("webhook: %w", err)
+	case handle == nil:
+		return nil, errors.New("webhook: the function is nil")
+	case cfg.maxBody <= 0:
+		return nil, errors.New("webhook: WithMaxBodyBytes: must be positive")
+	case cfg.logger == nil:
+		cfg.logger = slog.New(slog.DiscardHandler)
+	}
+	authentic := func(given string) bool { // A closure, so that fmt cannot print the digests.
+		sum, matches := sha256.Sum256([]byte(strings.TrimSpace(given))), 0
+		for _, digest := range digests {
+			matches |= subtle.ConstantTimeCompare(sum[:], digest[:])
+		}
+		return matches == 1 || len(digests) == 0
+	}
+	return &handler{authentic: authentic, handle: handle, maxBody: cfg.maxBody, logger: cfg.logger}, nil
+}
+
+type handler struct {
+	authentic func(secret string) bool
+	handle    func(context.Context, *ptaas.Event) error
+	maxBody   int64
+	logger    *slog.Logger
+	ledger    ledger
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, err := h.serve(w, r)
+	if err == nil {
+		w.WriteHeader(status)
+		return
+	}
+	level := slog.LevelWarn
+	if status == http.StatusInternalServerError {
+		level = slog.LevelError
+	}
+	h.logger.Log(r.Context(), level, "webhook: delivery not accepted", "status", status, "error", err)
+	http.Error(w, http.StatusText(status), status) // The cause is not the sender's business.
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err error) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return http.StatusMethodNotAllowed, errors.New("the method is not POST")
+	}
+	if !h.authentic(r.Header.Get("X-Secret")) {
+		return http.StatusUnauthorized, errors.New("X-Secret is missing or wrong")
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, h.maxBody))
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return http.StatusRequestEntityTooLarge, fmt.Errorf("the body is over %d bytes (WithMaxBodyBytes)", h.maxBody)
+	} else if err != nil {
+		return http.StatusBadRequest, err
+	}
+
+	event := new(ptaas.Event)
+	faults, err := decode.Value(body, event)
+	switch {
+	case err != nil:
+		return http.StatusBadRequest, err
+	case event.ID == "" || event.Action == "":
+		return http.StatusBadRequest, errors.New("the event has no id or no action")
+	case event.Action == ptaas.EventTest:
+		return http.StatusNoContent, nil
+	case string(event.Details) == "null":
+		event.Details = nil
+	}
+	return h.dispatch(h.withFaults(r.Context(), faults), event)
+}
+
+// dispatch calls the user's function, unless the event is or has been in its hands.
+func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int, err error) {
+	id := event.ID
+	switch h.ledger.begin(id) {
+	case handled:
+		return http.StatusNoContent, nil
+	case inProgress:
+		return http.StatusServiceUnavailable, fmt.Errorf("event %q is still being handled", id)
+	case unseen:
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			status, err = http.StatusInternalServerError, fmt.Errorf("event %q: panic: %v\n%s", id, p, debug.Stack())
+		}
+		h.ledger.end(id, status == http.StatusNoContent)
+	}()
+	if err := h.handle(ctx, event); err != nil {
+		return http.StatusInternalServerError, fmt.Errorf("event %q: %w", id, err)
+	}
+	return http.StatusNoContent, nil
+}
+
+type faultsKey struct{}
+
+func (h *handler) withFaults(ctx context.Context, faults []decode.Fault) context.Context {
+	var errs []error
+	for _, fault := range faults {
+		errs = append(errs, new(ptaas.DecodeError(fault)))
+	}
+	err := errors.Join(errs...)
+	if err != nil {
+		h.logger.WarnContext(ctx, "webhook: part of an event is unreadable", "error", err)
+	}
+	return context.WithValue(ctx, faultsKey{}, err)
+}
+
+// DecodeErr takes the context that came with an event, and returns a [*ptaas.DecodeError]
+// for each field of it that could not be read, joined, or nil. Such an event is passed on
+// with those fields empty: to refuse it for ever would get the webhook deactivated.
+func DecodeErr(ctx context.Context) error {
+	err, _ := ctx.Value(faultsKey{}).(error)
+	return err
+}

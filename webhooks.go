@@ -1,0 +1,155 @@
+package ptaas
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// WebhooksService manages the endpoints that the service pushes events to. Package
+// [github.com/ptaas/ptaas/webhook] receives them.
+type WebhooksService struct{ client *Client }
+
+// Webhook is an endpoint that receives events. Its secret cannot be read back.
+type Webhook struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	// Active turns false after 48 hours of failed deliveries.
+	Active bool `json:"active"`
+	// UnhealthySince is when deliveries began to fail. It is zero while they succeed.
+	UnhealthySince time.Time `json:"unhealthy_since,omitzero"`
+	// User is the id of the user who made the webhook.
+	User                 string        `json:"user"`
+	SubscribedEventTypes []EventAction `json:"subscribed_event_types"`
+}
+
+// WebhookListOptions are the options of [WebhooksService.List].
+type WebhookListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+}
+
+// WebhookCreateParams describe a new webhook.
+type WebhookCreateParams struct {
+	// Name and URL are required, and each must be unique in the organization.
+	Name string
+	URL  string
+	// Secret, if set, comes with each delivery as X-Secret.
+	Secret Secret
+	// Active is true if nil.
+	Active *bool
+	// SubscribedEventTypes must not be empty.
+	SubscribedEventTypes []EventAction
+}
+
+// LogValue keeps the secret out of logs.
+func (p WebhookCreateParams) LogValue() slog.Value {
+	type plain WebhookCreateParams
+	p.Secret = Secret(p.Secret.String())
+	return slog.AnyValue(plain(p))
+}
+
+// WebhookUpdateParams describe a change to a webhook. What is empty or nil is left alone.
+type WebhookUpdateParams struct {
+	Name string
+	URL  string
+	// Secret replaces the secret. Use new(ptaas.Secret("")) to remove it.
+	Secret *Secret
+	// Active is new(false) to deactivate the webhook, and new(true) to re-activate it.
+	Active *bool
+	// SubscribedEventTypes replaces all subscriptions. Unless nil, it must not be empty.
+	SubscribedEventTypes []EventAction
+}
+
+// LogValue keeps the secret out of logs.
+func (p WebhookUpdateParams) LogValue() slog.Value {
+	type plain WebhookUpdateParams
+	if p.Secret != nil {
+		p.Secret = new(Secret(p.Secret.String()))
+	}
+	return slog.AnyValue(plain(p))
+}
+
+type webhookBody struct {
+	Name                 string        `json:"name,omitzero"`
+	URL                  string        `json:"url,omitzero"`
+	Secret               *Secret       `json:"secret,omitzero"`
+	Active               *bool         `json:"active,omitzero"`
+	SubscribedEventTypes []EventAction `json:"subscribed_event_types,omitzero"`
+}
+
+func (p WebhookCreateParams) body() (webhookBody, error) {
+	events := append([]EventAction{}, p.SubscribedEventTypes...) // Not nil: none is an error here.
+	update := WebhookUpdateParams{Name: p.Name, URL: p.URL, Active: new(p.Active == nil || *p.Active), SubscribedEventTypes: events}
+	if p.Secret != "" {
+		update.Secret = &p.Secret
+	}
+	body, err := update.body()
+	return body, errors.Join(required("Name", p.Name), required("URL", p.URL), err)
+}
+
+func (p WebhookUpdateParams) body() (webhookBody, error) {
+	errs := []error{noBlanks("SubscribedEventTypes", p.SubscribedEventTypes)}
+	if p.SubscribedEventTypes != nil && len(p.SubscribedEventTypes) == 0 {
+		errs = append(errs, errors.New("SubscribedEventTypes must name at least one action"))
+	}
+	if !settings.ValidHeaderValue(string(p.secret())) {
+		errs = append(errs, errors.New("the Secret holds a control character, which no header can carry"))
+	}
+	return webhookBody(p), errors.Join(errs...)
+}
+
+func (p WebhookUpdateParams) secret() Secret {
+	if p.Secret == nil {
+		return ""
+	}
+	return *p.Secret
+}
+
+// List returns a pager over the organization's webhooks. The options may be nil.
+//
+// Route: GET /webhooks.
+func (s *WebhooksService) List(options *WebhookListOptions, opts ...CallOption) *Pager[Webhook] {
+	return list[Webhook](s.client, "/webhooks", settings.OrgRequired, options, opts)
+}
+
+// Get returns one webhook.
+//
+// Route: GET /webhooks/{webhook_id}.
+func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
+	return get[Webhook](ctx, s.client.newRequest(opts, http.MethodGet, "/webhooks/{webhook_id}", id))
+}
+
+// Create registers a webhook, at most once. The receiver must be serving already: the
+// service sends it a test event first, and answers [ErrUnprocessable] if that fails.
+// A name or URL that is taken gives [ErrConflict].
+//
+// Route: POST /webhooks.
+func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
+	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
+	return write[Webhook](ctx, r.withJSON(params.body()).masking(params.Secret))
+}
+
+// Update changes the given fields of a webhook, and returns it.
+//
+// Route: PATCH /webhooks/{webhook_id}.
+func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
+	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
+	return write[Webhook](ctx, r.withJSON(params.body()).masking(params.secret()))
+}
+
+// Delete removes a webhook.
+//
+// Route: DELETE /webhooks/{webhook_id}.
+func (s *WebhooksService) Delete(ctx context.Context, id string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodDelete, "/webhooks/{webhook_id}", id).run(ctx)
+}
+
+func (w *Webhook) resourceID() string { return w.ID }
