@@ -1,0 +1,87 @@
+package ptaastest
+
+import (
+	"errors"
+	"slices"
+	"sort"
+	"time"
+)
+
+var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+type clock struct {
+	source    func() time.Time // nil for a clock that stands still
+	ahead     time.Duration
+	lastStamp time.Time
+	timers    []timer // by due time, then by age
+}
+
+type timer struct {
+	due time.Time
+	run func() // called without the lock
+}
+
+func (c *clock) now() time.Time {
+	if c.source == nil {
+		return epoch.Add(c.ahead)
+	}
+	return c.source().Add(c.ahead).UTC()
+}
+
+// instant returns the time as the service shows it.
+func (c *clock) instant() time.Time { return c.now().Truncate(time.Millisecond) }
+
+// stamp returns the time for a change to a finding. A clock that stands still is moved
+// on if need be, so that every change has a later updated_at than the one before.
+func (c *clock) stamp() time.Time {
+	if c.source == nil && !c.instant().After(c.lastStamp) {
+		c.ahead += time.Millisecond
+	}
+	c.lastStamp = c.instant()
+	return c.lastStamp
+}
+
+func (c *clock) at(due time.Time, run func()) {
+	i := sort.Search(len(c.timers), func(i int) bool { return c.timers[i].due.After(due) })
+	c.timers = slices.Insert(c.timers, i, timer{due, run})
+}
+
+// step moves the clock by left, or to the first timer within it, which it returns.
+func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
+	move := left
+	if len(c.timers) > 0 {
+		if until := max(0, c.timers[0].due.Sub(c.now())); until <= left {
+			move, run, c.timers = until, c.timers[0].run, c.timers[1:]
+		}
+	}
+	c.ahead += move
+	return run, left - move
+}
+
+// Now returns the time on the fake's clock, which is also each answer's Date. It starts
+// at the first instant of 2026, UTC. It moves only by [Server.Advance], and by a
+// millisecond when two changes to findings would otherwise have the same time.
+func (s *Server) Now() (now time.Time) {
+	s.update(func() { now = s.clock.now() })
+	return now
+}
+
+// Advance moves the fake's clock, and runs what falls due in order, each at its own time:
+// the retries and redeliveries of webhooks. Keys and download URLs expire by the same clock.
+func (s *Server) Advance(d time.Duration) {
+	s.test.Helper()
+	for {
+		var run func()
+		s.do("Advance", func() error {
+			if d < 0 {
+				return errors.New("the clock cannot go back")
+			}
+			run, d = s.clock.step(d)
+			return nil
+		})
+		if run == nil {
+			return
+		}
+		run()
+	}
+}

@@ -1,0 +1,139 @@
+package ptaastest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"time"
+)
+
+const (
+	retries         = 5
+	retryEvery      = 5 * time.Second
+	redeliverEvery  = time.Hour
+	deactivateAfter = 48 * time.Hour
+	deliveryTimeout = 10 * time.Second // of real time
+)
+
+// Receive sends the deliveries for a webhook URL to handler, in memory, on the goroutine
+// that caused them. The handler may call the API. A nil handler takes the receiver away,
+// so that deliveries fail.
+func (s *Server) Receive(url string, handler http.Handler) {
+	s.update(func() { s.receivers[url] = handler })
+}
+
+// delivery is one event on its way to one webhook.
+type delivery struct {
+	hook     *webhook
+	term     int
+	body     []byte
+	attempts int
+}
+
+// try posts the event once. It reports whether that failed, and still matters.
+func (d *delivery) try() (failed bool) {
+	w := d.hook
+	return w.term == d.term && w.org.s.post(w.webhookSettings, d.body) != nil && w.term == d.term
+}
+
+// attempt is the first try, or one of the quick retries.
+func (d *delivery) attempt() {
+	w, s := d.hook, d.hook.org.s
+	s.update(func() {
+		if !d.try() {
+			return
+		}
+		if d.attempts++; d.attempts <= retries {
+			s.clock.at(s.clock.now().Add(retryEvery), d.attempt)
+			return
+		}
+		w.failed = append(w.failed, d)
+		if w.unhealthySince.IsZero() {
+			w.unhealthySince = s.clock.instant()
+			w.redeliverAt(w.unhealthySince.Add(redeliverEvery))
+		}
+	})
+}
+
+// redeliverAt plans a try at each failed event. The webhook recovers once none is left.
+func (w *webhook) redeliverAt(due time.Time) {
+	s, term := w.org.s, w.term
+	s.clock.at(due, func() {
+		s.update(func() {
+			for _, d := range slices.Clone(w.failed) {
+				if w.term == term && !d.try() {
+					w.failed = slices.DeleteFunc(w.failed, func(other *delivery) bool { return other == d })
+				}
+			}
+			switch {
+			case w.term != term:
+			case len(w.failed) == 0:
+				w.unhealthySince = time.Time{}
+			case due.Sub(w.unhealthySince) >= deactivateAfter:
+				w.setActive(false)
+			default:
+				w.redeliverAt(due.Add(redeliverEvery))
+			}
+		})
+	})
+}
+
+// post makes one delivery. It is called under the lock, and releases that while the
+// receiver runs, so anything may have changed when it returns.
+func (s *Server) post(to webhookSettings, body []byte) error {
+	handler := s.receivers[to.url]
+	s.mu.Unlock()
+	defer s.mu.Lock()
+
+	ctx, cancel := context.WithTimeout(s.life, deliveryTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if to.secret != "" {
+		req.Header.Set("X-Secret", to.secret)
+	}
+	var status int
+	switch {
+	case handler != nil:
+		status, err = callHandler(handler, req)
+	case s.cfg.deliveryClient != nil:
+		status, err = dialOut(*s.cfg.deliveryClient, req)
+	default:
+		err = errors.New("nothing receives at that url: see Server.Receive")
+	}
+	if err == nil && status/100 != 2 {
+		err = fmt.Errorf("the receiver answered %d", status)
+	}
+	return err
+}
+
+func callHandler(handler http.Handler, req *http.Request) (status int, err error) {
+	defer func() {
+		if p := recover(); p != nil { // A real server would drop the connection.
+			err = fmt.Errorf("the receiver panicked: %v", p)
+		}
+	}()
+	req.RequestURI = req.URL.RequestURI()
+	if req.URL.Path == "" {
+		req.URL.Path = "/"
+	}
+	recorder := httptest.NewRecorder()
+	handler.ServeHTTP(recorder, req)
+	return recorder.Code, nil
+}
+
+func dialOut(client http.Client, req *http.Request) (status int, err error) {
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	resp, err := client.Do(req)
+	if err != nil {
+		return 0, err
+	}
+	return resp.StatusCode, resp.Body.Close()
+}

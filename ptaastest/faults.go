@@ -1,0 +1,140 @@
+package ptaastest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Fault makes requests fail. See [Server.Inject].
+type Fault struct {
+	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}".
+	// Downloads are "GET /files/{id}". The empty Route matches every request.
+	Route string
+	// After lets that many matching requests pass first.
+	After int
+	// Times is how many requests fail. At 0, the fault lasts until it is removed.
+	Times int
+
+	// Status, if set, is answered in place of handling the request, so nothing changes.
+	// Without it the request is handled, and only its answer suffers.
+	Status int
+	// Header is set on the answer, such as Retry-After.
+	Header http.Header
+	// DropResponse closes the connection with no answer.
+	DropResponse bool
+	// CutBody closes the connection half-way through the answer's body.
+	CutBody bool
+	// Delay holds the answer back, in real time or that of a synctest bubble.
+	Delay time.Duration
+}
+
+type fault struct {
+	Fault
+	mux *http.ServeMux // nil matches everything
+}
+
+// Inject adds a fault, and returns a function that removes it. A request suffers at most
+// one fault: the oldest that applies.
+func (s *Server) Inject(f Fault) (remove func()) {
+	s.test.Helper()
+	f.Header = f.Header.Clone()
+	added := &fault{Fault: f}
+	s.do("Inject", func() (err error) {
+		switch {
+		case f.After < 0 || f.Times < 0 || f.Delay < 0:
+			return errors.New("none of After, Times and Delay may be negative")
+		case f.Status != 0 && (f.Status < 200 || f.Status > 599):
+			return fmt.Errorf("the Status %d is not from 200 to 599", f.Status)
+		case f.Status == 0 && len(f.Header) == 0 && !f.DropResponse && !f.CutBody && f.Delay == 0:
+			return errors.New("the fault does nothing: set Status, Header, DropResponse, CutBody or Delay")
+		case f.Route != "":
+			if added.mux, err = faultMux(f.Route); err != nil {
+				return err
+			}
+		}
+		s.faults = append(s.faults, added)
+		return nil
+	})
+	return func() { s.update(func() { s.removeFault(added) }) }
+}
+
+func (s *Server) removeFault(f *fault) {
+	s.faults = slices.DeleteFunc(s.faults, func(other *fault) bool { return other == f })
+}
+
+// faultMux refuses a pattern that no request could match, which would let a test pass
+// without ever meeting its fault.
+func faultMux(pattern string) (mux *http.ServeMux, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("bad Route: %v", p)
+		}
+	}()
+	mux = http.NewServeMux()
+	register(mux, route{pattern: pattern})
+	words := strings.Fields(pattern)
+	given := strings.Split(words[len(words)-1], "/")
+	for _, r := range routes {
+		method, path, _ := strings.Cut(r.pattern, " ")
+		segments := strings.Split(path, "/")
+		for i, segment := range segments[:min(len(segments), len(given))] {
+			if strings.HasPrefix(segment, "{") && given[i] != "" {
+				segments[i] = given[i] // The pattern may name one object.
+			}
+		}
+		if lookUp(mux, &http.Request{Method: method, URL: &url.URL{Path: strings.Join(segments, "/")}}).route != nil {
+			return mux, nil
+		}
+	}
+	return nil, fmt.Errorf("the Route %q matches no route of the service", pattern)
+}
+
+// takeFault returns the fault that req suffers, or the zero Fault.
+func (s *Server) takeFault(req *http.Request) Fault {
+	for _, f := range s.faults {
+		switch {
+		case f.mux != nil && lookUp(f.mux, req).route == nil:
+		case f.After > 0:
+			f.After--
+		default:
+			if f.Times == 1 {
+				s.removeFault(f)
+			} else if f.Times > 1 {
+				f.Times--
+			}
+			return f.Fault
+		}
+	}
+	return Fault{}
+}
+
+// send writes r as the fault lets it.
+func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Request, r *reply) {
+	if f.Delay > 0 {
+		select {
+		case <-time.After(f.Delay):
+		case <-req.Context().Done():
+		case <-life.Done():
+		}
+	}
+	if f.DropResponse {
+		panic(http.ErrAbortHandler)
+	}
+	for name, values := range f.Header {
+		w.Header()[http.CanonicalHeaderKey(name)] = slices.Clone(values)
+	}
+	w.WriteHeader(r.status)
+	// A failed write means that the client has gone.
+	if f.CutBody && len(r.body) > 0 {
+		_, _ = w.Write(r.body[:len(r.body)/2])
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+	_, _ = w.Write(r.body)
+}

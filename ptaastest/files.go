@@ -1,0 +1,110 @@
+package ptaastest
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+const urlLife = 10 * time.Minute
+
+type file struct {
+	record
+	ptaas.Attachment
+	content []byte
+}
+
+// AddAttachment seeds a file on the asset or finding with that id. The result has no
+// DownloadURL, since each answer of the API has a fresh one.
+func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *ptaas.Attachment) {
+	o.s.test.Helper()
+	o.s.do("AddAttachment", func() error {
+		var list *[]ptaas.Attachment
+		if a, err := find(o, "asset", o.s.assets, ownerID); err == nil {
+			list = &a.Attachments
+		} else if f, err := find(o, "finding", o.s.findings, ownerID); err == nil {
+			list = &f.Attachments
+		} else {
+			return fmt.Errorf("the organization %q has no asset or finding %q", o.name, ownerID)
+		}
+		added = new(o.s.addFile(fileName, bytes.Clone(content)).Attachment)
+		*list = append(*list, *added)
+		return nil
+	})
+	return added
+}
+
+func (s *Server) addFile(name string, content []byte) *file {
+	list := []ptaas.Attachment{{FileName: name}}
+	_ = s.adoptFiles(nil, list) // Only seeded ids can clash.
+	f := s.files[list[0].ID]
+	f.content = content
+	return f
+}
+
+// adoptFiles gives an id and an empty file to each attachment in now that is not in
+// before, and drops the files of those that have gone.
+func (s *Server) adoptFiles(before, now []ptaas.Attachment) error {
+	gone := slices.Clone(before)
+	for i := range now {
+		a := &now[i]
+		if at := slices.IndexFunc(gone, func(old ptaas.Attachment) bool { return old.ID == a.ID }); at >= 0 {
+			gone = slices.Delete(gone, at, at+1)
+			continue
+		}
+		if err := s.ids.claim(&a.ID, "at_"); err != nil {
+			return err
+		}
+		s.files[a.ID] = &file{record: s.ids.newRecord(), Attachment: *a}
+	}
+	s.dropFiles(gone)
+	return nil
+}
+
+func (s *Server) dropFiles(attachments []ptaas.Attachment) {
+	for _, a := range attachments {
+		delete(s.files, a.ID)
+	}
+}
+
+type attachmentJSON struct {
+	ID          string `json:"id"`
+	FileName    string `json:"file_name"`
+	DownloadURL string `json:"download_url"`
+}
+
+func (c *call) showAttachment(a ptaas.Attachment) attachmentJSON {
+	return attachmentJSON{a.ID, a.FileName, c.downloadURL(a)}
+}
+
+// downloadURL returns the URL that was seeded, or a signed one that starts its life now.
+func (c *call) downloadURL(a ptaas.Attachment) string {
+	if a.DownloadURL != "" {
+		return a.DownloadURL
+	}
+	expires := strconv.FormatInt(c.s.clock.now().Add(urlLife).UnixMilli(), 10)
+	return c.base + "/files/" + url.PathEscape(a.ID) + "?expires=" + expires + "&signature=" + opaque(a.ID+expires)
+}
+
+func downloadFile(c *call) *reply {
+	id, expires := c.req.PathValue("id"), c.query.Get("expires")
+	deadline, _ := strconv.ParseInt(expires, 10, 64) // The signature covers it.
+	switch f := c.s.files[id]; {
+	case c.req.Header.Get("Authorization") != "" || c.req.Header.Get("X-Org-Token") != "":
+		return problem(http.StatusBadRequest, "the file store must not be sent a token")
+	case c.query.Get("signature") != opaque(id+expires):
+		return problem(http.StatusForbidden, "the signature is wrong")
+	case c.s.clock.now().UnixMilli() >= deadline:
+		return problem(http.StatusForbidden, "the URL has expired")
+	case f == nil:
+		return problem(http.StatusNotFound, "no such file")
+	default:
+		return &reply{status: http.StatusOK, header: http.Header{"Content-Type": {"application/octet-stream"}}, body: f.content}
+	}
+}

@@ -1,0 +1,157 @@
+package ptaastest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+type finding struct {
+	owned
+	ptaas.Finding
+	pentest *pentest
+	asset   *asset
+}
+
+// AddFinding seeds a finding, and returns it.
+//
+// By default its state is need_fix, its times are now, and its log tells how it got
+// there. Severity follows from Impact and Likelihood, or they from it; with none of the
+// three it is unrated. With no PentestID it goes to the first pentest there is, of its
+// AssetID if that is set, or else to a new one. A PredecessorID links both ways.
+//
+// Its text may hold image tokens, such as <ServiceImageAttachment at_…>, which are shown
+// in the format that a request asks for.
+func (o *Org) AddFinding(f ptaas.Finding) (added *ptaas.Finding) {
+	o.s.test.Helper()
+	o.s.do("AddFinding", func() error {
+		stored, err := o.addFinding(f)
+		if err == nil {
+			added = stored.export()
+		}
+		return err
+	})
+	return added
+}
+
+func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
+	p, err := o.pentestFor(given)
+	if err = cmp.Or(err, checkFinding(given)); err != nil {
+		return nil, err
+	}
+	f := &finding{owned: o.own(), Finding: copyFinding(given), pentest: p, asset: p.asset}
+	if err := cmp.Or(o.s.ids.claim(&f.ID, "vl_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
+		return nil, err
+	}
+	if err := f.link(); err != nil {
+		return nil, err
+	}
+	p.findings++
+	f.PentestID, f.AssetID = p.ID, p.AssetID
+	f.Tag = cmp.Or(f.Tag, fmt.Sprintf("%s_%d", p.Tag, p.findings))
+	f.Title = cmp.Or(f.Title, "Finding "+f.Tag)
+	f.State = cmp.Or(f.State, ptaas.FindingStateNeedFix)
+	if f.Impact == 0 && f.Likelihood == 0 {
+		f.Impact, f.Likelihood = ratings[f.Severity][0], ratings[f.Severity][1]
+	}
+	f.Severity = cmp.Or(f.Severity, ptaas.SeverityOf(f.Impact, f.Likelihood))
+	f.fillHistory(given.Log == nil)
+	o.s.findings[f.ID] = f
+	o.findingRows.add(f)
+	return f, nil
+}
+
+// ratings has an impact and a likelihood for each severity.
+var ratings = map[ptaas.Severity][2]int{"informational": {1, 1}, "low": {2, 2}, "medium": {3, 3}, "high": {4, 4}, "critical": {5, 5}}
+
+func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
+	if f.PentestID == "" {
+		for _, p := range o.pentestRows.rows() {
+			if f.AssetID == "" || f.AssetID == p.AssetID {
+				return p, nil
+			}
+		}
+		return o.addPentest(ptaas.Pentest{AssetID: f.AssetID})
+	}
+	p, err := find(o, "pentest", o.s.pentests, f.PentestID)
+	if err == nil && f.AssetID != "" && f.AssetID != p.AssetID {
+		err = fmt.Errorf("the pentest %q is of the asset %q, not of %q", p.ID, p.AssetID, f.AssetID)
+	}
+	return p, err
+}
+
+func checkFinding(f ptaas.Finding) error {
+	switch {
+	case f.Impact < 0 || f.Impact > 5:
+		return fmt.Errorf("the Impact is %d, not from 1 to 5", f.Impact)
+	case f.Likelihood < 0 || f.Likelihood > 5:
+		return fmt.Errorf("the Likelihood is %d, not from 1 to 5", f.Likelihood)
+	case slices.ContainsFunc(f.CVSSs, func(c ptaas.CVSS) bool { return math.IsNaN(c.Score) || math.IsInf(c.Score, 0) }):
+		return errors.New("a CVSS Score is not a finite number")
+	}
+	return nil
+}
+
+// link makes f's predecessor, and its successor if that is there already, point back.
+func (f *finding) link() error {
+	all := f.org.s.findings
+	if f.PredecessorID != "" {
+		predecessor, err := find(f.org, "finding", all, f.PredecessorID)
+		if err != nil {
+			return fmt.Errorf("PredecessorID: %w", err)
+		}
+		predecessor.SuccessorID = f.ID
+	}
+	if successor, err := find(f.org, "finding", all, f.SuccessorID); err == nil {
+		successor.PredecessorID = f.ID
+	}
+	return nil
+}
+
+func (f *finding) fillHistory(needsLog bool) {
+	var firstEntry, lastEntry time.Time
+	if len(f.Log) > 0 {
+		firstEntry, lastEntry = f.Log[0].Timestamp, f.Log[len(f.Log)-1].Timestamp
+	}
+	if f.CreatedAt = cmp.Or(f.CreatedAt, firstEntry, f.UpdatedAt); f.CreatedAt.IsZero() {
+		f.CreatedAt = f.org.s.clock.stamp()
+	}
+	f.UpdatedAt = cmp.Or(f.UpdatedAt, slices.MaxFunc([]time.Time{f.CreatedAt, lastEntry}, time.Time.Compare))
+	if needsLog {
+		f.Log = append(f.Log, ptaas.LogEntry{Action: "created", Timestamp: f.CreatedAt})
+		logChanges(&ptaas.Finding{State: "new"}, &f.Finding)
+	}
+}
+
+// logChanges adds to now's log what differs from before.
+func logChanges(before, now *ptaas.Finding) {
+	add := func(changed bool, action ptaas.LogAction, value ptaas.LogValue) {
+		if changed {
+			now.Log = append(now.Log, ptaas.LogEntry{Action: action, Value: value, Timestamp: now.UpdatedAt})
+		}
+	}
+	add(now.Likelihood != before.Likelihood, "likelihood_changed", ptaas.LogValue{Number: now.Likelihood})
+	add(now.Impact != before.Impact, "impact_changed", ptaas.LogValue{Number: now.Impact})
+	add(now.State != before.State, "state_changed", ptaas.LogValue{State: now.State})
+}
+
+func copyFinding(f ptaas.Finding) ptaas.Finding {
+	f.Labels, f.AffectedTargets, f.Log = cloned(f.Labels), cloned(f.AffectedTargets), cloned(f.Log)
+	f.Attachments, f.CVSSs, f.CWEs = cloned(f.Attachments), cloned(f.CVSSs), cloned(f.CWEs)
+	f.CreatedAt, f.UpdatedAt = f.CreatedAt.UTC(), f.UpdatedAt.UTC()
+	for i := range f.Log {
+		f.Log[i].Timestamp = f.Log[i].Timestamp.UTC()
+	}
+	return f
+}
+
+func (f *finding) export() *ptaas.Finding {
+	out := copyFinding(f.Finding)
+	out.WebURL = webURL(memoryBase, f.WebURL, f.ID)
+	return &out
+}

@@ -1,0 +1,45 @@
+package ptaastest
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
+
+const keyLife = 5 * time.Minute
+
+type scopedKey struct {
+	org *Org
+	key string
+}
+
+// keyring remembers the idempotency keys of writes that succeeded or are under way.
+type keyring map[scopedKey]time.Time
+
+// once runs handle, unless the request repeats a recent key.
+func (k keyring) once(c *call, handle handler) *reply {
+	key := scopedKey{c.org, cmp.Or(c.req.Header.Get("Idempotency-Key"), c.req.Header.Get("Mutation-Check"))}
+	keyed := c.req.Method == http.MethodPost || c.req.Method == http.MethodPut || c.req.Method == http.MethodPatch
+	if !keyed || key.key == "" || c.version != 2 {
+		return handle(c)
+	}
+	now := c.s.clock.now()
+	if now.Before(k[key]) {
+		return problem(http.StatusConflict, "a recent request had the same idempotency key")
+	}
+	expiry := now.Add(keyLife)
+	k[key] = expiry
+	r := handle(c)
+	if r.status/100 != 2 {
+		delete(k, key)
+		return r
+	}
+	c.s.clock.at(expiry, func() { // Only to free the memory.
+		c.s.update(func() {
+			if k[key].Equal(expiry) {
+				delete(k, key)
+			}
+		})
+	})
+	return r
+}

@@ -1,0 +1,106 @@
+package ptaastest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// Option configures a fake.
+type Option func(*config)
+
+type config struct {
+	orgName        string
+	region         ptaas.Region
+	vendor         string
+	clock          func() time.Time
+	offsetCursors  bool
+	rateLimited    bool
+	reads, writes  int
+	deliveryClient *http.Client
+	logLimit       int
+}
+
+// WithOrgName names the first organization. The default is "Acme".
+func WithOrgName(name string) Option { return func(c *config) { c.orgName = name } }
+
+// WithRegion puts the fake in a region. The other region's address then answers 401.
+func WithRegion(region ptaas.Region) Option {
+	return func(c *config) { c.region = ptaas.Region(strings.ToLower(string(region))) }
+}
+
+// WithVendor sets the word in media types and image tokens. The default is "service".
+func WithVendor(vendor string) Option { return func(c *config) { c.vendor = strings.ToLower(vendor) } }
+
+// WithClock makes the fake's clock follow now, such as time.Now, plus whatever
+// [Server.Advance] adds. What falls due still runs only in Advance, which can be given 0.
+func WithClock(now func() time.Time) Option { return func(c *config) { c.clock = now } }
+
+// WithOffsetCursors makes each cursor a count of rows, as some deployments' are. Rows
+// then shift, and are missed or repeated, when a list changes between two pages.
+func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = true } }
+
+// WithRateLimit answers 429, with no Retry-After, to more than so many reads or writes in
+// one minute of the fake's clock. The real limits are 100 and 20. A client from
+// [Org.Client] waits the minute out at once.
+func WithRateLimit(reads, writes int) Option {
+	return func(c *config) { c.rateLimited, c.reads, c.writes = true, reads, writes }
+}
+
+// WithDeliveryClient lets the fake dial out: deliveries to a URL that has no handler from
+// [Server.Receive] go through client. Without it, they fail.
+func WithDeliveryClient(client *http.Client) Option {
+	return func(c *config) { c.deliveryClient = client }
+}
+
+// WithRequestLogLimit keeps only the latest n requests for [Server.Requests]. By default
+// all are kept.
+func WithRequestLogLimit(n int) Option { return func(c *config) { c.logLimit = n } }
+
+var vendorWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+
+func newConfig(opts []Option) (config, error) {
+	c := config{orgName: "Acme", region: ptaas.RegionUS, vendor: "service", logLimit: math.MaxInt}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&c)
+		}
+	}
+	switch {
+	case c.region != ptaas.RegionUS && c.region != ptaas.RegionEU:
+		return c, fmt.Errorf("WithRegion: unknown region %q", c.region)
+	case !vendorWord.MatchString(c.vendor):
+		return c, fmt.Errorf("WithVendor: %q is not a vendor word", c.vendor)
+	case c.reads < 0 || c.writes < 0:
+		return c, errors.New("WithRateLimit: a limit is negative")
+	case c.logLimit < 0:
+		return c, errors.New("WithRequestLogLimit: the limit is negative")
+	}
+	return c, nil
+}
+
+// foreignPrefix is the path under which the other region is served.
+func (c config) foreignPrefix() string {
+	if c.region == ptaas.RegionEU {
+		return "/us"
+	}
+	return "/eu"
+}
+
+func (c config) endpoints(base string) ptaas.Endpoints {
+	e := ptaas.Endpoints{US: base, EU: base + c.foreignPrefix(), V1: base}
+	if c.region == ptaas.RegionEU {
+		e.US, e.EU = e.EU, e.US
+	}
+	return e
+}
+
+func (c config) mediaType(version int) string {
+	return fmt.Sprintf("application/vnd.%s.v%d+json", c.vendor, version)
+}

@@ -1,0 +1,118 @@
+package ptaastest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+// Org is an organization in a fake. It cannot see the objects of another.
+//
+// Its Add methods and SetReport seed it: they keep what is given, ids and times too, fill
+// in what is left out, and send no events. The other methods do what pentesters do, and
+// make the first attempt at each delivery before they return.
+type Org struct {
+	record
+	s        *Server
+	id, name string
+
+	assetRows   table[*asset]
+	pentestRows table[*pentest]
+	findingRows table[*finding]
+	webhookRows table[*webhook]
+}
+
+// property is an object that belongs to an organization.
+type property interface{ owner() *Org }
+
+type owned struct {
+	record
+	org *Org
+}
+
+func (o owned) owner() *Org { return o.org }
+
+func (o *Org) own() owned { return owned{o.s.ids.newRecord(), o} }
+
+// find returns o's object with that id.
+func find[T property](o *Org, kind string, all map[string]T, id string) (T, error) {
+	switch object, ok := all[id]; {
+	case !ok:
+		return object, fmt.Errorf("there is no %s %q", kind, id)
+	case object.owner() != o:
+		return object, fmt.Errorf("the %s %q belongs to the organization %q, not to %q", kind, id, object.owner().name, o.name)
+	default:
+		return object, nil
+	}
+}
+
+// AddOrg adds an organization that the user belongs to.
+func (s *Server) AddOrg(name string) (org *Org) {
+	s.update(func() { org = s.addOrg(name) })
+	return org
+}
+
+func (s *Server) addOrg(name string) *Org {
+	org := &Org{record: s.ids.newRecord(), s: s, id: s.ids.next("or_"), name: name}
+	s.orgs.add(org)
+	return org
+}
+
+// OrgID returns the organization's id in version 2.
+func (o *Org) OrgID() string { return o.id }
+
+// OrgToken returns the organization's X-Org-Token in version 2.
+func (o *Org) OrgToken() string { return o.token(2) }
+
+// V1OrgToken returns the organization's X-Org-Token in version 1.
+func (o *Org) V1OrgToken() string { return o.token(1) }
+
+// token looks partly masked, as the service's do.
+func (o *Org) token(version int) string {
+	text := opaque(fmt.Sprint(o.id, version))
+	return text[:6] + strings.Repeat("*", 9) + text[6:11]
+}
+
+func (s *Server) orgByToken(version int, token string) *Org {
+	for _, org := range s.orgs.rows() {
+		if org.token(version) == token {
+			return org
+		}
+	}
+	return nil
+}
+
+// Client returns a client for the organization. It needs no socket, and retries with no
+// real wait. The options come after the fake's own, and win.
+func (o *Org) Client(opts ...ptaas.Option) *ptaas.Client {
+	o.s.test.Helper()
+	client, err := ptaas.NewClient(o.s.clientOptions(o.OrgToken(), opts)...)
+	o.s.do("Client", func() error { return err })
+	return client
+}
+
+// V1Client is [Org.Client] for version 1, which shows the same objects under other ids.
+func (o *Org) V1Client(opts ...ptaas.Option) *v1.Client {
+	o.s.test.Helper()
+	client, err := v1.NewClient(o.s.clientOptions(o.V1OrgToken(), opts)...)
+	o.s.do("V1Client", func() error { return err })
+	return client
+}
+
+type orgJSON struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Token string `json:"token"`
+}
+
+func listOrgs(c *call) *reply {
+	return newListing[*Org](c, 10).page(&c.s.orgs, func(o *Org) itemJSON {
+		id := o.id
+		if c.version == 1 {
+			id = o.v1ID("or_")
+		}
+		return item(orgJSON{id, o.name, o.token(c.version)}, webURL(c.base, "", o.id))
+	})
+}

@@ -1,0 +1,36 @@
+package ptaastest
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+)
+
+// Request is a request that the fake received.
+type Request struct {
+	Method string
+	Path   string
+	Query  url.Values
+	Header http.Header
+	Body   []byte
+	// Status is that of the answer, also if a fault then dropped it.
+	Status int
+}
+
+// Requests returns every request so far, oldest first.
+func (s *Server) Requests() (requests []Request) {
+	s.update(func() {
+		requests = mapped(s.requests, func(r *Request) Request {
+			return Request{r.Method, r.Path, url.Values(http.Header(r.Query).Clone()), r.Header.Clone(), bytes.Clone(r.Body), r.Status}
+		})
+	})
+	return requests
+}
+
+func (s *Server) logRequest(c *call) *Request {
+	entry := &Request{Method: c.req.Method, Path: c.req.URL.Path, Query: c.req.URL.Query(), Header: c.req.Header, Body: c.body}
+	if s.requests = append(s.requests, entry); len(s.requests) > s.cfg.logLimit {
+		s.requests[0], s.requests = nil, s.requests[1:]
+	}
+	return entry
+}

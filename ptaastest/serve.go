@@ -1,0 +1,143 @@
+package ptaastest
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxJSON = 1 << 20
+	maxFile = 10_000_000
+	maxBody = maxFile + 64<<10 // with a multipart form around the file
+)
+
+// call is one request on its way through the fake.
+type call struct {
+	s       *Server
+	req     *http.Request
+	body    []byte
+	bodyErr error
+	query   url.Values
+	base    string      // the address that the client used
+	header  http.Header // to send whatever the answer
+	version int
+	org     *Org
+}
+
+// ServeHTTP serves the fake from a server of your own, such as one with TLS or HTTP/2.
+func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	c := &call{s: s, req: req.Clone(req.Context()), base: baseOf(req), header: http.Header{}}
+	if req.Body != nil {
+		c.body, c.bodyErr = io.ReadAll(io.LimitReader(req.Body, maxBody+1))
+		// A client that is still sending could miss the refusal.
+		_, _ = io.CopyN(io.Discard, req.Body, 8*maxBody)
+	}
+	var (
+		r     *reply
+		fault Fault
+	)
+	s.update(func() {
+		entry := s.logRequest(c)
+		if fault = s.takeFault(c.req); fault.Status != 0 {
+			r = problem(fault.Status, "injected fault")
+		} else {
+			r = c.dispatch()
+		}
+		c.finish(r)
+		entry.Status = r.status
+	})
+	maps.Copy(w.Header(), r.header)
+	fault.send(s.life, w, req, r)
+}
+
+func baseOf(req *http.Request) string {
+	local, _ := req.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	if req.TLS != nil || local != nil && local.Network() == "pipe" {
+		return "https://" + req.Host
+	}
+	return "http://" + req.Host
+}
+
+// dispatch makes the checks that all routes share, and calls the route's handler.
+func (c *call) dispatch() *reply {
+	var err error
+	switch c.query, err = url.ParseQuery(c.req.URL.RawQuery); {
+	case len(c.body) > maxBody:
+		return problem(http.StatusRequestEntityTooLarge, "the body is too large")
+	case c.bodyErr != nil:
+		return problem(http.StatusBadRequest, "the body is cut short")
+	case err != nil:
+		return problem(http.StatusBadRequest, "the query is malformed")
+	}
+	if store := lookUp(muxes()[0], c.req); store.route != nil {
+		return store.route.handle(c)
+	}
+	if refusal := c.authenticate(); refusal != nil {
+		return refusal
+	}
+	if refusal := c.negotiate(); refusal != nil {
+		return refusal
+	}
+	if refusal := c.s.limiter.admit(c); refusal != nil {
+		return refusal
+	}
+
+	m := lookUp(muxes()[c.version], c.req)
+	switch allow := m.header.Get("Allow"); {
+	case allow != "":
+		c.header.Set("Allow", allow)
+		return problem(http.StatusMethodNotAllowed, "the method must be one of %s", allow)
+	case m.route == nil:
+		return problem(http.StatusNotFound, "version %d has no such route", c.version)
+	case m.route.scoped:
+		if c.org = c.s.orgByToken(c.version, c.req.Header.Get("X-Org-Token")); c.org == nil {
+			return problem(http.StatusUnauthorized, "X-Org-Token must be a token from version %d of GET /orgs", c.version)
+		}
+	}
+	return c.s.keys.once(c, m.route.handle)
+}
+
+func (c *call) authenticate() *reply {
+	if strings.HasPrefix(c.req.URL.Path, c.s.cfg.foreignPrefix()+"/") {
+		return problem(http.StatusUnauthorized, "the API token is not known in this region")
+	}
+	scheme, secret, _ := strings.Cut(c.req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || !c.s.knowsToken(secret) {
+		return problem(http.StatusUnauthorized, `Authorization must be "Bearer" and a valid API token`)
+	}
+	return nil
+}
+
+// negotiate takes the version from Accept.
+func (c *call) negotiate() *reply {
+	for accepted := range strings.SplitSeq(strings.Join(c.req.Header.Values("Accept"), ","), ",") {
+		for _, version := range []int{2, 1} {
+			if mediaTypeOf(accepted) == c.s.cfg.mediaType(version) {
+				c.version = version
+				return nil
+			}
+		}
+	}
+	return problem(http.StatusNotAcceptable, "Accept must be %s or %s", c.s.cfg.mediaType(2), c.s.cfg.mediaType(1))
+}
+
+// finish gives r the headers that every answer has, and an error its body.
+func (c *call) finish(r *reply) {
+	requestID := c.s.ids.next("req_")
+	if r.messages != nil {
+		r.body = r.errorBody(requestID)
+	}
+	maps.Copy(r.header, c.header)
+	r.header.Set("X-Request-Id", requestID)
+	r.header.Set("Date", c.s.clock.now().Format(http.TimeFormat))
+	if len(r.body) > 0 {
+		r.header.Set("Content-Length", strconv.Itoa(len(r.body)))
+		r.header.Set("Content-Type", cmp.Or(r.header.Get("Content-Type"), c.s.cfg.mediaType(cmp.Or(c.version, 2))))
+	}
+}

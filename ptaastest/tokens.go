@@ -1,0 +1,65 @@
+package ptaastest
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+type token struct {
+	record
+	id, name, secret string
+}
+
+func (t *token) lastCharacters() string { return t.secret[len(t.secret)-4:] }
+
+// APIToken returns the secret of the user's first token, as it is since any refresh.
+func (s *Server) APIToken() (secret string) {
+	s.update(func() { secret = s.tokens.rows()[0].secret })
+	return secret
+}
+
+// AddToken gives the user another API token, and returns it with its Secret.
+func (s *Server) AddToken(name string) (added *v1.Token) {
+	s.update(func() {
+		t := s.addToken(name)
+		added = &v1.Token{ID: t.id, Name: t.name, LastCharacters: t.lastCharacters(), Secret: ptaas.Secret(t.secret)}
+	})
+	return added
+}
+
+func (s *Server) addToken(name string) *token {
+	t := &token{s.ids.newRecord(), s.ids.next("api_"), name, s.ids.next("fake-")}
+	s.tokens.add(t)
+	return t
+}
+
+func (s *Server) knowsToken(secret string) bool {
+	return slices.ContainsFunc(s.tokens.rows(), func(t *token) bool { return t.secret == secret })
+}
+
+type tokenJSON struct {
+	ID             string   `json:"id"`
+	LastCharacters string   `json:"last_characters,omitzero"`
+	Secret         string   `json:"secret,omitzero"`
+	Name           string   `json:"name"`
+	ExpireAt       nullable `json:"expire_at"`
+}
+
+func listTokens(c *call) *reply {
+	return newListing[*token](c, 10).page(&c.s.tokens, func(t *token) itemJSON {
+		return item(tokenJSON{ID: t.id, LastCharacters: t.lastCharacters(), Name: t.name}, "")
+	})
+}
+
+func refreshToken(c *call) *reply {
+	for _, t := range c.s.tokens.rows() {
+		if t.id == c.req.PathValue("id") {
+			t.secret = c.s.ids.next("fake-")
+			return answer(http.StatusCreated, tokenJSON{ID: t.id, Secret: t.secret, Name: t.name})
+		}
+	}
+	return problem(http.StatusNotFound, "no such token")
+}

@@ -1,0 +1,33 @@
+package ptaastest
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// validation collects what is wrong with a well-formed body.
+type validation []string
+
+func (v *validation) check(ok bool, format string, args ...any) {
+	if !ok {
+		*v = append(*v, fmt.Sprintf(format, args...))
+	}
+}
+
+func (v *validation) required(field, value string) {
+	v.check(strings.TrimSpace(value) != "", "%s is required", field)
+}
+
+func (v *validation) oneOf(field, value string, allowed []string) {
+	v.check(slices.Contains(allowed, value), "%s must be one of %s", field, strings.Join(allowed, ", "))
+}
+
+// refusal returns nil if nothing is wrong.
+func (v *validation) refusal() *reply {
+	if len(*v) == 0 {
+		return nil
+	}
+	return &reply{status: http.StatusUnprocessableEntity, header: http.Header{}, messages: *v}
+}

@@ -1,0 +1,165 @@
+package ptaastest
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ptaas/ptaas"
+)
+
+type webhook struct {
+	owned
+	webhookSettings
+	id             string
+	unhealthySince time.Time
+	failed         []*delivery
+	// term counts activations and deactivations. A timer of an earlier term does nothing.
+	term int
+}
+
+// webhookSettings is what a request can set.
+type webhookSettings struct {
+	name, url, secret string
+	active            bool
+	subscribed        []string
+}
+
+var actions = []string{
+	"PENTEST_CREATED", "PENTEST_STATE_UPDATED", "FINDING_DELETED", "FINDING_PUBLISHED",
+	"FINDING_STATE_UPDATED", "FINDING_UPDATED", "ENGAGEMENT_FINDING_STATE_UPDATED", "TEST_EVENT",
+}
+
+type webhookJSON struct {
+	ID             string   `json:"id"`
+	Name           string   `json:"name"`
+	URL            string   `json:"url"`
+	Active         bool     `json:"active"`
+	UnhealthySince nullable `json:"unhealthy_since"`
+	User           string   `json:"user"`
+	Subscribed     []string `json:"subscribed_event_types"`
+}
+
+func showWebhook(w *webhook) itemJSON {
+	return item(webhookJSON{w.id, w.name, w.url, w.active, timestamp(w.unhealthySince), "us_" + opaque("user"), w.subscribed}, "")
+}
+
+func listWebhooks(c *call) *reply {
+	return newListing[*webhook](c, 10).page(&c.org.webhookRows, showWebhook)
+}
+
+func getWebhook(_ *call, w *webhook) *reply { return answer(http.StatusOK, showWebhook(w)) }
+
+// readWebhook applies the members that a request's body has to w, and checks the result.
+func (c *call) readWebhook(w *webhookSettings) *reply {
+	var body struct {
+		Name       *string   `json:"name"`
+		URL        *string   `json:"url"`
+		Secret     *string   `json:"secret"`
+		Active     *bool     `json:"active"`
+		Subscribed *[]string `json:"subscribed_event_types"`
+	}
+	if refusal := c.readJSON(&body); refusal != nil {
+		return refusal
+	}
+	w.name, w.url, w.secret = *cmp.Or(body.Name, &w.name), *cmp.Or(body.URL, &w.url), *cmp.Or(body.Secret, &w.secret)
+	w.active, w.subscribed = *cmp.Or(body.Active, &w.active), *cmp.Or(body.Subscribed, &w.subscribed)
+
+	var v validation
+	v.required("name", w.name)
+	u, err := url.Parse(w.url)
+	v.check(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http"), "url must be an http or https address")
+	v.check(!strings.ContainsFunc(w.secret, unicode.IsControl), "secret holds a control character")
+	v.check(len(w.subscribed) > 0, "subscribed_event_types must not be empty")
+	var distinct []string
+	for _, action := range w.subscribed {
+		if !slices.Contains(actions, action) {
+			v.oneOf("each of subscribed_event_types", action, actions)
+			break
+		}
+		if !slices.Contains(distinct, action) {
+			distinct = append(distinct, action)
+		}
+	}
+	w.subscribed = distinct
+	return asArray(v.refusal())
+}
+
+// asArray gives an error the body that the 409 and 422 of webhooks have.
+func asArray(r *reply) *reply {
+	if r != nil {
+		r.bare = true
+	}
+	return r
+}
+
+// clash refuses settings whose name or URL a webhook other than self has.
+func (o *Org) clash(w webhookSettings, self *webhook) *reply {
+	for _, other := range o.webhookRows.rows() {
+		switch {
+		case other == self:
+		case other.name == w.name:
+			return asArray(problem(http.StatusConflict, "another webhook has that name"))
+		case other.url == w.url:
+			return asArray(problem(http.StatusConflict, "another webhook has that url"))
+		}
+	}
+	return nil
+}
+
+func createWebhook(c *call) *reply {
+	settings := webhookSettings{active: true}
+	if refusal := c.readWebhook(&settings); refusal != nil {
+		return refusal
+	}
+	if refusal := c.org.clash(settings, nil); refusal != nil {
+		return refusal
+	}
+	test := c.org.eventBody(ptaas.Event{Action: ptaas.EventTest})
+	if err := c.s.post(settings, test); err != nil {
+		return asArray(problem(http.StatusUnprocessableEntity, "the test event was not delivered: %v", err))
+	}
+	if refusal := c.org.clash(settings, nil); refusal != nil { // The lock was released meanwhile.
+		return refusal
+	}
+	w := &webhook{owned: c.org.own(), webhookSettings: settings, id: c.s.ids.next("wb_")}
+	c.s.webhooks[w.id] = w
+	c.org.webhookRows.add(w)
+	return answer(http.StatusCreated, showWebhook(w)).at(c.base + "/webhooks/" + w.id)
+}
+
+func updateWebhook(c *call, w *webhook) *reply {
+	settings := w.webhookSettings
+	if refusal := c.readWebhook(&settings); refusal != nil {
+		return refusal
+	}
+	if refusal := c.org.clash(settings, w); refusal != nil {
+		return refusal
+	}
+	w.setActive(settings.active)
+	w.webhookSettings = settings
+	return getWebhook(c, w)
+}
+
+func deleteWebhook(c *call, w *webhook) *reply {
+	w.setActive(false)
+	delete(c.s.webhooks, w.id)
+	c.org.webhookRows.remove(w)
+	return answer(http.StatusNoContent, nil)
+}
+
+// setActive forgets the events that are waiting. A re-activated webhook starts healthy.
+func (w *webhook) setActive(active bool) {
+	if active == w.active {
+		return
+	}
+	w.active, w.failed = active, nil
+	w.term++
+	if active {
+		w.unhealthySince = time.Time{}
+	}
+}
