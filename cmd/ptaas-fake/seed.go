@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+const seedVersion = 1
+
+// seedFile is a stored format: a change to it needs a new version, and a migration.
+type seedFile struct {
+	Version int       `json:"version"`
+	Orgs    []seedOrg `json:"orgs"`
+}
+
+type seedOrg struct {
+	Name     string                `json:"name"`
+	Assets   []ptaas.Asset         `json:"assets"`
+	Pentests []ptaas.Pentest       `json:"pentests"`
+	Findings []ptaas.Finding       `json:"findings"`
+	Reports  []ptaas.PentestReport `json:"reports"`
+}
+
+// load returns a fake that holds a seed file's data.
+func load(data []byte, opts ...ptaastest.Option) (fake *ptaastest.Server, err error) {
+	seed, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	if len(seed.Orgs) > 0 && seed.Orgs[0].Name != "" {
+		opts = append(slices.Clip(opts), ptaastest.WithOrgName(seed.Orgs[0].Name))
+	}
+	if err := catch(func() { fake = ptaastest.New(opts...) }); err != nil {
+		return nil, err
+	}
+	for i, o := range seed.Orgs {
+		org := fake.Org
+		if i > 0 {
+			org = fake.AddOrg(cmp.Or(o.Name, fmt.Sprint("Organization ", i+1)))
+		}
+		if err := o.addTo(org); err != nil {
+			fake.Close()
+			return nil, fmt.Errorf("at /orgs/%d/%w", i, err)
+		}
+	}
+	return fake, nil
+}
+
+func (o *seedOrg) addTo(org *ptaastest.Org) error {
+	// An export may list a finding before its predecessor. The fake then links the two
+	// when the predecessor comes, by its SuccessorID.
+	toCome, successors := map[string]bool{}, map[string]string{}
+	for _, f := range o.Findings {
+		toCome[f.ID] = f.ID != ""
+	}
+	addFinding := func(f ptaas.Finding) {
+		predecessor := f.PredecessorID
+		if toCome[predecessor] {
+			f.PredecessorID = ""
+		}
+		f.SuccessorID = cmp.Or(f.SuccessorID, successors[f.ID])
+		if id := org.AddFinding(f).ID; toCome[predecessor] {
+			successors[predecessor] = id
+		}
+		delete(toCome, f.ID)
+	}
+	return cmp.Or(
+		each("assets", o.Assets, func(a ptaas.Asset) { org.AddAsset(a) }),
+		each("pentests", o.Pentests, func(p ptaas.Pentest) { org.AddPentest(p) }),
+		each("findings", o.Findings, addFinding),
+		each("reports", o.Reports, func(r ptaas.PentestReport) { org.SetReport(r.ID, r) }),
+	)
+}
+
+func each[T any](name string, list []T, add func(T)) error {
+	for i, v := range list {
+		if err := catch(func() { add(v) }); err != nil {
+			return fmt.Errorf("%s/%d: %w", name, i, err)
+		}
+	}
+	return nil
+}
+
+// catch turns the fake's report of misuse into an error.
+func catch(f func()) (err error) {
+	defer func() {
+		p := recover()
+		misuse, ok := p.(error)
+		if _, bug := p.(runtime.Error); p != nil && (bug || !ok) {
+			panic(p)
+		}
+		if ok {
+			err = errors.New(strings.TrimPrefix(misuse.Error(), "ptaastest: "))
+		}
+	}()
+	f()
+	return nil
+}
+
+func parse(data []byte) (*seedFile, error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		return nil, errors.New("the file is UTF-16: save it as UTF-8")
+	}
+	// The version comes first, since a later format may have members that this one lacks.
+	var head struct {
+		Version int `json:"version"`
+	}
+	switch err := json.Unmarshal(data, &head); {
+	case err != nil:
+		return nil, locate(data, err)
+	case head.Version < 1:
+		return nil, fmt.Errorf(`the file needs "version": %d`, seedVersion)
+	case head.Version > seedVersion:
+		return nil, fmt.Errorf("the file is of a later format, version %d: upgrade ptaas-fake", head.Version)
+	}
+	seed := new(seedFile)
+	if err := json.Unmarshal(data, seed, json.RejectUnknownMembers(true)); err != nil {
+		return nil, locate(data, err)
+	}
+	return seed, nil
+}
+
+// locate words a JSON error by its line, column and path.
+func locate(data []byte, err error) error {
+	var (
+		offset  int64
+		pointer jsontext.Pointer
+	)
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset, pointer, err = e.ByteOffset, e.JSONPointer, e.Err
+	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
+		offset, pointer, err = e.ByteOffset, e.JSONPointer, cmp.Or(e.Err, fmt.Errorf("want %v", e.GoType))
+	}
+	before := data[:min(offset, int64(len(data)))]
+	line, column := 1+bytes.Count(before, []byte("\n")), 1+utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+	return fmt.Errorf("line %d, column %d, at %q: %w", line, column, cmp.Or(pointer, "/"), err)
+}

@@ -1,0 +1,113 @@
+package consumer_test
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/consumer"
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+func setUp(t *testing.T, findings int, opts ...ptaastest.Option) (*ptaastest.Server, *consumer.Tracker) {
+	t.Helper()
+	t.Parallel()
+	srv := ptaastest.NewServer(t, opts...)
+	for range findings {
+		srv.AddFinding(ptaas.Finding{State: ptaas.FindingStateNeedFix})
+	}
+	return srv, consumer.NewTracker(srv.Client())
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantTickets(t *testing.T, tracker *consumer.Tracker, want int) {
+	t.Helper()
+	if got := tracker.Len(); got != want {
+		t.Fatalf("got %d tickets, want %d", got, want)
+	}
+}
+
+func TestImportReadsEveryPage(t *testing.T) {
+	srv, tracker := setUp(t, 250)
+	srv.AddFinding(ptaas.Finding{State: ptaas.FindingStateValidFix})
+
+	must(t, tracker.Import(t.Context()))
+
+	wantTickets(t, tracker, 250)
+	if got := len(srv.Requests()); got != 3 {
+		t.Errorf("got %d requests, want 3", got)
+	}
+}
+
+func TestAnOutageKeepsTheTickets(t *testing.T) {
+	srv, tracker := setUp(t, 250)
+	must(t, tracker.Import(t.Context()))
+	srv.AddFinding(ptaas.Finding{})
+
+	endOutage := srv.Inject(ptaastest.Fault{Route: "GET /findings", After: 1, Status: http.StatusServiceUnavailable})
+	if err := tracker.Import(t.Context()); !errors.Is(err, ptaas.ErrServer) {
+		t.Fatalf("got %v, want a server error", err)
+	}
+	wantTickets(t, tracker, 250)
+
+	endOutage()
+	must(t, tracker.Import(t.Context()))
+	wantTickets(t, tracker, 251)
+}
+
+func TestImportWaitsOutARateLimit(t *testing.T) {
+	srv, tracker := setUp(t, 250, ptaastest.WithRateLimit(2, 20))
+
+	must(t, tracker.Import(t.Context()))
+
+	wantTickets(t, tracker, 250)
+	if !slices.ContainsFunc(srv.Requests(), func(r ptaastest.Request) bool { return r.Status == http.StatusTooManyRequests }) {
+		t.Error("no request met the limit")
+	}
+}
+
+func TestEvidenceOutlivesItsURL(t *testing.T) {
+	srv, tracker := setUp(t, 0)
+	f := srv.AddFinding(ptaas.Finding{})
+	srv.AddAttachment(f.ID, "proof.txt", []byte("alert(1)"))
+	must(t, tracker.Import(t.Context()))
+
+	srv.Advance(11 * time.Minute)
+	got, err := tracker.Evidence(t.Context(), f.ID)
+
+	must(t, err)
+	if string(got) != "alert(1)" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEventsOpenAndCloseTickets(t *testing.T) {
+	srv, tracker := setUp(t, 0)
+	handler, err := webhook.NewHandler("s3cret", tracker.HandleEvent)
+	must(t, err)
+	srv.Receive("https://hooks.example.com/in", handler)
+	_, err = srv.Client().Webhooks.Create(t.Context(), ptaas.WebhookCreateParams{
+		Name:                 "tracker",
+		URL:                  "https://hooks.example.com/in",
+		Secret:               "s3cret",
+		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated, ptaas.EventFindingDeleted},
+	})
+	must(t, err)
+	f := srv.AddFinding(ptaas.Finding{State: ptaas.FindingStateTriaging})
+
+	srv.SetFindingState(f.ID, ptaas.FindingStateNeedFix)
+	wantTickets(t, tracker, 1)
+
+	srv.DeleteFinding(f.ID)
+	wantTickets(t, tracker, 0)
+}

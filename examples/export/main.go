@@ -1,0 +1,83 @@
+// Command export writes the findings of every organization to standard output, with the
+// titles of their assets and pentests, as CSV or as JSON Lines.
+//
+//	go run ./examples/export > findings.csv
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/program"
+)
+
+type row struct {
+	Org          string `json:"org"`
+	AssetTitle   string `json:"asset_title"`
+	PentestTitle string `json:"pentest_title"`
+	*ptaas.Finding
+}
+
+func main() { program.Main(run) }
+
+func run(ctx context.Context, env *program.Env) error {
+	format := env.Flags.String("format", "csv", "csv or jsonl")
+	client, err := env.Connect()
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(env.Stdout)
+	var write func(row) error
+	switch *format {
+	case "csv":
+		write = csvWriter(out)
+	case "jsonl":
+		write = func(r row) error { return json.NewEncoder(out).Encode(r) }
+	default:
+		return fmt.Errorf("-format is %q: want csv or jsonl", *format)
+	}
+
+	orgs, err := client.Orgs.List(nil).Collect(ctx)
+	if env.Tolerate(err) != nil {
+		return err
+	}
+	for _, org := range orgs {
+		if err := exportOrg(ctx, env, client.ForOrg(org), org.Name, write); err != nil {
+			return fmt.Errorf("the export is incomplete: %q: %w", org.Name, err)
+		}
+	}
+	return out.Flush()
+}
+
+func exportOrg(ctx context.Context, env *program.Env, client *ptaas.Client, name string, write func(row) error) error {
+	titles := map[string]string{}
+	for asset, err := range client.Assets.List(nil).All(ctx) {
+		if env.Tolerate(err) != nil {
+			return err
+		}
+		titles[asset.ID] = asset.Title
+	}
+	for pentest, err := range client.Pentests.List(nil).All(ctx) {
+		if env.Tolerate(err) != nil {
+			return err
+		}
+		titles[pentest.ID] = pentest.Title
+	}
+	count := 0
+	for f, err := range client.Findings.List(nil).All(ctx) {
+		if env.Tolerate(err) != nil {
+			return err
+		}
+		if err := write(row{name, titles[f.AssetID], titles[f.PentestID], f}); err != nil {
+			return err
+		}
+		if count++; count%1000 == 0 {
+			fmt.Fprintf(env.Stderr, "%q: %d so far\n", name, count)
+		}
+	}
+	fmt.Fprintf(env.Stderr, "%q: %d findings\n", name, count)
+	return nil
+}

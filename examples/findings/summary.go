@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+const worstShown = 8
+
+// closed lists what needs no more work. A state that is new to us counts as open.
+var closed = []ptaas.FindingState{
+	ptaas.FindingStateValidFix, ptaas.FindingStateWontFix, ptaas.FindingStateCarriedOver, ptaas.FindingStateNotApplicable,
+	ptaas.FindingStateInvalid, ptaas.FindingStateDuplicate, ptaas.FindingStateStale, ptaas.FindingStateOutOfScope,
+}
+
+type summary struct {
+	total, open int
+	bySeverity  map[ptaas.Severity]int
+	byState     map[string]int
+	worst       []*ptaas.Finding
+}
+
+func newSummary() *summary {
+	return &summary{bySeverity: map[ptaas.Severity]int{}, byState: map[string]int{}}
+}
+
+func (s *summary) add(f *ptaas.Finding) {
+	s.total++
+	s.bySeverity[cmp.Or(f.Severity, "unrated")]++
+	s.byState[cmp.Or(f.State.UIName(), "unknown")]++
+	if !slices.Contains(closed, f.State) {
+		s.open++
+		s.worst = append(s.worst, f)
+		slices.SortStableFunc(s.worst, func(a, b *ptaas.Finding) int {
+			return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), a.CreatedAt.Compare(b.CreatedAt))
+		})
+		s.worst = s.worst[:min(len(s.worst), worstShown)]
+	}
+}
+
+func (s *summary) print(out io.Writer, requests int64) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "Findings: %d, of which open: %d. Requests made: %d.\n\nBy severity\n", s.total, s.open, requests)
+	gravestFirst := func(a, b ptaas.Severity) int { return cmp.Or(b.Rank()-a.Rank(), cmp.Compare(a, b)) }
+	for _, severity := range slices.SortedFunc(maps.Keys(s.bySeverity), gravestFirst) {
+		fmt.Fprintf(w, "  %s\t%5d\n", printable(severity), s.bySeverity[severity])
+	}
+	fmt.Fprintln(w, "\nBy state")
+	for _, state := range slices.Sorted(maps.Keys(s.byState)) {
+		fmt.Fprintf(w, "  %s\t%5d\n", printable(state), s.byState[state])
+	}
+	fmt.Fprintln(w, "\nWorst open findings, oldest first")
+	for _, f := range s.worst {
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), f.CreatedAt.Format(time.DateOnly), printable(f.Tag), printable(f.Title))
+	}
+	return w.Flush()
+}
+
+// printable spells out control characters. A finding's text holds attack payloads.
+func printable[S ~string](text S) string {
+	quoted := strconv.Quote(string(text))
+	return quoted[1 : len(quoted)-1]
+}

@@ -1,0 +1,117 @@
+// Command onboard gives a system an asset, a scope document and a draft pentest. It makes
+// only what is missing, so it is safe to run twice.
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/program"
+)
+
+func main() { program.Main(run) }
+
+func run(ctx context.Context, env *program.Env) error {
+	title := env.Flags.String("title", "Partner portal", "the asset's title")
+	scopePath := env.Flags.String("scope", "", "a `file` to attach, in place of a made-up one")
+	client, err := env.ConnectToWrite("create an asset and a draft pentest")
+	if err != nil {
+		return err
+	}
+	fileName, scope := "scope.txt", []byte("In scope: "+*title+"\n")
+	if *scopePath != "" {
+		fileName = filepath.Base(*scopePath)
+		if scope, err = os.ReadFile(*scopePath); err != nil {
+			return err
+		}
+	}
+
+	assetID, err := ensure(env, "asset", func() (string, error) {
+		return first(ctx, client.Assets.List(nil), func(a *ptaas.Asset) (string, bool) { return a.ID, a.Title == *title })
+	}, func() error {
+		_, err := client.Assets.Create(ctx, ptaas.AssetParams{Title: *title, AssetType: ptaas.AssetTypeWeb}, key("asset", *title))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	_, err = ensure(env, "attachment", func() (string, error) {
+		asset, err := client.Assets.Get(ctx, assetID)
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(asset.Attachments, func(a ptaas.Attachment) bool { return a.FileName == fileName }); i >= 0 {
+			return asset.Attachments[i].ID, nil
+		}
+		return "", nil
+	}, func() error {
+		_, err := client.Assets.UploadAttachment(ctx, assetID, fileName, bytes.NewReader(scope), key("attachment", assetID, fileName))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	brief := ptaas.PentestParams{
+		AssetID:         assetID,
+		Title:           "First pentest of " + *title,
+		Description:     "Cover the OWASP Top 10. The scope is attached to the asset.",
+		TechnologyStack: []string{"go", "postgres"},
+		Scoping:         &ptaas.Scoping{Web: &ptaas.WebScoping{NumOfPages: new(25), NumOfRoles: new(2)}},
+	}
+	_, err = ensure(env, "pentest", func() (string, error) {
+		pentests := client.Pentests.List(&ptaas.PentestListOptions{AssetID: assetID})
+		return first(ctx, pentests, func(p *ptaas.Pentest) (string, bool) { return p.ID, p.Title == brief.Title })
+	}, func() error {
+		_, err := client.Pentests.Create(ctx, brief, key("pentest", assetID))
+		return err
+	})
+	return err
+}
+
+// key is the same in every run, which stops two runs at once from both creating.
+func key(parts ...string) ptaas.CallOption {
+	return ptaas.WithIdempotencyKey(ptaas.DeriveIdempotencyKey(append([]string{"onboard"}, parts...)...))
+}
+
+// ensure returns the id that find gives, after a create if need be. When the outcome of
+// that is unknown it looks again, and does not create again: the service may still be at work.
+func ensure(env *program.Env, what string, find func() (string, error), create func() error) (string, error) {
+	id, err := find()
+	if err != nil {
+		return "", err
+	}
+	verb := "found"
+	if id == "" {
+		createErr := create()
+		if createErr != nil && !errors.Is(createErr, ptaas.ErrMaybeApplied) && !errors.Is(createErr, ptaas.ErrConflict) {
+			return "", createErr // Nothing was made.
+		}
+		if id, err = find(); id == "" {
+			return "", errors.Join(fmt.Errorf("the %s is not there yet: run this again in five minutes", what), createErr, err)
+		}
+		verb = "created"
+	}
+	fmt.Fprintf(env.Stdout, "%s %s %q\n", verb, what, id)
+	return id, nil
+}
+
+// first returns the id of the first item that matches, or "".
+func first[T any](ctx context.Context, pager *ptaas.Pager[T], match func(*T) (id string, ok bool)) (string, error) {
+	for item, err := range pager.All(ctx) {
+		if err != nil {
+			return "", err // Even an unreadable field could hide the match.
+		}
+		if id, ok := match(item); ok {
+			return id, nil
+		}
+	}
+	return "", nil
+}

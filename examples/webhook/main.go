@@ -1,0 +1,117 @@
+// Command webhook serves a receiver, registers or re-activates its webhook, and prints the
+// finding that each event is about.
+//
+// On the fake it plays a short scene and ends. On a real service it runs until Ctrl-C, and
+// needs -write, the public -url that leads to -listen, and a secret in WEBHOOK_SECRET.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/program"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+const name = "ptaas example"
+
+var actions = []ptaas.EventAction{
+	ptaas.EventFindingPublished, ptaas.EventFindingStateUpdated, ptaas.EventFindingUpdated, ptaas.EventFindingDeleted,
+}
+
+func main() { program.Main(run) }
+
+func run(ctx context.Context, env *program.Env) error {
+	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	url := env.Flags.String("url", "", "the public `URL` that leads to that address")
+	client, err := env.ConnectToWrite("register a webhook")
+	if err != nil {
+		return err
+	}
+	secret := ptaas.Secret(os.Getenv("WEBHOOK_SECRET"))
+	if env.Fake != nil {
+		*url, secret = "https://hooks.example.com/in", cmp.Or(secret, "made up")
+	}
+	if *url == "" || secret == "" {
+		return errors.New("set -url and WEBHOOK_SECRET")
+	}
+	out := log.New(env.Stdout, "", 0) // Events can come at the same time.
+	handler, err := webhook.NewHandler(secret, func(ctx context.Context, e *ptaas.Event) error {
+		return report(ctx, client, out, e)
+	}, webhook.WithLogger(slog.New(slog.NewTextHandler(env.Stderr, nil))))
+	if err != nil {
+		return err
+	}
+
+	// Serve first: the service tests the URL before it creates the webhook.
+	failed := make(chan error, 1)
+	if env.Fake != nil {
+		env.Fake.Receive(*url, handler)
+	} else {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *address)
+		if err != nil {
+			return err
+		}
+		server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second}
+		defer server.Close() // An event that this cuts off is redelivered.
+		go func() { failed <- server.Serve(listener) }()
+	}
+	hook, err := register(ctx, client, *url, secret)
+	if err != nil {
+		return err
+	}
+	out.Printf("webhook %q is active", hook.ID)
+
+	if env.Fake != nil {
+		f := env.Fake.AddFinding(ptaas.Finding{Title: "XSS in search", State: ptaas.FindingStateNew})
+		env.Fake.SetFindingState(f.ID, ptaas.FindingStateNeedFix)
+		env.Fake.DeleteFinding(f.ID)
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+// register finds the webhook of an earlier run, which an outage may have deactivated.
+func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret) (*ptaas.Webhook, error) {
+	for hook, err := range client.Webhooks.List(nil).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if hook.Name == name {
+			return client.Webhooks.Update(ctx, hook.ID, ptaas.WebhookUpdateParams{
+				URL: url, Secret: &secret, Active: new(true), SubscribedEventTypes: actions,
+			})
+		}
+	}
+	return client.Webhooks.Create(ctx, ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions})
+}
+
+func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas.Event) error {
+	if e.Subject.Type != ptaas.SubjectTypeFinding {
+		return nil
+	}
+	switch f, err := client.Findings.Get(ctx, e.Subject.ID, nil); {
+	case errors.Is(err, ptaas.ErrNotFound):
+		// No redelivery could cure this, and failing for 48 hours deactivates the webhook.
+		out.Printf("%q: %q is gone", e.Action, e.Subject.ID)
+	case f == nil:
+		return fmt.Errorf("fetching the finding: %w", err)
+	default:
+		out.Printf("%q: %q is %q", e.Action, f.Title, f.State.UIName())
+	}
+	return nil
+}
