@@ -57,32 +57,35 @@ func (s *syncRun) scan(ctx context.Context, query []window) (rest []row, err err
 		}
 		lastRow := keyed[len(keyed)-1]
 		last := w.key(lastRow)
+		allTied := w.key(keyed[0]).Equal(last)
 
-		if w.key(keyed[0]).Equal(last) {
-			rows = slices.DeleteFunc(rows, func(r row) bool { return !w.key(r).IsZero() })
-			tied, end, err := s.scanTies(ctx, query, last)
-			if err != nil {
+		if w.from.IsZero() || !allTied && !s.sorted[w.by] {
+			switch latest, found, err := s.probe(ctx, query); {
+			case err != nil:
+				return nil, err
+			case found && latest.IsZero(): // A bound would hide the rows that have no time.
+				return nil, s.sweep(ctx, query)
+			case allTied: // Their order does not matter.
+			case !latest.Before(last):
+				s.sorted[w.by] = true
+			case doubted == versionOf(lastRow):
+				return nil, s.broken("ignores sort=%s", w.by)
+			default: // Or the last rows have just gone. Asking again tells which.
+				doubted = versionOf(lastRow)
+				continue
+			}
+		}
+
+		rows = slices.DeleteFunc(rows, func(r row) bool { return w.key(r).Equal(last) })
+		next := last
+		if allTied {
+			var tied []row
+			if tied, next, err = s.scanTies(ctx, query, last); err != nil {
 				return nil, err
 			}
-			rows, w.from = append(rows, tied...), end
-		} else {
-			if !s.sorted[w.by] {
-				switch latest, found, err := s.probe(ctx, query); {
-				case err != nil:
-					return nil, err
-				case found && latest.IsZero(): // A filter on the time would hide such rows.
-					return nil, s.sweep(ctx, query)
-				case !latest.Before(last):
-					s.sorted[w.by] = true
-				case doubted == versionOf(lastRow):
-					return nil, s.broken("ignores sort=%s", w.by)
-				default: // Or the last rows have just gone. Asking again tells which.
-					doubted = versionOf(lastRow)
-					continue
-				}
-			}
-			rows, w.from = slices.DeleteFunc(rows, func(r row) bool { return w.key(r).Equal(last) }), last
+			rows = append(rows, tied...)
 		}
+		w.from = next
 
 		var through time.Time
 		if w.by == FindingSortUpdatedAt {

@@ -31,6 +31,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/pipenet"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -115,8 +116,8 @@ func newServer(test reporter, opts []Option) *Server {
 	s.Org = s.addOrg(cfg.orgName)
 	s.addToken("Default")
 
-	pipe := newPipeListener()
-	s.transport = &http.Transport{DialContext: pipe.dial, DialTLSContext: pipe.dial, MaxIdleConnsPerHost: 64}
+	pipe := pipenet.Listen()
+	s.transport = pipe.Transport()
 	s.serve(pipe)
 	return s
 }

@@ -80,7 +80,11 @@ func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
 		req = req.WithContext(httptrace.WithClientTrace(a.ctx, a.trace(req.URL.RequestURI())))
 	}
 	a.sent = true
-	return c.httpClient().Do(req)
+	resp, err := c.httpClient().Do(req)
+	if err != nil {
+		return nil, err // A refused redirect gives both, and net/http would log that.
+	}
+	return resp, nil
 }
 
 // httpClient returns a copy of the caller's client with our redirect policy.

@@ -77,7 +77,8 @@ func readBody(resp *http.Response, body io.Reader, limit int64) ([]byte, error) 
 			}
 			buf = append(make([]byte, 0, size), buf...)
 		}
-		n, err := body.Read(buf[len(buf):cap(buf)])
+		room := min(int64(cap(buf))-1, limit) + 1 // A reused buffer can be larger than the limit.
+		n, err := body.Read(buf[len(buf):room])
 		buf = buf[:len(buf)+n]
 		switch {
 		case int64(len(buf)) > limit:

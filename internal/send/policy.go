@@ -103,7 +103,10 @@ func (c *call) nextWait(ctx context.Context) time.Duration {
 	if c.attempt.status != 0 && c.res.RetryAfter > 0 {
 		wait = c.res.RetryAfter
 	}
-	left, _ := c.remaining()
+	left := c.cfg.Retry.MaxElapsed - c.elapsed()
+	if c.res.Arrivals > 0 { // Until then, the key's life has not begun.
+		left, _ = c.remaining()
+	}
 	if deadline, ok := ctx.Deadline(); ok && c.cfg.SkipWait == nil {
 		left = min(left, time.Until(deadline))
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // inMemory is the most that is read into memory from a source that cannot seek.
-const inMemory = 256 << 10
+const inMemory = 64 << 10
 
 // Form is a multipart form of one file: a fixed head and tail around its content.
 type Form struct {

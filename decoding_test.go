@@ -1,0 +1,178 @@
+package ptaas_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+// readFinding reads a finding both from a list and alone, which must agree.
+func readFinding(t *testing.T, resource string) (*ptaas.Finding, error) {
+	t.Helper()
+	item := `{"resource":` + resource + `,` + linksJSON + `}`
+	client := serve(t, reply(200, `{"data":[`+item+`]}`), reply(200, item)).Client()
+	listed, listErr := client.Findings.List(nil).Collect(t.Context())
+	alone, err := client.Findings.Get(t.Context(), "vl_1", nil)
+	require.Equal(t, []*ptaas.Finding{alone}, listed)
+	require.Equal(t, err, listErr)
+	return alone, err
+}
+
+func TestOtherSpellingsReadAsTheCleanForm(t *testing.T) {
+	t.Parallel()
+	for clean, spellings := range map[string][]string{
+		`"updated_at":"2024-03-02T10:00:00.120Z"`: {
+			`"updated_at":"2024-03-02T10:00:00.12+00:00"`, `"updated_at":"2024-03-02T12:00:00.120000+0200"`,
+			`"updated_at":"2024-03-02T05:00:00,12-05"`, `"updated_at":"2024-03-02 10:00:00.12 UTC"`,
+			`"updated_at":"2024-03-02t10:00:00.120z"`, `"updated_at":" 2024-03-02T10:00:00.120 "`,
+			`"updated_at":"20240302T100000.12Z"`, `"updated_at":"2024-03-02T10\u003a00:00.120Z"`,
+		},
+		`"created_at":"2024-03-01T10:00:00.000Z"`: {`"created_at":"2024-03-01T10:00Z"`, `"created_at":"Fri, 1 Mar 2024 10:00:00 GMT"`},
+		`"impact":5`:      {`"impact":5.0`, `"impact":"5"`, `"impact":0.5e1`, `"impact":1,"impact":5`},
+		`"value":5`:       {`"value":5.0`, `"value":"5"`},
+		`"score":5.3`:     {`"score":"5.3"`, `"score":53e-1`},
+		`"id":79`:         {`"id":"79"`},
+		`"title":"XSS"`:   {`"t\u0069tle" : "\u0058SS"`, `"title":"XSS","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
+		`"version":"3.1"`: {`"version":3.1`},
+	} {
+		require.Contains(t, findingJSON, clean)
+		for _, spelling := range spellings {
+			got, err := readFinding(t, strings.Replace(findingJSON, clean, spelling, 1))
+			require.NoError(t, err, spelling)
+			assert.Equal(t, wantFinding, got, spelling)
+		}
+	}
+}
+
+func TestOtherFormsOfAPage(t *testing.T) {
+	t.Parallel()
+	item := `{"resource":` + findingJSON + `,` + linksJSON + `}`
+	var zipped bytes.Buffer
+	zw := gzip.NewWriter(&zipped)
+	_, _ = zw.Write([]byte(`{"data":[` + item + `]}`))
+	require.NoError(t, zw.Close())
+	for i, answer := range (script{
+		reply(200, "\ufeff{\r\n\"data\" : [ "+item+" ]\r\n}\r\n", "Content-Type", "text/plain"),
+		reply(200, `{"pagination":null,"meta":{"pagination":{"next_page":"/x"}},"errors":[],"data":[`+item+`]}`),
+		reply(200, `{"data":[`+item+`],"pagination":{"next_page":""},"note":"\"pagination\""}`),
+		reply(200, `{"data":[{`+linksJSON+`,"extra":1,"resource":`+findingJSON+`}],"pagination":{}}`),
+		reply(200, zipped.String(), "Content-Encoding", "gzip"),
+	}) {
+		got, err := serve(t, answer).Client().Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err, i)
+		assert.Equal(t, []*ptaas.Finding{wantFinding}, got, i)
+	}
+}
+
+func TestOddValuesAreKept(t *testing.T) {
+	t.Parallel()
+	got, err := readFinding(t, "{\"title\":\"a\xffb\\ud800\\u0000\",\"state\":\"snoozed\",\"severity\":\"low\",\"impact\":5,\"likelihood\":5,"+
+		`"created_at":"","log":[{"action":"assigned","value":"bob"},{"value":null},null]}`)
+	require.NoError(t, err)
+	assert.Equal(t, &ptaas.Finding{
+		Title: "a\ufffdb\ufffd\x00", State: "snoozed", Severity: ptaas.SeverityLow, Impact: 5, Likelihood: 5, WebURL: webURL,
+		Log: []ptaas.LogEntry{{Action: "assigned", Value: ptaas.LogValue{State: "bob"}}, {}, {}},
+	}, got)
+}
+
+func TestEachMemberCanBeNullOrUnreadable(t *testing.T) {
+	t.Parallel()
+	var members map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(findingJSON), &members))
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		with := func(value json.RawMessage) string {
+			changed := maps.Clone(members)
+			if changed[name] = value; value == nil {
+				delete(changed, name)
+			}
+			text, err := json.Marshal(changed)
+			require.NoError(t, err)
+			return string(text)
+		}
+		missing, err := readFinding(t, with(nil))
+		require.NoError(t, err)
+		require.NotEqual(t, wantFinding, missing, name)
+
+		null, err := readFinding(t, with([]byte("null")))
+		require.NoError(t, err)
+		assert.Equal(t, missing, null, name)
+
+		unreadable, err := readFinding(t, with([]byte(`{"a":"hunter2"}`)))
+		var fault *ptaas.DecodeError
+		require.ErrorAs(t, err, &fault, name)
+		assert.Equal(t, name, fault.Field)
+		assert.Equal(t, missing.ID, fault.ID)
+		assert.NotContains(t, err.Error(), "hunter2")
+		assert.Equal(t, missing, unreadable, "%s costs one field", name)
+	}
+}
+
+func TestUnreadableValuesAreNeverSilent(t *testing.T) {
+	t.Parallel()
+	for _, member := range []string{
+		`"impact":4.5`, `"impact":"high"`, `"impact":1e30`, `"impact":true`, `"created_at":"yesterday"`, `"created_at":1709287200`,
+		`"created_at":"2024-02-30T00:00:00Z"`, `"title":["a","b"]`, `"log":[{"value":{}}]`, `"cvsss":[{"score":"NaN"}]`, `"labels":"web"`,
+	} {
+		got, err := readFinding(t, `{`+member+`,"id":"vl_1"}`)
+		var fault *ptaas.DecodeError
+		require.ErrorAs(t, err, &fault, member)
+		assert.True(t, strings.HasPrefix(member, `"`+fault.Field+`"`), member)
+		assert.Equal(t, &ptaas.Finding{ID: "vl_1", WebURL: webURL}, got)
+	}
+}
+
+func TestALoopGoesOnPastADecodeError(t *testing.T) {
+	t.Parallel()
+	first := reply(200, `{"data":[{"resource":{"id":"1","impact":[],"updated_at":"x"}},null,{"resource":{"id":"2"}}],"pagination":{"next_page":"/findings?cursor=c"}}`)
+	pager := func() *ptaas.Pager[ptaas.Finding] { return serve(t, first, page("", "3")).Client().Findings.List(nil) }
+
+	ids, errs := walkIDs(t.Context(), pager())
+	assert.Equal(t, []string{"1", "", "2", "3"}, ids)
+	require.Len(t, errs, 2)
+	require.ErrorContains(t, errs[0], `cannot read "impact" of "1"`)
+	require.ErrorContains(t, errs[0], `cannot read "updated_at" of "1"`)
+	require.ErrorContains(t, errs[1], `cannot read "resource"`)
+
+	all, err := pager().Collect(t.Context())
+	require.ErrorAs(t, err, new(*ptaas.DecodeError))
+	assert.Equal(t, ids, idsOf(all))
+
+	var sizes []int
+	for p, err := range pager().Pages(t.Context()) {
+		assert.Equal(t, len(sizes) == 0, err != nil)
+		sizes = append(sizes, len(p.Items))
+	}
+	assert.Equal(t, []int{3, 1}, sizes)
+}
+
+func TestAFaultInsideAnObjectCostsOnlyItsMember(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":{"resource":{"id":"pt_1","report":{"title":"R","starts_at":"soon"}}}}`))
+	got, err := srv.Client().Pentests.Report(t.Context(), "pt_1")
+	require.ErrorContains(t, err, `cannot read "report.starts_at" of "pt_1"`)
+	assert.Equal(t, &ptaas.PentestReport{ID: "pt_1", Report: ptaas.ReportContent{Title: "R"}}, got)
+}
+
+func TestEnvelopes(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{`{"data":{"resource":{"id":"as_1"}}}`, `{"resource":{"id":"as_1"},"links":null}`, `{"id":"as_1"}`} {
+		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
+		require.NoError(t, err)
+		assert.Equal(t, &ptaas.Asset{ID: "as_1"}, got)
+	}
+	for _, body := range []string{``, `null`, `{}`, `[]`, `<html>`, `{"data":null}`, `{"data":[]}`, `{"resource":null}`, `{"error":{"message":"no"}}`} {
+		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
+		require.ErrorContains(t, err, "cannot read the 200 answer", body)
+		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
+		assert.Nil(t, got)
+	}
+}

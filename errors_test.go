@@ -1,0 +1,50 @@
+package ptaas_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+var once = ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1})
+
+func TestEachStatusMatchesOneSentinel(t *testing.T) {
+	t.Parallel()
+	byStatus := map[int]error{
+		400: ptaas.ErrBadRequest, 401: ptaas.ErrUnauthorized, 403: ptaas.ErrForbidden, 404: ptaas.ErrNotFound, 409: ptaas.ErrConflict,
+		410: ptaas.ErrGone, 422: ptaas.ErrUnprocessable, 429: ptaas.ErrRateLimited, 509: ptaas.ErrRateLimited,
+		500: ptaas.ErrServer, 503: ptaas.ErrServer, 599: ptaas.ErrServer, 405: nil, 418: nil, 301: nil,
+	}
+	for status, want := range byStatus {
+		_, err := serve(t, reply(status, "")).Client(once).Assets.Get(t.Context(), "as_1")
+		var apiErr *ptaas.APIError
+		require.ErrorAs(t, err, &apiErr)
+		assert.Equal(t, status, apiErr.StatusCode)
+		for _, sentinel := range byStatus {
+			assert.Equal(t, sentinel != nil && errors.Is(sentinel, want), errors.Is(err, sentinel), "%d and %v", status, sentinel)
+		}
+	}
+}
+
+func TestErrorBodies(t *testing.T) {
+	t.Parallel()
+	for body, want := range map[string]string{
+		`{"error":{"message":"No\r\n\u001b[2Jway","type":"X","request_id":"r1"}}`: ": No [2Jway (request r1)",
+		`[{"message":"name taken","request_id":"r2"},{"message":"url taken"}]`:    ": name taken; url taken (request r2)",
+		`{"message":"from a gateway"}`:                                            ": from a gateway",
+		`{"error":{"message":7}}`:                                                 "",
+		`<html>` + strings.Repeat("x", 100_000):                                   "",
+		``:                                                                        "",
+	} {
+		_, err := serve(t, reply(422, body)).Client().Assets.Get(t.Context(), "as_1", ptaas.WithQuery("private", "1"))
+		require.EqualError(t, err, "ptaas: GET /assets/as_1: 422 Unprocessable Entity"+want)
+		var apiErr *ptaas.APIError
+		require.ErrorAs(t, err, &apiErr)
+		assert.Equal(t, body[:min(len(body), 4096)], string(apiErr.Body))
+	}
+}

@@ -1,0 +1,246 @@
+package ptaas_test
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+func TestPagerFollowsEveryLink(t *testing.T) {
+	t.Parallel()
+	srv := serve(t,
+		page("/findings?cursor=a+b/c==", "1", "2"),
+		page("https://API.test:443/base/findings?cursor=c%2B2&limit=7"), // An empty page is not the end.
+		page("?severity=&cursor=c3", "3"),
+		reply(200, `{"data":[{"resource":{"id":"4"}}]}`),
+	)
+	pager := srv.Client(ptaas.WithBaseURL("https://api.test/base")).Findings.List(&ptaas.FindingListOptions{Labels: []string{"x"}})
+
+	ids, errs := walkIDs(t.Context(), pager)
+
+	assert.Empty(t, errs)
+	assert.Equal(t, []string{"1", "2", "3", "4"}, ids)
+	assert.Equal(t, []string{
+		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000",
+		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000",
+		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x",
+		"GET /base/findings?severity=&cursor=c3&labels_contains_all%5B%5D=x&limit=1000",
+	}, srv.Lines())
+}
+
+func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
+	t.Parallel()
+	for want, second := range map[string]http.HandlerFunc{
+		"the body is empty":           reply(200, ""),
+		"204 answer":                  reply(204, ""),
+		"HTML":                        reply(200, "\n<html>Sign in</html>"),
+		"it says: try later":          reply(200, `{"error":{"message":"try later"}}`),
+		"it says: backend down":       reply(200, `{"data":[],"errors":[{"message":"backend down"}]}`),
+		`no "data" array`:             reply(200, `{}`),
+		`not a list`:                  reply(200, `{"data":null}`),
+		`is not a list: it has no`:    reply(200, `{"data":{"resource":{"id":"2"}}}`),
+		"JSON array, not an object":   reply(200, `[]`),
+		"JSON null, not an object":    reply(200, `null`),
+		"not valid JSON":              reply(200, `{"data":[{"resource":{"id":2x}}],"pagination":{}}`),
+		"cut short":                   reply(200, `{"data":[{"resource":{"id":"2"}}`),
+		"cut short: unexpected EOF":   cut(200, pageOf("", `{"id":"2"}`)),
+		"goes on after the list":      reply(200, pageOf("")+pageOf("", `{"id":"2"}`)),
+		"pagination is unreadable":    reply(200, `{"data":[],"pagination":{"next_page":2}}`),
+		"form a loop":                 page("/findings?cursor=c1"),
+		"another origin":              page("https://evil.test/findings?cursor=c2"),
+		"leads to another origin":     page("//evil.test/findings?cursor=c2"),
+		"link leads to another origi": page("http://api.test/findings?cursor=c2"),
+		"the link leads to another o": page("@evil.test/findings?cursor=c2"),
+		"another list":                page("/assets?cursor=c2"),
+		"no cursor":                   page("/findings"),
+		"503 Service Unavailable":     reply(503, ""),
+		"400 Bad Request":             reply(400, ""),
+		"redirects are not followed":  reply(302, "", "Location", "https://evil.test/"),
+	} {
+		bubble(t, want, func(t *testing.T) {
+			srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Query().Has("cursor") {
+					second(w, r)
+				} else {
+					page("/findings?cursor=c1", "1")(w, r)
+				}
+			})
+			pager := srv.Client().Findings.List(nil)
+
+			ids, errs := walkIDs(t.Context(), pager)
+			assert.Equal(t, []string{"1"}, ids)
+			require.Len(t, errs, 1)
+			require.ErrorContains(t, errs[0], want)
+			require.NotErrorAs(t, errs[0], new(*ptaas.DecodeError), "a caller goes on past those")
+
+			all, err := pager.Collect(t.Context())
+			require.ErrorContains(t, err, want)
+			assert.Nil(t, all)
+
+			var last *ptaas.Page[ptaas.Finding]
+			for last, err = range pager.Pages(t.Context()) {
+				assert.NotEqual(t, last == nil, err == nil)
+			}
+			require.ErrorContains(t, err, want)
+
+			_, err = srv.Client().Findings.List(&ptaas.FindingListOptions{Cursor: "c1"}).Page(t.Context())
+			require.ErrorContains(t, err, want)
+			for _, r := range srv.Requests() {
+				assert.Equal(t, "api.test", r.Host)
+			}
+		})
+	}
+}
+
+func TestPageSizeStepsDown(t *testing.T) {
+	t.Parallel()
+	t.Run("until one is accepted", func(t *testing.T) {
+		t.Parallel()
+		srv := serve(t, reply(400, ""), reply(422, ""), page("/findings?cursor=c1", "1"), page("", "2"))
+		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, all, 2)
+		assert.Equal(t, []string{"GET /findings?limit=1000", "GET /findings?limit=500", "GET /findings?limit=100", "GET /findings?cursor=c1&limit=100"}, srv.Lines())
+	})
+	t.Run("to the default of the service", func(t *testing.T) {
+		t.Parallel()
+		srv := serve(t, reply(400, ""))
+		require.ErrorIs(t, errOf(srv.Client().Findings.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
+		assert.Equal(t, "GET /findings?limit=10", srv.Lines()[3])
+		assert.Len(t, srv.Lines(), 4)
+	})
+	t.Run("but not from a size that the caller chose", func(t *testing.T) {
+		t.Parallel()
+		srv := serve(t, reply(400, ""))
+		require.ErrorIs(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{PageSize: 1000}).Page(t.Context())), ptaas.ErrBadRequest)
+		assert.Len(t, srv.Lines(), 1)
+	})
+}
+
+func TestASavedCursorResumes(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":[],"pagination":{"next_page":"/findings?cursor=a+b=","prev_page":"/findings?cursor=p%3D"}}`), page(""))
+	findings := srv.Client().Findings
+
+	first, err := findings.List(nil).Page(t.Context())
+	require.NoError(t, err)
+	for _, cursor := range []string{first.NextCursor, first.PrevCursor, "x&state=new #"} {
+		require.NoError(t, errOf(findings.List(&ptaas.FindingListOptions{Cursor: cursor}).Page(t.Context())))
+	}
+
+	assert.Equal(t, []string{
+		"GET /findings?cursor=a+b=&limit=1000", "GET /findings?cursor=p%3D&limit=1000", "GET /findings?cursor=x%26state=new%20%23&limit=1000",
+	}, srv.Lines()[1:])
+}
+
+func TestPagerIsImmutable(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, page("", "1"))
+	opts, query := &ptaas.FindingListOptions{Labels: []string{"a"}}, url.Values{"labels_contains_all[]": {"a"}}
+	pagers := []*ptaas.Pager[ptaas.Finding]{srv.Client().Findings.List(opts), ptaas.NewPager[ptaas.Finding](srv.Client(), "/findings", query)}
+	opts.Labels[0], query["labels_contains_all[]"][0] = "changed", "changed"
+	assert.Empty(t, srv.Lines(), "List does no I/O")
+
+	for _, pager := range pagers {
+		loop := pager.All(t.Context())
+		for range 2 {
+			for _, err := range loop {
+				require.NoError(t, err)
+			}
+		}
+	}
+
+	require.Len(t, srv.Lines(), 4)
+	for _, line := range srv.Lines() {
+		assert.Equal(t, "GET /findings?labels_contains_all%5B%5D=a&limit=1000", line)
+	}
+}
+
+func TestReadAhead(t *testing.T) {
+	t.Parallel()
+	pages := script{page("/findings?cursor=c1", "1", "2"), page("/findings?cursor=c2", "3"), page("", "4")}
+	bubble(t, "All is one page ahead", func(t *testing.T) {
+		srv := serve(t, pages...)
+		var asked []int
+		for range srv.Client().Findings.List(nil).All(t.Context()) {
+			synctest.Wait()
+			asked = append(asked, len(srv.Lines()))
+		}
+		assert.Equal(t, []int{2, 2, 3, 3}, asked)
+	})
+	bubble(t, "Pages is not", func(t *testing.T) {
+		srv := serve(t, pages...)
+		var asked []int
+		for range srv.Client().Findings.List(nil).Pages(t.Context()) {
+			synctest.Wait()
+			asked = append(asked, len(srv.Lines()))
+		}
+		assert.Equal(t, []int{1, 2, 3}, asked)
+	})
+	bubble(t, "break ends the request that is ahead", func(t *testing.T) {
+		ended := false
+		srv := serve(t, pages[0], func(w http.ResponseWriter, r *http.Request) {
+			hang(w, r)
+			ended = true
+		})
+		for range srv.Client().Findings.List(nil).All(t.Context()) {
+			synctest.Wait()
+			break
+		}
+		synctest.Wait()
+		assert.True(t, ended)
+	})
+	bubble(t, "a cancelled context ends the loop with its error", func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var errs []error
+		for _, err := range serve(t, pages...).Client().Findings.List(nil).All(ctx) {
+			cancel()
+			errs = append(errs, err)
+		}
+		require.Len(t, errs, 2)
+		require.ErrorIs(t, errs[1], context.Canceled)
+	})
+	bubble(t, "WithResponse describes the page in hand", func(t *testing.T) {
+		srv := serve(t, reply(200, pageOf("/findings?cursor=c1", `{}`), "X-Request-Id", "r1"), reply(200, pageOf("", `{}`), "X-Request-Id", "r2"))
+		var (
+			resp ptaas.Response
+			got  []string
+		)
+		for range srv.Client().Findings.List(nil).All(t.Context(), ptaas.WithResponse(&resp)) {
+			synctest.Wait()
+			got = append(got, resp.RequestID)
+		}
+		assert.Equal(t, []string{"r1", "r2"}, got)
+	})
+	bubble(t, "a panic in the caller's code reaches the caller", func(t *testing.T) {
+		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) { panic("boom") }))
+		assert.PanicsWithValue(t, "boom", func() { _, _ = client.Findings.List(nil).Collect(t.Context()) })
+	})
+}
+
+func TestNewPagerReachesUnknownMembers(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":[{"resource":{"id":"vl_1","kev_listed":true},`+linksJSON+`}]}`))
+	type finding struct {
+		ptaas.Finding
+		KEVListed bool `json:"kev_listed"`
+	}
+
+	wide, err := ptaas.NewPager[finding](srv.Client(), "/findings?a=1", url.Values{"limit": {"5"}, "cursor": {"c"}}).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []*finding{{ptaas.Finding{ID: "vl_1", WebURL: webURL}, true}}, wide)
+	assert.Equal(t, []string{"GET /findings?cursor=c&a=1&limit=5"}, srv.Lines())
+
+	raw, err := ptaas.NewPager[json.RawMessage](srv.Client(), "/findings", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"id":"vl_1","kev_listed":true}`, string(*raw[0]))
+}

@@ -1,0 +1,144 @@
+package ptaas_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+type stored struct {
+	Org       *ptaas.Org
+	Asset     *ptaas.Asset
+	Pentest   *ptaas.Pentest
+	Report    *ptaas.PentestReport
+	Finding   *ptaas.Finding
+	Webhook   *ptaas.Webhook
+	Event     *ptaas.Event
+	V1Org     *v1.Org
+	V1Asset   *v1.Asset
+	V1Pentest *v1.Pentest
+	V1Finding *v1.Finding
+	V1Event   *v1.Event
+	V1Token   *v1.Token
+}
+
+var everyResource = stored{
+	wantOrg, wantAsset, wantPentest, wantReport, wantFinding, wantWebhook,
+	&ptaas.Event{
+		ID: "eve_1", Action: ptaas.EventFindingStateUpdated, Details: []byte("7"), Timestamp: wantFinding.UpdatedAt,
+		Subject: ptaas.EventSubject{ID: "vl_1", Type: ptaas.SubjectTypeFinding, Associations: ptaas.EventAssociations{PentestID: "pt_1", AssetID: "as_1", EngagementID: "scr_1"}},
+	},
+	(*v1.Org)(wantOrg),
+	&v1.Asset{ID: "as_1", Attachments: []v1.Attachment{{Token: "att_1", DownloadURL: "https://f.test/1"}}, WebURL: webURL},
+	&v1.Pentest{ID: "pt_1", StartDate: march8, WebURL: webURL},
+	&v1.Finding{ID: "vu_1", Log: wantFinding.Log, WebURL: webURL},
+	&v1.Event{ID: "1", Action: v1.EventCommentCreated, Subject: v1.EventSubject{ID: "2", Type: v1.SubjectTypeComment}, Timestamp: wantFinding.UpdatedAt},
+	&v1.Token{ID: "api_1", Name: "CI", LastCharacters: "-one", Secret: "new-one"},
+}
+
+func TestResourcesSurviveEncodingJSON(t *testing.T) {
+	t.Parallel()
+	zeros := stored{Pentest: &ptaas.Pentest{}, Report: &ptaas.PentestReport{}, Finding: &ptaas.Finding{Log: []ptaas.LogEntry{{}}}, Event: &ptaas.Event{}}
+	for _, want := range []stored{everyResource, zeros} {
+		data, err := json.Marshal(want)
+		require.NoError(t, err)
+		var got stored
+		require.NoError(t, json.Unmarshal(data, &got))
+		assert.Equal(t, want, got)
+	}
+}
+
+// The file is what the first release wrote. It must never be regenerated.
+func TestStoredResourcesOpenWhole(t *testing.T) {
+	t.Parallel()
+	data, err := os.ReadFile("testdata/resources-1.json")
+	require.NoError(t, err)
+	var got stored
+	require.NoError(t, json.Unmarshal(data, &got))
+	assert.Equal(t, everyResource, got)
+}
+
+func TestSeverity(t *testing.T) {
+	t.Parallel()
+	const i, l, m, h, c = ptaas.SeverityInformational, ptaas.SeverityLow, ptaas.SeverityMedium, ptaas.SeverityHigh, ptaas.SeverityCritical
+	for impact, row := range [][]ptaas.Severity{{i, l, l, l, m}, {l, l, m, m, m}, {l, m, m, m, m}, {l, m, m, h, h}, {m, m, m, h, c}} {
+		for likelihood, want := range row {
+			assert.Equal(t, want, ptaas.SeverityOf(impact+1, likelihood+1))
+		}
+	}
+	for _, pair := range [][2]int{{0, 3}, {3, 6}, {-5, -5}} {
+		assert.Empty(t, ptaas.SeverityOf(pair[0], pair[1]))
+	}
+	for want, s := range []ptaas.Severity{"apocalyptic", i, l, m, h, c} {
+		assert.Equal(t, want, s.Rank())
+	}
+}
+
+func TestStates(t *testing.T) {
+	t.Parallel()
+	for state, want := range map[ptaas.FindingState]string{
+		"new": "Draft", "triaging": "Triaging", "need_fix": "Pending Fix", "check_fix": "Ready for Retest", "valid_fix": "Fixed",
+		"wont_fix": "Accepted Risk", "carried_over": "Carried Over", "not_applicable": "Not Applicable",
+		"invalid": "Invalid", "duplicate": "Invalid", "stale": "Invalid", "out_of_scope": "Invalid", "snoozed": "snoozed",
+	} {
+		assert.Equal(t, want, state.UIName())
+	}
+	assert.Equal(t, "Draft", ptaas.PentestStateNew.UIName())
+	for state, want := range map[ptaas.PentestState][3]bool{
+		"new": {true, false, false}, "in_review": {true, true, false}, "planned": {false, true, false}, "cancelled": {false, true, false},
+		"live": {false, true, true}, "remediation": {false, true, true}, "closed": {false, true, true}, "": {},
+	} {
+		assert.Equal(t, want, [3]bool{state.CanDelete(), state.CanDuplicate(), state.HasReport()}, state)
+	}
+}
+
+func TestDescIsIdempotent(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, ptaas.FindingSort("-impact"), ptaas.FindingSortImpact.Desc().Desc())
+	assert.Empty(t, ptaas.FindingSort("").Desc())
+}
+
+func TestDate(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{"Mar 8 2024", "Mar 08 2024", " mar  8, 2024 ", "March 8 2024", "2024-03-08", "2024-3-8", "2024-03-08T23:30:00-08:00"} {
+		got, err := ptaas.ParseDate(text)
+		require.NoError(t, err, text)
+		assert.Equal(t, march8, got, text)
+	}
+	for _, text := range []string{"03/08/2024", "Feb 30 2024", "2024-13-01", "soon"} {
+		require.ErrorContains(t, errOf(ptaas.ParseDate(text)), "not a date", text)
+	}
+	assert.Equal(t, "2024-03-08", march8.String())
+	assert.Equal(t, instant("2024-03-08T00:00:00Z"), march8.Time())
+	assert.Equal(t, march8, ptaas.DateOf(instant("2024-03-08T00:30:00+09:00")))
+
+	zero, err := ptaas.ParseDate("")
+	require.NoError(t, err)
+	assert.True(t, zero.IsZero())
+	assert.Empty(t, zero.String())
+	assert.Equal(t, time.Time{}, zero.Time())
+}
+
+func TestReplaceImageTokens(t *testing.T) {
+	t.Parallel()
+	got := wantFinding.ReplaceImageTokens("<ServiceImageAttachment at_1> <AcmeImageAttachment at_1> <ServiceImageAttachment at_9> <b>",
+		func(a ptaas.Attachment) string { return "$1" + a.FileName })
+	assert.Equal(t, "$1a.png $1a.png <ServiceImageAttachment at_9> <b>", got)
+}
+
+func TestStateChange(t *testing.T) {
+	t.Parallel()
+	from, to, ok := (&ptaas.Event{Details: []byte(`{"previous_state":"need_fix","current_state":"snoozed"}`)}).StateChange()
+	assert.Equal(t, []any{ptaas.FindingStateNeedFix, ptaas.FindingState("snoozed"), true}, []any{from, to, ok})
+	for _, details := range []string{"", "null", "[]", `{"current_state":"new"}`, `{"previous_state":{},"current_state":"new"}`} {
+		_, _, ok := (&ptaas.Event{Details: []byte(details)}).StateChange()
+		assert.False(t, ok, details)
+	}
+}
