@@ -36,7 +36,9 @@ func resetStreams(conn net.Conn, requests *atomic.Int32) {
 		}
 		skip = int64(h[0])<<16 | int64(h[1])<<8 | int64(h[2])
 		if h[3] == headers {
-			requests.Add(1)
+			if requests.Add(1) > 3 {
+				return // Or net/http would go on for ever.
+			}
 			frames <- []byte{0, 0, 4, reset, 0, h[5], h[6], h[7], h[8], 0, 0, 0, protocolError}
 		}
 	}

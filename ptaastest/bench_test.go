@@ -1,0 +1,71 @@
+package ptaastest_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+// walk returns the time that it takes to list n findings.
+func walk(b *testing.B, client *ptaas.Client, options *ptaas.FindingListOptions, n int) time.Duration {
+	b.Helper()
+	began := time.Now()
+	for _, err := range client.Findings.List(options).All(b.Context()) {
+		if n--; err != nil {
+			b.Fatal(err)
+		}
+	}
+	require.Zero(b, n)
+	return time.Since(began)
+}
+
+// BenchmarkStart starts a fake, seeds one finding, lists it and closes, both ways in turn.
+func BenchmarkStart(b *testing.B) {
+	once := func(connect func(*ptaastest.Server) *ptaas.Client) time.Duration {
+		began := time.Now()
+		srv := ptaastest.New()
+		srv.AddFinding(ptaas.Finding{})
+		walk(b, connect(srv), nil, 1)
+		srv.Close()
+		return time.Since(began)
+	}
+	var memory, socket time.Duration
+	for b.Loop() {
+		memory += once(func(srv *ptaastest.Server) *ptaas.Client { return srv.Client() })
+		socket += once(func(srv *ptaastest.Server) *ptaas.Client {
+			return srv.Client(ptaas.WithBaseURL(srv.URL()), ptaas.WithHTTPClient(nil))
+		})
+	}
+	b.ReportMetric(float64(memory)/float64(b.N), "ns/op")
+	b.ReportMetric(float64(socket)/float64(memory), "x-socket-speed")
+}
+
+// BenchmarkWalk compares a sorted and filtered walk of 100,000 findings with one of 10,000.
+func BenchmarkWalk(b *testing.B) {
+	for name, opt := range map[string]ptaastest.Option{"keys": nil, "offsets": ptaastest.WithOffsetCursors()} {
+		for _, size := range []int{1, 10, 1000} {
+			b.Run(fmt.Sprint(name, "/page-", size), func(b *testing.B) {
+				options := &ptaas.FindingListOptions{PageSize: size, Sort: ptaas.FindingSortSeverity.Desc(), State: ptaas.FindingStateNeedFix}
+				cost := func(n int) time.Duration {
+					srv := ptaastest.New(opt)
+					defer srv.Close()
+					for i := range n {
+						srv.AddFinding(ptaas.Finding{Impact: 1 + i%5, Likelihood: 1 + i%3})
+					}
+					return walk(b, srv.Client(), options, n)
+				}
+				var small, large time.Duration
+				for b.Loop() {
+					small, large = small+cost(10_000), large+cost(100_000)
+				}
+				b.ReportMetric(float64(large)/float64(b.N), "ns/op")
+				b.ReportMetric(float64(large)/float64(small), "x-10k-time")
+			})
+		}
+	}
+}

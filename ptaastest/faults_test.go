@@ -1,0 +1,86 @@
+package ptaastest_test
+
+import (
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestAFaultCountsItsRequests(t *testing.T) {
+	a := start(t)
+	a.Inject(ptaastest.Fault{Route: "POST /assets", After: 1, Times: 2, Status: 503, Header: http.Header{"retry-after": {"7"}}})
+	remove := a.Inject(ptaastest.Fault{Route: "GET /findings/vl_1", Status: 418})
+
+	a.want(201, "POST /assets", shop)
+	assert.Equal(t, "7", a.want(503, "POST /assets", shop).header.Get("Retry-After"))
+	a.want(503, "POST /assets", shop)
+	assert.Len(t, strings.Fields(a.ids("/assets")), 1, "a Status changes nothing")
+	a.want(201, "POST /assets", shop)
+
+	a.want(404, "GET /findings/vl_2")
+	for range 3 {
+		a.want(418, "GET /findings/vl_1")
+	}
+	remove()
+	remove()
+	a.want(404, "GET /findings/vl_1")
+}
+
+func TestALostAnswerLeavesTheWriteApplied(t *testing.T) {
+	a := start(t)
+	a.Inject(ptaastest.Fault{Times: 1, DropResponse: true})
+	a.Inject(ptaastest.Fault{Times: 1, CutBody: true})
+
+	_, _, err := a.try("POST /assets", shop)
+	require.ErrorIs(t, err, io.EOF)
+	status, _, err := a.try("POST /assets", shop)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+
+	assert.Equal(t, 201, status)
+	assert.Len(t, strings.Fields(a.ids("/assets")), 2)
+}
+
+func TestUnderSynctest(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		srv := ptaastest.NewServer(t, ptaastest.WithRateLimit(1, 1))
+		srv.AddFinding(ptaas.Finding{})
+		srv.Inject(ptaastest.Fault{Times: 1, Delay: time.Hour})
+		srv.Inject(ptaastest.Fault{Times: 1, Status: 503, Header: http.Header{"Retry-After": {"9"}}})
+		began, clock := time.Now(), srv.Now()
+
+		all, err := srv.Client(ptaas.WithTimeout(3 * time.Second)).Findings.List(nil).Collect(t.Context())
+
+		require.NoError(t, err)
+		assert.Len(t, all, 1)
+		assert.Equal(t, 3*time.Second, time.Since(began), "the timeout is real, and the waits are not")
+		assert.Equal(t, clock, srv.Now())
+	})
+}
+
+func TestRequestLog(t *testing.T) {
+	a := start(t, ptaastest.WithRequestLogLimit(2))
+	a.want(200, "GET /orgs")
+	a.with("X-Trace", "1").want(201, "POST /assets?a=b", shop)
+	a.want(404, "GET /nowhere")
+	scribbled := a.Requests()[0]
+	scribbled.Body[0], scribbled.Query["a"][0], scribbled.Header["X-Trace"][0] = 'x', "x", "x"
+
+	got := a.Requests()
+
+	require.Len(t, got, 2)
+	assert.Equal(t, "1", got[0].Header.Get("X-Trace"))
+	got[0].Header = nil
+	assert.Equal(t, ptaastest.Request{Method: "POST", Path: "/assets", Query: url.Values{"a": {"b"}}, Body: []byte(shop), Status: 201}, got[0])
+	assert.Equal(t, 404, got[1].Status)
+}
