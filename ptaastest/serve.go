@@ -32,7 +32,7 @@ type call struct {
 
 // ServeHTTP serves the fake from a server of your own, such as one with TLS or HTTP/2.
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	c := &call{s: s, req: req.Clone(req.Context()), base: baseOf(req), header: http.Header{}}
+	c := s.newCall(req, baseOf(req))
 	if req.Body != nil {
 		c.body, c.bodyErr = io.ReadAll(io.LimitReader(req.Body, maxBody+1))
 		// A client that is still sending could miss the refusal.
@@ -42,18 +42,26 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		r     *reply
 		fault Fault
 	)
-	s.update(func() {
-		entry := s.logRequest(c)
-		if fault = s.takeFault(c.req); fault.Status != 0 {
-			r = problem(fault.Status, "injected fault")
-		} else {
-			r = c.dispatch()
-		}
-		c.finish(r)
-		entry.Status = r.status
-	})
+	s.update(func() { r, fault = c.handle() })
 	maps.Copy(w.Header(), r.header)
 	fault.send(s.life, w, req, r)
+}
+
+func (s *Server) newCall(req *http.Request, base string) *call {
+	return &call{s: s, req: req.Clone(req.Context()), base: base, header: http.Header{}}
+}
+
+// handle returns the answer, and the fault that it is to suffer on its way.
+func (c *call) handle() (r *reply, fault Fault) {
+	entry := c.s.logRequest(c)
+	if fault = c.s.takeFault(c.req); fault.Status != 0 {
+		r = problem(fault.Status, "injected fault")
+	} else {
+		r = c.dispatch()
+	}
+	c.finish(r)
+	entry.Status = r.status
+	return r, fault
 }
 
 func baseOf(req *http.Request) string {

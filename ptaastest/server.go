@@ -6,8 +6,8 @@
 //	srv.Inject(ptaastest.Fault{Route: "GET /findings", Times: 2, Status: 503})
 //	findings, err := srv.Client().Findings.List(nil).Collect(t.Context())
 //
-// The fake speaks real HTTP, reads requests with code of its own, and is as strict as
-// the service's contract. It opens no socket until [Server.URL] is called, and dials out
+// The fake reads requests with code of its own, and is as strict as the service's
+// contract. It opens no socket until [Server.URL] is called, and dials out
 // only under [WithDeliveryClient]. It works inside testing/synctest.
 //
 // It is deterministic: the same calls give the same ids and times. It is safe for
@@ -28,7 +28,6 @@ import (
 	"net/http"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/pipenet"
@@ -208,21 +207,4 @@ func (s *Server) Setenv(t testing.TB) {
 	t.Setenv(settings.EnvURLEU, endpoints.EU)
 	t.Setenv(settings.EnvURLV1, endpoints.V1)
 	t.Setenv(settings.EnvVendor, s.cfg.vendor)
-}
-
-// memoryBase is the address of in-memory clients. No resolver knows it.
-const memoryBase = "https://api.ptaas.invalid"
-
-func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Option {
-	return append([]ptaas.Option{
-		ptaas.WithToken(s.APIToken()),
-		ptaas.WithOrgToken(orgToken),
-		ptaas.WithEndpoints(s.cfg.endpoints(memoryBase)),
-		ptaas.WithRegion(s.cfg.region),
-		ptaas.WithVendor(s.cfg.vendor),
-		ptaas.WithHTTPClient(s.HTTPClient()),
-		func(c *settings.Client) {
-			c.SkipWait = func(d time.Duration) { s.update(func() { s.limiter.waited += d }) }
-		},
-	}, extra...)
 }

@@ -182,3 +182,24 @@ func TestChangesAgainstTheFake(t *testing.T) {
 	}
 	assert.Len(t, seen, 60)
 }
+
+func TestAReadIsTheSameWithAndWithoutAConnection(t *testing.T) {
+	a := start(t)
+	a.AddAttachment(a.fullFinding().ID, "a", nil)
+	read := func(opts ...ptaas.Option) (*ptaas.Finding, ptaas.Response) {
+		var resp ptaas.Response
+		f, err := a.Client(opts...).Findings.Get(t.Context(), "vl_1", nil, ptaas.WithResponse(&resp))
+		require.NoError(t, err)
+		resp.RequestID = ""
+		resp.Header.Del("X-Request-Id")
+		return f, resp
+	}
+	direct, directResp := read()
+	piped, pipedResp := read(ptaas.WithHTTPClient(a.HTTPClient()))
+	assert.Equal(t, piped, direct)
+	assert.Equal(t, pipedResp, directResp)
+
+	a.Close()
+	_, err := a.Client().Findings.Get(t.Context(), "vl_1", nil)
+	require.ErrorContains(t, err, "closed")
+}

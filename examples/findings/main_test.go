@@ -1,0 +1,67 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/programtest"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestMain(m *testing.M) { programtest.Main(m) }
+
+func TestOnTheEmbeddedFake(t *testing.T) {
+	stdout, stderr, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Contains(t, stderr, "Using the embedded fake")
+	assert.Regexp(t, `^Findings: 3200, of which open: \d+\. Requests made: 4\.`, stdout)
+	assert.Contains(t, stdout, `Log injection with \x1b[2J\r\nforged lines`)
+	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f]`, stdout)
+}
+
+func TestOnAService(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{State: "\x1bodd", Severity: "\x1bodd"})
+	srv.AddOrg("Other").AddFinding(ptaas.Finding{State: ptaas.FindingStateValidFix})
+	srv.Setenv(t)
+	t.Setenv("PTAAS_ORG_TOKEN", "")
+
+	stdout, stderr, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Empty(t, stderr)
+	assert.Contains(t, stdout, "Findings: 2, of which open: 1. Requests made: 3.")
+	assert.NotContains(t, stdout, "\x1b")
+
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", After: 1, Status: 403})
+	stdout, _, err = programtest.Run(t, run)
+	require.ErrorIs(t, err, ptaas.ErrForbidden)
+	assert.Empty(t, stdout)
+}
+
+func TestHalfASetUpIsAnError(t *testing.T) {
+	t.Setenv("PTAAS_API_TOKEN", "t")
+	_, _, err := programtest.Run(t, run)
+	require.ErrorContains(t, err, "PTAAS_BASE_URL")
+}
+
+func TestOnThePublishedSamples(t *testing.T) {
+	sample := wiretest.Reply(http.StatusOK, wiretest.Sample(t, "v2/findings-list.json"))
+	srv := httptest.NewServer(wiretest.Script(sample, wiretest.Reply(http.StatusOK, `{"data":[]}`), sample))
+	defer srv.Close()
+	t.Setenv("PTAAS_BASE_URL", srv.URL)
+	t.Setenv("PTAAS_API_TOKEN", "t")
+	t.Setenv("PTAAS_ORG_TOKEN", "o")
+
+	stdout, _, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Contains(t, stdout, "high  2022-09-26  #PT3334_37  XSS vulnerability")
+
+	_, _, err = programtest.Run(t, run)
+	require.ErrorContains(t, err, "form a loop", "a server that always replays the page")
+}

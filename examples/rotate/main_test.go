@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas/examples/internal/programtest"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestMain(m *testing.M) { programtest.Main(m) }
+
+func TestOnTheEmbeddedFake(t *testing.T) {
+	stdout, _, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Contains(t, stdout, `The token "Default" is replaced`)
+}
+
+func TestTheNewSecretIsStored(t *testing.T) {
+	srv, path := ptaastest.NewServer(t), filepath.Join(t.TempDir(), "token")
+	srv.AddToken("Another")
+	srv.Setenv(t)
+	old := srv.APIToken()
+
+	for want, args := range map[string][]string{
+		"pass -write":    {"-out", path},
+		"set -out":       {"-write"},
+		"is a directory": {"-write", "-out", filepath.Dir(path)},
+		"token.new-":     {"-write", "-out", filepath.Join(path, "missing", "token")},
+	} {
+		_, _, err := programtest.Run(t, run, args...)
+		require.ErrorContains(t, err, want)
+		require.Equal(t, old, srv.APIToken(), "nothing is revoked that could not be stored")
+	}
+
+	stdout, stderr, err := programtest.Run(t, run, "-write", "-out", path)
+	require.NoError(t, err)
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.NotEqual(t, old, srv.APIToken())
+	assert.Equal(t, srv.APIToken()+"\n", string(stored))
+	assert.NotContains(t, stdout+stderr, srv.APIToken())
+
+	srv.Setenv(t)
+	srv.Inject(ptaastest.Fault{Route: "POST /tokens/{id}/refresh", DropResponse: true})
+	_, _, err = programtest.Run(t, run, "-write", "-out", path)
+	require.ErrorContains(t, err, "make a new one in the web application")
+}

@@ -1,0 +1,194 @@
+package webhook_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+const published = `{"id":"eve_1","action":"FINDING_PUBLISHED","details":null,"timestamp":"2024-03-01T10:00:00.384Z",
+	"subject":{"id":"vl_1","type":"FINDING","associations":{"pentest_id":"pt_1","asset_id":"as_1"}}}`
+
+// receiver records the events that reach the user's function, and then runs act.
+type receiver struct {
+	http.Handler
+	events []*ptaas.Event
+	act    func(context.Context) error
+}
+
+func newReceiver(t testing.TB, opts ...webhook.Option) *receiver {
+	t.Helper()
+	r := &receiver{act: func(context.Context) error { return nil }}
+	var err error
+	r.Handler, err = webhook.NewHandler(ptaas.Secret("hunter2"), func(ctx context.Context, e *ptaas.Event) error {
+		r.events = append(r.events, e)
+		return r.act(ctx)
+	}, opts...)
+	require.NoError(t, err)
+	return r
+}
+
+func send(h http.Handler, method, secret string, body io.Reader) *httptest.ResponseRecorder {
+	req := httptest.NewRequestWithContext(context.Background(), method, "/in", body)
+	if secret != "" {
+		req.Header.Set("X-Secret", secret)
+	}
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, req)
+	return w
+}
+
+func (r *receiver) post(body string) int {
+	return send(r, http.MethodPost, "hunter2", strings.NewReader(body)).Code
+}
+
+func TestEventsAreTyped(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t)
+	require.Equal(t, 204, r.post(published))
+	assert.Equal(t, []*ptaas.Event{{
+		ID: "eve_1", Action: ptaas.EventFindingPublished, Timestamp: time.Date(2024, 3, 1, 10, 0, 0, 384e6, time.UTC),
+		Subject: ptaas.EventSubject{ID: "vl_1", Type: ptaas.SubjectTypeFinding, Associations: ptaas.EventAssociations{PentestID: "pt_1", AssetID: "as_1"}},
+	}}, r.events)
+
+	for wire, want := range map[string]ptaas.EventAction{
+		"PENTEST_CREATED": ptaas.EventPentestCreated, "PENTEST_STATE_UPDATED": ptaas.EventPentestStateUpdated,
+		"FINDING_DELETED": ptaas.EventFindingDeleted, "FINDING_STATE_UPDATED": ptaas.EventFindingStateUpdated, "FINDING_UPDATED": ptaas.EventFindingUpdated,
+		"ENGAGEMENT_FINDING_STATE_UPDATED": ptaas.EventEngagementFindingStateUpdated, "NEVER_SEEN": "NEVER_SEEN",
+	} {
+		r := newReceiver(t)
+		require.Equal(t, 204, r.post(`{"id":"e","action":"`+wire+`","details":{"a":1},"subject":{"associations":{"engagement_id":["scr_1"],"tags":["a","b"]}}}`))
+		assert.Equal(t, []*ptaas.Event{{
+			ID: "e", Action: want, Details: []byte(`{"a":1}`), Subject: ptaas.EventSubject{Associations: ptaas.EventAssociations{EngagementID: "scr_1"}},
+		}}, r.events)
+	}
+}
+
+func TestWhatNeverReachesTheFunction(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t, webhook.WithMaxBodyBytes(1000))
+	const test = `{"id":"eve_0","action":"TEST_EVENT","subject":{"id":"x","type":"TEST_EVENT"},"timestamp":"2024-03-01T10:00:00Z"}`
+	for _, secret := range []string{"", "hunter", "hunter22", "HUNTER2"} {
+		body := strings.NewReader(test)
+		assert.Equal(t, 401, send(r, http.MethodPost, secret, body).Code)
+		assert.Equal(t, len(test), body.Len(), "the body stays unread")
+	}
+	for _, body := range []string{"", "{", "null", "[]", "<html>", `{"id":"eve_1"}`, `{"action":"X"}`, `{"id":{},"action":"X"}`, published + "x"} {
+		assert.Equal(t, 400, r.post(body), body)
+	}
+	assert.Equal(t, 413, r.post(published+strings.Repeat(" ", 1000)))
+	assert.Equal(t, 204, r.post(test))
+	refused := send(r, http.MethodGet, "hunter2", nil)
+	assert.Equal(t, 405, refused.Code)
+	assert.Equal(t, "POST", refused.Header().Get("Allow"))
+	assert.Empty(t, r.events)
+}
+
+func TestAFailureAsksForRedelivery(t *testing.T) {
+	t.Parallel()
+	var logged bytes.Buffer
+	r := newReceiver(t, webhook.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
+
+	r.act = func(context.Context) error { return errors.New("tracker is down") }
+	failed := send(r, http.MethodPost, "hunter2", strings.NewReader(published))
+	assert.Equal(t, 500, failed.Code)
+	assert.NotContains(t, failed.Body.String(), "tracker")
+	r.act = func(context.Context) error { panic("boom") }
+	assert.Equal(t, 500, r.post(published))
+	r.act = func(context.Context) error {
+		assert.Equal(t, 503, r.post(published), "a redelivery during the call")
+		return nil
+	}
+	assert.Equal(t, 204, r.post(published))
+	assert.Equal(t, 204, r.post(published), "a redelivery after it")
+
+	assert.Len(t, r.events, 3)
+	assert.Contains(t, logged.String(), "tracker is down")
+	assert.Contains(t, logged.String(), "panic: boom")
+	assert.NotContains(t, logged.String()+fmt.Sprintf("%+v %#v", r.Handler, r.Handler), "hunter2")
+}
+
+func TestMemoryOfEventsIsBounded(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t)
+	event := func(n int) string { return fmt.Sprintf(`{"id":"%d","action":"X"}`, n) }
+	for n := range 10_001 {
+		r.post(event(n))
+	}
+	r.post(event(1))
+	assert.Len(t, r.events, 10_001)
+	r.post(event(0))
+	assert.Len(t, r.events, 10_002)
+}
+
+func TestAnUnreadableFieldIsReportedNotRefused(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t)
+	var errs []error
+	r.act = func(ctx context.Context) error {
+		errs = append(errs, webhook.DecodeErr(ctx))
+		return nil
+	}
+	require.Equal(t, 204, r.post(published))
+	require.Equal(t, 204, r.post(`{"id":"eve_2","action":"X","subject":{"id":"vl_1","associations":{"asset_id":["a","b"],"pentest_id":"pt_1"}}}`))
+
+	require.NoError(t, errs[0])
+	var fault *ptaas.DecodeError
+	require.ErrorAs(t, errs[1], &fault)
+	assert.Equal(t, "subject.associations.asset_id", fault.Field)
+	assert.Equal(t, ptaas.EventSubject{ID: "vl_1", Associations: ptaas.EventAssociations{PentestID: "pt_1"}}, r.events[1].Subject)
+}
+
+func TestSecrets(t *testing.T) {
+	t.Parallel()
+	ignore := func(context.Context, *ptaas.Event) error { return nil }
+	status := func(secret, given string, opts ...webhook.Option) int {
+		h, err := webhook.NewHandler(secret, ignore, opts...)
+		require.NoError(t, err)
+		return send(h, http.MethodPost, given, strings.NewReader(published)).Code
+	}
+	assert.Equal(t, 204, status("old\n", "old", webhook.WithExtraSecrets("new")))
+	assert.Equal(t, 204, status("old", "new", webhook.WithExtraSecrets("new")))
+	assert.Equal(t, 401, status("old", "other", webhook.WithExtraSecrets("new")))
+	assert.Equal(t, 204, status("", "", webhook.WithInsecureNoSecret()))
+	assert.Equal(t, 401, status("set", "", webhook.WithInsecureNoSecret()))
+
+	refusal := func(secret string, handle func(context.Context, *ptaas.Event) error, opts ...webhook.Option) error {
+		_, err := webhook.NewHandler(secret, handle, opts...)
+		return err
+	}
+	require.ErrorContains(t, refusal(" ", ignore), "the secret is empty")
+	require.ErrorContains(t, refusal("s", ignore, webhook.WithExtraSecrets("")), "WithExtraSecrets")
+	require.ErrorContains(t, refusal("s", ignore, webhook.WithMaxBodyBytes(0)), "WithMaxBodyBytes")
+	require.ErrorContains(t, refusal("s", nil), "the function is nil")
+}
+
+func FuzzDelivery(f *testing.F) {
+	f.Add(published)
+	f.Add(`{"id":7,"action":"X","subject":[],"details":{"previous_state":"a","current_state":"b"},"timestamp":"x"}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		r := newReceiver(t)
+		status := r.post(body)
+		require.Contains(t, []int{204, 400, 413}, status)
+		for _, e := range r.events {
+			from, to, ok := e.StateChange()
+			assert.Equal(t, ok, from != "" && to != "")
+			assert.Equal(t, 204, status)
+			assert.NotEmpty(t, e.ID)
+		}
+	})
+}
