@@ -76,8 +76,8 @@ func TestChangesIsThriftyWithRequests(t *testing.T) {
 	assert.Equal(t, 10_000, tr.delivered)
 	assert.Len(t, m.queries, 12)
 
-	for range m.client().Findings.Changes(t.Context(), tr.checkpoint, nil) {
-		t.Error("an idle poll yields nothing")
+	for batch, err := range m.client().Findings.Changes(t.Context(), tr.checkpoint, nil) {
+		t.Errorf("an idle poll yields %v, %v", batch, err)
 	}
 	assert.Len(t, m.queries, 13)
 }

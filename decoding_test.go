@@ -80,7 +80,7 @@ func TestOddValuesAreKept(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, &ptaas.Finding{
 		Title: "a\ufffdb\ufffd\x00", State: "snoozed", Severity: ptaas.SeverityLow, Impact: 5, Likelihood: 5, WebURL: webURL,
-		Log: []ptaas.LogEntry{{Action: "assigned", Value: ptaas.LogValue{State: "bob"}}, {}, {}},
+		Log: []ptaas.LogEntry{{Action: "assigned", Value: ptaas.LogEntryValue{State: "bob"}}, {}, {}},
 	}, got)
 }
 

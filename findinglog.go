@@ -10,9 +10,9 @@ import (
 
 // LogEntry is one step in a finding's history.
 type LogEntry struct {
-	Action    LogAction `json:"action"`
-	Value     LogValue  `json:"value,omitzero"`
-	Timestamp time.Time `json:"timestamp,omitzero"`
+	Action    LogAction     `json:"action"`
+	Value     LogEntryValue `json:"value,omitzero"`
+	Timestamp time.Time     `json:"timestamp,omitzero"`
 }
 
 // LogAction is what a log entry records.
@@ -26,8 +26,8 @@ const (
 	LogActionStateChanged      LogAction = "state_changed"
 )
 
-// LogValue is the new value that a log entry records. At most one field is set.
-type LogValue struct {
+// LogEntryValue is the new value that a log entry records. At most one field is set.
+type LogEntryValue struct {
 	// Number is the new impact or likelihood.
 	Number int
 	// State is the new state, or the text of an action that has no constant here.
@@ -35,7 +35,7 @@ type LogValue struct {
 }
 
 // MarshalJSON writes a string, a number or null, as the service does.
-func (v LogValue) MarshalJSON() ([]byte, error) {
+func (v LogEntryValue) MarshalJSON() ([]byte, error) {
 	switch {
 	case v.State != "":
 		return json.Marshal(v.State)
@@ -46,10 +46,10 @@ func (v LogValue) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads a string, a whole number, quoted or not, or null.
-func (v *LogValue) UnmarshalJSON(data []byte) error {
+func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 	number, text, err := decode.IntOrText(data)
 	if err == nil {
-		*v = LogValue{number, FindingState(text)}
+		*v = LogEntryValue{number, FindingState(text)}
 	}
 	return err
 }

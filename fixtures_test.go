@@ -84,8 +84,8 @@ var (
 		HTTPRequest: "GET /", PentestID: "pt_1", AssetID: "as_1",
 		Log: []ptaas.LogEntry{
 			{Action: ptaas.LogActionCreated, Timestamp: instant("2024-03-01T10:00:00Z")},
-			{Action: ptaas.LogActionImpactChanged, Value: ptaas.LogValue{Number: 5}, Timestamp: instant("2024-03-01T11:00:00Z")},
-			{Action: ptaas.LogActionStateChanged, Value: ptaas.LogValue{State: ptaas.FindingStateNeedFix}, Timestamp: instant("2024-03-02T10:00:00.12Z")},
+			{Action: ptaas.LogActionImpactChanged, Value: ptaas.LogEntryValue{Number: 5}, Timestamp: instant("2024-03-01T11:00:00Z")},
+			{Action: ptaas.LogActionStateChanged, Value: ptaas.LogEntryValue{State: ptaas.FindingStateNeedFix}, Timestamp: instant("2024-03-02T10:00:00.12Z")},
 		},
 		State: ptaas.FindingStateNeedFix, CreatedAt: instant("2024-03-01T10:00:00Z"), UpdatedAt: instant("2024-03-02T10:00:00.12Z"),
 		Attachments: wantAttachments, CVSSs: []ptaas.CVSS{{Score: 5.3, Severity: "Medium", Vector: "CVSS:3.1/AV:N", Version: "3.1"}},

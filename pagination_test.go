@@ -170,7 +170,8 @@ func TestReadAhead(t *testing.T) {
 	bubble(t, "All is one page ahead", func(t *testing.T) {
 		srv := serve(t, pages...)
 		var asked []int
-		for range srv.Client().Findings.List(nil).All(t.Context()) {
+		for _, err := range srv.Client().Findings.List(nil).All(t.Context()) {
+			require.NoError(t, err)
 			synctest.Wait()
 			asked = append(asked, len(srv.Lines()))
 		}
@@ -179,7 +180,8 @@ func TestReadAhead(t *testing.T) {
 	bubble(t, "Pages is not", func(t *testing.T) {
 		srv := serve(t, pages...)
 		var asked []int
-		for range srv.Client().Findings.List(nil).Pages(t.Context()) {
+		for _, err := range srv.Client().Findings.List(nil).Pages(t.Context()) {
+			require.NoError(t, err)
 			synctest.Wait()
 			asked = append(asked, len(srv.Lines()))
 		}
@@ -191,7 +193,8 @@ func TestReadAhead(t *testing.T) {
 			hang(w, r)
 			ended = true
 		})
-		for range srv.Client().Findings.List(nil).All(t.Context()) {
+		for _, err := range srv.Client().Findings.List(nil).All(t.Context()) {
+			require.NoError(t, err)
 			synctest.Wait()
 			break
 		}
@@ -215,7 +218,8 @@ func TestReadAhead(t *testing.T) {
 			resp ptaas.Response
 			got  []string
 		)
-		for range srv.Client().Findings.List(nil).All(t.Context(), ptaas.WithResponse(&resp)) {
+		for _, err := range srv.Client().Findings.List(nil).All(t.Context(), ptaas.WithResponse(&resp)) {
+			require.NoError(t, err)
 			synctest.Wait()
 			got = append(got, resp.RequestID)
 		}

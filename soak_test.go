@@ -105,7 +105,8 @@ func TestSoak(t *testing.T) {
 						if len(errs) == 0 && assert.Len(t, ids, len(want)) {
 							complete.Add(1)
 						}
-						for range pager.All(t.Context()) {
+						for f, err := range pager.All(t.Context()) {
+							assert.NotEqual(t, f == nil, err == nil)
 							break
 						}
 						title := fmt.Sprint(worker, "/", round)

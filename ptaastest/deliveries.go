@@ -131,7 +131,7 @@ func callHandler(handler http.Handler, req *http.Request) (status int, err error
 
 func dialOut(client http.Client, req *http.Request) (status int, err error) {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	resp, err := client.Do(req)
+	resp, err := client.Do(req) //nolint:gosec // WithDeliveryClient allowed it.
 	if err != nil {
 		return 0, err
 	}

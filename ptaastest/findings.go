@@ -130,14 +130,14 @@ func (f *finding) fillHistory(needsLog bool) {
 
 // logChanges adds to now's log what differs from before.
 func logChanges(before, now *ptaas.Finding) {
-	add := func(changed bool, action ptaas.LogAction, value ptaas.LogValue) {
+	add := func(changed bool, action ptaas.LogAction, value ptaas.LogEntryValue) {
 		if changed {
 			now.Log = append(now.Log, ptaas.LogEntry{Action: action, Value: value, Timestamp: now.UpdatedAt})
 		}
 	}
-	add(now.Likelihood != before.Likelihood, "likelihood_changed", ptaas.LogValue{Number: now.Likelihood})
-	add(now.Impact != before.Impact, "impact_changed", ptaas.LogValue{Number: now.Impact})
-	add(now.State != before.State, "state_changed", ptaas.LogValue{State: now.State})
+	add(now.Likelihood != before.Likelihood, "likelihood_changed", ptaas.LogEntryValue{Number: now.Likelihood})
+	add(now.Impact != before.Impact, "impact_changed", ptaas.LogEntryValue{Number: now.Impact})
+	add(now.State != before.State, "state_changed", ptaas.LogEntryValue{State: now.State})
 }
 
 func copyFinding(f ptaas.Finding) ptaas.Finding {

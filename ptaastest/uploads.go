@@ -31,7 +31,7 @@ func (c *call) readUpload() (*upload, *reply) {
 			content, err = io.ReadAll(part)
 		}
 		switch {
-		case err == io.EOF:
+		case err == io.EOF: //nolint:errorlint // A wrapped EOF is a malformed form.
 			return nil, problem(http.StatusUnprocessableEntity, "the form needs a file in the field attachment")
 		case err != nil:
 			return nil, problem(http.StatusBadRequest, "the form is malformed")

@@ -6,8 +6,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log"
@@ -39,7 +39,8 @@ func run(ctx context.Context, env *program.Env) error {
 	}
 	secret := ptaas.Secret(os.Getenv("WEBHOOK_SECRET"))
 	if env.Fake != nil {
-		*url, secret = "https://hooks.example.com/in", cmp.Or(secret, "made up")
+		*url = "https://hooks.example.com/in"
+		secret = ptaas.Secret(rand.Text())
 	}
 	if *url == "" || secret == "" {
 		return errors.New("set -url and WEBHOOK_SECRET")

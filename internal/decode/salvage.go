@@ -46,7 +46,7 @@ func sift(object []byte, fits func([]byte) error, depth int) (kept []byte, fault
 		if err := memberFits(value); err != nil {
 			if depth == 1 || value.Kind() != '{' || memberFits([]byte("{}")) != nil {
 				faults = append(faults, Fault{Field: name, Err: describe(err)})
-				return nil
+				return nil //nolint:nilerr // It is among the faults.
 			}
 			var inner []Fault
 			value, inner = sift(value, memberFits, depth-1)

@@ -80,7 +80,7 @@ func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
 		req = req.WithContext(httptrace.WithClientTrace(a.ctx, a.trace(req.URL.RequestURI())))
 	}
 	a.sent = true
-	resp, err := c.httpClient().Do(req)
+	resp, err := c.httpClient().Do(req) //nolint:gosec // Under the base address, or a download URL that was checked.
 	if err != nil {
 		return nil, err // A refused redirect gives both, and net/http would log that.
 	}

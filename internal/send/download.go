@@ -28,7 +28,7 @@ func (s *Sink) fill(r io.Reader) error {
 	prefix := crc32.NewIEEE()
 	_, err := io.CopyN(prefix, r, s.written)
 	switch {
-	case err == io.EOF, err == nil && prefix.Sum32() != s.sum:
+	case errors.Is(err, io.EOF), err == nil && prefix.Sum32() != s.sum:
 		return errFileChanged
 	case err != nil:
 		return err

@@ -89,7 +89,7 @@ func (f *Form) load(ctx context.Context, r io.Reader) error {
 	}
 	r = contextReader{ctx, r}
 	var start bytes.Buffer
-	if _, err := io.CopyN(&start, r, inMemory); err == io.EOF {
+	if _, err := io.CopyN(&start, r, inMemory); err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure of the source.
 		f.content = io.NewSectionReader(bytes.NewReader(start.Bytes()), 0, int64(start.Len()))
 		return nil
 	} else if err != nil {

@@ -1,0 +1,245 @@
+package ptaas_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func Example() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddFinding(ptaas.Finding{Title: "SQL injection", Severity: ptaas.SeverityCritical})
+	srv.AddFinding(ptaas.Finding{Title: "Verbose errors", Severity: ptaas.SeverityLow})
+	client := srv.Client() // Or ptaas.NewClient(ptaas.FromEnv()).
+
+	for finding, err := range client.Findings.List(nil).All(context.Background()) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%s %q\n", finding.Severity, finding.Title)
+	}
+	// Output:
+	// critical "SQL injection"
+	// low "Verbose errors"
+}
+
+func ExampleNewClient() {
+	_, err := ptaas.NewClient(
+		ptaas.WithToken("the API token"),
+		ptaas.WithEndpoints(ptaas.Endpoints{US: "https://api.us.example.com"}),
+		ptaas.WithRegion(ptaas.RegionEU),
+	)
+	fmt.Println(err)
+	// Output:
+	// ptaas: WithToken: the token holds a space, a control character or a non-ASCII character
+	// no address for region eu: set Endpoints.EU or PTAAS_BASE_URL_EU, or put WithBaseURL after WithRegion
+}
+
+func ExampleOrgsService_List() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddOrg("Acme Labs").AddFinding(ptaas.Finding{})
+	client, ctx := srv.Client(), context.Background()
+
+	for org, err := range client.Orgs.List(nil).All(ctx) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		findings, err := client.ForOrg(org).Findings.List(nil).Collect(ctx)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(org.Name, org.Token, len(findings))
+	}
+	// Output:
+	// Acme [redacted] 0
+	// Acme Labs [redacted] 1
+}
+
+func ExampleFindingsService_List() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddFinding(ptaas.Finding{Title: "Open redirect", Impact: 2, Likelihood: 3})
+	srv.AddFinding(ptaas.Finding{Title: "Stored XSS", Impact: 5, Likelihood: 4})
+	srv.AddFinding(ptaas.Finding{Title: "Weak TLS", State: ptaas.FindingStateValidFix})
+
+	pager := srv.Client().Findings.List(&ptaas.FindingListOptions{
+		State: ptaas.FindingStateNeedFix,
+		Sort:  ptaas.FindingSortSeverity.Desc(),
+	})
+	for finding, err := range pager.All(context.Background()) {
+		if errors.As(err, new(*ptaas.DecodeError)) {
+			log.Print(err) // One field is missing. The finding is still of use.
+		} else if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(finding.Severity, finding.Title)
+	}
+	// Output:
+	// high Stored XSS
+	// medium Open redirect
+}
+
+func ExampleFindingsService_Changes() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	xss := srv.AddFinding(ptaas.Finding{Title: "XSS"})
+	srv.AddFinding(ptaas.Finding{Title: "CSRF"})
+	client := srv.Client()
+
+	var checkpoint ptaas.Checkpoint // Keep it between runs, with MarshalText.
+	sync := func() {
+		srv.Advance(time.Hour)
+		for batch, err := range client.Findings.Changes(context.Background(), checkpoint, nil) {
+			if err != nil {
+				log.Fatal(err)
+			}
+			for _, finding := range batch.Findings {
+				fmt.Println(finding.Title, finding.State)
+			}
+			checkpoint = batch.Checkpoint
+		}
+	}
+	sync()
+	srv.SetFindingState(xss.ID, ptaas.FindingStateValidFix)
+	sync()
+	// Output:
+	// XSS need_fix
+	// CSRF need_fix
+	// XSS valid_fix
+}
+
+func ExamplePager_Page() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	for range 3 {
+		srv.AddFinding(ptaas.Finding{})
+	}
+
+	options := &ptaas.FindingListOptions{PageSize: 2}
+	for {
+		page, err := srv.Client().Findings.List(options).Page(context.Background())
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(len(page.Items))
+		if options.Cursor = page.NextCursor; options.Cursor == "" {
+			break
+		}
+	}
+	// Output:
+	// 2
+	// 1
+}
+
+func ExampleNewPager() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddFinding(ptaas.Finding{Title: "XSS"})
+
+	type finding struct {
+		ptaas.Finding
+		KEVListed bool `json:"kev_listed"` // A member that your deployment adds.
+	}
+	all, err := ptaas.NewPager[finding](srv.Client(), "/findings", nil).Collect(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(all[0].Title, all[0].KEVListed)
+	// Output: XSS false
+}
+
+func ExampleAssetsService_UploadAttachment() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	client, ctx := srv.Client(), context.Background()
+
+	asset, err := client.Assets.Create(ctx, ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb, Tags: []string{"pci"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	id, err := client.Assets.UploadAttachment(ctx, asset.ID, "scope.txt", strings.NewReader("shop.example.com"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := client.Assets.DownloadAttachment(ctx, asset, id, os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+	// Output: shop.example.com
+}
+
+func ExampleMaybeAppliedError() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Inject(ptaastest.Fault{Route: "POST /assets", Times: 1, DropResponse: true})
+	client, ctx := srv.Client(), context.Background()
+
+	_, err := client.Assets.Create(ctx, ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb})
+	if errors.Is(err, ptaas.ErrMaybeApplied) {
+		assets, err := client.Assets.List(nil).Collect(ctx) // Look before you create again.
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(len(assets), assets[0].Title)
+	}
+	// Output: 1 Shop
+}
+
+func ExamplePentestsService_Create() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	asset := srv.AddAsset(ptaas.Asset{AssetType: ptaas.AssetTypeAPI})
+
+	pentest, err := srv.Client().Pentests.Create(context.Background(), ptaas.PentestParams{
+		AssetID:         asset.ID,
+		Title:           "Payments, Q1",
+		Description:     "Focus on refunds.",
+		TechnologyStack: []string{"go", "postgres"},
+		Scoping:         &ptaas.Scoping{API: &ptaas.APIScoping{NumOfEndpoints: new(40)}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(pentest.State.UIName(), pentest.PlatformTags, pentest.Objectives)
+	// Output: Draft [go postgres] Focus on refunds.
+}
+
+func ExamplePentestsService_Report() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	finding := srv.AddFinding(ptaas.Finding{ID: "vl_1", Severity: ptaas.SeverityHigh})
+
+	report, err := srv.Client().Pentests.Report(context.Background(), finding.PentestID)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(report.Findings.Severity[ptaas.SeverityHigh])
+	// Output: [{vl_1}]
+}
+
+func ExampleWebhooksService_Create() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Receive("https://hooks.example.com/in", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+
+	hook, err := srv.Client().Webhooks.Create(context.Background(), ptaas.WebhookCreateParams{
+		Name:                 "tracker",
+		URL:                  "https://hooks.example.com/in",
+		Secret:               "a long random secret",
+		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(hook.Name, hook.Active)
+	// Output: tracker true
+}
