@@ -27,10 +27,11 @@ func DateOf(t time.Time) Date {
 }
 
 // ParseDate reads both of the service's spellings, "2021-02-08" and "Feb 8 2021". It
-// also takes the day from a timestamp. The empty string is the zero Date.
+// also takes others that leave no doubt, and the day of a timestamp. The empty string is
+// the zero Date.
 func ParseDate(text string) (Date, error) {
 	words := strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " ")
-	for _, layout := range []string{"Jan 2 2006", "2006-1-2", "January 2 2006"} {
+	for _, layout := range []string{"Jan 2 2006", "2006-1-2", "January 2 2006", "2 Jan 2006", "2 January 2006", "2006/1/2"} {
 		if t, err := time.Parse(layout, words); err == nil {
 			return DateOf(t), nil
 		}

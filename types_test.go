@@ -107,7 +107,7 @@ func TestDescIsIdempotent(t *testing.T) {
 
 func TestDate(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{"Mar 8 2024", "Mar 08 2024", " mar  8, 2024 ", "March 8 2024", "2024-03-08", "2024-3-8", "2024-03-08T23:30:00-08:00"} {
+	for _, text := range []string{"Mar 8 2024", "Mar 08 2024", " mar  8, 2024 ", "March 8 2024", "2024-03-08", "2024-3-8", "2024/03/08", "8 Mar 2024", "2024-03-08T23:30:00-08:00"} {
 		got, err := ptaas.ParseDate(text)
 		require.NoError(t, err, text)
 		assert.Equal(t, march8, got, text)

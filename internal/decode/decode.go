@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -126,7 +127,7 @@ func describe(err error) error {
 		return fmt.Errorf("the body is not valid JSON at byte %d", e.ByteOffset)
 	}
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("this JSON %s does not fit %v", kindName(e.JSONKind), e.GoType)
+		return fmt.Errorf("this JSON %s does not fit %s", kindName(e.JSONKind), strings.TrimPrefix(fmt.Sprint(e.GoType), "*"))
 	}
 	return err
 }
