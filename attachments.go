@@ -38,11 +38,8 @@ func (r *request) upload(ctx context.Context, fileName string, content io.Reader
 		}
 	}
 	res, err := r.send(ctx)
-	res.Release()
-	if res.Accepted() {
-		return res, nil
-	}
-	return res, err
+	defer res.Release()
+	return res, r.settle(res, err)
 }
 
 // expired lists what file stores answer to a URL that has run out.

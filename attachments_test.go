@@ -2,6 +2,7 @@ package ptaas_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -118,6 +119,17 @@ func TestUploadFailures(t *testing.T) {
 	_, err = srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("x"))
 	require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 	require.ErrorContains(t, err, "no Location")
+}
+
+func TestCancellingEndsAnUploadWhoseReaderIsStuck(t *testing.T) {
+	t.Parallel()
+	bubble(t, "at once", func(t *testing.T) {
+		stuck, _ := io.Pipe()
+		defer stuck.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, serve(t).Client().Assets.UploadLogo(ctx, "as_1", "f", stuck), context.DeadlineExceeded)
+	})
 }
 
 const renewed = `{"resource":{"id":"vl_1","impact":{},"attachments":[{"id":"at_1","download_url":"https://f.test/1?sig=fresh"}]}}`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
@@ -81,7 +82,7 @@ var errLoopLeft = errors.New("the caller left the loop")
 type row = decode.Item[Finding]
 
 // syncRun is one loop over Changes. This file has its batches and checkpoints, and
-// scan.go has its requests.
+// scan.go and sweep.go have its requests.
 type syncRun struct {
 	list       *walk
 	yield      func(*FindingBatch, error) bool
@@ -141,12 +142,17 @@ func (s *syncRun) deliver(rows []row, through time.Time) error {
 	return s.yieldBatch(clean, false)
 }
 
+// note learns from rows that are about to be delivered.
 func (s *syncRun) note(rows []row) {
+	ids := map[string]bool{}
 	for _, r := range rows {
-		if r.Value.UpdatedAt.After(s.newest) {
-			s.newest = r.Value.UpdatedAt
+		ids[r.Value.ID] = r.Value.ID != ""
+		// Whenever a finding with an unreadable time changed, the checkpoint has to pass it.
+		if at := cmp.Or(r.Value.UpdatedAt, s.horizon); at.After(s.newest) {
+			s.newest = at
 		}
 	}
+	s.faulty = slices.DeleteFunc(s.faulty, func(older row) bool { return ids[older.Value.ID] })
 }
 
 // advance moves the checkpoint toward through, and reports whether it moved.

@@ -28,13 +28,14 @@ func TestEachStepOfChangesIsNeeded(t *testing.T) {
 				rows, _, err = s.read(ctx, list, query)
 				rest = append(rest, rows...)
 			}`},
-		{"asking again from the last millisecond", "scan.go", "return w.key(r).Equal(last) })\n\t\tnext := last", "return false })\nnext := last.Add(time.Millisecond)"},
-		{"the 999 microseconds", "scan.go", "w.to = end.Add(-time.Microsecond)", "w.to = at"},
-		{"the way back through ties", "scan.go", "cursors[:len(cursors)-1]", "cursors[:0]"},
+		{"asking again from the last millisecond", "scan.go", "held, w.from = versionOf(keyed[slices.IndexFunc(keyed, isLast)]), last", "w.from = last.Add(time.Millisecond)"},
+		{"reclaiming rounded rows", "scan.go", "if held == (version{}) ||", "if true ||"},
+		{"the 999 microseconds", "scan.go", "through.Add(-time.Microsecond)", "last"},
+		{"the way back through ties", "sweep.go", "cursors[:len(cursors)-1]", "cursors[:0]"},
 		{"the overlap", "changes.go", ".Add(-s.overlap)", ""},
 		{"the check of each page", "scan.go", "list.more, s.verify(rows, query)", "list.more, nil"},
 		{"the probe of the sort", "scan.go", "if w.from.IsZero() || !allTied && !s.sorted[w.by] {", "if false {"},
-		{"the check of the order of ties", "scan.go", "case forward || place < previous:", "case forward && place < previous && false:"},
+		{"the check of the order of ties", "sweep.go", "case forward || place < previous:", "case forward && place < previous && false:"},
 	} {
 		t.Run("without "+m.without, func(t *testing.T) {
 			source, err := os.ReadFile(m.file)

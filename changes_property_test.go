@@ -88,7 +88,7 @@ func TestChangesLosesNothing(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m, tr := randomModel(random), newTracker(1+random.IntN(8))
 		c := &churn{model: m, random: random, left: 25}
-		m.between = c.step
+		m.between, m.rounds = c.step, seed%3 == 0
 		for range 5 {
 			tr.crashyRun(t, m, random)
 		}

@@ -62,7 +62,7 @@ func TestChangesAsksOnlyForFirstPages(t *testing.T) {
 	const common = "asset=as_1&image_attachments_render_format=token&limit="
 	assert.Equal(t, []string{
 		common + "3&pentest=pt_1&sort=updated_at",
-		common + "1&pentest=pt_1&sort=-updated_at",
+		common + "10&pentest=pt_1&sort=-updated_at",
 		common + "3&pentest=pt_1&sort=updated_at&updated_at_gte=2024-03-01T10:00:02.123Z",
 		common + "3&pentest=pt_1&sort=updated_at&updated_at_gte=2024-03-01T10:00:04Z",
 	}, got)
@@ -166,4 +166,49 @@ func TestChangesRefuses(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 	assert.Len(t, m.queries, 1)
+}
+
+func TestChangesWhenTheServiceRoundsItsTimes(t *testing.T) {
+	t.Parallel()
+	for _, shown := range []time.Duration{time.Millisecond, time.Second} {
+		m, tr := newModel(), newTracker(10)
+		m.shown, m.rounds = shown, true
+		m.add(200, func(i int) (time.Time, time.Time) { return longAgo, longAgo.Add(time.Duration(i) * shown / 7) })
+		require.NoError(t, tr.run(t.Context(), m.client()))
+		assert.Empty(t, m.lost(tr.stored))
+	}
+}
+
+func TestAnUnreadableTimeDoesNotStallChanges(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel().add(3, apart), newTracker(0)
+	m.rows[2].extra = `,"updated_at":"lately"`
+	require.ErrorAs(t, tr.run(t.Context(), m.client()), new(*ptaas.DecodeError))
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Equal(t, 3, tr.delivered)
+}
+
+func TestChangesNeverEndsOnAnOlderVersion(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel(), newTracker(10)
+	m.add(35, func(i int) (time.Time, time.Time) { return longAgo, m.now.Add(time.Duration(i-40) * time.Second) })
+	m.rows[13].extra = `,"impact":"dire"` // It waits for the checkpoint, which is at the horizon.
+	m.between = func() {
+		if len(m.queries) == 3 {
+			m.rows[13] = modelRow{id: "vl_13", version: 1, created: longAgo, updated: m.now.Add(-15500 * time.Millisecond)}
+		}
+	}
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Empty(t, m.lost(tr.stored))
+}
+
+func TestADeletionDoesNotHideAnIgnoredSort(t *testing.T) {
+	t.Parallel()
+	m := newModel().add(9, apart).add(1, together)
+	m.ignored, m.between = []string{"sort"}, func() {
+		if len(m.queries) == 1 {
+			m.rows = m.rows[3:]
+		}
+	}
+	require.ErrorContains(t, newTracker(3).run(t.Context(), m.client()), "ignores sort=updated_at")
 }

@@ -89,10 +89,10 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any, opt
 	res, err := r.send(ctx)
 	defer res.Release()
 	switch {
-	case err != nil:
-		return err
-	case r.call.Unwrap:
+	case r.call.Unwrap && res.Accepted(): // The body may be whole, even if its end was not.
 		_, err = r.read(res, decode.Resource, out)
+	case err != nil, !res.Accepted(): // The second is a DELETE that was resent.
+		return err
 	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
 	default:
 		_, err = r.read(res, decode.Value, out)

@@ -164,12 +164,14 @@ func TestAFaultInsideAnObjectCostsOnlyItsMember(t *testing.T) {
 
 func TestEnvelopes(t *testing.T) {
 	t.Parallel()
-	for _, body := range []string{`{"data":{"resource":{"id":"as_1"}}}`, `{"resource":{"id":"as_1"},"links":null}`, `{"id":"as_1"}`} {
+	for _, body := range []string{`{"data":{"resource":{"id":"as_1"}}}`, `{"resource":{"id":"as_1"},"links":null}`, `{"id":"as_1"}`,
+		`{"id":"req_9","errors":[],"data":{"resource":{"id":"as_1"}}}`, `{"id":null,"data":{"id":"as_1"}}`} {
 		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
 		require.NoError(t, err)
 		assert.Equal(t, &ptaas.Asset{ID: "as_1"}, got)
 	}
-	for _, body := range []string{``, `null`, `{}`, `[]`, `<html>`, `{"data":null}`, `{"data":[]}`, `{"resource":null}`, `{"error":{"message":"no"}}`} {
+	for _, body := range []string{``, `null`, `{}`, `[]`, `<html>`, `{"data":null}`, `{"data":[]}`, `{"resource":null}`, `{"error":{"message":"no"}}`,
+		`{"id":"err_1","error":"no"}`, `{"id":null}`} {
 		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
 		require.ErrorContains(t, err, "cannot read the 200 answer", body)
 		require.NotErrorAs(t, err, new(*ptaas.DecodeError))

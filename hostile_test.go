@@ -97,3 +97,23 @@ func TestAbsurdNestingIsRefused(t *testing.T) {
 	require.ErrorIs(t, errOf(srv.Client().Findings.Get(t.Context(), "1", nil)), ptaas.ErrBadRequest)
 	assert.Len(t, srv.Lines(), 3)
 }
+
+func TestAPageOfTooManyItemsIsRefused(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":[`+strings.Repeat(`{"resource":{}},`, 100_000)+`0]}`))
+	require.ErrorContains(t, errOf(srv.Client().Orgs.List(nil).Page(t.Context())), "over 100000 items")
+}
+
+func TestASwitchOfProtocolsIsAnError(t *testing.T) {
+	t.Parallel()
+	bubble(t, "and no wait", func(t *testing.T) {
+		srv := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				defer conn.Close()
+				_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+				_, _ = io.Copy(io.Discard, conn)
+			}
+		})
+		require.ErrorContains(t, errOf(srv.Client().Assets.Get(t.Context(), "as_1")), "101 Switching Protocols")
+	})
+}

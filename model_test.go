@@ -30,6 +30,7 @@ type model struct {
 	rows     []modelRow
 	now      time.Time
 	shown    time.Duration // the precision of times in answers
+	rounds   bool          // them, rather than cutting them off
 	maxLimit int
 	between  func() // runs before each request
 	queries  []url.Values
@@ -114,6 +115,9 @@ func (m *model) RoundTrip(req *http.Request) (*http.Response, error) {
 func (m *model) show(t time.Time) string {
 	if t.IsZero() {
 		return "null"
+	}
+	if m.rounds {
+		t = t.Round(m.shown)
 	}
 	return strconv.Quote(t.Truncate(m.shown).Format(time.RFC3339Nano))
 }

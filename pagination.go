@@ -96,6 +96,9 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 		for w := p.walk(opts); w.more; {
 			raw := w.next(ctx)
 			page, err := toPage[T](raw)
+			if raw.linkErr != nil && raw.next.Cursor == "" { // It would pass for the last page.
+				page, err = nil, raw.linkErr
+			}
 			if !yield(page, err) || page == nil {
 				return
 			}

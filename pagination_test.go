@@ -36,6 +36,13 @@ func TestPagerFollowsEveryLink(t *testing.T) {
 	}, srv.Lines())
 }
 
+func TestALinkThatKeepsPartOfARepeatedFilter(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, page("/findings?cursor=c&labels_contains_all[]=b"), page(""))
+	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Labels: []string{"a", "b"}}).Collect(t.Context())))
+	assert.Equal(t, "GET /findings?cursor=c&labels_contains_all[]=b&labels_contains_all%5B%5D=a&limit=1000", srv.Lines()[1])
+}
+
 func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 	t.Parallel()
 	for want, second := range map[string]http.HandlerFunc{
@@ -44,6 +51,7 @@ func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 		"HTML":                        reply(200, "\n<html>Sign in</html>"),
 		"it says: try later":          reply(200, `{"error":{"message":"try later"}}`),
 		"it says: backend down":       reply(200, `{"data":[],"errors":[{"message":"backend down"}]}`),
+		"it may be partial":           reply(200, `{"data":[{"resource":{"id":"2"}}],"error":true}`),
 		`no "data" array`:             reply(200, `{}`),
 		`not a list`:                  reply(200, `{"data":null}`),
 		`is not a list: it has no`:    reply(200, `{"data":{"resource":{"id":"2"}}}`),
@@ -88,6 +96,7 @@ func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 			var last *ptaas.Page[ptaas.Finding]
 			for last, err = range pager.Pages(t.Context()) {
 				assert.NotEqual(t, last == nil, err == nil)
+				assert.True(t, last == nil || last.NextCursor != "", "no page looks like the last")
 			}
 			require.ErrorContains(t, err, want)
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
 )
 
@@ -15,10 +16,18 @@ import (
 func (r *request) run(ctx context.Context) error {
 	res, err := r.send(ctx)
 	defer res.Release()
-	if res.Accepted() && send.IsWrite(r.method) {
-		return nil // Applied, even if the body was cut short.
+	return r.settle(res, err)
+}
+
+// settle returns nil for a write that was applied, even if its answer was cut short.
+func (r *request) settle(res *send.Result, err error) error {
+	switch {
+	case !res.Accepted() || !send.IsWrite(r.method):
+		return err
+	case decode.IsFailure(res.Body) && route.CreatedID(res.Header.Get("Location"), r.collection) == "":
+		return r.qualify(res, r.unreadable(res, errors.New("it is a web page or an error object")))
 	}
-	return err
+	return nil
 }
 
 // get makes a call that reads one resource.
@@ -45,7 +54,7 @@ func write[T any, P interface {
 }](ctx context.Context, r *request) (*T, error) {
 	res, err := r.send(ctx)
 	defer res.Release()
-	if !res.Accepted() {
+	if err := r.settle(res, err); err != nil {
 		return nil, err
 	}
 	v := new(T)

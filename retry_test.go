@@ -108,7 +108,7 @@ func TestRetryAfter(t *testing.T) {
 			assert.Equal(t, 45*time.Second, took)
 		})
 	}
-	for _, nonsense := range []string{"-5", "0", "soon", "1.2.3"} {
+	for _, nonsense := range []string{"-5", "0", "soon", "1.2.3", "0.001"} {
 		bubble(t, nonsense+" leaves the backoff", func(t *testing.T) {
 			_, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", nonsense), reply(200, shopJSON)).Client())
 			require.NoError(t, err)

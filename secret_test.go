@@ -106,6 +106,27 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 	}
 }
 
+func TestAnOddDownloadURLStaysSecret(t *testing.T) {
+	t.Parallel()
+	for _, odd := range []string{"/bob's.pdf?sig=hunter2", "/a?name*=UTF-8''a&sig=hunter2", `/a?name="a"&sig=hunter2`, "/100% done?a b&sig=hunter2"} {
+		bubble(t, odd, func(t *testing.T) {
+			srv := serve(t, reply(302, "", "Location", "https://cdn.test"+odd))
+			quoting := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+				if r.URL.Host == "cdn.test" {
+					return nil, fmt.Errorf("cannot reach %s", r.URL)
+				}
+				return srv.HTTP.Transport.RoundTrip(r)
+			})
+			for _, first := range []string{"https://cdn.test" + odd, "https://f.test/1"} {
+				finding := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: first}}}
+				err := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: quoting})).Findings.DownloadAttachment(t.Context(), finding, "at_1", io.Discard)
+				require.Error(t, err)
+				assert.NotContains(t, renderings(err), "hunter2")
+			}
+		})
+	}
+}
+
 // Both net/http and retryablehttp have ways to print that a test in this process cannot see.
 func TestNothingIsPrintedWithoutALogger(t *testing.T) {
 	t.Parallel()

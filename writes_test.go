@@ -59,6 +59,8 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"422":                 {script: script{reply(422, "")}, want: outcome{1, false, ptaas.ErrUnprocessable}},
 		"401 after a drop":    {script: script{drop, reply(401, "")}, want: outcome{2, true, ptaas.ErrUnauthorized}},
 		"limited for long":    {script: script{reply(429, "", "Retry-After", "999")}, want: outcome{1, false, ptaas.ErrRateLimited}},
+		"a web page as 200":   {script: script{reply(200, "<html>Blocked</html>"), ok}, want: outcome{1, true, ptaas.ErrMaybeApplied}},
+		"an error as 200":     {script: script{reply(200, `{"id":"e1","error":{"message":"no"}}`), ok}, want: outcome{1, true, ptaas.ErrMaybeApplied}},
 		"404 at first":        {script: script{reply(404, "")}, want: outcome{1, false, ptaas.ErrNotFound}},
 		"404 after a refusal": {script: script{reply(429, ""), reply(404, "")}, want: outcome{2, false, ptaas.ErrNotFound}},
 		"404 after a drop":    {script: script{drop, reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
@@ -148,6 +150,28 @@ func TestNoAttemptOutlivesItsKey(t *testing.T) {
 	}
 }
 
+func TestASlowTokenSourceCannotOutliveTheKey(t *testing.T) {
+	t.Parallel()
+	bubble(t, "before a resend", func(t *testing.T) {
+		srv := serve(t, drop)
+		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
+			<-time.After(time.Duration(len(srv.Lines())) * time.Hour)
+			return "t", nil
+		}))
+		require.ErrorIs(t, errOf(client.Assets.Create(t.Context(), shop)), ptaas.ErrMaybeApplied)
+		assert.Len(t, srv.Lines(), 1)
+	})
+}
+
+func TestAResentDeleteSucceedsInDoToo(t *testing.T) {
+	t.Parallel()
+	bubble(t, "whatever the 404 says", func(t *testing.T) {
+		var out struct{ ID string }
+		require.NoError(t, serve(t, drop, reply(404, `{"id":"e1"}`)).Client().Do(t.Context(), http.MethodDelete, "/x", nil, &out))
+		assert.Zero(t, out)
+	})
+}
+
 func TestAWriteReturnsTheObjectThatItsAnswerLacks(t *testing.T) {
 	t.Parallel()
 	const location = "https://elsewhere.test/v2/assets/as_1?x=1"
@@ -214,6 +238,7 @@ func TestTokenRefresh(t *testing.T) {
 		"is not after a drop":        {script: script{drop}, maybe: true},
 		"is not after a 503":         {script: script{reply(503, "")}, maybe: true},
 		"is not after a cut body":    {script: script{cut(201, `{"secret":"new-one","id":"api_1","name":"a long name"}`)}, maybe: true},
+		"keeps a body that is whole": {script: script{cut(201, `{"secret":"new-one"}`+strings.Repeat(" ", 20))}, secret: "new-one"},
 		"needs a body":               {script: script{reply(204, "")}, maybe: true},
 		"needs a secret":             {script: script{reply(201, `{"id":"api_1"}`)}, maybe: true},
 		"reads an envelope":          {script: script{reply(201, `{"resource":{"secret":"new-one"}}`)}, secret: "new-one"},

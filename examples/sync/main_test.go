@@ -48,7 +48,7 @@ func TestARunThatDiedLosesNothing(t *testing.T) {
 	stdout, _, err := programtest.Run(t, run, "-dir", dir)
 
 	require.NoError(t, err)
-	assert.Regexp(t, "^501 changed", stdout)
+	assert.Regexp(t, "^502 changed", stdout)
 	journal, err = os.ReadFile(path)
 	require.NoError(t, err)
 	got := map[string]string{}

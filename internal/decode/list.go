@@ -57,8 +57,9 @@ type Item[T any] struct {
 	Faults []Fault
 }
 
-// ErrNotList reports a well-formed body that is not a page of a list.
-var ErrNotList = errors.New(`the body is not a list: it has no "data" array`)
+// maxItems is far above any page size. Two bytes can stand for an item that takes hundreds
+// in memory, so the cap on a body's size is not enough.
+const maxItems = 100_000
 
 // List reads the items of a page. They share no memory with data.
 func List[T any](data []byte) ([]Item[T], error) {
@@ -81,7 +82,7 @@ func List[T any](data []byte) ([]Item[T], error) {
 			paginated = dec.PeekKind() == '{'
 		case "error", "errors":
 			value, err := dec.ReadValue()
-			failed = failed || bytes.ContainsRune(value, '"') && string(value) != `""`
+			failed = failed || isSet(value)
 			return err
 		}
 		return dec.SkipValue()
@@ -93,8 +94,11 @@ func List[T any](data []byte) ([]Item[T], error) {
 		return nil, errors.New("the body goes on after the list")
 	}
 	// A null beside pagination is how some servers write an empty array.
-	if isList := kind == '[' || kind == 'n' && paginated; !isList || failed && len(items) == 0 {
-		return nil, ErrNotList
+	if isList := kind == '[' || kind == 'n' && paginated; !isList {
+		return nil, errors.New(`the body is not a list: it has no "data" array`)
+	}
+	if failed {
+		return nil, errors.New("the list comes with an error, so it may be partial")
 	}
 	return items, nil
 }
@@ -112,6 +116,9 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 	)
 	depth := dec.StackDepth()
 	for dec.PeekKind() != ']' {
+		if len(items) == maxItems {
+			return nil, fmt.Errorf("the page has over %d items", maxItems)
+		}
 		start := dec.InputOffset()
 		entry.Resource, entry.Links = nil, links{}
 		err := json.UnmarshalDecode(dec, &entry)

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
 	"sync"
@@ -25,28 +26,50 @@ type envelope struct {
 	Links    jsontext.Value `json:"links"`
 	ID       jsontext.Value `json:"id"`
 	Secret   jsontext.Value `json:"secret"`
+	Error    jsontext.Value `json:"error"`
+	Errors   jsontext.Value `json:"errors"`
+}
+
+// isBare reports whether e is no envelope but the resource itself, which has an id or, as
+// a refreshed token does, a secret.
+func (e *envelope) isBare() bool {
+	return e.Resource == nil && (isSet(e.Secret) || isSet(e.ID) && !isSet(e.Error) && !isSet(e.Errors))
+}
+
+// isSet is false for a member that is missing, null, false or empty.
+func isSet(v jsontext.Value) bool {
+	return string(v) != "null" && string(v) != "false" && string(v) != "0" && len(bytes.Trim(v, "[]{}\" \t\r\n")) > 0
+}
+
+// IsFailure reports whether a body is a web page or an error object, as when a proxy
+// passes off a refusal as 2xx.
+func IsFailure(data []byte) bool {
+	var e envelope
+	if data = trim(data); json.Unmarshal(data, &e, common) != nil {
+		return bytes.HasPrefix(data, []byte("<"))
+	}
+	return (isSet(e.Error) || isSet(e.Errors)) && !isSet(e.Data) && !isSet(e.Resource)
 }
 
 // Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
 func Resource(data []byte, out any) ([]Fault, error) {
-	var outer envelope
+	var outer, inner envelope
 	if _, err := Value(data, &outer); err != nil {
 		return nil, err
 	}
-	if outer.Data.Kind() == '{' && outer.Resource == nil && outer.ID == nil {
+	if json.Unmarshal(outer.Data, &inner, common) == nil && (inner.Resource != nil || inner.isBare() && outer.Resource == nil) {
 		return unwrap(outer.Data, out)
 	}
 	return unwrap(trim(data), out)
 }
 
-// unwrap reads {"resource":…,"links":…}, or a bare object that has an id or, as
-// a refreshed token does, a secret.
+// unwrap reads {"resource":…,"links":…}, or a bare object.
 func unwrap(item jsontext.Value, out any) ([]Fault, error) {
 	var e envelope
 	if json.Unmarshal(item, &e, common) != nil {
 		return nil, errNoResource
 	}
-	if e.Resource == nil && (e.ID != nil || e.Secret != nil) {
+	if e.isBare() {
 		e.Resource = item
 	}
 	if e.Resource.Kind() != '{' {

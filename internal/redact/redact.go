@@ -17,7 +17,7 @@ const Mask = "[redacted]"
 const minSecret = 4
 
 // urlQuery matches a URL or path up to its query, which may be a signature.
-var urlQuery = regexp.MustCompile(`(/[^\s"'<>?]*)\?(?:[^\s"'<>\\]|\\[^"])+`)
+var urlQuery = regexp.MustCompile(`(/[^\s"<>?]*)\?(?:[^\s"<>\\]|\\[^"])+`)
 
 // Text masks the secrets in s, as they are and as JSON or a URL would spell
 // them, and the query of every URL.
@@ -58,6 +58,9 @@ func Error(err error, secrets []string) error {
 			break
 		}
 		err = urlErr.Err
+	}
+	if text, _, ok := strings.Cut(err.Error(), "parse Location header"); ok {
+		return errors.New(text + "parse Location header") // net/http goes on to quote it, and it is no URL.
 	}
 	if text := Line(Text(err.Error(), secrets), 500); text != err.Error() {
 		return &masked{text, func() error { return err }}

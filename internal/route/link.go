@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -63,10 +64,15 @@ func sameOrigin(u, base *url.URL) bool {
 
 // Query returns the link's query with the filters that it lacks added back.
 func (l Link) Query(filters url.Values) string {
-	missing := maps.Clone(filters)
+	missing := url.Values{}
+	maps.Copy(missing, filters)
 	for pair := range strings.SplitSeq(l.RawQuery, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name, err := url.QueryUnescape(name); err == nil && value != "" {
+		name, _ = url.QueryUnescape(name) // What is malformed matches no filter.
+		value, _ = url.QueryUnescape(value)
+		if strings.HasSuffix(name, "[]") {
+			missing[name] = slices.DeleteFunc(slices.Clone(missing[name]), func(v string) bool { return v == value })
+		} else if value != "" {
 			delete(missing, name)
 		}
 	}

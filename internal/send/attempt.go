@@ -50,14 +50,14 @@ func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
 	}
 	req := outer.WithContext(a.ctx)
 	req.Header = c.req.Header.Clone()
-	if c.req.Download == nil {
+	if c.req.Download != nil {
+		c.res.mask(req.URL.RawQuery)
+	} else {
 		token, err := c.cfg.Token(a.ctx)
 		if err != nil {
 			return nil, finalError{err}
 		}
-		if !slices.Contains(c.res.secrets, token) {
-			c.res.secrets = append(slices.Clip(c.res.secrets), token)
-		}
+		c.res.mask(token)
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	if c.req.Body != nil {
@@ -78,6 +78,12 @@ func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
 	}
 	if IsWrite(c.req.Method) {
 		req = req.WithContext(httptrace.WithClientTrace(a.ctx, a.trace(req.URL.RequestURI())))
+	}
+	if left, limit := c.remaining(); left <= 0 { // A wait can overrun, and so can a token source.
+		return nil, finalError{timeoutError("timed out: reached " + limit)}
+	}
+	if err := a.ctx.Err(); err != nil {
+		return nil, err
 	}
 	a.sent = true
 	resp, err := c.httpClient().Do(req) //nolint:gosec // Under the base address, or a download URL that was checked.

@@ -37,6 +37,9 @@ func (c *call) read(resp *http.Response) error {
 	if c.req.Download != nil {
 		return c.download(resp, body)
 	}
+	if resp.StatusCode < http.StatusOK { // The body of a 101 is the raw connection, which no context ends.
+		return nil
+	}
 	if !c.res.Accepted() {
 		c.res.Body, _ = readBody(resp, body, maxErrorBody) // The status is the answer, whole body or not.
 		return nil

@@ -65,6 +65,7 @@ func (c *call) followDownload(req *http.Request, via []*http.Request) error {
 	if len(via) > 5 {
 		return finalError{errors.New("too many redirects")}
 	}
+	c.res.mask(req.URL.RawQuery)
 	req.Header.Del("Referer") // It would carry the signed query.
 	if err := CheckDownloadURL(c.cfg, req.URL.String()); err != nil {
 		return finalError{err}

@@ -101,7 +101,7 @@ func (c *call) nextWait(ctx context.Context) time.Duration {
 	}
 	wait := c.exponential(*count)
 	if c.attempt.status != 0 && c.res.RetryAfter > 0 {
-		wait = c.res.RetryAfter
+		wait = max(c.res.RetryAfter, c.cfg.Retry.MinWait)
 	}
 	left := c.cfg.Retry.MaxElapsed - c.elapsed()
 	if c.res.Arrivals > 0 { // Until then, the key's life has not begun.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -68,6 +69,12 @@ func (r *Result) Accepted() bool { return r.Status/100 == 2 }
 // Redact masks the request's secrets in text.
 func (r *Result) Redact(text string) string { return redact.Text(text, r.secrets) }
 
+func (r *Result) mask(secret string) {
+	if !slices.Contains(r.secrets, secret) {
+		r.secrets = append(slices.Clip(r.secrets), secret)
+	}
+}
+
 // RequestID returns the last answer's X-Request-Id.
 func (r *Result) RequestID() string {
 	return redact.Line(r.Redact(r.Header.Get("X-Request-Id")), 200)
@@ -127,7 +134,11 @@ func Do(ctx context.Context, cfg *settings.Resolved, req *Request) *Result {
 	return &c.res
 }
 
-func (c *call) elapsed() time.Duration { return time.Since(c.start) + c.skipped }
+// elapsed also reads the wall clock. The monotonic one stops while a machine is suspended,
+// and the service goes on forgetting keys.
+func (c *call) elapsed() time.Duration {
+	return max(time.Since(c.start), time.Since(c.start.Round(0))) + c.skipped
+}
 
 func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 

@@ -87,7 +87,8 @@ func (f *Form) load(ctx context.Context, r io.Reader) error {
 	if f.content, err = section(r); f.content != nil || err != nil {
 		return err
 	}
-	r = contextReader{ctx, r}
+	r, stop := interruptible(ctx, r)
+	defer stop()
 	var start bytes.Buffer
 	if _, err := io.CopyN(&start, r, inMemory); err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure of the source.
 		f.content = io.NewSectionReader(bytes.NewReader(start.Bytes()), 0, int64(start.Len()))
@@ -125,16 +126,18 @@ func section(r io.Reader) (*io.SectionReader, error) {
 	return io.NewSectionReader(file, start, end-start), nil
 }
 
-type contextReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c contextReader) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
+// interruptible returns a reader of r that fails as soon as ctx ends, even if r is stuck.
+func interruptible(ctx context.Context, r io.Reader) (reader io.Reader, stop func()) {
+	pr, pw := io.Pipe()
+	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(pw, r)
+		pw.CloseWithError(err)
+	}()
+	return pr, func() {
+		detach()
+		_ = pr.Close()
 	}
-	return c.r.Read(p)
 }
 
 // baseName drops directories of any system, and replaces quotes and unprintable
