@@ -82,6 +82,6 @@ func (s *Server) Advance(d time.Duration) {
 		if run == nil {
 			return
 		}
-		run()
+		s.run(run)
 	}
 }

@@ -19,9 +19,12 @@ const (
 	deliveryTimeout = 10 * time.Second // of real time
 )
 
-// Receive sends the deliveries for a webhook URL to handler, in memory, on the goroutine
-// that caused them. The handler may call the API. A nil handler takes the receiver away,
-// so that deliveries fail.
+// Receive sends the deliveries for a webhook URL to handler, in memory. A nil handler takes
+// the receiver away, so that deliveries fail.
+//
+// The handler may call the API. The call that caused an event, also one through the API,
+// returns only after the handler has, so the handler must not wait for that call's caller;
+// or use [WithBackgroundDeliveries]. It does not always run on the test's goroutine.
 func (s *Server) Receive(url string, handler http.Handler) {
 	s.update(func() { s.receivers[url] = handler })
 }

@@ -16,7 +16,8 @@ type Fault struct {
 	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}".
 	// Downloads are "GET /files/{id}". The empty Route matches every request.
 	Route string
-	// After lets that many matching requests pass first.
+	// After lets that many matching requests pass first, not counting those that an older
+	// fault took.
 	After int
 	// Times is how many requests fail. At 0, the fault lasts until it is removed.
 	Times int
@@ -28,7 +29,8 @@ type Fault struct {
 	Header http.Header
 	// DropResponse closes the connection with no answer.
 	DropResponse bool
-	// CutBody closes the connection half-way through the answer's body.
+	// CutBody closes the connection half-way through the answer's body, or before an
+	// answer that has none.
 	CutBody bool
 	// Delay holds the answer back, in real time or that of a synctest bubble.
 	Delay time.Duration
@@ -123,18 +125,30 @@ func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Reque
 		case <-life.Done():
 		}
 	}
-	if f.DropResponse {
-		panic(http.ErrAbortHandler)
+	if f.DropResponse || f.CutBody && len(r.body) == 0 {
+		hangUp(w, req)
 	}
 	for name, values := range f.Header {
 		w.Header()[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}
 	w.WriteHeader(r.status)
 	// A failed write means that the client has gone.
-	if f.CutBody && len(r.body) > 0 {
+	if f.CutBody {
 		_, _ = w.Write(r.body[:len(r.body)/2])
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	}
 	_, _ = w.Write(r.body)
+}
+
+// hangUp ends the connection. A GET first gets the start of an answer, or net/http would
+// repeat it unseen on a connection that it had reused.
+func hangUp(w http.ResponseWriter, req *http.Request) {
+	if req.Method == http.MethodGet {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = conn.Write([]byte("HTTP/1.1 200 OK\r\n"))
+			_ = conn.Close()
+		}
+	}
+	panic(http.ErrAbortHandler)
 }

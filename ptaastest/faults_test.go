@@ -84,3 +84,16 @@ func TestRequestLog(t *testing.T) {
 	assert.Equal(t, ptaastest.Request{Method: "POST", Path: "/assets", Query: url.Values{"a": {"b"}}, Body: []byte(shop), Status: 201}, got[0])
 	assert.Equal(t, 404, got[1].Status)
 }
+
+func TestAFaultIsAlwaysFelt(t *testing.T) {
+	a := start(t)
+	a.AddAsset(ptaas.Asset{ID: "as_1"})
+	a.Inject(ptaastest.Fault{Route: "GET /assets", After: 1, Times: 1, DropResponse: true})
+	a.Inject(ptaastest.Fault{Route: "DELETE /assets/{id}", CutBody: true})
+
+	a.want(200, "GET /assets")
+	_, _, err := a.try("GET /assets", "")
+	require.Error(t, err, "on a reused connection")
+	_, _, err = a.try("DELETE /assets/as_1", "")
+	require.Error(t, err, "with no body to cut")
+}

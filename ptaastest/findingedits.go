@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
-	"sync"
+	"time"
 
 	"github.com/ptaas/ptaas"
 )
@@ -29,47 +29,50 @@ func (o *Org) SetFindingState(id string, state ptaas.FindingState) {
 // It sets updated_at, unless edit did, and logs and rates a new impact or likelihood. It
 // sends FINDING_UPDATED unless only the state changed, and a new state's events too.
 //
-// The finding's ID, pentest and asset cannot change. Edit may use the fake, but must not
-// call UpdateFinding.
+// The finding's ID, pentest and asset cannot change. Edit may use the fake. If a field that
+// it changed has also changed in the fake meanwhile, it is called again with a new copy.
 func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 	o.s.test.Helper()
-	if edit == nil {
-		o.s.test.Fatalf("ptaastest: UpdateFinding: the function is nil")
-		return
+	var before, after *ptaas.Finding
+	for round, done := 0, false; !done; round++ {
+		if after != nil {
+			edit(after)
+		}
+		o.s.do("UpdateFinding", func() error {
+			done = true
+			f, err := find(o, "finding", o.s.findings, id)
+			switch {
+			case err != nil:
+				return err
+			case edit == nil:
+				return errors.New("the function is nil")
+			case round > 1000:
+				return errors.New("the function changes a field both in its copy and through the fake")
+			case after != nil:
+				if merged, ok := merge(copyFinding(f.Finding), *before, copyFinding(*after)); ok {
+					return f.replace(merged)
+				}
+			}
+			before, after, done = new(copyFinding(f.Finding)), new(copyFinding(f.Finding)), false
+			return nil
+		})
 	}
-	var before, after ptaas.Finding
-	o.s.editing.Lock()
-	unlock := sync.OnceFunc(o.s.editing.Unlock)
-	defer unlock()
-
-	o.s.do("UpdateFinding", func() error {
-		f, err := find(o, "finding", o.s.findings, id)
-		if err == nil {
-			before, after = copyFinding(f.Finding), copyFinding(f.Finding)
-		}
-		return err
-	})
-	edit(&after)
-	o.s.do("UpdateFinding", func() error {
-		defer unlock() // Before the deliveries, whose receivers may edit too.
-		f, err := find(o, "finding", o.s.findings, id)
-		if err != nil {
-			return err
-		}
-		return f.replace(merge(copyFinding(f.Finding), before, copyFinding(after)))
-	})
 }
 
-// merge returns current with the fields in which after differs from before. What else has
-// happened to the finding in the meantime is kept.
-func merge(current, before, after ptaas.Finding) ptaas.Finding {
+// merge returns current with the fields in which after differs from before, unless current
+// differs in one of those too.
+func merge(current, before, after ptaas.Finding) (merged ptaas.Finding, ok bool) {
 	out, b, a := reflect.ValueOf(&current).Elem(), reflect.ValueOf(before), reflect.ValueOf(after)
 	for i := range out.NumField() {
-		if !reflect.DeepEqual(b.Field(i).Interface(), a.Field(i).Interface()) {
+		switch was := b.Field(i).Interface(); {
+		case reflect.DeepEqual(was, a.Field(i).Interface()):
+		case reflect.DeepEqual(was, out.Field(i).Interface()):
 			out.Field(i).Set(a.Field(i))
+		default:
+			return current, false
 		}
 	}
-	return current
+	return current, true
 }
 
 func (f *finding) replace(edited ptaas.Finding) error {
@@ -88,7 +91,9 @@ func (f *finding) replace(edited ptaas.Finding) error {
 	onlyState := edited.State != before.State && reflect.DeepEqual(content, before)
 
 	if edited.UpdatedAt.Equal(before.UpdatedAt) {
-		edited.UpdatedAt = f.org.s.clock.stamp()
+		if edited.UpdatedAt = f.org.s.clock.stamp(); !edited.UpdatedAt.After(before.UpdatedAt) {
+			edited.UpdatedAt = before.UpdatedAt.Add(time.Millisecond) // It was seeded ahead of the clock.
+		}
 	}
 	if edited.Severity == before.Severity && (edited.Impact != before.Impact || edited.Likelihood != before.Likelihood) {
 		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)

@@ -23,7 +23,8 @@ type finding struct {
 // By default its state is need_fix, its times are now, and its log tells how it got
 // there. Severity follows from Impact and Likelihood, or they from it; with none of the
 // three it is unrated. With no PentestID it goes to the first pentest there is, of its
-// AssetID if that is set, or else to a new one. A PredecessorID links both ways.
+// AssetID if that is set, or else to a new one. A PredecessorID links both ways. Enum
+// values are not checked, so that a test can meet one that the service has added.
 //
 // Its text may hold image tokens, such as <ServiceImageAttachment at_…>, which are shown
 // in the format that a request asks for.

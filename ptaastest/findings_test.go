@@ -99,3 +99,15 @@ func TestUpdateFindingRatesAndLogs(t *testing.T) {
 	assert.Equal(t, "low", got.at("/resource/severity"))
 	assert.Equal(t, "2024-03-01T00:00:00.000Z", got.at("/resource/updated_at"))
 }
+
+func TestUpdateFindingCanNest(t *testing.T) {
+	a := start(t)
+	a.AddFinding(ptaas.Finding{ID: "vl_1", CreatedAt: a.Now().Add(time.Hour)})
+	a.UpdateFinding("vl_1", func(f *ptaas.Finding) {
+		a.UpdateFinding("vl_1", func(f *ptaas.Finding) { f.RefKey = "inner" })
+		f.Title = "outer"
+	})
+	got := a.want(200, "GET /findings/vl_1")
+	assert.Equal(t, "inner outer", got.at("/resource/ref_key")+" "+got.at("/resource/title"))
+	assert.Equal(t, "2026-01-01T01:00:00.002Z", got.at("/resource/updated_at"), "it never goes back")
+}

@@ -24,6 +24,7 @@ type config struct {
 	rateLimited    bool
 	reads, writes  int
 	deliveryClient *http.Client
+	background     bool
 	logLimit       int
 }
 
@@ -48,7 +49,8 @@ func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = tru
 
 // WithRateLimit answers 429, with no Retry-After, to more than so many reads or writes in
 // one minute of the fake's clock. The real limits are 100 and 20. A client from
-// [Org.Client] waits the minute out at once.
+// [Org.Client] backs off through the minute, with several 429s but no real wait. For any
+// other client, the minute passes only by [Server.Advance] or [WithClock].
 func WithRateLimit(reads, writes int) Option {
 	return func(c *config) { c.rateLimited, c.reads, c.writes = true, reads, writes }
 }
@@ -58,6 +60,11 @@ func WithRateLimit(reads, writes int) Option {
 func WithDeliveryClient(client *http.Client) Option {
 	return func(c *config) { c.deliveryClient = client }
 }
+
+// WithBackgroundDeliveries makes each delivery but the test event on a goroutine of its
+// own, as the service does, so that nothing waits for a slow receiver. Tests then lose
+// their fixed order. It is meant for a fake under [WithClock].
+func WithBackgroundDeliveries() Option { return func(c *config) { c.background = true } }
 
 // WithRequestLogLimit keeps only the latest n requests for [Server.Requests]. By default
 // all are kept.

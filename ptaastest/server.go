@@ -46,7 +46,6 @@ type Server struct {
 	http      *http.Server
 	serving   sync.WaitGroup
 	transport *http.Transport
-	editing   sync.Mutex // held while UpdateFinding runs the caller's function
 
 	mu        sync.Mutex // guards all below, and all that they point to
 	url       string
@@ -146,7 +145,16 @@ func (s *Server) update(change func()) {
 		outbox, s.outbox = s.outbox, nil
 	}()
 	for _, deliver := range outbox {
-		deliver()
+		s.run(deliver)
+	}
+}
+
+// run does what the service would do on its own.
+func (s *Server) run(job func()) {
+	if s.cfg.background {
+		go job()
+	} else {
+		job()
 	}
 }
 

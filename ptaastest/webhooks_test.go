@@ -186,3 +186,15 @@ func TestTheFakeDialsOutOnlyWhenAllowed(t *testing.T) {
 		start(t, ptaastest.WithDeliveryClient(receiver.Client())).want(201, "POST /webhooks", body)
 	})
 }
+
+func TestBackgroundDeliveriesBlockNothing(t *testing.T) {
+	a := start(t, ptaastest.WithBackgroundDeliveries())
+	a.subscribeToAll()
+	a.AddAsset(ptaas.Asset{ID: "as_1"})
+	delivered := make(chan string)
+	a.Receive(hookURL, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { delivered <- r.Header.Get("X-Secret") }))
+
+	a.want(201, "POST /pentests", brief(""))
+
+	assert.Equal(t, "s3", <-delivered)
+}

@@ -147,6 +147,9 @@ func (c *call) readJSON(into any) *reply {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok && e.JSONPointer != "" {
 		return problem(http.StatusBadRequest, "%s is of the wrong type", e.JSONPointer[1:])
 	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return problem(http.StatusBadRequest, "the body is not valid JSON at byte %d: %v", e.ByteOffset, e.Err)
+	}
 	if err != nil || jsontext.Value(c.body).Kind() != '{' {
 		return problem(http.StatusBadRequest, "the body is not a JSON object")
 	}

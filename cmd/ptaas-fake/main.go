@@ -40,12 +40,14 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("ptaas-fake", flag.ContinueOnError)
-	flags.SetOutput(stderr)
+	flags.SetOutput(io.Discard) // The error is printed once, by main.
 	port := flags.Int("port", 0, "the port on 127.0.0.1; 0 picks a free one")
 	seedPath := flags.String("seed", "", "a JSON `file` to start from, in place of the demo data")
 	vendor := flags.String("vendor", "service", "the `word` in application/vnd.<word>.v2+json")
 	remote := flags.Bool("remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
 	if err := flags.Parse(args); err != nil {
+		flags.SetOutput(stderr)
+		flags.Usage()
 		return err
 	}
 	if flags.NArg() > 0 {
@@ -54,6 +56,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 
 	fake, err := start(*seedPath,
 		ptaastest.WithClock(time.Now),
+		ptaastest.WithBackgroundDeliveries(),
 		ptaastest.WithVendor(*vendor),
 		ptaastest.WithRequestLogLimit(0), // Nothing could read it.
 		ptaastest.WithDeliveryClient(deliveryClient(*remote)),
@@ -109,7 +112,7 @@ func printEnv(w io.Writer, fake *ptaastest.Server, url, vendor string) {
 func serve(ctx context.Context, fake *ptaastest.Server, listener net.Listener) error {
 	server := &http.Server{Handler: fake, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}
 	defer server.Close()
-	stop := context.AfterFunc(ctx, fake.Close) // It also ends a delivery that Advance is in.
+	stop := context.AfterFunc(ctx, fake.Close) // It ends a test event that a request waits for.
 	defer stop()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

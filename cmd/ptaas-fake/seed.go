@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -142,9 +144,23 @@ func locate(data []byte, err error) error {
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, pointer, err = e.ByteOffset, e.JSONPointer, e.Err
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset, pointer, err = e.ByteOffset, e.JSONPointer, cmp.Or(e.Err, fmt.Errorf("want %v", e.GoType))
+		offset, pointer, err = e.ByteOffset, e.JSONPointer, misfit(e)
 	}
 	before := data[:min(offset, int64(len(data)))]
 	line, column := 1+bytes.Count(before, []byte("\n")), 1+utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
 	return fmt.Errorf("line %d, column %d, at %q: %w", line, column, cmp.Or(pointer, "/"), err)
+}
+
+// misfit says in JSON's words what a value should have been.
+func misfit(e *json.SemanticError) error {
+	switch {
+	case e.GoType == reflect.TypeFor[time.Time]():
+		return errors.New(`want a time such as "2024-03-08T10:00:00Z"`)
+	case e.GoType == reflect.TypeFor[ptaas.Date]():
+		return errors.New(`want a day such as "2024-03-08"`)
+	case e.Err != nil || e.GoType == nil:
+		return cmp.Or(e.Err, error(e))
+	}
+	kinds := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "an array", reflect.String: "a string"}
+	return fmt.Errorf("want %s", cmp.Or(kinds[e.GoType.Kind()], "a number"))
 }

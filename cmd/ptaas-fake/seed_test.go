@@ -52,15 +52,17 @@ func TestAStoredSeedOpensWhole(t *testing.T) {
 func TestABadSeedNamesThePlace(t *testing.T) {
 	t.Parallel()
 	for edit, want := range map[[2]string]string{
-		{`"title": "XSS"`, `"titel": "XSS"`}:     `line 9, column 49, at "/orgs/0/findings/0/titel": unknown object member name`,
-		{`"impact": 5`, `"impact": "5"`}:         `line 9, column 75, at "/orgs/0/findings/0/impact": want int`,
-		{`"impact": 5`, `"impact": 6`}:           `at /orgs/0/findings/0: AddFinding: the Impact is 6`,
-		{`"Café Ltd",`, `"Café Ltd"`}:            `line 6, column 7`,
-		{`"2024-03-08"`, `"soon"`}:               `at "/orgs/0/pentests/0/start_date": ptaas: not a date`,
-		{`[{}]`, `[{}, {"pentest_id": "pt_0"}]`}: `at /orgs/1/findings/1: AddFinding: there is no pentest "pt_0"`,
-		{`"version": 1`, `"version": 2, "x": 0`}: `a later format, version 2`,
-		{`"version": 1,`, ``}:                    `needs "version": 1`,
-		{"{", "\xff\xfe{"}:                       `UTF-16`,
+		{`"title": "XSS"`, `"titel": "XSS"`}:       `line 9, column 49, at "/orgs/0/findings/0/titel": unknown object member name`,
+		{`"impact": 5`, `"impact": "5"`}:           `line 9, column 75, at "/orgs/0/findings/0/impact": want a number`,
+		{`"impact": 5`, `"impact": 6`}:             `at /orgs/0/findings/0: AddFinding: the Impact is 6`,
+		{`"Café Ltd",`, `"Café Ltd"`}:              `line 6, column 7`,
+		{`"2024-03-08"`, `"soon"`}:                 `at "/orgs/0/pentests/0/start_date": want a day such as`,
+		{`{"name": "pci"}`, `"pci"`}:               `at "/orgs/0/assets/0/tags/0": want an object`,
+		{`"2024-03-09T10:00:00Z"`, `"2024-03-09"`}: `want a time such as`,
+		{`[{}]`, `[{}, {"pentest_id": "pt_0"}]`}:   `at /orgs/1/findings/1: AddFinding: there is no pentest "pt_0"`,
+		{`"version": 1`, `"version": 2, "x": 0`}:   `a later format, version 2`,
+		{`"version": 1,`, ``}:                      `needs "version": 1`,
+		{"{", "\xff\xfe{"}:                         `UTF-16`,
 	} {
 		_, err := load([]byte(strings.Replace(firstSeed(t), edit[0], edit[1], 1)))
 		require.ErrorContains(t, err, want)

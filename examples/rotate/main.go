@@ -34,6 +34,7 @@ func run(ctx context.Context, env *program.Env) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
+		fmt.Fprintln(env.Stderr, "With no -out, the file is removed again at the end.")
 		*path = filepath.Join(dir, "token")
 	}
 	if *path == "" {
@@ -62,7 +63,7 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 	if err := file.Commit([]byte(string(token.Secret) + "\n")); err != nil {
-		return fmt.Errorf("the old token is revoked, and storing the new one failed: %w", err)
+		return fmt.Errorf("the old token is revoked, and storing the new one failed: %w\nIf it is in no file named there, make a new one in the web application", err)
 	}
 	fmt.Fprintf(env.Stdout, "The token %q is replaced. The new one is in %s.\n", token.Name, *path)
 	return env.Tolerate(err)

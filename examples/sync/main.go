@@ -5,6 +5,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,11 +22,15 @@ import (
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
-	dir := env.Flags.String("dir", "ptaas-sync", "the `folder` for findings.jsonl and the checkpoint")
+	dir := env.Flags.String("dir", "", "the `folder` for findings.jsonl and the checkpoint (default ptaas-sync, or ptaas-sync-demo on the fake)")
 	client, err := env.Connect()
 	if err != nil {
 		return err
 	}
+	if env.Fake != nil {
+		*dir = cmp.Or(*dir, "ptaas-sync-demo") // Made-up findings stay apart from real ones.
+	}
+	*dir = cmp.Or(*dir, "ptaas-sync")
 	if err := os.MkdirAll(*dir, 0o700); err != nil {
 		return err
 	}

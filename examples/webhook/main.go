@@ -26,6 +26,7 @@ const name = "ptaas example"
 
 var actions = []ptaas.EventAction{
 	ptaas.EventFindingPublished, ptaas.EventFindingStateUpdated, ptaas.EventFindingUpdated, ptaas.EventFindingDeleted,
+	ptaas.EventPentestCreated,
 }
 
 func main() { program.Main(run) }
@@ -103,6 +104,7 @@ func register(ctx context.Context, client *ptaas.Client, url string, secret ptaa
 
 func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas.Event) error {
 	if e.Subject.Type != ptaas.SubjectTypeFinding {
+		out.Printf("%q: %q", e.Action, e.Subject.ID)
 		return nil
 	}
 	switch f, err := client.Findings.Get(ctx, e.Subject.ID, nil); {

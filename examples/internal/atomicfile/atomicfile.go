@@ -14,20 +14,29 @@ type Pending struct {
 	path string
 }
 
-// Begin fails now if path could not be replaced later.
+// Begin fails now if path could not be replaced later. It reserves room for 1 KiB.
 func Begin(path string) (*Pending, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory", path)
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
-	return &Pending{temp, path}, err
+	if err != nil {
+		return nil, err
+	}
+	p := &Pending{temp, path}
+	_, err = temp.Write(make([]byte, 1<<10))
+	if err := errors.Join(err, temp.Sync()); err != nil {
+		p.Abort()
+		return nil, err
+	}
+	return p, nil
 }
 
 // Commit puts data on disk, and then in place. If only the second step fails, the error
 // names the file that has the data.
 func (p *Pending) Commit(data []byte) error {
-	_, err := p.temp.Write(data)
-	if err := errors.Join(err, p.temp.Sync(), p.temp.Close()); err != nil {
+	_, err := p.temp.WriteAt(data, 0)
+	if err := errors.Join(err, p.temp.Truncate(int64(len(data))), p.temp.Sync(), p.temp.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(p.temp.Name(), p.path); err != nil {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -54,7 +55,7 @@ func Main(run Func) {
 
 // Run is Main without the process.
 func Run(ctx context.Context, run Func, args []string, stdout, stderr io.Writer) error {
-	env := &Env{Flags: flag.NewFlagSet("example", flag.ContinueOnError), Stdout: stdout, Stderr: stderr, args: args}
+	env := &Env{Flags: flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError), Stdout: stdout, Stderr: stderr, args: args}
 	env.Flags.SetOutput(stderr)
 	err := run(ctx, env)
 	if env.Fake != nil {
