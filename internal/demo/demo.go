@@ -80,7 +80,7 @@ func seedOrg(org *ptaastest.Org, random *rand.Rand, end time.Time, findings int)
 			AffectedTargets: []string{"https://shop.example.com"},
 			State:           pick(random, states),
 			CreatedAt:       created,
-			UpdatedAt:       created.Add(time.Duration(random.IntN(60*24*3600*1000)) * time.Millisecond),
+			UpdatedAt:       created.Add(time.Duration(random.Int64N(60*24*3600*1000)) * time.Millisecond),
 		}
 		if f.State != ptaas.FindingStateTriaging {
 			f.Impact, f.Likelihood = 1+random.IntN(5), 1+random.IntN(5)
