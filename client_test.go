@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -209,4 +212,34 @@ func TestDoRefusesBeforeSending(t *testing.T) {
 	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", strings.NewReader("{}"), nil), "the body is a reader")
 	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", make(chan int), nil), "encoding the body")
 	assert.Empty(t, srv.Lines())
+}
+
+func TestTheDefaultTransportKeepsConnectionsForConcurrentCalls(t *testing.T) {
+	t.Parallel()
+	const callers = 16
+	var peers sync.Map
+	arrived, release := make(chan struct{}), make(chan struct{})
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		peers.Store(r.RemoteAddr, true)
+		arrived <- struct{}{}
+		<-release
+		reply(200, shopJSON)(w, r)
+	}))
+	defer srv.Close()
+	client, err := ptaas.NewClient(ptaas.WithBaseURL(srv.URL), ptaas.WithToken("t"), ptaas.WithOrgToken("o"))
+	require.NoError(t, err)
+
+	for range 2 {
+		var calls sync.WaitGroup
+		for range callers {
+			calls.Go(func() { assert.NoError(t, errOf(client.Assets.Get(t.Context(), "as_1"))) })
+			<-arrived
+		}
+		for range callers {
+			release <- struct{}{}
+		}
+		calls.Wait()
+	}
+
+	assert.Len(t, maps.Collect(peers.Range), callers)
 }
