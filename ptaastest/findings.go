@@ -15,7 +15,6 @@ type finding struct {
 	owned
 	ptaas.Finding
 	pentest *pentest
-	asset   *asset
 }
 
 // AddFinding seeds a finding, and returns it.
@@ -45,7 +44,7 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 	if err = cmp.Or(err, checkFinding(given)); err != nil {
 		return nil, err
 	}
-	f := &finding{owned: o.own(), Finding: copyFinding(given), pentest: p, asset: p.asset}
+	f := &finding{owned: o.own(), Finding: copyFinding(given), pentest: p}
 	if err := cmp.Or(o.s.ids.claim(&f.ID, "vl_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
 		return nil, err
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // Option configures a fake.
@@ -70,8 +70,6 @@ func WithBackgroundDeliveries() Option { return func(c *config) { c.background =
 // all are kept.
 func WithRequestLogLimit(n int) Option { return func(c *config) { c.logLimit = n } }
 
-var vendorWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
-
 func newConfig(opts []Option) (config, error) {
 	c := config{orgName: "Acme", region: ptaas.RegionUS, vendor: "service", logLimit: math.MaxInt}
 	for _, opt := range opts {
@@ -82,7 +80,7 @@ func newConfig(opts []Option) (config, error) {
 	switch {
 	case c.region != ptaas.RegionUS && c.region != ptaas.RegionEU:
 		return c, fmt.Errorf("WithRegion: unknown region %q", c.region)
-	case !vendorWord.MatchString(c.vendor):
+	case !settings.ValidVendor(c.vendor):
 		return c, fmt.Errorf("WithVendor: %q is not a vendor word", c.vendor)
 	case c.reads < 0 || c.writes < 0:
 		return c, errors.New("WithRateLimit: a limit is negative")

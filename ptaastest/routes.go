@@ -15,8 +15,6 @@ type route struct {
 	handle  handler
 }
 
-const fileRoute = "GET /files/{id}"
-
 var routes = []route{
 	{2, "GET /orgs", false, listOrgs},
 
@@ -54,7 +52,7 @@ var routes = []route{
 	{1, "GET /tokens", false, listTokens},
 	{1, "POST /tokens/{id}/refresh", false, refreshToken},
 
-	{0, fileRoute, false, downloadFile}, // The file store, which has no version.
+	{0, "GET /files/{id}", false, downloadFile}, // The file store, which has no version.
 }
 
 var (

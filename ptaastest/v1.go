@@ -40,10 +40,10 @@ func listPentestsV1(c *call) *reply {
 func listFindingsV1(c *call) *reply {
 	l := newListing[*finding](c, 1000)
 	l.equal("pentest", func(f *finding) string { return f.pentest.v1ID("pt_") })
-	l.equal("asset", func(f *finding) string { return f.asset.v1ID("as_") })
+	l.equal("asset", func(f *finding) string { return f.pentest.asset.v1ID("as_") })
 	return l.page(&c.org.findingRows, func(f *finding) itemJSON {
 		shown := c.findingCore(f, false)
-		shown.ID, shown.PentestID, shown.AssetID = f.v1ID("vu_"), f.pentest.v1ID("pt_"), f.asset.v1ID("as_")
+		shown.ID, shown.PentestID, shown.AssetID = f.v1ID("vu_"), f.pentest.v1ID("pt_"), f.pentest.asset.v1ID("as_")
 		if slices.Contains([]string{"not_applicable", "duplicate", "stale", "out_of_scope"}, shown.State) {
 			shown.State = "invalid" // Version 1 lacks these.
 		}

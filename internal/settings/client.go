@@ -111,9 +111,12 @@ func (c *Client) Resolve() (*Resolved, error) {
 
 var vendorWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
+// ValidVendor reports whether word can stand in application/vnd.<vendor>.v2+json.
+func ValidVendor(word string) bool { return vendorWord.MatchString(word) }
+
 func (c *Client) mediaType() (string, error) {
 	vendor := cmp.Or(strings.ToLower(trimPasted(c.Vendor.Value)), "service")
-	if !vendorWord.MatchString(vendor) {
+	if !ValidVendor(vendor) {
 		return "", fmt.Errorf("%s: want just the vendor word of application/vnd.<vendor>.v2+json", c.Vendor.From)
 	}
 	return fmt.Sprintf("application/vnd.%s.v%d+json", vendor, c.Version), nil

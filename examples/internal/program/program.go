@@ -18,12 +18,13 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/settings"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
 // Variables are those that ptaas.FromEnv reads.
 var Variables = []string{
-	"PTAAS_API_TOKEN", "PTAAS_ORG_TOKEN", "PTAAS_REGION", "PTAAS_BASE_URL", "PTAAS_BASE_URL_EU", "PTAAS_BASE_URL_V1", "PTAAS_VENDOR",
+	settings.EnvToken, settings.EnvOrgToken, settings.EnvRegion, settings.EnvURL, settings.EnvURLEU, settings.EnvURLV1, settings.EnvVendor,
 }
 
 // Env is what an example runs with.
