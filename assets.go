@@ -3,7 +3,6 @@ package ptaas
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/ptaas/ptaas/internal/settings"
@@ -142,48 +141,6 @@ func (s *AssetsService) Update(ctx context.Context, id string, params AssetParam
 // Route: DELETE /assets/{asset_id}.
 func (s *AssetsService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}", id).run(ctx)
-}
-
-// UploadAttachment attaches the rest of content to an asset, and returns the
-// attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
-//
-// The file is not held in memory. A reader such as an *os.File is read in place. One
-// that cannot seek is copied to a temporary file first, so that a retry can send it whole.
-//
-// Route: POST /assets/{asset_id}/attachments.
-func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {
-	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
-	r.collection = "attachments"
-	res, err := r.upload(ctx, fileName, content)
-	id := r.writtenID(res)
-	if err == nil && id == "" {
-		err = r.qualify(res, r.wrap(errors.New("the answer has no Location that names the attachment")))
-	}
-	return id, err
-}
-
-// DeleteAttachment removes a file from an asset.
-//
-// Route: DELETE /assets/{asset_id}/attachments/{attachment_id}.
-func (s *AssetsService) DeleteAttachment(ctx context.Context, assetID, attachmentID string, opts ...CallOption) error {
-	return s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}/attachments/{attachment_id}", assetID, attachmentID).run(ctx)
-}
-
-// DownloadAttachment streams one of asset's attachments to w, in the manner of
-// [FindingsService.DownloadAttachment].
-//
-// Route: GET of the attachment's download_url.
-func (s *AssetsService) DownloadAttachment(ctx context.Context, asset *Asset, attachmentID string, w io.Writer, opts ...CallOption) error {
-	return download(ctx, s.client, "/assets/{asset_id}", asset, attachmentID, w, opts)
-}
-
-// UploadLogo replaces an asset's logo with an image, which is read as in
-// [AssetsService.UploadAttachment].
-//
-// Route: POST /assets/{asset_id}/logo.
-func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) error {
-	_, err := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID).upload(ctx, fileName, content)
-	return err
 }
 
 func (a *Asset) resourceID() string        { return a.ID }

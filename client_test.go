@@ -21,8 +21,6 @@ import (
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
-type options = []ptaas.Option
-
 func TestNewClientNamesEachBadSetting(t *testing.T) {
 	t.Parallel()
 	for want, opts := range map[string]options{
@@ -242,4 +240,18 @@ func TestTheDefaultTransportKeepsConnectionsForConcurrentCalls(t *testing.T) {
 	}
 
 	assert.Len(t, maps.Collect(peers.Range), callers)
+}
+
+func TestIdempotencyKeys(t *testing.T) {
+	t.Parallel()
+	assert.Regexp(t, `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`, ptaas.NewIdempotencyKey())
+	assert.Equal(t, "83c898c0-9efa-8913-a7e9-ec9ffda3ae2a", ptaas.DeriveIdempotencyKey("asset", "Shop"), "this must never change")
+
+	seen := map[string]bool{ptaas.NewIdempotencyKey(): true}
+	assert.False(t, seen[ptaas.NewIdempotencyKey()])
+	for _, parts := range [][]string{{}, {""}, {"", ""}, {"ab"}, {"a", "b"}, {"ab", ""}, {"", "ab"}, {"a\x00b"}, {"1:a1:b"}, {"a1:b"}} {
+		key := ptaas.DeriveIdempotencyKey(parts...)
+		assert.False(t, seen[key], "%q", parts)
+		seen[key] = true
+	}
 }

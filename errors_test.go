@@ -11,8 +11,6 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-var once = ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1})
-
 func TestEachStatusMatchesOneSentinel(t *testing.T) {
 	t.Parallel()
 	byStatus := map[int]error{

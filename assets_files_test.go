@@ -1,0 +1,220 @@
+package ptaas_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+)
+
+// formFile returns the file name as it was sent, with any directory, and the content.
+func formFile(t *testing.T, r wiretest.Request) (name, content string) {
+	t.Helper()
+	_, params, err := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	require.NoError(t, err)
+	part, err := multipart.NewReader(strings.NewReader(r.Body), params["boundary"]).NextPart()
+	require.NoError(t, err)
+	_, params, err = mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+	require.NoError(t, err)
+	data, err := io.ReadAll(part)
+	require.NoError(t, err)
+	assert.Len(t, part.Header, 2)
+	assert.Equal(t, fmt.Sprint(len(r.Body)), r.Header.Get("Content-Length"))
+	return params["filename"], string(data)
+}
+
+func TestARetrySendsTheWholeFile(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("0123456789abcdef", 40_000)
+	path := filepath.Join(t.TempDir(), "f")
+	require.NoError(t, os.WriteFile(path, []byte("skipped"+large), 0o600))
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	require.NoError(t, errOf(file.Seek(int64(len("skipped")), io.SeekStart)))
+
+	for name, tt := range map[string]struct {
+		reader io.Reader
+		want   string
+	}{
+		"the rest of a file":       {file, large},
+		"a large one-shot reader":  {io.MultiReader(strings.NewReader(large)), large},
+		"a small one-shot reader":  {iotest.OneByteReader(strings.NewReader("abc")), "abc"},
+		"a reader that only seeks": {struct{ io.ReadSeeker }{strings.NewReader(large)}, large},
+		"nothing":                  {strings.NewReader(""), ""},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			srv := serve(t, reply(503, ""), drop, attached)
+			id, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f.txt", tt.reader)
+			require.NoError(t, err)
+			assert.Equal(t, "at_1", id)
+			require.Len(t, srv.Requests(), 3)
+			for _, r := range srv.Requests() {
+				_, content := formFile(t, r)
+				assert.Equal(t, tt.want, content)
+			}
+		})
+	}
+}
+
+func TestAnAttemptThatIsStillReadingDoesNotSpoilTheNext(t *testing.T) {
+	t.Parallel()
+	bubble(t, "", func(t *testing.T) {
+		srv := serve(t, attached)
+		var stale io.Reader
+		transport := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+			if stale == nil {
+				stale = r.Body
+				return nil, errors.New("broken pipe")
+			}
+			_, _ = io.Copy(io.Discard, stale)
+			return srv.HTTP.Transport.RoundTrip(r)
+		})
+		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: transport}))
+		require.NoError(t, errOf(client.Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("whole"))))
+		_, content := formFile(t, srv.Requests()[0])
+		assert.Equal(t, "whole", content)
+	})
+}
+
+func TestFileNamesArriveSafe(t *testing.T) {
+	t.Parallel()
+	for given, want := range map[string]string{
+		"/home/me/scope.pdf": "scope.pdf", `C:\Users\me\scope.pdf`: "scope.pdf", "../../x": "x", `say "hi".txt`: "say _hi_.txt",
+		"résumé 日本.txt": "résumé 日本.txt", "a\r\nX-Evil: 1": "a__X-Evil: 1", "caf\xe9": "caf_", "gpj.\u202eexe": "gpj._exe",
+	} {
+		srv := serve(t, attached)
+		require.NoError(t, errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
+		name, _ := formFile(t, srv.Requests()[0])
+		assert.Equal(t, want, name)
+	}
+}
+
+func TestUploadFailures(t *testing.T) {
+	t.Parallel()
+	srv, broken := serve(t, reply(201, "")), errors.New("disk on fire")
+
+	_, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", io.MultiReader(strings.NewReader("half"), iotest.ErrReader(broken)))
+	require.ErrorIs(t, err, broken)
+	assert.Empty(t, srv.Lines(), "half a file is never sent")
+
+	_, err = srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("x"))
+	require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
+	require.ErrorContains(t, err, "no Location")
+}
+
+func TestCancellingEndsAnUploadWhoseReaderIsStuck(t *testing.T) {
+	t.Parallel()
+	bubble(t, "at once", func(t *testing.T) {
+		stuck, _ := io.Pipe()
+		defer stuck.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, serve(t).Client().Assets.UploadLogo(ctx, "as_1", "f", stuck), context.DeadlineExceeded)
+	})
+}
+
+const renewed = `{"resource":{"id":"vl_1","impact":{},"attachments":[{"id":"at_1","download_url":"https://f.test/1?sig=fresh"}]}}`
+
+func TestDownloads(t *testing.T) {
+	t.Parallel()
+	const first, second, fetch = "GET /1?sig=x", "GET /1?sig=fresh", "GET /findings/vl_1"
+	whole := reply(200, "0123456789")
+	for name, tt := range map[string]struct {
+		script  script
+		lines   []string
+		written string
+		err     string
+	}{
+		"plain":      {script{whole}, []string{first}, "0123456789", ""},
+		"expired":    {script{reply(403, "<Error/>"), reply(200, renewed), whole}, []string{first, fetch, second}, "0123456789", ""},
+		"redirected": {script{reply(302, "", "Location", "https://cdn.test/2"), whole}, []string{first, "GET /2"}, "0123456789", ""},
+		"cut":        {script{cut(200, "0123456789"), whole}, []string{first, first}, "0123456789", ""},
+		"cut, then expired": {
+			script{cut(200, "0123456789"), reply(400, ""), reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
+		},
+		"cut, then changed": {script{cut(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
+		"refused twice":     {script{reply(403, ""), reply(200, renewed), reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
+		"deleted":           {script{reply(404, ""), reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
+		"only a part":       {script{reply(206, "012")}, []string{first}, "", "not the whole file"},
+		"to plain http":     {script{reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			srv := serve(t, tt.script...)
+			var file bytes.Buffer
+
+			err := srv.Client().Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file, ptaas.WithHeader("X-Gateway-Key", "k"))
+
+			if tt.err == "" {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, tt.err)
+			}
+			assert.Equal(t, tt.written, file.String())
+			assert.Equal(t, tt.lines, srv.Lines())
+			for _, r := range srv.Requests() {
+				if r.Host != "api.test" {
+					r.Header.Del("User-Agent")
+					r.Header.Del("Accept-Encoding")
+					assert.Empty(t, r.Header, "no token, Referer or header of the caller's")
+				}
+			}
+		})
+	}
+}
+
+func TestDownloadFromAnAssetKnownOnlyByID(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":{"resource":`+assetJSON+`}}`), reply(200, "png"))
+	var file bytes.Buffer
+	require.NoError(t, srv.Client().Assets.DownloadAttachment(t.Context(), &ptaas.Asset{ID: "as_1"}, "at_1", &file))
+	assert.Equal(t, "png", file.String())
+	assert.Equal(t, []string{"GET /assets/as_1", "GET /1?sig=x"}, srv.Lines())
+}
+
+func TestAWritersFailureIsNotRetried(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, "data"))
+	r, w := io.Pipe()
+	require.NoError(t, r.Close())
+	require.ErrorIs(t, srv.Client().Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", w), io.ErrClosedPipe)
+	assert.Len(t, srv.Lines(), 1)
+}
+
+func TestATransferTimesOutOnlyWithoutProgress(t *testing.T) {
+	t.Parallel()
+	bubble(t, "slow", func(t *testing.T) {
+		srv := serve(t, drip(7*time.Second))
+		srv.HTTP.Timeout = time.Second
+		var file bytes.Buffer
+		err := srv.Client(ptaas.WithTimeout(10*time.Second)).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file)
+		require.ErrorContains(t, err, "MaxElapsed")
+		assert.Equal(t, 1+180/7, file.Len())
+		assert.Len(t, srv.Lines(), 1)
+	})
+	bubble(t, "stalled", func(t *testing.T) {
+		err := serve(t, drip(time.Hour)).Client(once).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", io.Discard)
+		require.ErrorContains(t, err, "no progress for 1m0s")
+	})
+}
+
+func TestDownloadsPrintNothingWithoutALogger(t *testing.T) {
+	t.Parallel()
+	wiretest.AssertQuiet(t, "^TestDownloads$")
+}

@@ -1,0 +1,82 @@
+package ptaas
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// CallOption changes one call, or every request of one list.
+type CallOption func(*settings.Call)
+
+// WithHeader sends a header. Tokens and idempotency keys have options of their own,
+// and are refused here. A file store never gets the header.
+func WithHeader(name, value string) CallOption {
+	return func(c *settings.Call) { c.AddHeader(name, value) }
+}
+
+// WithQuery adds a query parameter, such as a filter that has no field here.
+func WithQuery(name, value string) CallOption {
+	return func(c *settings.Call) { c.Query.Add(name, value) }
+}
+
+// Response describes the last answer to a call. StatusCode is 0 if there was none.
+type Response struct {
+	StatusCode int
+	Header     http.Header
+	// RequestID is the service's X-Request-Id.
+	RequestID string
+	// Attempts is 1 if there was no retry.
+	Attempts int
+	// IdempotencyKey is the key that a write carried.
+	IdempotencyKey string
+}
+
+// WithResponse fills in response when the call ends, also when it fails. For a list,
+// it describes the page whose items are being yielded. Calls that run at the same
+// time must not share one.
+func WithResponse(response *Response) CallOption {
+	return func(c *settings.Call) { c.Response = (*settings.Response)(response) }
+}
+
+// NewIdempotencyKey returns a random key, in the form of a UUID. A write that is
+// given no key gets one of these.
+func NewIdempotencyKey() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return uuid(b[:], 4)
+}
+
+// DeriveIdempotencyKey returns the same key for the same parts, in every release,
+// and another for any other list: ("ab", "c") is not ("a", "bc").
+//
+// It guards a rerun within the five minutes that the service remembers a key. The
+// rerun fails with [ErrConflict]; the service does not replay the first answer.
+func DeriveIdempotencyKey(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(h, "%d:%s", len(part), part) // A hash never fails.
+	}
+	return uuid(h.Sum(nil), 8)
+}
+
+func uuid(b []byte, version byte) string {
+	b[6], b[8] = b[6]&0x0f|version<<4, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}
+
+// WithIdempotencyKey sets the key of a POST, PUT or PATCH. Other calls, and those of
+// version 1, carry no key and ignore it.
+func WithIdempotencyKey(key string) CallOption {
+	return func(c *settings.Call) {
+		c.IdempotencyKey = key
+		if strings.TrimSpace(key) == "" || !settings.ValidHeaderValue(key) {
+			c.Err = errors.New("WithIdempotencyKey: the key is empty or holds a control character")
+		}
+	}
+}

@@ -1,0 +1,309 @@
+package ptaas_test
+
+import (
+	"mime"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+// endpoint is one route's literal request and answer, and the value that they give.
+type endpoint struct {
+	name    string
+	call    func() (any, error)
+	request string
+	body    string // with BOUNDARY for that of a form
+	noOrg   bool
+	answer  http.HandlerFunc
+	want    any
+}
+
+func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
+	t.Helper()
+	ctx := t.Context()
+	one := func(status int, resource string) http.HandlerFunc {
+		return reply(status, `{"data":{"resource":`+resource+`,`+linksJSON+`}}`)
+	}
+	many := func(resource string) http.HandlerFunc {
+		return reply(200, `{"data":[{"resource":`+resource+`,`+linksJSON+`}],"pagination":{"next_page":null,"prev_page":null}}`)
+	}
+	form := func(name, contentType, content string) string {
+		return "--BOUNDARY\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"" + name + "\"\r\n" +
+			"Content-Type: " + contentType + "\r\n\r\n" + content + "\r\n--BOUNDARY--\r\n"
+	}
+	day := func(d int) ptaas.Date { return ptaas.Date{Year: 2024, Month: time.March, Day: d} }
+	paris := time.FixedZone("", 3600)
+	fullBrief := ptaas.PentestParams{
+		AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go", "React 18"},
+		Instructions: "Be gentle", AdditionalRequests: "Call first", TestCredentials: "u:p", TestCredentialsOption: ptaas.TestCredentialsProvided,
+		Targets: []string{"10.0.0.1", "https://shop.test"}, TestingType: ptaas.TestingTypeAgile,
+		Scoping: &ptaas.Scoping{
+			API:         &ptaas.APIScoping{NumOfEndpoints: new(1), NumOfRoles: new(2)},
+			CloudConfig: &ptaas.CloudConfigScoping{NumOfServices: new(3), NumOfAccounts: new(4)},
+			Mobile:      &ptaas.MobileScoping{NumOfViews: new(5), NumOfRoles: new(6), NumOfOperatingSystems: new(7)},
+			Network:     &ptaas.NetworkScoping{NumOfIPs: new(8)},
+			Web:         &ptaas.WebScoping{NumOfPages: new(9), NumOfRoles: new(0)},
+		},
+	}
+	return []endpoint{{
+		name:    "Orgs.List",
+		call:    func() (any, error) { return c.Orgs.List(&ptaas.OrgListOptions{PageSize: 5, Cursor: "c1"}).Collect(ctx) },
+		request: "GET /orgs?cursor=c1&limit=5", noOrg: true,
+		answer: many(orgJSON), want: []*ptaas.Org{wantOrg},
+	}, {
+		name: "Assets.List",
+		call: func() (any, error) {
+			return c.Assets.List(&ptaas.AssetListOptions{AssetType: ptaas.AssetTypeIoT, Tags: []string{"a b", "c&d"}, Sort: ptaas.AssetSortAssetType.Desc()}).Collect(ctx)
+		},
+		request: "GET /assets?asset_type=iot&limit=1000&sort=-asset_type&tags_contains_all%5B%5D=a+b&tags_contains_all%5B%5D=c%26d",
+		answer:  many(assetJSON), want: []*ptaas.Asset{wantAsset},
+	}, {
+		name:    "Assets.Get",
+		call:    func() (any, error) { return c.Assets.Get(ctx, "as_1") },
+		request: "GET /assets/as_1",
+		answer:  one(200, assetJSON), want: wantAsset,
+	}, {
+		name: "Assets.Create",
+		call: func() (any, error) {
+			return c.Assets.Create(ctx, ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb, Description: new("<b> & é"), Tags: []string{"pci"}})
+		},
+		request: "POST /assets", body: `{"title":"Shop","description":"<b> & é","asset_type":"web","tags":[{"name":"pci"}]}`,
+		answer: one(201, assetJSON), want: wantAsset,
+	}, {
+		name:    "Assets.Update",
+		call:    func() (any, error) { return c.Assets.Update(ctx, "as_1", shop) },
+		request: "PUT /assets/as_1", body: `{"title":"Shop","asset_type":"web"}`,
+		answer: one(200, assetJSON), want: wantAsset,
+	}, {
+		name:    "Assets.Delete",
+		call:    func() (any, error) { return nil, c.Assets.Delete(ctx, "as_1") },
+		request: "DELETE /assets/as_1", answer: reply(204, ""),
+	}, {
+		name: "Assets.UploadAttachment",
+		call: func() (any, error) {
+			return c.Assets.UploadAttachment(ctx, "as_1", "scope.pdf", strings.NewReader("%PDF-1.7"))
+		},
+		request: "POST /assets/as_1/attachments", body: form("scope.pdf", "application/pdf", "%PDF-1.7"),
+		answer: reply(201, "", "Location", "https://api.test/assets/as_1/attachments/at_9"), want: "at_9",
+	}, {
+		name:    "Assets.DeleteAttachment",
+		call:    func() (any, error) { return nil, c.Assets.DeleteAttachment(ctx, "as_1", "at_9") },
+		request: "DELETE /assets/as_1/attachments/at_9", answer: reply(204, ""),
+	}, {
+		name:    "Assets.UploadLogo",
+		call:    func() (any, error) { return nil, c.Assets.UploadLogo(ctx, "as_1", "logo", strings.NewReader("GIF89a")) },
+		request: "POST /assets/as_1/logo", body: form("logo", "image/gif", "GIF89a"), answer: reply(201, ""),
+	}, {
+		name: "Pentests.List",
+		call: func() (any, error) {
+			return c.Pentests.List(&ptaas.PentestListOptions{
+				AssetID: "as_1", State: ptaas.PentestStateLive, TestingType: ptaas.TestingTypeAgile, PlatformTags: []string{"go"},
+				StartDateGTE: day(1), StartDateLTE: day(2), EndDateGTE: day(3), EndDateLTE: day(4), Sort: ptaas.PentestSortEndDate.Desc(),
+			}).Collect(ctx)
+		},
+		request: "GET /pentests?asset=as_1&end_date_gte=2024-03-03&end_date_lte=2024-03-04&limit=1000&platform_tags_contains_all%5B%5D=go" +
+			"&sort=-end_date&start_date_gte=2024-03-01&start_date_lte=2024-03-02&state=live&testing_type=agile",
+		answer: many(pentestJSON), want: []*ptaas.Pentest{wantPentest},
+	}, {
+		name:    "Pentests.Get",
+		call:    func() (any, error) { return c.Pentests.Get(ctx, "pt_1") },
+		request: "GET /pentests/pt_1",
+		answer:  one(200, pentestJSON), want: wantPentest,
+	}, {
+		name:    "Pentests.Report",
+		call:    func() (any, error) { return c.Pentests.Report(ctx, "pt_1") },
+		request: "GET /pentests/pt_1/report",
+		answer:  one(200, reportJSON), want: wantReport,
+	}, {
+		name:    "Pentests.Create",
+		call:    func() (any, error) { return c.Pentests.Create(ctx, fullBrief) },
+		request: "POST /pentests",
+		body: `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go,React 18","instructions":"Be gentle",` +
+			`"additional_requests":"Call first","test_credentials":"u:p","test_credentials_option":"provided","targets":"10.0.0.1,https://shop.test",` +
+			`"testing_type":"agile","scoping":{"api":{"num_of_endpoints":1,"num_of_roles":2},"cloud_config":{"num_of_services":3,"num_of_accounts":4},` +
+			`"mobile":{"num_of_views":5,"num_of_roles":6,"num_of_operating_systems":7},"network":{"num_of_ips":8},"web":{"num_of_pages":9,"num_of_roles":0}}}`,
+		answer: one(201, pentestJSON), want: wantPentest,
+	}, {
+		name:    "Pentests.Update",
+		call:    func() (any, error) { return c.Pentests.Update(ctx, "pt_1", brief) },
+		request: "PUT /pentests/pt_1", body: `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go"}`,
+		answer: one(200, pentestJSON), want: wantPentest,
+	}, {
+		name:    "Pentests.Duplicate",
+		call:    func() (any, error) { return c.Pentests.Duplicate(ctx, "pt_0") },
+		request: "POST /pentests/pt_0/duplicate",
+		answer:  one(201, pentestJSON), want: wantPentest,
+	}, {
+		name:    "Pentests.Delete",
+		call:    func() (any, error) { return nil, c.Pentests.Delete(ctx, "pt_1") },
+		request: "DELETE /pentests/pt_1", answer: reply(204, ""),
+	}, {
+		name: "Findings.List",
+		call: func() (any, error) {
+			return c.Findings.List(&ptaas.FindingListOptions{
+				PentestID: "pt_1", AssetID: "as_1", State: ptaas.FindingStateNeedFix, Severity: ptaas.SeverityHigh, Labels: []string{"x", "é+"},
+				CreatedAtGTE: time.Date(2024, 3, 1, 1, 0, 0, 0, paris), CreatedAtLTE: instant("2024-03-02T00:00:00.5Z"),
+				UpdatedAtGTE: instant("2024-03-03T00:00:00.123Z"), UpdatedAtLTE: instant("2024-03-04T00:00:00.123999Z"),
+				Sort: ptaas.FindingSortUpdatedAt.Desc(), ImageFormat: ptaas.ImageFormatToken,
+			}).Collect(ctx)
+		},
+		request: "GET /findings?asset=as_1&created_at_gte=2024-03-01T00%3A00%3A00Z&created_at_lte=2024-03-02T00%3A00%3A00.5Z" +
+			"&image_attachments_render_format=token&labels_contains_all%5B%5D=x&labels_contains_all%5B%5D=%C3%A9%2B&limit=1000&pentest=pt_1" +
+			"&severity=high&sort=-updated_at&state=need_fix&updated_at_gte=2024-03-03T00%3A00%3A00.123Z&updated_at_lte=2024-03-04T00%3A00%3A00.123999Z",
+		answer: many(findingJSON), want: []*ptaas.Finding{wantFinding},
+	}, {
+		name: "Findings.Get",
+		call: func() (any, error) {
+			return c.Findings.Get(ctx, "vl_1", &ptaas.FindingGetOptions{ImageFormat: ptaas.ImageFormatMarkdown})
+		},
+		request: "GET /findings/vl_1?image_attachments_render_format=markdown",
+		answer:  reply(200, `{"resource":`+findingJSON+`,`+linksJSON+`}`), want: wantFinding,
+	}, {
+		name:    "Webhooks.List",
+		call:    func() (any, error) { return c.Webhooks.List(&ptaas.WebhookListOptions{PageSize: 2}).Collect(ctx) },
+		request: "GET /webhooks?limit=2",
+		answer:  reply(200, `{"pagination":{"next_page":null,"prev_page":null},"data":[{"resource":`+webhookJSON+`}]}`), want: []*ptaas.Webhook{wantWebhook},
+	}, {
+		name:    "Webhooks.Get",
+		call:    func() (any, error) { return c.Webhooks.Get(ctx, "wb_1") },
+		request: "GET /webhooks/wb_1",
+		answer:  reply(200, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
+	}, {
+		name:    "Webhooks.Create",
+		call:    func() (any, error) { return c.Webhooks.Create(ctx, hook) },
+		request: "POST /webhooks", body: `{"name":"in","url":"https://hooks.test/in","active":true,"subscribed_event_types":["FINDING_PUBLISHED"]}`,
+		answer: reply(201, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
+	}, {
+		name: "Webhooks.Update",
+		call: func() (any, error) {
+			return c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret("")), Active: new(false)})
+		},
+		request: "PATCH /webhooks/wb_1", body: `{"secret":"","active":false}`,
+		answer: reply(200, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
+	}, {
+		name:    "Webhooks.Delete",
+		call:    func() (any, error) { return nil, c.Webhooks.Delete(ctx, "wb_1") },
+		request: "DELETE /webhooks/wb_1", answer: reply(204, ""),
+	}, {
+		name:    "v1.Orgs.List",
+		call:    func() (any, error) { return old.Orgs.List(nil).Collect(ctx) },
+		request: "GET /orgs?limit=1000", noOrg: true,
+		answer: many(orgJSON), want: []*v1.Org{(*v1.Org)(wantOrg)},
+	}, {
+		name:    "v1.Assets.List",
+		call:    func() (any, error) { return old.Assets.List(&v1.ListOptions{PageSize: 3, Cursor: "c1"}).Collect(ctx) },
+		request: "GET /assets?cursor=c1&limit=3",
+		answer:  many(`{"id":"as_1","title":"Shop","description":"Sells","asset_type":"web","logo":"https://f.test/l","attachments":[{"token":"att_1","download_url":"https://f.test/1"}]}`),
+		want: []*v1.Asset{{
+			ID: "as_1", Title: "Shop", Description: "Sells", AssetType: "web", Logo: "https://f.test/l",
+			Attachments: []v1.Attachment{{Token: "att_1", DownloadURL: "https://f.test/1"}}, WebURL: webURL,
+		}},
+	}, {
+		name:    "v1.Pentests.List",
+		call:    func() (any, error) { return old.Pentests.List(&v1.PentestListOptions{AssetID: "as_1"}).Collect(ctx) },
+		request: "GET /pentests?asset=as_1&limit=1000",
+		answer:  many(pentestJSON),
+		want: []*v1.Pentest{{
+			ID: "pt_1", Title: "Q1", Objectives: "All of it", State: "live", Tag: "#PT1", AssetID: "as_1", PlatformTags: []string{"go"},
+			Methodology: "web", Targets: []string{"10.0.0.1"}, StartDate: day(8), EndDate: day(22), WebURL: webURL,
+		}},
+	}, {
+		name: "v1.Findings.List",
+		call: func() (any, error) {
+			return old.Findings.List(&v1.FindingListOptions{PentestID: "pt_1", AssetID: "as_1"}).Collect(ctx)
+		},
+		request: "GET /findings?asset=as_1&limit=1000&pentest=pt_1",
+		answer:  many(findingJSON),
+		want: []*v1.Finding{{
+			ID: "vl_1", Tag: "#PT1_1", Title: "XSS", Description: "In search", TypeCategory: "Injection", Labels: wantFinding.Labels,
+			Impact: 5, Likelihood: 4, Severity: "high", AffectedTargets: []string{"https://shop.test"}, ProofOfConcept: "<script>",
+			SuggestedFix: "Escape", PentestID: "pt_1", AssetID: "as_1", Log: wantFinding.Log, State: "need_fix", WebURL: webURL,
+		}},
+	}, {
+		name:    "v1.Events.List",
+		call:    func() (any, error) { return old.Events.List(nil).Collect(ctx) },
+		request: "GET /events?limit=1000", noOrg: true,
+		answer: reply(200, pageOf("", `{"id":"71","action":"finding_created","subject":{"id":70,"type":"vulnerability"},"timestamp":"2024-03-01T10:00:00.587Z"}`)),
+		want: []*v1.Event{{
+			ID: "71", Action: v1.EventFindingCreated, Subject: v1.EventSubject{ID: "70", Type: v1.SubjectTypeVulnerability},
+			Timestamp: instant("2024-03-01T10:00:00.587Z"),
+		}},
+	}, {
+		name:    "v1.Tokens.List",
+		call:    func() (any, error) { return old.Tokens.List(nil).Collect(ctx) },
+		request: "GET /tokens?limit=1000", noOrg: true,
+		answer: reply(200, pageOf("", `{"id":"api_1","last_characters":"9qy7","name":"CI","expire_at":null}`)),
+		want:   []*v1.Token{{ID: "api_1", Name: "CI", LastCharacters: "9qy7"}},
+	}, {
+		name:    "v1.Tokens.Refresh",
+		call:    func() (any, error) { return old.Tokens.Refresh(ctx, "api_1") },
+		request: "POST /tokens/api_1/refresh", noOrg: true,
+		answer: reply(201, `{"id":"api_1","secret":"new-one","name":"CI","expire_at":null}`),
+		want:   &v1.Token{ID: "api_1", Name: "CI", Secret: "new-one"},
+	}}
+}
+
+func TestEveryEndpoint(t *testing.T) {
+	t.Parallel()
+	all := endpoints(t, nil, nil)
+	require.Len(t, all, 30)
+	for i, e := range all {
+		bubble(t, e.name, func(t *testing.T) {
+			srv := serve(t, e.answer)
+			old, err := v1.NewClient(srv.Options()...)
+			require.NoError(t, err)
+
+			value, err := endpoints(t, srv.Client(), old)[i].call()
+
+			require.NoError(t, err)
+			assert.Equal(t, e.want, value)
+			require.Equal(t, []string{e.request}, srv.Lines())
+			got := srv.Requests()[0]
+
+			isV1, mediaType := strings.HasPrefix(e.name, "v1."), "application/vnd.service.v2+json"
+			if isV1 {
+				mediaType = "application/vnd.service.v1+json"
+			}
+			want := http.Header{"Authorization": {"Bearer the-api-token"}, "Accept": {mediaType}}
+			if !e.noOrg {
+				want.Set("X-Org-Token", "the-org-token")
+			}
+			if !strings.HasPrefix(e.request, "GET") {
+				want.Set("Content-Type", mediaType)
+			}
+			if _, params, _ := mime.ParseMediaType(got.Header.Get("Content-Type")); strings.Contains(e.body, "BOUNDARY") {
+				want.Set("Content-Type", "multipart/form-data; boundary="+params["boundary"])
+				got.Body = strings.ReplaceAll(got.Body, params["boundary"], "BOUNDARY")
+			}
+			if strings.HasPrefix(e.request, "P") && !isV1 {
+				assert.Len(t, got.Header.Get("Idempotency-Key"), 36)
+				got.Header.Del("Idempotency-Key")
+			}
+			for _, name := range []string{"User-Agent", "Accept-Encoding", "Content-Length"} {
+				got.Header.Del(name)
+			}
+			assert.Equal(t, want, got.Header)
+			assert.Equal(t, e.body, got.Body)
+		})
+	}
+}
+
+func TestTheDocsListEveryEndpoint(t *testing.T) {
+	t.Parallel()
+	doc, err := os.ReadFile("docs/endpoints.md")
+	require.NoError(t, err)
+	table := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(string(doc), "ID")
+	for _, e := range endpoints(t, nil, nil) {
+		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\d`).ReplaceAllString(e.request, "/ID"), "?")
+		assert.Contains(t, table, "| `"+route+"` | `"+e.name+"` |")
+	}
+}

@@ -1,0 +1,131 @@
+package ptaas_test
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+)
+
+func idsOf(findings []*ptaas.Finding) (ids []string) {
+	for _, f := range findings {
+		ids = append(ids, f.ID)
+	}
+	return ids
+}
+
+// errOf drops a call's value.
+func errOf[T any](_ T, err error) error { return err }
+
+// Short names for what nearly every test uses.
+var (
+	serve, bubble                = wiretest.New, wiretest.Bubble
+	reply, cut, drop, hang, drip = wiretest.Reply, wiretest.Cut, wiretest.Drop, wiretest.Hang, wiretest.Drip
+	page, pageOf, attached       = wiretest.Page, wiretest.PageOf, wiretest.Attached
+	shop, shopJSON, brief, hook  = wiretest.Shop, wiretest.ShopJSON, wiretest.Brief, wiretest.Hook
+	walkIDs, instant, once       = wiretest.WalkIDs, wiretest.Instant, wiretest.Once
+)
+
+type (
+	script  = []http.HandlerFunc
+	options = []ptaas.Option
+)
+
+// changed returns a copy of v after edit.
+func changed[T any](v T, edit func(*T)) T {
+	edit(&v)
+	return v
+}
+
+// Each resource with every member of the spec, and the value that it must give.
+
+const (
+	webURL    = "https://api.test/links/x"
+	linksJSON = `"links":{"ui":{"url":"` + webURL + `"}}`
+
+	orgJSON = `{"id":"or_1","name":"Acme","token":"e9d6***8ad"}`
+
+	assetJSON = `{"id":"as_1","title":"Shop","description":"Sells","asset_type":"web","logo":"https://f.test/l",
+		"technology_stack":[{"title":"React"}],"tags":[{"name":"pci"}],
+		"attachments":[{"id":"at_1","file_name":"a.png","download_url":"https://f.test/1?sig=x"}]}`
+
+	pentestJSON = `{"id":"pt_1","title":"Q1","objectives":"All of it","state":"live","tag":"#PT1","asset_id":"as_1",
+		"testing_type":"agile","platform_tags":["go"],"methodology":"web","targets":["10.0.0.1"],
+		"start_date":"Mar 8 2024","end_date":"2024-03-22"}`
+
+	reportJSON = `{"id":"pt_1","title":"Q1","state":"closed","asset":{"id":"as_1"},
+		"pentesters":[{"username":"one","full_name":"Number One"},{"username":"two","full_name":null}],
+		"report":{"report_state":"final","title":"R","starts_at":"2024-03-08","ends_at":"2024-03-22","executive_summary":"a",
+			"executive_analysis":"b","scope_of_work":"c","summary_of_findings":"d","summary_of_recommendations":"e"},
+		"findings":{"severity":{"high":[{"id":"vl_1"}],"low":[]},"state":{"wont_fix":[{"id":"vl_1"}]}},
+		"accepted_risks":[{"finding_id":"vl_1","accepted_risk_reason":"mitigated_by_waf","state":"wont_fix"}]}`
+
+	findingJSON = `{"id":"vl_1","tag":"#PT1_1","title":"XSS","description":"In search","type_category":"Injection",
+		"labels":[{"name":"web"}],"impact":5,"likelihood":4,"severity":"high","affected_targets":["https://shop.test"],
+		"proof_of_concept":"<script>","severity_justification":"Sessions","suggested_fix":"Escape","prerequisites":"None",
+		"http_request":"GET /","pentest_id":"pt_1","asset_id":"as_1",
+		"log":[{"action":"created","timestamp":"2024-03-01T10:00:00Z"},
+			{"action":"impact_changed","value":5,"timestamp":"2024-03-01T11:00:00Z"},
+			{"action":"state_changed","value":"need_fix","timestamp":"2024-03-02T10:00:00.120Z"}],
+		"state":"need_fix","created_at":"2024-03-01T10:00:00.000Z","updated_at":"2024-03-02T10:00:00.120Z",
+		"attachments":[{"id":"at_1","file_name":"a.png","download_url":"https://f.test/1?sig=x"}],
+		"cvsss":[{"score":5.3,"severity":"Medium","vector":"CVSS:3.1/AV:N","version":"3.1"}],
+		"cwes":[{"id":79,"name":"XSS"}],"ref_key":"SEC-1","predecessor_id":"vl_0","successor_id":"vl_2"}`
+
+	webhookJSON = `{"id":"wb_1","name":"in","url":"https://hooks.test/in","active":true,"unhealthy_since":"2024-03-01T10:00:00Z",
+		"user":"us_1","subscribed_event_types":["FINDING_PUBLISHED"]}`
+)
+
+var (
+	march8, march22 = ptaas.Date{Year: 2024, Month: time.March, Day: 8}, ptaas.Date{Year: 2024, Month: time.March, Day: 22}
+	wantAttachments = []ptaas.Attachment{{ID: "at_1", FileName: "a.png", DownloadURL: "https://f.test/1?sig=x"}}
+
+	wantOrg = &ptaas.Org{ID: "or_1", Name: "Acme", Token: "e9d6***8ad", WebURL: webURL}
+
+	wantAsset = &ptaas.Asset{
+		ID: "as_1", Title: "Shop", Description: "Sells", AssetType: ptaas.AssetTypeWeb, Logo: "https://f.test/l",
+		TechnologyStack: []ptaas.Technology{{Title: "React"}}, Tags: []ptaas.Tag{{Name: "pci"}}, Attachments: wantAttachments, WebURL: webURL,
+	}
+
+	wantPentest = &ptaas.Pentest{
+		ID: "pt_1", Title: "Q1", Objectives: "All of it", State: ptaas.PentestStateLive, Tag: "#PT1", AssetID: "as_1",
+		TestingType: ptaas.TestingTypeAgile, PlatformTags: []string{"go"}, Methodology: "web", Targets: []string{"10.0.0.1"},
+		StartDate: march8, EndDate: march22, WebURL: webURL,
+	}
+
+	wantReport = &ptaas.PentestReport{
+		ID: "pt_1", Title: "Q1", State: ptaas.PentestStateClosed, Asset: ptaas.Ref{ID: "as_1"},
+		Pentesters: []ptaas.Pentester{{Username: "one", FullName: "Number One"}, {Username: "two"}},
+		Report: ptaas.ReportContent{
+			ReportState: ptaas.ReportStateFinal, Title: "R", StartsAt: march8, EndsAt: march22, ExecutiveSummary: "a",
+			ExecutiveAnalysis: "b", ScopeOfWork: "c", SummaryOfFindings: "d", SummaryOfRecommendations: "e",
+		},
+		Findings: ptaas.ReportFindings{
+			Severity: map[ptaas.Severity][]ptaas.Ref{ptaas.SeverityHigh: {{ID: "vl_1"}}, ptaas.SeverityLow: {}},
+			State:    map[ptaas.FindingState][]ptaas.Ref{ptaas.FindingStateWontFix: {{ID: "vl_1"}}},
+		},
+		AcceptedRisks: []ptaas.AcceptedRisk{{FindingID: "vl_1", AcceptedRiskReason: ptaas.RiskReasonMitigatedByWAF, State: ptaas.FindingStateWontFix}},
+		WebURL:        webURL,
+	}
+
+	wantFinding = &ptaas.Finding{
+		ID: "vl_1", Tag: "#PT1_1", Title: "XSS", Description: "In search", TypeCategory: "Injection",
+		Labels: []ptaas.Label{{Name: "web"}}, Impact: 5, Likelihood: 4, Severity: ptaas.SeverityHigh, AffectedTargets: []string{"https://shop.test"},
+		ProofOfConcept: "<script>", SeverityJustification: "Sessions", SuggestedFix: "Escape", Prerequisites: "None",
+		HTTPRequest: "GET /", PentestID: "pt_1", AssetID: "as_1",
+		Log: []ptaas.LogEntry{
+			{Action: ptaas.LogActionCreated, Timestamp: instant("2024-03-01T10:00:00Z")},
+			{Action: ptaas.LogActionImpactChanged, Value: ptaas.LogEntryValue{Number: 5}, Timestamp: instant("2024-03-01T11:00:00Z")},
+			{Action: ptaas.LogActionStateChanged, Value: ptaas.LogEntryValue{State: ptaas.FindingStateNeedFix}, Timestamp: instant("2024-03-02T10:00:00.12Z")},
+		},
+		State: ptaas.FindingStateNeedFix, CreatedAt: instant("2024-03-01T10:00:00Z"), UpdatedAt: instant("2024-03-02T10:00:00.12Z"),
+		Attachments: wantAttachments, CVSSs: []ptaas.CVSS{{Score: 5.3, Severity: "Medium", Vector: "CVSS:3.1/AV:N", Version: "3.1"}},
+		CWEs: []ptaas.CWE{{ID: 79, Name: "XSS"}}, RefKey: "SEC-1", PredecessorID: "vl_0", SuccessorID: "vl_2", WebURL: webURL,
+	}
+
+	wantWebhook = &ptaas.Webhook{
+		ID: "wb_1", Name: "in", URL: "https://hooks.test/in", Active: true, UnhealthySince: instant("2024-03-01T10:00:00Z"),
+		User: "us_1", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
+	}
+)

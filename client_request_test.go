@@ -1,0 +1,111 @@
+package ptaas_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
+	t.Parallel()
+	srv, ctx := serve(t, drop), t.Context()
+	c := srv.Client()
+	old, err := v1.NewClient(srv.Options()...)
+	require.NoError(t, err)
+	asset := func(edit func(*ptaas.AssetParams)) error { return errOf(c.Assets.Create(ctx, changed(shop, edit))) }
+	pentest := func(edit func(*ptaas.PentestParams)) error {
+		return errOf(c.Pentests.Update(ctx, "pt_1", changed(brief, edit)))
+	}
+	webhook := func(edit func(*ptaas.WebhookCreateParams)) error {
+		return errOf(c.Webhooks.Create(ctx, changed(hook, edit)))
+	}
+	with := func(opt ptaas.CallOption) error { return errOf(c.Assets.Create(ctx, shop, opt)) }
+	unread := strings.NewReader("content")
+
+	for want, err := range map[string]error{
+		"POST /assets: Title is required":  asset(func(p *ptaas.AssetParams) { p.Title = " " }),
+		"AssetType is required":            asset(func(p *ptaas.AssetParams) { p.AssetType = "" }),
+		"Tags[1] is empty":                 asset(func(p *ptaas.AssetParams) { p.Tags = []string{"a", ""} }),
+		`invalid UTF-8 within "/title"`:    asset(func(p *ptaas.AssetParams) { p.Title = "caf\xe9" }),
+		"AssetID is required":              pentest(func(p *ptaas.PentestParams) { p.AssetID = "" }),
+		"pt_1: Title is required":          pentest(func(p *ptaas.PentestParams) { p.Title = "" }),
+		"Description is required":          pentest(func(p *ptaas.PentestParams) { p.Description = "" }),
+		"TechnologyStack is required":      pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{} }),
+		"TechnologyStack[0] holds a comma": pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{"go,rust"} }),
+		"Targets[1] holds a comma":         pentest(func(p *ptaas.PentestParams) { p.Targets = []string{"a", "https://b/?c=1,2"} }),
+		"Name is required":                 webhook(func(p *ptaas.WebhookCreateParams) { p.Name = "" }),
+		"URL is required":                  webhook(func(p *ptaas.WebhookCreateParams) { p.URL = "" }),
+		"Secret holds a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\n" }),
+		"SubscribedEventTypes must name":   webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
+		"wb_1: SubscribedEventTypes must":  errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
+
+		"finding_id is empty":                errOf(c.Findings.Get(ctx, "", nil)),
+		`asset_id "." is not an id`:          c.Assets.Delete(ctx, "."),
+		`attachment_id ".." is not an id`:    c.Assets.DeleteAttachment(ctx, "as_1", ".."),
+		`pentest_id "x/../y" is not an id`:   c.Pentests.Delete(ctx, "x/../y"),
+		`token_id ".." is not an id`:         errOf(old.Tokens.Refresh(ctx, "..")),
+		"asset_id is empty":                  errOf(c.Assets.UploadAttachment(ctx, "", "a.txt", unread)),
+		"logo: no organization token":        c.ForOrg(nil).Assets.UploadLogo(ctx, "as_1", "a.gif", io.MultiReader(unread)),
+		"GET /assets: no organization token": errOf(old.ForOrg(nil).Assets.List(nil).Page(ctx)),
+		"the file name is empty":             errOf(c.Assets.UploadAttachment(ctx, "as_1", "dir/", unread)),
+		"reader is nil":                      errOf(c.Assets.UploadAttachment(ctx, "as_1", "a.txt", nil)),
+		"its finding or asset is nil":        c.Findings.DownloadAttachment(ctx, nil, "at_1", io.Discard),
+		"attachment_id is empty":             c.Assets.DownloadAttachment(ctx, wantAsset, "", io.Discard),
+		"the writer is nil":                  c.Assets.DownloadAttachment(ctx, wantAsset, "at_1", nil),
+
+		"PageSize (limit) must be": errOf(c.Findings.List(&ptaas.FindingListOptions{PageSize: -1}).Page(ctx)),
+		"end_date_lte: 2024-02-30 is not a calendar day": errOf(c.Pentests.List(&ptaas.PentestListOptions{
+			EndDateLTE: ptaas.Date{Year: 2024, Month: time.February, Day: 30},
+		}).Page(ctx)),
+
+		"the value of X-A holds a control": with(ptaas.WithHeader("X-A", "1\r\nX-B: 2")),
+		"is not a header name":             with(ptaas.WithHeader("X-A: 1\r\nX-B", "2")),
+		"cannot set authorization":         with(ptaas.WithHeader("authorization", "Bearer x")),
+		"cannot set Mutation-Check":        with(ptaas.WithHeader("Mutation-Check", "k")),
+		"the key is empty":                 with(ptaas.WithIdempotencyKey("")),
+		"or holds a control character":     with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
+	} {
+		require.ErrorContains(t, err, want)
+		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+	}
+	assert.Empty(t, srv.Lines())
+	assert.Equal(t, len("content"), unread.Len(), "a refused upload leaves its reader unread")
+}
+
+func TestAnIDStaysInItsSegment(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(204, ""))
+	for _, id := range []string{"a/b", "a?x=1#y", "%2e%2e", "é \r\n", "{asset_id}"} {
+		require.NoError(t, srv.Client().Assets.Delete(t.Context(), id))
+	}
+	assert.Equal(t, []string{
+		"DELETE /assets/a%2Fb", "DELETE /assets/a%3Fx=1%23y", "DELETE /assets/%252e%252e", "DELETE /assets/%C3%A9%20%0D%0A", "DELETE /assets/%7Basset_id%7D",
+	}, srv.Lines())
+}
+
+func TestEmptyIsSentAndNilIsNot(t *testing.T) {
+	t.Parallel()
+	srv, ctx := serve(t, reply(200, shopJSON)), t.Context()
+	c := srv.Client()
+
+	require.NoError(t, errOf(c.Assets.Update(ctx, "as_1", ptaas.AssetParams{Title: "T", AssetType: "quantum", Description: new(""), Tags: []string{}})))
+	require.NoError(t, errOf(c.Pentests.Create(ctx, changed(brief, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
+	require.NoError(t, errOf(c.Webhooks.Create(ctx, changed(hook, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
+	require.NoError(t, errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{})))
+
+	for i, want := range []string{
+		`{"title":"T","asset_type":"quantum","description":"","tags":[]}`,
+		`{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go","targets":""}`,
+		`{"name":"in","url":"https://hooks.test/in","secret":"s","active":false,"subscribed_event_types":["FINDING_PUBLISHED"]}`,
+		`{}`,
+	} {
+		assert.JSONEq(t, want, srv.Requests()[i].Body)
+	}
+}

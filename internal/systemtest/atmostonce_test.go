@@ -1,0 +1,123 @@
+package systemtest
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/ptaas/ptaas"
+)
+
+// mishap is what befalls one attempt at a create.
+type mishap struct {
+	name      string
+	applied   bool
+	keyIsLost bool             // the service is still at work, or has dropped the key
+	answer    http.HandlerFunc // nil for the proper answer
+	cutsBody  bool
+}
+
+func (m mishap) GoString() string { return m.name }
+
+var mishaps = []mishap{
+	{name: "none", applied: true},
+	{name: "dropped before", answer: drop},
+	{name: "dropped after", applied: true, answer: drop},
+	{name: "cut", applied: true, cutsBody: true},
+	{name: "500 before", answer: reply(500, "")},
+	{name: "500 after", applied: true, keyIsLost: true, answer: reply(500, "")},
+	{name: "502 after", applied: true, answer: reply(502, "")},
+	{name: "503", answer: reply(503, "")},
+	{name: "504 after", applied: true, keyIsLost: true, answer: reply(504, "")},
+	{name: "hangs after", applied: true, keyIsLost: true, answer: hang},
+	{name: "429", answer: reply(429, "")},
+	{name: "429 for long", answer: reply(429, "", "Retry-After", "200")},
+	{name: "509", answer: reply(509, "")},
+	{name: "422", answer: reply(422, "")},
+}
+
+// shakyService creates pentests, and honours a key for five minutes.
+type shakyService struct {
+	mu      sync.Mutex
+	plan    []mishap
+	keys    map[string]time.Time
+	created []string
+}
+
+func (s *shakyService) decide(r *http.Request) http.HandlerFunc {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := mishaps[0]
+	if len(s.plan) > 0 {
+		m, s.plan = s.plan[0], s.plan[1:]
+	}
+	key := r.Header.Get("Idempotency-Key")
+	fresh := time.Now().Before(s.keys[key])
+	if r.Method == http.MethodPost && m.applied && !fresh {
+		s.created = append(s.created, fmt.Sprint("pt_", len(s.created)))
+		if !m.keyIsLost {
+			s.keys[key] = time.Now().Add(5 * time.Minute)
+		}
+	}
+	switch {
+	case m.answer != nil:
+		return m.answer
+	case fresh:
+		return reply(409, "")
+	}
+	id := s.created[len(s.created)-1]
+	if m.cutsBody {
+		return cut(201, `{"resource":{"id":"`+id+`"}}`, "Location", "/pentests/"+id)
+	}
+	return reply(201, `{"resource":{"id":"`+id+`"}}`)
+}
+
+func TestOneCallCreatesAtMostOnce(t *testing.T) {
+	t.Parallel()
+	outcomes := map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			service := &shakyService{keys: map[string]time.Time{}}
+			srv := serve(t, func(w http.ResponseWriter, r *http.Request) { service.decide(r)(w, r) })
+			client := srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: time.Hour}))
+
+			for range 40 {
+				plan := rapid.SliceOfN(rapid.SampledFrom(mishaps), 0, 7).Draw(t, "mishaps")
+				service.mu.Lock()
+				service.plan = plan
+				before := len(service.created)
+				service.mu.Unlock()
+
+				create := func() (*ptaas.Pentest, error) { return client.Pentests.Create(t.Context(), brief) }
+				if rapid.Bool().Draw(t, "with no body") {
+					create = func() (*ptaas.Pentest, error) { return client.Pentests.Duplicate(t.Context(), "pt_x") }
+				}
+				got, err := create()
+
+				service.mu.Lock()
+				made := service.created[before:]
+				service.mu.Unlock()
+				require.LessOrEqual(t, len(made), 1)
+				switch {
+				case err == nil:
+					require.Equal(t, []string{got.ID}, made)
+					outcomes["returned"]++
+				case errors.Is(err, ptaas.ErrMaybeApplied):
+					outcomes[fmt.Sprint("maybe, and made ", len(made))]++
+				default:
+					require.Empty(t, made, "%v", err)
+					outcomes["refused"]++
+				}
+			}
+		})
+	})
+	t.Log(outcomes)
+	assert.Len(t, outcomes, 4, "each outcome is met")
+}

@@ -1,0 +1,246 @@
+package systemtest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+)
+
+const perPage = 1000
+
+// benchItem returns a list item of about 3 KB that has every member, with the escapes of
+// markdown prose. Each text is unique, so a decoder's string cache cannot flatter it.
+func benchItem(n int) string {
+	prose := func(sentences int) string {
+		return fmt.Sprint(n, " ", strings.Repeat(`The \"q\" parameter is echoed into the page without encoding, so a crafted link runs script in the session of whoever opens it.\n`, sentences))
+	}
+	at := func(step int) string {
+		return instant("2024-03-01T10:00:00.123Z").Add(time.Duration(n*7+step) * 1001 * time.Millisecond).Format("2006-01-02T15:04:05.000Z")
+	}
+	return fmt.Sprintf(`{"resource":{"id":"vl_%022[1]d","tag":"#PT%[2]d_%[1]d","title":"Reflected XSS in search %[1]d","description":"%[3]s",`+
+		`"type_category":"Cross-Site Scripting (XSS)","labels":[{"name":"web"},{"name":"sprint-%[2]d"}],"impact":5,"likelihood":4,"severity":"high",`+
+		`"affected_targets":["https://shop.example.com/search/%[1]d","192.0.2.1"],"proof_of_concept":"%[4]s","severity_justification":"%[5]s",`+
+		`"suggested_fix":"%[6]s","prerequisites":"An account","http_request":"GET /search?q=%[1]d HTTP/1.1\r\nHost: shop.example.com",`+
+		`"pentest_id":"pt_%022[2]d","asset_id":"as_%022[2]d","log":[{"action":"created","timestamp":"%[7]s"},`+
+		`{"action":"likelihood_changed","value":4,"timestamp":"%[8]s"},{"action":"impact_changed","value":5,"timestamp":"%[8]s"},`+
+		`{"action":"state_changed","value":"need_fix","timestamp":"%[9]s"},{"action":"state_changed","value":"check_fix","timestamp":"%[10]s"}],`+
+		`"state":"check_fix","created_at":"%[7]s","updated_at":"%[10]s","attachments":[{"id":"at_%022[1]d","file_name":"proof-%[1]d.png",`+
+		`"download_url":"https://files.example.com/%[1]d?signature=%040[1]d"}],"cvsss":[{"score":6.1,"severity":"Medium",`+
+		`"vector":"CVSS:3.1/AV:N/AC:L/PR:N/UI:R/S:C/C:L/I:L/A:N","version":"3.1"}],"cwes":[{"id":79,"name":"Cross-site Scripting"}],`+
+		`"ref_key":"SEC-%[1]d","predecessor_id":null,"successor_id":null},"links":{"ui":{"url":"https://api.example.com/links/%060[1]d"}}}`,
+		n, n/250, prose(5), prose(4), prose(1), prose(2), at(0), at(1), at(2), at(3))
+}
+
+// benchService serves ready-made pages on loopback. It has ten, and repeats them.
+type benchService struct {
+	url     string
+	pages   int
+	latency time.Duration
+	http    *http.Client
+}
+
+func newBenchService(b *testing.B, findings int, latency time.Duration) *benchService {
+	b.Helper()
+	var data [10][]byte
+	for p := range data {
+		items := make([]string, perPage)
+		for i := range items {
+			items[i] = benchItem(p*perPage + i)
+		}
+		data[p] = []byte(`{"data":[` + strings.Join(items, ",") + `],`)
+	}
+	s := &benchService{pages: findings / perPage, latency: latency}
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+		tail := `"pagination":{"next_page":null,"prev_page":null}}`
+		if p+1 < s.pages {
+			tail = fmt.Sprintf(`"pagination":{"next_page":"/findings?cursor=%d","prev_page":null}}`, p+1)
+		}
+		time.Sleep(s.latency)
+		w.Header().Set("Content-Length", strconv.Itoa(len(data[p%10])+len(tail)))
+		_, _ = w.Write(data[p%10])
+		_, _ = io.WriteString(w, tail)
+	}))
+	b.Cleanup(srv.Close)
+	s.url, s.http = srv.URL, srv.Client()
+	return s
+}
+
+func (s *benchService) get(b *testing.B, link string, read func(io.Reader) error) {
+	b.Helper()
+	req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, s.url+link+"&limit=1000", nil)
+	require.NoError(b, err)
+	resp, err := s.http.Do(req)
+	require.NoError(b, err)
+	defer resp.Body.Close()
+	require.NoError(b, read(resp.Body))
+}
+
+// floor makes the same requests, and discards the bytes.
+func (s *benchService) floor(b *testing.B) {
+	b.Helper()
+	for p := range s.pages {
+		s.get(b, fmt.Sprint("/findings?cursor=", p), func(body io.Reader) error { return errOf(io.Copy(io.Discard, body)) })
+	}
+}
+
+// plainFinding is ptaas.Finding, less the one field that has a decoder of ours.
+type plainFinding struct {
+	ptaas.Finding
+	Log []struct {
+		Action    string    `json:"action"`
+		Value     any       `json:"value"`
+		Timestamp time.Time `json:"timestamp"`
+	} `json:"log"`
+}
+
+// loop is what a user would write with net/http and encoding/json.
+func (s *benchService) loop(b *testing.B, each func()) {
+	b.Helper()
+	for link := "/findings?cursor=0"; link != ""; {
+		var page struct {
+			Data []struct {
+				Resource plainFinding `json:"resource"`
+				Links    struct {
+					UI struct {
+						URL string `json:"url"`
+					} `json:"ui"`
+				} `json:"links"`
+			} `json:"data"`
+			Pagination struct {
+				Next string `json:"next_page"`
+			} `json:"pagination"`
+		}
+		s.get(b, link, func(body io.Reader) error { return json.NewDecoder(body).Decode(&page) })
+		for range page.Data {
+			each()
+		}
+		link = page.Pagination.Next
+	}
+}
+
+func (s *benchService) sdk(b *testing.B, each func()) {
+	b.Helper()
+	client, err := ptaas.NewClient(ptaas.WithBaseURL(s.url), ptaas.WithToken("t"), ptaas.WithOrgToken("o"))
+	require.NoError(b, err)
+	n := 0
+	for _, err := range client.Findings.List(nil).All(b.Context()) {
+		if err != nil {
+			b.Fatal(err)
+		}
+		n++
+		each()
+	}
+	require.Equal(b, s.pages*perPage, n)
+}
+
+// working returns a caller's body that spends d on each page, as if waiting for a tracker.
+func working(d time.Duration) func() {
+	n := 0
+	return func() {
+		if n++; n%perPage == 0 {
+			time.Sleep(d)
+		}
+	}
+}
+
+// BenchmarkFindings runs the SDK, the plain loop and the floor in turn, and reports ratios.
+func BenchmarkFindings(b *testing.B) {
+	for _, c := range []struct {
+		name          string
+		latency, work time.Duration
+	}{{"no-latency", 0, 0}, {"latency", 250 * time.Millisecond, 0}, {"latency-and-work", 125 * time.Millisecond, 250 * time.Millisecond}} {
+		b.Run(c.name, func(b *testing.B) {
+			s := newBenchService(b, 10_000, c.latency)
+			var sdk, loop, floor time.Duration
+			for b.Loop() {
+				sdk += timed(func() { s.sdk(b, working(c.work)) })
+				loop += timed(func() { s.loop(b, working(c.work)) })
+				floor += timed(func() { s.floor(b) })
+			}
+			b.ReportMetric(float64(sdk)/float64(b.N), "ns/op")
+			b.ReportMetric(float64(loop)/float64(sdk), "x-loop-speed")
+			b.ReportMetric(float64(sdk)/float64(floor), "x-floor-time")
+		})
+	}
+}
+
+func timed(f func()) time.Duration {
+	start := time.Now()
+	f()
+	return time.Since(start)
+}
+
+func BenchmarkAllocations(b *testing.B) {
+	s := newBenchService(b, 10_000, 0)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for b.Loop() {
+		s.sdk(b, func() {})
+	}
+	runtime.ReadMemStats(&after)
+	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N*10_000), "allocs/finding")
+	b.ReportMetric(float64(len(benchItem(5000))), "wire-B/finding")
+}
+
+// BenchmarkLiveHeap collects garbage four times a page, and reports the most that is left.
+func BenchmarkLiveHeap(b *testing.B) {
+	live := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / 1e6
+	}
+	for _, findings := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(findings), func(b *testing.B) {
+			s := newBenchService(b, findings, 0)
+			live() // It takes two collections to empty a sync.Pool.
+			base, peak, n := live(), 0.0, 0
+			for b.Loop() {
+				s.sdk(b, func() {
+					if n++; n%(perPage/4) == 1 {
+						peak = max(peak, live()-base)
+					}
+				})
+			}
+			b.ReportMetric(peak, "peak-MB")
+		})
+	}
+}
+
+func BenchmarkUpload32MiB(b *testing.B) {
+	file := make([]byte, 32<<20)
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if n, _ := io.Copy(io.Discard, r.Body); n > int64(len(file)) {
+			attached(w, r)
+		}
+	}))
+	defer srv.Close()
+	client, err := ptaas.NewClient(ptaas.WithBaseURL(srv.URL), ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken))
+	require.NoError(b, err)
+	for name, open := range map[string]func() io.Reader{
+		"seekable": func() io.Reader { return bytes.NewReader(file) },
+		"one-shot": func() io.Reader { return io.LimitReader(bytes.NewReader(file), 1<<30) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				require.NoError(b, errOf(client.Assets.UploadAttachment(context.Background(), "as_1", "f", open())))
+			}
+		})
+	}
+}

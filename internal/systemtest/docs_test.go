@@ -1,0 +1,55 @@
+package systemtest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+const moduleRoot = "../.."
+
+func goCommand(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Dir = moduleRoot
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
+}
+
+func readDoc(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(moduleRoot, path))
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+func TestTheREADMEsSnippetsRun(t *testing.T) {
+	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(readDoc(t, "README.md"), -1)
+	require.Len(t, snippets, 2)
+	program, test := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main_test.go")
+	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
+	require.NoError(t, os.WriteFile(test, []byte(snippets[1][1]), 0o600))
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
+	srv.Setenv(t)
+
+	assert.Contains(t, goCommand(t, "run", program), `high "XSS"`)
+	assert.Contains(t, goCommand(t, "test", "-v", test), "--- PASS")
+}
+
+func TestImportersGetNoTestLibrary(t *testing.T) {
+	t.Parallel()
+	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./ptaastest", "./cmd/...")
+	assert.Contains(t, deps, "go-retryablehttp")
+	assert.NotRegexp(t, "testify|rapid", deps)
+}

@@ -1,0 +1,119 @@
+package systemtest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	v1 "github.com/ptaas/ptaas/v1"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+// readSample takes a sample through the call that it is the answer of.
+func readSample(t *testing.T, name, body string) (any, error) {
+	t.Helper()
+	if strings.HasPrefix(name, "v2/delivery-") {
+		var event *ptaas.Event
+		handler, err := webhook.NewHandler("", func(ctx context.Context, e *ptaas.Event) error {
+			event = e
+			return webhook.DecodeErr(ctx)
+		}, webhook.WithInsecureNoSecret())
+		require.NoError(t, err)
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(body)))
+		require.Equal(t, 204, w.Code)
+		return event, nil
+	}
+	srv, ctx := serve(t, reply(200, body)), t.Context()
+	c := srv.Client()
+	old, err := v1.NewClient(srv.Options()...)
+	require.NoError(t, err)
+	read := map[string]func() (any, error){
+		"v1/assets-list":       func() (any, error) { return old.Assets.List(nil).Page(ctx) },
+		"v1/events-list":       func() (any, error) { return old.Events.List(nil).Page(ctx) },
+		"v1/findings-list":     func() (any, error) { return old.Findings.List(nil).Page(ctx) },
+		"v1/orgs-list":         func() (any, error) { return old.Orgs.List(nil).Page(ctx) },
+		"v1/pentests-list":     func() (any, error) { return old.Pentests.List(nil).Page(ctx) },
+		"v1/token-refresh":     func() (any, error) { return old.Tokens.Refresh(ctx, "x") },
+		"v1/tokens-list":       func() (any, error) { return old.Tokens.List(nil).Page(ctx) },
+		"v2/asset-create":      func() (any, error) { return c.Assets.Create(ctx, shop) },
+		"v2/asset-get":         func() (any, error) { return c.Assets.Get(ctx, "x") },
+		"v2/asset-update":      func() (any, error) { return c.Assets.Update(ctx, "x", shop) },
+		"v2/assets-list":       func() (any, error) { return c.Assets.List(nil).Page(ctx) },
+		"v2/finding-get":       func() (any, error) { return c.Findings.Get(ctx, "x", nil) },
+		"v2/findings-list":     func() (any, error) { return c.Findings.List(nil).Page(ctx) },
+		"v2/orgs-list":         func() (any, error) { return c.Orgs.List(nil).Page(ctx) },
+		"v2/pentest-create":    func() (any, error) { return c.Pentests.Create(ctx, brief) },
+		"v2/pentest-duplicate": func() (any, error) { return c.Pentests.Duplicate(ctx, "x") },
+		"v2/pentest-get":       func() (any, error) { return c.Pentests.Get(ctx, "x") },
+		"v2/pentest-report":    func() (any, error) { return c.Pentests.Report(ctx, "x") },
+		"v2/pentest-update":    func() (any, error) { return c.Pentests.Update(ctx, "x", brief) },
+		"v2/pentests-list":     func() (any, error) { return c.Pentests.List(nil).Page(ctx) },
+		"v2/webhook-create":    func() (any, error) { return c.Webhooks.Create(ctx, hook) },
+		"v2/webhook-get":       func() (any, error) { return c.Webhooks.Get(ctx, "x") },
+		"v2/webhook-update":    func() (any, error) { return c.Webhooks.Update(ctx, "x", ptaas.WebhookUpdateParams{}) },
+		"v2/webhooks-list":     func() (any, error) { return c.Webhooks.List(nil).Page(ctx) },
+	}[strings.TrimSuffix(name, ".json")]
+	require.NotNil(t, read, "no call is listed for this sample")
+	return read()
+}
+
+// No member of a sample is lost. These are kept under another name or in another form.
+var renamed = []struct {
+	reason   string
+	from, to string
+}{
+	{"a page's items are its Items", `^/data/(\d+)/`, "/Items/$1/"},
+	{"the data envelope is removed", `^/data/`, "/"},
+	{"the resource envelope is removed", `/resource/`, "/"},
+	{"the link is WebURL", `/links/ui/url$`, "/web_url"},
+	{"a page link is kept as its cursor", `^/pagination/next_page$`, "/NextCursor"},
+	{"a page link is kept as its cursor", `^/pagination/prev_page$`, "/PrevCursor"},
+}
+
+func TestNoMemberOfASampleIsLost(t *testing.T) {
+	t.Parallel()
+	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "v?/*.json")
+	require.NoError(t, err)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		bubble(t, name, func(t *testing.T) {
+			sample := wiretest.Sample(t, name)
+			value, err := readSample(t, name, sample)
+			require.NoError(t, err)
+			stored, err := json.Marshal(value)
+			require.NoError(t, err)
+
+			got := wiretest.Leaves(t, string(stored))
+			for path, want := range wiretest.Leaves(t, sample) {
+				for _, r := range renamed {
+					path = regexp.MustCompile(r.from).ReplaceAllString(path, r.to)
+				}
+				if day, err := time.Parse("Jan 2 2006", fmt.Sprint(want)); err == nil {
+					want = day.Format(time.DateOnly)
+				}
+				switch {
+				case want == nil:
+					assert.Empty(t, got[path], "%s: null is the zero value", path)
+				case strings.HasSuffix(path, "Cursor"):
+					assert.Regexp(t, fmt.Sprintf(`\?cursor=%s$`, got[path]), want)
+				default:
+					assert.Equal(t, want, got[path], path)
+				}
+			}
+		})
+	}
+}

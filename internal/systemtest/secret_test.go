@@ -1,0 +1,131 @@
+package systemtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+// renderings returns v as fmt and slog print it.
+func renderings(v any) string {
+	var out bytes.Buffer
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d", "%10.20s"} {
+		fmt.Fprintf(&out, verb+"\n", v)
+	}
+	slog.New(slog.NewTextHandler(&out, nil)).Info("", "v", v)
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "v", v)
+	return out.String()
+}
+
+func TestSecretsPrintRedacted(t *testing.T) {
+	t.Parallel()
+	secret := ptaas.Secret("hunter2")
+	for _, v := range []any{
+		secret, &secret, ptaas.Org{Token: secret}, &ptaas.Org{Token: secret}, &v1.Org{Token: secret}, &v1.Token{Secret: secret},
+		ptaas.PentestParams{TestCredentials: secret}, ptaas.WebhookCreateParams{Secret: secret}, ptaas.WebhookUpdateParams{Secret: &secret},
+	} {
+		assert.NotContains(t, renderings(v), "hunter2")
+		assert.Contains(t, renderings(v), "[redacted]")
+	}
+	assert.Equal(t, "hunter2", string(secret), "logging changes nothing")
+
+	stored, err := json.Marshal(ptaas.Org{Token: secret})
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"id":"","name":"","token":"hunter2"}`, string(stored))
+}
+
+func TestNoRenderingOfAClientShowsAToken(t *testing.T) {
+	t.Parallel()
+	opts := options{ptaas.WithToken("hunter2"), ptaas.WithOrgToken("hunter2"), ptaas.WithBaseURL("https://api.test")}
+	client, err := ptaas.NewClient(opts...)
+	require.NoError(t, err)
+	old, err := v1.NewClient(opts...)
+	require.NoError(t, err)
+	for _, v := range []any{client, *client, client.Findings, client.ForOrg(&ptaas.Org{Token: "hunter2"}), client.Findings.List(nil), old, old.Tokens, opts} {
+		assert.NotContains(t, renderings(v), "hunter2")
+	}
+}
+
+func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
+	t.Parallel()
+	echo := func(status int) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			text := fmt.Sprint(r.Header, " ", r.RequestURI)
+			reply(status, fmt.Sprintf(`{"error":{"message":%q},"echo":[%s]}`, text, body), "X-Request-Id", text)(w, r)
+		}
+	}
+	leaky := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+		return nil, fmt.Errorf("proxy: %v: %w", r.Header, &url.Error{Op: "Get", URL: r.URL.String(), Err: fmt.Errorf("no route to %s", r.URL)})
+	})
+	signed := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1?sig=hunter2"}}}
+	const secret = `"<hunter2>"`
+
+	for name, answer := range map[string]http.HandlerFunc{"401": echo(401), "503": echo(503), "200": echo(200), "dropped": drop, "transport": nil} {
+		bubble(t, name, func(t *testing.T) {
+			var logged bytes.Buffer
+			srv := serve(t, answer)
+			if answer == nil {
+				srv.HTTP = &http.Client{Transport: leaky}
+			}
+			c := srv.Client(ptaas.WithToken("api-hunter2"), ptaas.WithOrgToken("org-hunter2"),
+				ptaas.WithLogger(slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+			errs := []error{
+				errOf(c.Findings.List(nil).Collect(t.Context())),
+				errOf(c.Pentests.Create(t.Context(), changed(brief, func(p *ptaas.PentestParams) { p.TestCredentials = secret }))),
+				errOf(c.Webhooks.Create(t.Context(), changed(hook, func(p *ptaas.WebhookCreateParams) { p.Secret = secret }))),
+				errOf(c.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret(secret))})),
+			}
+			if name != "200" {
+				errs = append(errs, c.Findings.DownloadAttachment(t.Context(), signed, "at_1", io.Discard))
+			}
+			for _, err := range errs {
+				require.Error(t, err)
+				assert.NotContains(t, renderings(err), "hunter2")
+				if apiErr := new(*ptaas.APIError); name == "401" && assert.ErrorAs(t, err, apiErr) {
+					assert.NotContains(t, string((*apiErr).Body), "hunter2")
+				}
+			}
+			assert.NotContains(t, logged.String(), "hunter2")
+			assert.Contains(t, logged.String(), "method=GET path=/findings attempt=1")
+		})
+	}
+}
+
+func TestAnOddDownloadURLStaysSecret(t *testing.T) {
+	t.Parallel()
+	for _, odd := range []string{"/bob's.pdf?sig=hunter2", "/a?name*=UTF-8''a&sig=hunter2", `/a?name="a"&sig=hunter2`, "/100% done?a b&sig=hunter2"} {
+		bubble(t, odd, func(t *testing.T) {
+			srv := serve(t, reply(302, "", "Location", "https://cdn.test"+odd))
+			quoting := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+				if r.URL.Host == "cdn.test" {
+					return nil, fmt.Errorf("cannot reach %s", r.URL)
+				}
+				return srv.HTTP.Transport.RoundTrip(r)
+			})
+			for _, first := range []string{"https://cdn.test" + odd, "https://f.test/1"} {
+				finding := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: first}}}
+				err := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: quoting})).Findings.DownloadAttachment(t.Context(), finding, "at_1", io.Discard)
+				require.Error(t, err)
+				assert.NotContains(t, renderings(err), "hunter2")
+			}
+		})
+	}
+}
+
+func TestNothingIsPrintedWithoutALogger(t *testing.T) {
+	t.Parallel()
+	wiretest.AssertQuiet(t, "^(TestAReadIsRetried|TestRedirectsAreErrors|TestTheRetryTableForWrites)$")
+}

@@ -1,0 +1,112 @@
+package wiretest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// Valid params for each kind of create, and a response that holds an asset.
+var (
+	Shop  = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb}
+	Brief = ptaas.PentestParams{AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go"}}
+	Hook  = ptaas.WebhookCreateParams{Name: "in", URL: "https://hooks.test/in", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished}}
+
+	ShopJSON = `{"data":{"resource":{"id":"as_1","title":"Shop"}}}`
+)
+
+// Once turns off every retry.
+var Once = ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1})
+
+// Attached is the response to an upload.
+var Attached = Reply(http.StatusCreated, "", "Location", "/assets/as_1/attachments/at_1")
+
+// Bubble runs a parallel subtest in which waits take no real time, and which fails if it
+// leaves a goroutine behind.
+func Bubble(t *testing.T, name string, test func(t *testing.T)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		synctest.Test(t, test)
+	})
+}
+
+// PageOf returns a page of the given resources. The empty link is null.
+func PageOf(next string, resources ...string) string {
+	link := "null"
+	if next != "" {
+		link = strconv.Quote(next)
+	}
+	var items []string
+	for _, r := range resources {
+		items = append(items, `{"resource":`+r+`}`)
+	}
+	return `{"data":[` + strings.Join(items, ",") + `],"pagination":{"next_page":` + link + `,"prev_page":null}}`
+}
+
+// Page answers with a page of objects that have only an id.
+func Page(next string, ids ...string) http.HandlerFunc {
+	var resources []string
+	for _, id := range ids {
+		resources = append(resources, fmt.Sprintf(`{"id":%q}`, id))
+	}
+	return Reply(http.StatusOK, PageOf(next, resources...))
+}
+
+// WalkIDs ranges over every finding, and goes on past errors as a careless caller would.
+func WalkIDs(ctx context.Context, pager *ptaas.Pager[ptaas.Finding]) (ids []string, errs []error) {
+	for f, err := range pager.All(ctx) {
+		if f != nil {
+			ids = append(ids, f.ID)
+		}
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return ids, errs
+}
+
+// Instant parses an RFC 3339 time, and panics on any other text.
+func Instant(text string) time.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// Drip answers 200, and then sends a space now and then for ever.
+func Drip(every time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		for {
+			_, _ = io.WriteString(w, " ")
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-time.After(every):
+			case <-r.Context().Done():
+				return
+			}
+		}
+	}
+}
+
+// AssertQuiet runs the tests that match pattern in a new process, and fails if they print
+// anything. Both net/http and retryablehttp can print where this process would not see it.
+func AssertQuiet(t *testing.T, pattern string) {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+pattern).CombinedOutput() //nolint:gosec // This test binary.
+	if err != nil || !regexp.MustCompile(`^PASS\n(coverage: .*\n)?$`).Match(out) {
+		t.Errorf("the tests printed %q, and ended with %v", out, err)
+	}
+}
