@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // AssetsService manages the systems that get tested.
@@ -112,7 +110,7 @@ func (p AssetParams) body() (assetBody, error) {
 //
 // Route: GET /assets.
 func (s *AssetsService) List(options *AssetListOptions, opts ...CallOption) *Pager[Asset] {
-	return list[Asset](s.client, "/assets", settings.OrgRequired, options, opts)
+	return list[Asset](s.client, "/assets", options, opts)
 }
 
 // Get returns one asset.

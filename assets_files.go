@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/ptaas/ptaas/internal/send"
-	"github.com/ptaas/ptaas/internal/settings"
 	"github.com/ptaas/ptaas/internal/upload"
 )
 
@@ -29,78 +28,6 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 	return Attachment{}, false
 }
 
-// upload sends a file as the request's body. The error is nil once the service has
-// accepted it.
-func (r *request) upload(ctx context.Context, fileName string, content io.Reader) (*send.Result, error) {
-	if _, r.err = r.build(); r.err == nil { // Refuse a bad call before content is consumed.
-		if r.form, r.err = upload.New(ctx, "attachment", fileName, content); r.err == nil {
-			defer r.form.Close()
-		}
-	}
-	res, err := r.send(ctx)
-	defer res.Release()
-	return res, r.settle(res, err)
-}
-
-// expired lists what file stores answer to a URL that has run out.
-var expired = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone}
-
-// download streams an attachment of owner, which a GET of pattern fetches afresh.
-func download[T any, P interface {
-	*T
-	resourceID() string
-	attachments() []Attachment
-}](ctx context.Context, c *Client, pattern string, owner P, id string, w io.Writer, opts []CallOption) error {
-	r := &request{client: c, call: settings.NewCall(opts), method: http.MethodGet, path: fmt.Sprintf("attachment %q", id)}
-	switch {
-	case owner == nil:
-		return r.wrap(errors.New("its finding or asset is nil"))
-	case id == "":
-		return r.wrap(errors.New("attachment_id is empty"))
-	case w == nil:
-		return r.wrap(errors.New("the writer is nil"))
-	case r.call.Err != nil:
-		return r.wrap(r.call.Err)
-	}
-	sink := send.NewSink(w)
-	if known, _ := findAttachment(owner.attachments(), id); known.DownloadURL != "" {
-		status, err := r.fetchFile(ctx, known.DownloadURL, sink)
-		if !slices.Contains(expired, status) || owner.resourceID() == "" {
-			return err
-		}
-	}
-	fresh, err := get[T](ctx, c.newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
-	if fresh == nil {
-		return err
-	}
-	switch renewed, ok := findAttachment(P(fresh).attachments(), id); {
-	case !ok && err != nil: // It may be in the part that is unreadable.
-		return r.wrap(errors.New(err.Error()))
-	case !ok:
-		return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
-	default:
-		_, err = r.fetchFile(ctx, renewed.DownloadURL, sink)
-		return err
-	}
-}
-
-// fetchFile sends nothing of the caller's, and no token: the URL is on another host.
-func (r *request) fetchFile(ctx context.Context, url string, sink *send.Sink) (status int, err error) {
-	cfg := r.client.cfg
-	if err := send.CheckDownloadURL(cfg, url); err != nil {
-		return 0, r.wrap(err)
-	}
-	res := send.Do(ctx, cfg, &send.Request{
-		Method:   r.method,
-		URL:      url,
-		Header:   http.Header{"User-Agent": {cfg.UserAgent}},
-		Name:     r.path,
-		Download: sink,
-	})
-	r.record(res)
-	return res.Status, r.outcome(res)
-}
-
 // UploadAttachment attaches the rest of content to an asset, and returns the
 // attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
 //
@@ -111,12 +38,12 @@ func (r *request) fetchFile(ctx context.Context, url string, sink *send.Sink) (s
 func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
 	r.collection = "attachments"
-	res, err := r.upload(ctx, fileName, content)
-	id := r.writtenID(res)
-	if err == nil && id == "" {
-		err = r.qualify(res, r.wrap(errors.New("the answer has no Location that names the attachment")))
+	res := r.upload(ctx, fileName, content)
+	id, body := r.createdID(res), r.checkAccepted(res)
+	if id == "" && body.err == nil {
+		body.err = r.wrap(errors.New("the answer has no Location that names the attachment"))
 	}
-	return id, err
+	return id, r.finish(res, body)
 }
 
 // DeleteAttachment removes a file from an asset.
@@ -139,6 +66,82 @@ func (s *AssetsService) DownloadAttachment(ctx context.Context, asset *Asset, at
 //
 // Route: POST /assets/{asset_id}/logo.
 func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) error {
-	_, err := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID).upload(ctx, fileName, content)
-	return err
+	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID)
+	res := r.upload(ctx, fileName, content)
+	return r.finish(res, r.checkAccepted(res))
+}
+
+// upload sends a file as the request's body.
+func (r request) upload(ctx context.Context, fileName string, content io.Reader) *send.Result {
+	if err := r.validate(); err != nil { // A bad call leaves content unread.
+		return &send.Result{Err: err}
+	}
+	form, err := upload.New(ctx, "attachment", fileName, content)
+	if err != nil {
+		return &send.Result{Err: err}
+	}
+	defer form.Close()
+	r.form = form
+	return r.send(ctx)
+}
+
+// expiredStatuses are what file stores answer to a URL that has run out.
+var expiredStatuses = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone}
+
+// attachmentOwner is a pointer to a resource that has attachments.
+type attachmentOwner[T any] interface {
+	identified[T]
+	attachments() []Attachment
+}
+
+// download streams an attachment of owner. If its URL has expired, a GET of pattern fetches
+// the owner again for a fresh one.
+func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, pattern string, owner P, id string, w io.Writer, opts []CallOption) error {
+	r := c.describe(opts, http.MethodGet, fmt.Sprintf("attachment %q", id))
+	switch {
+	case owner == nil:
+		return r.wrap(errors.New("its finding or asset is nil"))
+	case id == "":
+		return r.wrap(errors.New("attachment_id is empty"))
+	case w == nil:
+		return r.wrap(errors.New("the writer is nil"))
+	case r.options.Err != nil:
+		return r.wrap(r.options.Err)
+	}
+	sink := send.NewSink(w)
+	if known, _ := findAttachment(owner.attachments(), id); known.DownloadURL != "" {
+		res := r.fetchFile(ctx, known.DownloadURL, sink)
+		if !slices.Contains(expiredStatuses, res.Status) || owner.resourceID() == "" {
+			return r.finish(res, decoded{})
+		}
+	}
+	fresh, err := get[T](ctx, c.newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
+	if fresh == nil {
+		return err
+	}
+	renewed, found := findAttachment(P(fresh).attachments(), id)
+	switch {
+	case found:
+		return r.finish(r.fetchFile(ctx, renewed.DownloadURL, sink), decoded{})
+	case err != nil:
+		// It may be in the field that is unreadable. The error must not match DecodeError,
+		// because callers go on past those.
+		return r.wrap(errors.New(err.Error()))
+	}
+	return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
+}
+
+// fetchFile sends no token and none of the caller's headers, because the URL is on another host.
+func (r request) fetchFile(ctx context.Context, url string, sink *send.Sink) *send.Result {
+	cfg := r.client.cfg
+	if err := send.CheckDownloadURL(cfg, url); err != nil {
+		return &send.Result{Err: err}
+	}
+	return send.Do(ctx, cfg, &send.Request{
+		Method:   r.method,
+		URL:      url,
+		Header:   http.Header{"User-Agent": {cfg.UserAgent}},
+		Name:     r.path,
+		Download: sink,
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
-	"github.com/ptaas/ptaas/internal/route"
+	"github.com/ptaas/ptaas/internal/send"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -70,32 +70,37 @@ func (c *Client) ForOrg(org *Org) *Client {
 // A body that is not nil is sent as JSON. If out is not nil, the answer is decoded
 // into it with no envelope removed; a 204, or a write's empty answer, leaves it alone.
 func (c *Client) Do(ctx context.Context, method, path string, body, out any, opts ...CallOption) error {
-	r := &request{client: c, method: strings.ToUpper(method), call: settings.NewCall(opts)}
-	r.path, r.rawQuery, r.err = route.Split(path)
-	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
-		r.err = errors.New("out must be nil, or a pointer to a value")
-	}
+	r := c.newRawRequest(opts, strings.ToUpper(method), path)
 	if method == "" {
-		r.err = errors.New("the method is empty")
+		r = r.refusedIf(errors.New("the method is empty"))
 	}
 	if body != nil {
-		r.withJSON(body, nil)
+		r = r.withJSON(body, nil)
 	}
 	if out == nil {
 		return r.run(ctx)
 	}
-
-	r.check = decode.Complete
-	res, err := r.send(ctx)
-	defer res.Release()
-	switch {
-	case r.call.Unwrap && res.Accepted(): // The body may be whole, even if its end was not.
-		_, err = r.read(res, decode.Resource, out)
-	case err != nil, !res.Accepted(): // The second is a DELETE that was resent.
-		return err
-	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
-	default:
-		_, err = r.read(res, decode.Value, out)
+	if v := reflect.ValueOf(out); v.Kind() != reflect.Pointer || v.IsNil() {
+		r = r.refusedIf(errors.New("out must be nil, or a pointer to a value"))
 	}
-	return r.qualify(res, err)
+	res := r.expecting(send.JSON).send(ctx)
+	return r.finish(res, r.decodeAsIs(res, out))
+}
+
+// decodeAsIs reads the response of [Client.Do] into out, if it has a body to read.
+func (r request) decodeAsIs(res *send.Result, out any) decoded {
+	switch {
+	case !res.Accepted():
+		return decoded{}
+	case res.Err != nil:
+		// A write is not resent, so its object is worth having if only the end of the
+		// response was lost. A refreshed token is shown only once.
+		if r.write && decode.IsObject(res.Body) && decode.Complete(res.Body) == nil {
+			return r.decode(res, decode.Value, out)
+		}
+		return decoded{err: r.wrap(res.Err)}
+	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
+		return decoded{}
+	}
+	return r.decode(res, decode.Value, out)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/settings"
@@ -23,18 +22,6 @@ func WithHeader(name, value string) CallOption {
 // WithQuery adds a query parameter, such as a filter that has no field here.
 func WithQuery(name, value string) CallOption {
 	return func(c *settings.Call) { c.Query.Add(name, value) }
-}
-
-// Response describes the last answer to a call. StatusCode is 0 if there was none.
-type Response struct {
-	StatusCode int
-	Header     http.Header
-	// RequestID is the service's X-Request-Id.
-	RequestID string
-	// Attempts is 1 if there was no retry.
-	Attempts int
-	// IdempotencyKey is the key that a write carried.
-	IdempotencyKey string
 }
 
 // WithResponse fills in response when the call ends, also when it fails. For a list,

@@ -9,11 +9,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/google/go-querystring/query"
 
 	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
@@ -21,30 +23,35 @@ import (
 	"github.com/ptaas/ptaas/internal/upload"
 )
 
-// request is one API call. Every call is built, sent and judged here.
+// request describes one call. It is a value: a with method returns a changed copy, and
+// sending changes nothing in it. What is learnt on the way is in a [send.Result].
 type request struct {
-	client         *Client
-	call           *settings.Call
-	method         string
-	path, rawQuery string
+	client  *Client
+	options *settings.Call
+	method  string
+	path    string // escaped, and relative to the base address
+	query   string // escaped. The query of the options is added to it.
+
+	orgRequired bool   // the call cannot be made without an organization token
+	write       bool   // the call can change something
+	key         string // the idempotency key
+	id          string // of the object that an update or a delete is about
+	collection  string // the path segment before the id in the Location of a create
 
 	json    []byte
 	form    *upload.Form
-	secrets []string           // in the body, to be masked if the service echoes them
-	check   func([]byte) error // tells a whole body from one cut short
+	secrets []string // in the body, to be masked if the service echoes them
+	expect  send.Content
 
-	collection string // where the object of a write lives
-	id         string // of that object, if known before sending
-	key        string // the idempotency key that was sent
-	err        error  // why the request must not be sent
+	invalid error // why the request must not be sent
 }
 
-// newRequest starts a call that is scoped to an organization. The ids fill the
-// {name} segments of pattern.
-func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) *request {
-	r := &request{client: c, call: settings.NewCall(opts), method: method}
-	r.call.Scope = settings.OrgRequired
-	r.path, r.err = route.Path(pattern, ids...)
+// newRequest describes a call that is scoped to an organization. The ids fill the {name}
+// segments of pattern.
+func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) request {
+	path, err := route.Path(pattern, ids...)
+	r := c.describe(opts, method, path).refusedIf(err)
+	r.orgRequired = true
 	r.collection, _, _ = strings.Cut(pattern[1:], "/")
 	if method != http.MethodPost && len(ids) > 0 {
 		r.id = ids[len(ids)-1]
@@ -52,141 +59,132 @@ func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...st
 	return r
 }
 
-// send makes the request and tells WithResponse of it. The result is never nil.
-func (r *request) send(ctx context.Context) (*send.Result, error) {
-	res, err := r.exchange(ctx)
-	r.record(res)
-	return res, err
+// newRawRequest describes a call of a path, with any query, that the user spelled out.
+func (c *Client) newRawRequest(opts []CallOption, method, target string) request {
+	path, rawQuery, err := route.Split(target)
+	r := c.describe(opts, method, path).refusedIf(err)
+	r.query = rawQuery
+	return r
 }
 
-// exchange is send without the write to the caller's memory, for other goroutines.
-func (r *request) exchange(ctx context.Context) (*send.Result, error) {
-	req, err := r.build()
-	if err != nil {
-		return new(send.Result), r.wrap(err)
+func (c *Client) describe(opts []CallOption, method, path string) request {
+	r := request{client: c, options: settings.NewCall(opts), method: method, path: path}
+	r.write = method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
+	if c.cfg.Version == 2 && (method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch) {
+		r.key = cmp.Or(r.options.IdempotencyKey, NewIdempotencyKey())
 	}
-	res := send.Do(ctx, r.client.cfg, req)
-	return res, r.qualify(res, r.outcome(res))
+	return r
 }
 
-func (r *request) build() (*send.Request, error) {
+// refusedIf makes the request fail with err, unless that is nil, before it is sent.
+func (r request) refusedIf(err error) request {
+	r.invalid = cmp.Or(r.invalid, err)
+	return r
+}
+
+// withQuery gives the request the query of an options struct, which may be nil.
+func (r request) withQuery(options any) request {
+	values, err := query.Values(options)
+	r.query = values.Encode()
+	return r.refusedIf(err)
+}
+
+// withJSON gives the request a body, or the reason why its params are invalid.
+func (r request) withJSON(body any, invalid error) request {
+	if invalid != nil {
+		return r.refusedIf(invalid)
+	}
+	if _, ok := body.(io.Reader); ok {
+		return r.refusedIf(errors.New("the body is a reader: pass a value to encode, or a json.RawMessage"))
+	}
+	var err error
+	if r.json, err = json.Marshal(body, bodyOptions); err != nil {
+		return r.refusedIf(fmt.Errorf("encoding the body: %w", err))
+	}
+	return r
+}
+
+// withSecret keeps a secret of the body out of errors, should the service echo it.
+func (r request) withSecret(secret Secret) request {
+	r.secrets = append(slices.Clip(r.secrets), string(secret))
+	return r
+}
+
+// expecting makes a response whose JSON stops in the middle count as a failed attempt.
+func (r request) expecting(content send.Content) request {
+	r.expect = content
+	return r
+}
+
+// validate returns why the request must not be sent, or nil.
+func (r request) validate() error {
+	switch token := r.client.cfg.OrgToken(); {
+	case r.invalid != nil:
+		return r.invalid
+	case r.options.Err != nil:
+		return r.options.Err
+	case !settings.ValidHeaderValue(token):
+		return errors.New("the organization token holds a control character")
+	case token == "" && r.orgRequired:
+		return settings.ErrNoOrgToken
+	}
+	return nil
+}
+
+// send makes the request, with all its attempts.
+func (r request) send(ctx context.Context) *send.Result {
+	return r.sendWithQuery(ctx, route.JoinQuery(r.query, r.options.Query.Encode()))
+}
+
+// sendWithQuery is send with the whole query given, as a page's link gives it.
+func (r request) sendWithQuery(ctx context.Context, rawQuery string) *send.Result {
+	if err := r.validate(); err != nil {
+		return &send.Result{Err: err}
+	}
 	cfg := r.client.cfg
-	if err := cmp.Or(r.err, r.call.Err); err != nil {
-		return nil, err
-	}
 	req := &send.Request{
 		Method:  r.method,
-		URL:     route.URL(cfg.Base, r.path, route.JoinQuery(r.rawQuery, r.call.Query.Encode())),
-		Header:  http.Header{"Accept": {cfg.MediaType}, "User-Agent": {cfg.UserAgent}},
+		URL:     route.URL(cfg.Base, r.path, rawQuery),
+		Header:  r.header(),
 		Name:    r.path,
-		Check:   r.check,
+		Write:   r.write,
+		Key:     r.key,
+		Expect:  r.expect,
 		Secrets: append([]string{cfg.OrgToken()}, r.secrets...),
-	}
-	if send.IsWrite(r.method) || r.json != nil {
-		req.Header.Set("Content-Type", cfg.MediaType) // The service wants it even with no body.
-	}
-	maps.Copy(req.Header, r.call.Header)
-
-	switch token := cfg.OrgToken(); {
-	case r.call.Scope == settings.OrgNever:
-	case !settings.ValidHeaderValue(token):
-		return nil, errors.New("the organization token holds a control character")
-	case token != "":
-		req.Header.Set("X-Org-Token", token)
-	case r.call.Scope == settings.OrgRequired:
-		return nil, errors.New("no organization token: use WithOrgToken or Client.ForOrg")
-	}
-	if cfg.Version == 2 && (r.method == http.MethodPost || r.method == http.MethodPut || r.method == http.MethodPatch) {
-		r.key = cmp.Or(r.call.IdempotencyKey, NewIdempotencyKey())
-		req.Key = r.key
 	}
 	switch {
 	case r.form != nil:
-		req.Header.Set("Content-Type", r.form.ContentType)
 		req.Body, req.Length, req.Upload = r.form.Open, r.form.Len(), true
 	case r.json != nil:
 		req.Body, req.Length = func() io.Reader { return bytes.NewReader(r.json) }, int64(len(r.json))
 	}
-	return req, nil
+	return send.Do(ctx, cfg, req)
 }
 
-// outcome returns nil for a whole 2xx answer.
-func (r *request) outcome(res *send.Result) error {
-	switch {
-	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0:
-		return nil // An earlier attempt deleted it.
-	case res.Status == 0 || res.Accepted():
-		return r.wrap(res.Err)
-	case res.Err == nil:
-		return newAPIError(r.method, r.path, res)
+func (r request) header() http.Header {
+	cfg := r.client.cfg
+	header := http.Header{"Accept": {cfg.MediaType}, "User-Agent": {cfg.UserAgent}}
+	if r.write || r.json != nil {
+		header.Set("Content-Type", cfg.MediaType) // The service wants it even with no body.
 	}
-	return fmt.Errorf("%w; then: %w", newAPIError(r.method, r.path, res), res.Err)
-}
-
-// qualify marks the failure of a write that may have arrived.
-func (r *request) qualify(res *send.Result, err error) error {
-	if err == nil || res.Arrivals == 0 || !send.IsWrite(r.method) {
-		return err
+	maps.Copy(header, r.options.Header)
+	if r.form != nil {
+		header.Set("Content-Type", r.form.ContentType)
 	}
-	return &MaybeAppliedError{IdempotencyKey: r.key, ID: r.writtenID(res), Err: err}
-}
-
-// writtenID returns the id of the object that a write touched, or "".
-func (r *request) writtenID(res *send.Result) string {
-	if r.id != "" || !res.Accepted() {
-		return r.id
+	if token := cfg.OrgToken(); token != "" {
+		header.Set("X-Org-Token", token)
 	}
-	return route.CreatedID(res.Header.Get("Location"), r.collection)
-}
-
-func (r *request) record(res *send.Result) {
-	if out := r.call.Response; out != nil {
-		*out = settings.Response{
-			StatusCode:     res.Status,
-			Header:         res.Header,
-			RequestID:      res.RequestID(),
-			Attempts:       res.Attempts,
-			IdempotencyKey: r.key,
-		}
-	}
-}
-
-// wrap names the call in err, which may be nil.
-func (r *request) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("ptaas: %s %s: %w", r.method, r.path, err)
+	return header
 }
 
 // bodyOptions encode as encoding/json does, but refuse the invalid UTF-8 that it
-// would replace without a word.
+// would silently replace.
 var bodyOptions = json.JoinOptions(
 	jsonv1.DefaultOptionsV1(),
 	jsonv1.ReportErrorsWithLegacySemantics(false),
 	jsontext.AllowInvalidUTF8(false),
 	jsontext.EscapeForHTML(false),
 )
-
-// withJSON gives the request a body, or the reason why its params have none.
-func (r *request) withJSON(body any, err error) *request {
-	if _, ok := body.(io.Reader); ok {
-		err = errors.New("the body is a reader: pass a value to encode, or a json.RawMessage")
-	}
-	if err == nil {
-		if r.json, err = json.Marshal(body, bodyOptions); err != nil {
-			err = fmt.Errorf("encoding the body: %w", err)
-		}
-	}
-	r.err = cmp.Or(r.err, err)
-	return r
-}
-
-// masking keeps a secret of the body out of errors, should the service echo it.
-func (r *request) masking(secret Secret) *request {
-	r.secrets = append(r.secrets, string(secret))
-	return r
-}
 
 func required[S ~string](field string, value S) error {
 	if strings.TrimSpace(string(value)) == "" {

@@ -10,84 +10,166 @@ import (
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// run makes a call whose answer holds nothing that the caller needs.
-func (r *request) run(ctx context.Context) error {
-	res, err := r.send(ctx)
-	defer res.Release()
-	return r.settle(res, err)
+// Response describes the last response to a call. StatusCode is 0 if there was none.
+// See [WithResponse].
+type Response struct {
+	StatusCode int
+	Header     http.Header
+	// RequestID is the service's X-Request-Id.
+	RequestID string
+	// Attempts is 1 if there was no retry.
+	Attempts int
+	// IdempotencyKey is the key that a write carried.
+	IdempotencyKey string
 }
 
-// settle returns nil for a write that was applied, even if its answer was cut short.
-func (r *request) settle(res *send.Result, err error) error {
-	switch {
-	case !res.Accepted() || !send.IsWrite(r.method):
-		return err
-	case decode.IsFailure(res.Body) && route.CreatedID(res.Header.Get("Location"), r.collection) == "":
-		return r.qualify(res, r.unreadable(res, errors.New("it is a web page or an error object")))
-	}
-	return nil
+// decoded is what a call made of the body of a 2xx response.
+type decoded struct {
+	id     string         // of the object in it, if it is that of a write
+	faults []decode.Fault // the fields that could not be read
+	err    error          // why the body is of no use at all, worded for the user
 }
 
 // get makes a call that reads one resource.
-func get[T any](ctx context.Context, r *request) (*T, error) {
-	r.check = decode.Complete
-	res, err := r.send(ctx)
-	defer res.Release()
-	if err != nil {
-		return nil, err
+func get[T any](ctx context.Context, r request) (*T, error) {
+	res := r.expecting(send.JSON).send(ctx)
+	if !res.Complete() {
+		return nil, r.finish(res, decoded{})
 	}
 	v := new(T)
-	ok, err := r.read(res, decode.Resource, v)
-	if !ok {
-		return nil, err
+	body := r.decode(res, decode.Resource, v)
+	if body.err != nil {
+		v = nil
 	}
-	return v, err
+	return v, r.finish(res, body)
 }
 
-// write makes a call that creates or changes one resource, and returns it. If the
-// answer does not hold the resource, it is fetched.
-func write[T any, P interface {
+// identified is a pointer to a resource that has an id.
+type identified[T any] interface {
 	*T
 	resourceID() string
-}](ctx context.Context, r *request) (*T, error) {
-	res, err := r.send(ctx)
-	defer res.Release()
-	if err := r.settle(res, err); err != nil {
-		return nil, err
+}
+
+// write makes a call that creates or changes one resource, and returns it.
+func write[T any, P identified[T]](ctx context.Context, r request) (*T, error) {
+	res := r.send(ctx)
+	if !res.Accepted() {
+		return nil, r.finish(res, decoded{})
+	}
+	v, body := writtenObject[T, P](ctx, r, res)
+	return v, r.finish(res, body)
+}
+
+// writtenObject returns the object of a write that was accepted. If the response does not
+// hold it, it is fetched.
+func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *send.Result) (*T, decoded) {
+	if body := r.checkAccepted(res); body.err != nil {
+		return nil, body
 	}
 	v := new(T)
-	if ok, err := r.read(res, decode.Resource, v); ok && P(v).resourceID() != "" {
-		r.id = P(v).resourceID()
-		return v, r.qualify(res, err)
+	if body := r.decode(res, decode.Resource, v); body.err == nil && P(v).resourceID() != "" {
+		body.id = P(v).resourceID()
+		return v, body
 	}
 	id := r.writtenID(res)
 	if id == "" {
 		cause := cmp.Or(res.Err, errors.New("it holds neither the object nor its Location"))
-		return nil, r.qualify(res, r.wrap(fmt.Errorf("cannot read the %d answer: %w", res.Status, cause)))
+		return nil, decoded{err: r.unreadable(res, cause)}
 	}
-	fetch := r.client.newRequest(nil, http.MethodGet, "/"+r.collection+"/{id}", id)
-	fetch.call.Header = r.call.Header
-	v, err = get[T](ctx, fetch)
-	return v, r.qualify(res, err)
+	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
+	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, "/"+r.collection+"/{id}", id))
+	return v, decoded{err: err}
 }
 
-// read decodes a 2xx answer into out. If ok, out is usable and any error is made of
-// DecodeErrors.
-func (r *request) read(res *send.Result, decoder func([]byte, any) ([]decode.Fault, error), out any) (ok bool, err error) {
+// run makes a call whose response holds nothing that the caller needs.
+func (r request) run(ctx context.Context) error {
+	res := r.send(ctx)
+	return r.finish(res, r.checkAccepted(res))
+}
+
+// checkAccepted finds the refusal of a write that a proxy passed off as 2xx.
+func (r request) checkAccepted(res *send.Result) decoded {
+	if r.write && res.Accepted() && decode.IsFailure(res.Body) && r.createdID(res) == "" {
+		return decoded{err: r.unreadable(res, errors.New("it is a web page or an error object"))}
+	}
+	return decoded{}
+}
+
+// decode reads the body of a 2xx response into out.
+func (r request) decode(res *send.Result, decoder func([]byte, any) ([]decode.Fault, error), out any) decoded {
 	faults, err := decoder(res.Body, out)
 	if err != nil {
-		return false, r.unreadable(res, err)
+		return decoded{err: r.unreadable(res, err)}
 	}
-	return true, decodeErrors(faults)
+	return decoded{faults: faults}
 }
 
-// unreadable words a 2xx answer that is not what was asked for. It may be an error
-// object that a proxy passed on as 200.
-func (r *request) unreadable(res *send.Result, err error) error {
+// finish is the one way out of a call. It fills in the user's [Response], and returns the
+// call's error. The promise that a failed write either changed nothing or says that it
+// may have been applied is kept here.
+func (r request) finish(res *send.Result, body decoded) error {
+	r.report(res)
+	err := cmp.Or(r.failure(res), body.err, decodeErrors(body.faults))
+	if err != nil && r.write && res.Arrivals > 0 {
+		return &MaybeAppliedError{IdempotencyKey: r.key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
+	}
+	return err
+}
+
+// failure returns the error of a request that did not get the 2xx response that it needs.
+func (r request) failure(res *send.Result) error {
+	switch {
+	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0:
+		return nil // A resent DELETE that gets 404 is a success: an earlier attempt deleted it.
+	case res.Accepted() && r.write:
+		return nil // It was applied, even if the response is cut short.
+	case res.Accepted() || res.Status == 0:
+		return r.wrap(res.Err)
+	case res.Err == nil:
+		return newAPIError(r.method, r.path, res)
+	}
+	return fmt.Errorf("%w; then: %w", newAPIError(r.method, r.path, res), res.Err)
+}
+
+// writtenID returns the id of the object that a write touched, or "".
+func (r request) writtenID(res *send.Result) string { return cmp.Or(r.id, r.createdID(res)) }
+
+// createdID returns the id in the Location of a 2xx response, or "".
+func (r request) createdID(res *send.Result) string {
+	if !res.Accepted() {
+		return ""
+	}
+	return route.CreatedID(res.Header.Get("Location"), r.collection)
+}
+
+// report fills in the Response that was given to [WithResponse], if any.
+func (r request) report(res *send.Result) {
+	out := r.options.Response
+	if out == nil {
+		return
+	}
+	*out = settings.Response{StatusCode: res.Status, Header: res.Header, RequestID: res.RequestID(), Attempts: res.Attempts}
+	if res.Attempts > 0 {
+		out.IdempotencyKey = r.key
+	}
+}
+
+// unreadable returns the error for a 2xx response that is not what was asked for. It may
+// be an error object that a proxy passed on as 200.
+func (r request) unreadable(res *send.Result, err error) error {
 	if message, _ := problem(res); message != "" && decode.IsObject(res.Body) {
 		err = fmt.Errorf("%w; it says: %s", err, message)
 	}
 	return r.wrap(fmt.Errorf("cannot read the %d answer: %w", res.Status, err))
+}
+
+// wrap names the call in err, which may be nil.
+func (r request) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("ptaas: %s %s: %w", r.method, r.path, err)
 }

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"regexp"
 	"time"
-
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // FindingsService reads findings. The API has no call that changes one.
@@ -135,15 +133,14 @@ type FindingGetOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
-	return list[Finding](s.client, "/findings", settings.OrgRequired, options.inUTC(), opts)
+	return list[Finding](s.client, "/findings", options.inUTC(), opts)
 }
 
 // Get returns one finding. The options may be nil.
 //
 // Route: GET /findings/{finding_id}.
 func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGetOptions, opts ...CallOption) (*Finding, error) {
-	opts = append([]CallOption{settings.List(settings.OrgRequired, options)}, opts...)
-	return get[Finding](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}", id))
+	return get[Finding](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}", id).withQuery(options))
 }
 
 // DownloadAttachment streams one of finding's attachments to w. The request carries

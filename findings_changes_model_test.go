@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ type modelRow struct {
 	version          int
 	created, updated time.Time
 	extra            string // more members
+	garbled          bool   // its updated_at is shown as text that is no time
 }
 
 // model is a service for Changes to run against, written apart from the fake. Its cursors
@@ -35,7 +37,8 @@ type model struct {
 	shown    time.Duration // the precision of times in answers
 	rounds   bool          // them, rather than cutting them off
 	maxLimit int
-	between  func() // runs before each request
+	between  func()           // runs before each request
+	onQuery  func(url.Values) // likewise
 	queries  []url.Values
 
 	ignored []string   // query parameters
@@ -59,6 +62,23 @@ func (m *model) add(n int, at func(i int) (created, updated time.Time)) *model {
 
 func apart(i int) (created, updated time.Time) {
 	return longAgo, longAgo.Add(time.Duration(i) * time.Second)
+}
+
+// after gives each row one of the offsets from longAgo as its updated_at.
+func after(offsets ...time.Duration) *model {
+	return newModel().add(len(offsets), func(i int) (time.Time, time.Time) { return longAgo, longAgo.Add(offsets[i]) })
+}
+
+// beforeSecondPage runs change once, before the first request that has a cursor or the
+// given parameter.
+func (m *model) beforeSecondPage(parameter string, change func()) *model {
+	once := sync.OnceFunc(change)
+	m.onQuery = func(query url.Values) {
+		if query.Has("cursor") || query.Has(parameter) {
+			once()
+		}
+	}
+	return m
 }
 
 func together(int) (created, updated time.Time) { return longAgo, longAgo }
@@ -85,6 +105,9 @@ func (m *model) RoundTrip(req *http.Request) (*http.Response, error) {
 	if m.between != nil {
 		m.between()
 	}
+	if m.onQuery != nil {
+		m.onQuery(req.URL.Query())
+	}
 	m.queries = append(m.queries, req.URL.Query())
 	if len(m.queries) > 5000 {
 		panic("the run does not end")
@@ -108,8 +131,12 @@ func (m *model) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var resources []string
 	for _, r := range rows[min(offset, len(rows)):min(offset+limit, len(rows))] {
+		updated := m.show(r.updated)
+		if r.garbled {
+			updated = `"lately"`
+		}
 		resources = append(resources, fmt.Sprintf(`{"id":%q,"title":"%d","created_at":%s,"updated_at":%s%s}`,
-			r.id, r.version, m.show(r.created), m.show(r.updated), r.extra))
+			r.id, r.version, m.show(r.created), updated, r.extra))
 	}
 	resp.Body = io.NopCloser(strings.NewReader(pageOf(next, resources...)))
 	return resp, nil

@@ -3,6 +3,7 @@ package ptaas_test
 import (
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"net/url"
 	"os"
 	"testing"
@@ -184,7 +185,7 @@ func TestChangesWhenTheServiceRoundsItsTimes(t *testing.T) {
 func TestAnUnreadableTimeDoesNotStallChanges(t *testing.T) {
 	t.Parallel()
 	m, tr := newModel().add(3, apart), newTracker(0)
-	m.rows[2].extra = `,"updated_at":"lately"`
+	m.rows[2].garbled = true
 	require.ErrorAs(t, tr.run(t.Context(), m.client()), new(*ptaas.DecodeError))
 	require.NoError(t, tr.run(t.Context(), m.client()))
 	assert.Equal(t, 3, tr.delivered)
@@ -260,4 +261,69 @@ func TestABadCheckpointSaysSo(t *testing.T) {
 		require.ErrorContains(t, c.UnmarshalText(flipped), "damaged", "%s", flipped)
 	}
 	assert.Zero(t, c)
+}
+
+// Each case is the smallest that goes wrong when one step of package changes is taken out.
+func TestChangesNeeds(t *testing.T) {
+	t.Parallel()
+	const s, us = time.Second, time.Microsecond
+	losesNothing := func(t *testing.T, m *model, tr *tracker) {
+		t.Helper()
+		require.NoError(t, tr.run(t.Context(), m.client()))
+		assert.Empty(t, m.lost(tr.stored))
+	}
+	refuses := func(t *testing.T, m *model, want string) {
+		t.Helper()
+		require.ErrorContains(t, newTracker(3).run(t.Context(), m.client()), want)
+	}
+
+	t.Run("to ask only for first pages", func(t *testing.T) {
+		m := newModel().add(6, apart)
+		m.beforeSecondPage("updated_at_gte", func() { m.rows[0].version, m.rows[0].updated = 1, m.now })
+		losesNothing(t, m, newTracker(3))
+	})
+	t.Run("to ask again from the last millisecond", func(t *testing.T) {
+		losesNothing(t, after(0, s, 2*s, 2*s, 3*s), newTracker(3))
+	})
+	t.Run("to step back for rows whose time was rounded up", func(t *testing.T) {
+		m := after(0, s, 2*s-400*us, 2*s-300*us, 3*s)
+		m.rounds = true
+		losesNothing(t, m, newTracker(3))
+	})
+	t.Run("to read past the millisecond that a tie shows", func(t *testing.T) {
+		losesNothing(t, after(0, 100*us, 200*us, 300*us, 400*us), newTracker(3))
+	})
+	t.Run("to walk cursors backward too", func(t *testing.T) {
+		m := newModel().add(6, together)
+		m.beforeSecondPage("cursor", func() { m.rows = m.rows[1:] })
+		losesNothing(t, m, newTracker(3))
+	})
+	t.Run("the overlap", func(t *testing.T) {
+		m, tr := newModel(), newTracker(3)
+		m.add(1, func(int) (time.Time, time.Time) { return longAgo, m.now.Add(-5 * s) })
+		losesNothing(t, m, tr)
+		m.add(1, func(int) (time.Time, time.Time) { return longAgo, m.now.Add(-30 * s) }) // It commits late.
+		losesNothing(t, m, tr)
+	})
+	t.Run("to check each page", func(t *testing.T) {
+		m := newModel().add(6, apart)
+		m.ignored = []string{"updated_at_gte"}
+		refuses(t, m, "ignores the filter on updated_at")
+	})
+	t.Run("to prove the order from the end of the list", func(t *testing.T) {
+		m := after(5*s, 6*s, 7*s, 8*s, s)
+		m.ignored = []string{"sort"}
+		refuses(t, m, "ignores sort=updated_at")
+	})
+	t.Run("to check the order of ties", func(t *testing.T) {
+		m := newModel().add(12, together)
+		m.shuffle = rand.New(rand.NewPCG(1, 1))
+		refuses(t, m, "anew on each request")
+	})
+}
+
+func TestChangesRefusesCursorsThatLoop(t *testing.T) {
+	t.Parallel()
+	client := serve(t, page("/findings?cursor=c1")).Client()
+	require.ErrorContains(t, newTracker(3).run(t.Context(), client), "form a loop")
 }

@@ -2,8 +2,7 @@ package ptaas
 
 import (
 	"log/slog"
-
-	"github.com/ptaas/ptaas/internal/settings"
+	"net/http"
 )
 
 // OrgsService lists the organizations that the API token's user belongs to.
@@ -39,5 +38,5 @@ type OrgListOptions struct {
 //
 // Route: GET /orgs.
 func (s *OrgsService) List(options *OrgListOptions, opts ...CallOption) *Pager[Org] {
-	return list[Org](s.client, "/orgs", settings.OrgNever, options, opts)
+	return newPager[Org](s.client.ForOrg(nil).newRawRequest(nil, http.MethodGet, "/orgs").withQuery(options), opts)
 }

@@ -1,12 +1,17 @@
 package ptaas
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/paging"
+	"github.com/ptaas/ptaas/internal/route"
+	"github.com/ptaas/ptaas/internal/send"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -23,9 +28,8 @@ import (
 // A service's cursors may be offsets, so items can be missed or repeated if the list
 // changes during a loop. [FindingsService.Changes] is proof against that.
 type Pager[T any] struct {
-	client *Client
-	path   string
-	opts   []CallOption
+	request request // with the filters as its query, and no options yet
+	opts    []CallOption
 }
 
 // Page is one page of a list.
@@ -42,33 +46,35 @@ type Page[T any] struct {
 // more members, or json.RawMessage. The query holds the filters, and may hold "limit"
 // and "cursor". The organization token is sent if the client has one.
 func NewPager[T any](client *Client, path string, query url.Values, opts ...CallOption) *Pager[T] {
-	snapshot := settings.NewCall[CallOption]()
-	snapshot.AddQuery(query)
-	filters := func(c *settings.Call) { c.AddQuery(snapshot.Query) }
-	return &Pager[T]{client, path, slices.Concat([]CallOption{filters}, opts)}
+	r := client.newRawRequest(nil, http.MethodGet, path)
+	r.query = route.JoinQuery(query.Encode(), r.query)
+	return newPager[T](r, opts)
 }
 
-// list is the body of a List method.
-func list[T any](client *Client, path string, scope settings.Scope, options any, opts []CallOption) *Pager[T] {
-	return NewPager[T](client, path, nil, append([]CallOption{settings.List(scope, options)}, opts...)...)
+// list is the body of a List method. The options are its struct of filters.
+func list[T any](client *Client, path string, options any, opts []CallOption) *Pager[T] {
+	return newPager[T](client.newRequest(nil, http.MethodGet, path).withQuery(options), opts)
+}
+
+func newPager[T any](r request, opts []CallOption) *Pager[T] {
+	return &Pager[T]{request: r.expecting(send.Page), opts: slices.Clone(opts)}
 }
 
 // All yields every item. It fetches one page ahead while the loop's body runs, and
 // leaves no goroutine behind when the loop is left early.
 func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		w := p.walk(opts)
-		for items, err := range readAhead[T](ctx, w) {
+		for page, err := range p.read(ctx, opts, paging.ReadAhead[T]) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for i, item := range items {
+			for i, item := range page.Items {
 				if err := ctx.Err(); err != nil {
-					yield(nil, w.wrap(err))
+					yield(nil, p.request.wrap(err))
 					return
 				}
-				items[i] = decode.Item[T]{} // What the caller drops can be collected.
+				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
 				if !yield(item.Value, decodeErrors(item.Faults)) {
 					return
 				}
@@ -81,29 +87,27 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 // error it returns nil, so part of a list cannot pass for the whole.
 func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error) {
 	var all []decode.Item[T]
-	for items, err := range readAhead[T](ctx, p.walk(opts)) {
+	for page, err := range p.read(ctx, opts, paging.ReadAhead[T]) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, items...)
+		all = append(all, page.Items...)
 	}
-	return values(all)
+	values, faults := splitItems(all)
+	return values, decodeErrors(faults)
 }
 
 // Pages yields every page, with its [*DecodeError] values joined. It never reads ahead.
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
-		for w := p.walk(opts); w.more; {
-			raw := w.next(ctx)
-			page, err := toPage[T](raw)
-			if raw.linkErr != nil && raw.next.Cursor == "" { // It would pass for the last page.
-				page, err = nil, raw.linkErr
-			}
-			if !yield(page, err) || page == nil {
+		for page, err := range p.read(ctx, opts, paging.Pages[T]) {
+			switch {
+			case err != nil:
+				yield(nil, err)
 				return
-			}
-			if raw.linkErr != nil {
-				yield(nil, raw.linkErr)
+			case page.LinkErr != nil && page.NextCursor == "":
+				continue // It would pass for the last page. Its error comes next.
+			case !yield(p.publicPage(page)):
 				return
 			}
 		}
@@ -113,36 +117,79 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 // Page returns the first page, or the one at the options' Cursor, with its
 // [*DecodeError] values joined.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
-	raw := p.walk(opts).next(ctx)
-	page, err := toPage[T](raw)
-	if page != nil && raw.linkErr != nil {
-		return nil, raw.linkErr
+	var (
+		page paging.Page[T]
+		err  error
+	)
+	for page, err = range p.read(ctx, opts, paging.Pages[T]) {
+		if page.LinkErr == nil { // Otherwise its error comes next.
+			break
+		}
 	}
-	return page, err
-}
-
-func (p *Pager[T]) walk(opts []CallOption) *walk {
-	return newWalk(p.client, p.path, settings.NewCall(p.opts, opts))
-}
-
-func toPage[T any](raw *rawPage) (*Page[T], error) {
-	raw.record()
-	items, err := decodePage[T](raw)
 	if err != nil {
 		return nil, err
 	}
-	page := &Page[T]{NextCursor: raw.next.Cursor, PrevCursor: raw.prev.Cursor}
-	page.Items, err = values(items)
-	return page, err
+	return p.publicPage(page)
 }
 
-// values parts items into their values and their DecodeErrors.
-func values[T any](items []decode.Item[T]) ([]*T, error) {
-	var faults []decode.Fault
-	out := make([]*T, len(items))
+// read yields the pages of one pass over the list. An error comes with no page, and is the
+// last thing that it yields.
+func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages func(context.Context, *paging.List) iter.Seq[paging.Page[T]]) iter.Seq2[paging.Page[T], error] {
+	return func(yield func(paging.Page[T], error) bool) {
+		r, list, err := p.open(opts)
+		if err != nil {
+			yield(paging.Page[T]{}, err)
+			return
+		}
+		for page := range pages(ctx, list) {
+			if err = finishPage(r, page); err != nil {
+				break
+			}
+			if !yield(page, nil) {
+				return
+			}
+			if err = r.wrap(page.LinkErr); err != nil {
+				break
+			}
+		}
+		if err != nil {
+			yield(paging.Page[T]{}, err)
+		}
+	}
+}
+
+// open starts a pass over the list, with the pager's options and then opts.
+func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
+	r := p.request
+	r.options = settings.NewCall(p.opts, opts)
+	query, queryErr := url.ParseQuery(route.JoinQuery(r.query, r.options.Query.Encode()))
+	list, listErr := paging.New(r.client.cfg.Base, r.path, query, r.sendWithQuery)
+	if err := cmp.Or(r.invalid, queryErr, listErr); err != nil {
+		return r, nil, r.finish(&send.Result{Err: err}, decoded{})
+	}
+	return r, list, nil
+}
+
+// finishPage returns the error of a request that gave no page.
+func finishPage[T any](r request, page paging.Page[T]) error {
+	var body decoded
+	if page.BodyErr != nil {
+		body.err = r.unreadable(page.Result, page.BodyErr)
+	}
+	return r.finish(page.Result, body)
+}
+
+func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {
+	items, faults := splitItems(page.Items)
+	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, decodeErrors(faults)
+}
+
+// splitItems returns the values of items, and all their unreadable fields.
+func splitItems[T any](items []decode.Item[T]) (values []*T, faults []decode.Fault) {
+	values = make([]*T, len(items))
 	for i, item := range items {
-		out[i] = item.Value
+		values[i] = item.Value
 		faults = append(faults, item.Faults...)
 	}
-	return out, decodeErrors(faults)
+	return values, faults
 }

@@ -2,6 +2,7 @@ package ptaastest
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"time"
@@ -21,9 +22,7 @@ func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Op
 		ptaas.WithRegion(s.cfg.region),
 		ptaas.WithVendor(s.cfg.vendor),
 		ptaas.WithHTTPClient(&http.Client{Transport: shortcut{s}}),
-		func(c *settings.Client) {
-			c.SkipWait = func(d time.Duration) { s.update(func() { s.limiter.waited += d }) }
-		},
+		func(c *settings.Client) { c.Clock = skippingClock{s} },
 	}, extra...)
 }
 
@@ -52,3 +51,25 @@ func (t shortcut) RoundTrip(req *http.Request) (*http.Response, error) {
 		Request:       req,
 	}, nil
 }
+
+// skippingClock is the clock of the SDK clients that the fake makes. It never sleeps: it
+// adds the time to the rate limiter's clock instead.
+type skippingClock struct{ s *Server }
+
+func (c skippingClock) Now() time.Time {
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	return c.s.limiterTime()
+}
+
+func (c skippingClock) Sleep(_ context.Context, until time.Time) {
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	c.s.limiter.waited += max(0, until.Sub(c.s.limiterTime()))
+}
+
+// Jitter is 0, so that every run of a test is the same.
+func (skippingClock) Jitter(time.Duration) time.Duration { return 0 }
+
+// TimeLeft has no bound, because a context's deadline is in real time and Sleep takes none.
+func (skippingClock) TimeLeft(context.Context) time.Duration { return settings.Forever }

@@ -15,12 +15,15 @@ type limiter struct {
 	reads, writes int
 }
 
+// limiterTime returns the time by which windows are counted.
+func (s *Server) limiterTime() time.Time { return s.clock.now().Add(s.limiter.waited) }
+
 func (l *limiter) admit(c *call) *reply {
 	cfg := c.s.cfg
 	if !cfg.rateLimited {
 		return nil
 	}
-	if window := c.s.clock.now().Add(l.waited).Truncate(time.Minute); !window.Equal(l.window) {
+	if window := c.s.limiterTime().Truncate(time.Minute); !window.Equal(l.window) {
 		l.window, l.reads, l.writes = window, 0, 0
 	}
 	used, limit := &l.writes, cfg.writes

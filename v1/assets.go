@@ -2,11 +2,10 @@ package v1
 
 import (
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // AssetsService lists assets.
-type AssetsService struct{ core *ptaas.Client }
+type AssetsService struct{ org orgScope }
 
 // Asset is a system to be tested. See [ptaas.Asset] for the fields.
 type Asset struct {
@@ -31,5 +30,5 @@ type Attachment struct {
 //
 // Route: GET /assets.
 func (s *AssetsService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Asset] {
-	return list[Asset](s.core, "/assets", settings.OrgRequired, options, opts)
+	return listInOrg[Asset](s.org, "/assets", options, opts)
 }

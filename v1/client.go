@@ -9,6 +9,8 @@ package v1
 import (
 	"slices"
 
+	"github.com/google/go-querystring/query"
+
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/settings"
 )
@@ -32,27 +34,41 @@ type Client struct {
 // An organization token must be one of version 1. If PTAAS_ORG_TOKEN holds that of
 // version 2, list the organizations and use [Client.ForOrg].
 func NewClient(opts ...ptaas.Option) (*Client, error) {
-	core, err := ptaas.NewClient(append(slices.Clip(opts), func(c *settings.Client) { c.Version = 1 })...)
+	var hasOrgToken bool
+	core, err := ptaas.NewClient(append(slices.Clip(opts), func(c *settings.Client) {
+		c.Version = 1
+		token, _ := settings.CleanToken(c.OrgToken) // NewClient reports a bad one.
+		hasOrgToken = token != ""
+	})...)
 	if err != nil {
 		return nil, err
 	}
-	return newClient(core), nil
+	return newClient(orgScope{core, hasOrgToken}), nil
 }
 
-func newClient(core *ptaas.Client) *Client {
+// orgScope is a client for the routes that need an organization token.
+type orgScope struct {
+	core     *ptaas.Client
+	hasToken bool
+}
+
+func newClient(org orgScope) *Client {
+	noOrg := org.core.ForOrg(nil)
 	return &Client{
-		Orgs:     &OrgsService{core},
-		Assets:   &AssetsService{core},
-		Pentests: &PentestsService{core},
-		Findings: &FindingsService{core},
-		Events:   &EventsService{core},
-		Tokens:   &TokensService{core},
-		core:     core,
+		Orgs:     &OrgsService{noOrg},
+		Assets:   &AssetsService{org},
+		Pentests: &PentestsService{org},
+		Findings: &FindingsService{org},
+		Events:   &EventsService{noOrg},
+		Tokens:   &TokensService{noOrg},
+		core:     org.core,
 	}
 }
 
 // ForOrg returns a client for org that shares c's settings and connections.
-func (c *Client) ForOrg(org *Org) *Client { return newClient(c.core.ForOrg((*ptaas.Org)(org))) }
+func (c *Client) ForOrg(org *Org) *Client {
+	return newClient(orgScope{c.core.ForOrg((*ptaas.Org)(org)), org != nil && org.Token != ""})
+}
 
 // ListOptions are the options of a list that has no filters.
 type ListOptions struct {
@@ -62,6 +78,16 @@ type ListOptions struct {
 	Cursor string `url:"cursor,omitempty"`
 }
 
-func list[T any](core *ptaas.Client, path string, scope settings.Scope, options any, opts []ptaas.CallOption) *ptaas.Pager[T] {
-	return ptaas.NewPager[T](core, path, nil, append(slices.Clip(opts), settings.List(scope, options))...)
+// list is the body of a List method. The options are its struct of filters.
+func list[T any](core *ptaas.Client, path string, options any, opts []ptaas.CallOption) *ptaas.Pager[T] {
+	filters, _ := query.Values(options) // Strings and numbers always encode.
+	return ptaas.NewPager[T](core, path, filters, opts...)
+}
+
+// listInOrg is list for a route that must not be called without an organization token.
+func listInOrg[T any](org orgScope, path string, options any, opts []ptaas.CallOption) *ptaas.Pager[T] {
+	if !org.hasToken {
+		opts = append(slices.Clip(opts), func(c *settings.Call) { c.Err = settings.ErrNoOrgToken })
+	}
+	return list[T](org.core, path, options, opts)
 }

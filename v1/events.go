@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // EventsService lists what has happened in all of the user's organizations.
@@ -49,5 +48,5 @@ const (
 //
 // Route: GET /events.
 func (s *EventsService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Event] {
-	return list[Event](s.core, "/events", settings.OrgNever, options, opts)
+	return list[Event](s.core, "/events", options, opts)
 }

@@ -2,11 +2,10 @@ package v1
 
 import (
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // FindingsService lists findings.
-type FindingsService struct{ core *ptaas.Client }
+type FindingsService struct{ org orgScope }
 
 // Finding is a vulnerability that was reported in a pentest. See [ptaas.Finding] for
 // the fields.
@@ -43,5 +42,5 @@ type FindingListOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Finding] {
-	return list[Finding](s.core, "/findings", settings.OrgRequired, options, opts)
+	return listInOrg[Finding](s.org, "/findings", options, opts)
 }

@@ -4,7 +4,6 @@ import (
 	"log/slog"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // OrgsService lists the organizations that the API token's user belongs to.
@@ -26,5 +25,5 @@ func (o Org) LogValue() slog.Value { return ptaas.Org(o).LogValue() }
 //
 // Route: GET /orgs.
 func (s *OrgsService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Org] {
-	return list[Org](s.core, "/orgs", settings.OrgNever, options, opts)
+	return list[Org](s.core, "/orgs", options, opts)
 }

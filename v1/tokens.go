@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/route"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // TokensService lists and refreshes the user's API tokens, which work in both versions.
@@ -41,7 +39,7 @@ func (t Token) LogValue() slog.Value {
 //
 // Route: GET /tokens.
 func (s *TokensService) List(options *ListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Token] {
-	return list[Token](s.core, "/tokens", settings.OrgNever, options, opts)
+	return list[Token](s.core, "/tokens", options, opts)
 }
 
 // Refresh revokes a token and returns its replacement, whose Secret is shown only this
@@ -61,15 +59,24 @@ func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.Ca
 	if err != nil {
 		return nil, fmt.Errorf("ptaas: POST %s: %w", path, err)
 	}
-	token := new(Token)
-	err = s.core.Do(ctx, http.MethodPost, path, nil, token, append(slices.Clip(opts), func(c *settings.Call) {
-		c.Scope, c.Unwrap = settings.OrgNever, true
-	})...)
-	switch {
-	case token.Secret != "":
-		return token, err
-	case err == nil || errors.As(err, new(*ptaas.DecodeError)):
-		return nil, &ptaas.MaybeAppliedError{ID: id, Err: fmt.Errorf("ptaas: POST %s: the answer holds no readable secret", path)}
+	var body struct {
+		tokenEnvelope
+		Data tokenEnvelope `json:"data"`
+	}
+	err = s.core.Do(ctx, http.MethodPost, path, nil, &body, opts...)
+	for _, token := range []Token{body.Token, body.Resource, body.Data.Token, body.Data.Resource} {
+		if token.Secret != "" {
+			return &token, err
+		}
+	}
+	if err == nil || errors.As(err, new(*ptaas.DecodeError)) {
+		err = &ptaas.MaybeAppliedError{ID: id, Err: fmt.Errorf("ptaas: POST %s: the answer holds no readable secret", path)}
 	}
 	return nil, err
+}
+
+// tokenEnvelope holds a token either bare, as documented, or under "resource".
+type tokenEnvelope struct {
+	Token
+	Resource Token `json:"resource"`
 }

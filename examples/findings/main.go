@@ -1,58 +1,65 @@
-// Command findings ranges over every finding, and prints a summary. On a real service
-// with no PTAAS_ORG_TOKEN, it covers every organization.
+// Command findings ranges over every finding, and prints a summary. With no PTAAS_ORG_TOKEN
+// it covers every organization. With no PTAAS_ variable at all, it reads made-up data.
 package main
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"os"
-	"sync/atomic"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/examples/internal/program"
 )
 
-func main() { program.Main(run) }
-
-func run(ctx context.Context, env *program.Env) error {
-	if _, err := env.Connect(); err != nil {
-		return err
+func main() {
+	if err := run(context.Background(), os.Stdout, os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
 	}
-	counter := &requestCounter{next: env.Transport}
-	client, err := ptaas.NewClient(append(env.Options, ptaas.WithHTTPClient(&http.Client{Transport: counter}))...)
+}
+
+func run(ctx context.Context, stdout, stderr io.Writer) error {
+	defer useFakeIfUnconfigured(stderr)() // Leave this line out of your own program.
+
+	s := newSummary()
+	client, err := ptaas.NewClient(ptaas.FromEnv(), ptaas.WithHTTPClient(&http.Client{Transport: s}))
 	if err != nil {
 		return err
 	}
-	clients := []*ptaas.Client{client}
-	if env.Fake == nil && os.Getenv("PTAAS_ORG_TOKEN") == "" {
-		orgs, err := client.Orgs.List(nil).Collect(ctx)
-		if env.Tolerate(err) != nil {
+	if os.Getenv("PTAAS_ORG_TOKEN") != "" {
+		err = addFindings(ctx, client, s)
+	} else {
+		err = addEveryOrg(ctx, client, s)
+	}
+	if err != nil {
+		return err // A summary of part of the list would mislead.
+	}
+	return s.print(stdout)
+}
+
+func addEveryOrg(ctx context.Context, client *ptaas.Client, s *summary) error {
+	for org, err := range client.Orgs.List(nil).All(ctx) {
+		if org == nil {
 			return err
 		}
-		clients = nil
-		for _, org := range orgs {
-			clients = append(clients, client.ForOrg(org))
+		if err := addFindings(ctx, client.ForOrg(org), s); err != nil {
+			return err
 		}
 	}
+	return nil
+}
 
-	s := newSummary()
-	for _, client := range clients {
-		for finding, err := range client.Findings.List(nil).All(ctx) {
-			if env.Tolerate(err) != nil {
-				return err // A summary of part of the list would mislead.
-			}
-			s.add(finding)
+func addFindings(ctx context.Context, client *ptaas.Client, s *summary) error {
+	for finding, err := range client.Findings.List(nil).All(ctx) {
+		if finding == nil {
+			return err
 		}
+		if err != nil {
+			log.Print(err)
+		}
+		s.add(finding)
 	}
-	return s.print(env.Stdout, counter.n.Load())
-}
-
-type requestCounter struct {
-	next http.RoundTripper
-	n    atomic.Int64
-}
-
-func (c *requestCounter) RoundTrip(req *http.Request) (*http.Response, error) {
-	c.n.Add(1)
-	return c.next.RoundTrip(req)
+	return nil
 }

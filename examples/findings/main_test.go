@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,8 +17,15 @@ import (
 
 func TestMain(m *testing.M) { programtest.Main(m) }
 
+func output(t *testing.T) (stdout, stderr string, err error) {
+	t.Helper()
+	var out, errOut strings.Builder
+	err = run(t.Context(), &out, &errOut)
+	return out.String(), errOut.String(), err
+}
+
 func TestOnTheEmbeddedFake(t *testing.T) {
-	stdout, stderr, err := programtest.Run(t, run)
+	stdout, stderr, err := output(t)
 	require.NoError(t, err)
 	assert.Contains(t, stderr, "Using the embedded fake")
 	assert.Regexp(t, `^Findings: 3200, of which open: \d+\. Requests made: 4\.`, stdout)
@@ -32,21 +40,21 @@ func TestOnAService(t *testing.T) {
 	srv.Setenv(t)
 	t.Setenv("PTAAS_ORG_TOKEN", "")
 
-	stdout, stderr, err := programtest.Run(t, run)
+	stdout, stderr, err := output(t)
 	require.NoError(t, err)
 	assert.Empty(t, stderr)
 	assert.Contains(t, stdout, "Findings: 2, of which open: 1. Requests made: 3.")
 	assert.NotContains(t, stdout, "\x1b")
 
 	srv.Inject(ptaastest.Fault{Route: "GET /findings", After: 1, Status: 403})
-	stdout, _, err = programtest.Run(t, run)
+	stdout, _, err = output(t)
 	require.ErrorIs(t, err, ptaas.ErrForbidden)
 	assert.Empty(t, stdout)
 }
 
 func TestHalfASetUpIsAnError(t *testing.T) {
 	t.Setenv("PTAAS_API_TOKEN", "t")
-	_, _, err := programtest.Run(t, run)
+	_, _, err := output(t)
 	require.ErrorContains(t, err, "PTAAS_BASE_URL")
 }
 
@@ -58,10 +66,10 @@ func TestOnThePublishedSamples(t *testing.T) {
 	t.Setenv("PTAAS_API_TOKEN", "t")
 	t.Setenv("PTAAS_ORG_TOKEN", "o")
 
-	stdout, _, err := programtest.Run(t, run)
+	stdout, _, err := output(t)
 	require.NoError(t, err)
 	assert.Contains(t, stdout, "high  2022-09-26  #PT3334_37  XSS vulnerability")
 
-	_, _, err = programtest.Run(t, run)
+	_, _, err = output(t)
 	require.ErrorContains(t, err, "form a loop", "a server that always replays the page")
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
@@ -22,6 +24,7 @@ var closed = []ptaas.FindingState{
 }
 
 type summary struct {
+	requests    atomic.Int64
 	total, open int
 	bySeverity  map[ptaas.Severity]int
 	byState     map[string]int
@@ -30,6 +33,12 @@ type summary struct {
 
 func newSummary() *summary {
 	return &summary{bySeverity: map[ptaas.Severity]int{}, byState: map[string]int{}}
+}
+
+// RoundTrip counts a request.
+func (s *summary) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.requests.Add(1)
+	return http.DefaultTransport.RoundTrip(req)
 }
 
 func (s *summary) add(f *ptaas.Finding) {
@@ -46,9 +55,9 @@ func (s *summary) add(f *ptaas.Finding) {
 	}
 }
 
-func (s *summary) print(out io.Writer, requests int64) error {
+func (s *summary) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "Findings: %d, of which open: %d. Requests made: %d.\n\nBy severity\n", s.total, s.open, requests)
+	fmt.Fprintf(w, "Findings: %d, of which open: %d. Requests made: %d.\n\nBy severity\n", s.total, s.open, s.requests.Load())
 	gravestFirst := func(a, b ptaas.Severity) int { return cmp.Or(b.Rank()-a.Rank(), cmp.Compare(a, b)) }
 	for _, severity := range slices.SortedFunc(maps.Keys(s.bySeverity), gravestFirst) {
 		fmt.Fprintf(w, "  %s\t%5d\n", printable(severity), s.bySeverity[severity])

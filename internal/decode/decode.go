@@ -1,6 +1,9 @@
 // Package decode reads the service's JSON. Clean data takes one strict pass. Only
 // an object that fails it is read again, leniently and member by member, so that
 // an unreadable value costs one field.
+//
+// It knows the service's envelopes, and one thing about resources: a struct with a WebURL
+// field gets the link that stands beside the resource.
 package decode
 
 import (
@@ -85,8 +88,6 @@ func checkStart(data []byte) error {
 		return errors.New("the body is empty")
 	case data[0] == '<':
 		return errors.New("the body is HTML or XML, not JSON: check the base address and any proxy")
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return errors.New("the body is UTF-16, not UTF-8")
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 			return nil, describe(err)
 		}
 		id := idOf(raw)
-		raw, faults = sift(raw, fits, maxSalvageDepth)
+		raw, faults = dropMisfits(raw, fits, maxSalvageDepth)
 		for i := range faults {
 			faults[i].ID = id
 		}
@@ -32,8 +32,8 @@ func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 	return faults, nil
 }
 
-// sift returns object without the members that fits refuses.
-func sift(object []byte, fits func([]byte) error, depth int) (kept []byte, faults []Fault) {
+// dropMisfits returns object without the members that fits refuses.
+func dropMisfits(object []byte, fits func([]byte) error, depth int) (kept []byte, faults []Fault) {
 	kept = []byte("{")
 	dec := newDecoder(object)
 	_ = eachMember(dec, func(name string) error { // The caller has checked the syntax.
@@ -49,7 +49,7 @@ func sift(object []byte, fits func([]byte) error, depth int) (kept []byte, fault
 				return nil //nolint:nilerr // It is among the faults.
 			}
 			var inner []Fault
-			value, inner = sift(value, memberFits, depth-1)
+			value, inner = dropMisfits(value, memberFits, depth-1)
 			for _, f := range inner {
 				faults = append(faults, Fault{Field: name + "." + f.Field, Err: f.Err})
 			}

@@ -1,4 +1,4 @@
-// Package route builds the paths of calls and reads the links in answers, so that
+// Package route builds the paths of calls and reads the links in responses, so that
 // no id or link can send a request anywhere but where it was meant to go.
 package route
 
@@ -22,7 +22,7 @@ func Path(pattern string, ids ...string) (string, error) {
 		if id == "" {
 			return pattern, fmt.Errorf("%s is empty", name)
 		}
-		if climbs(id) {
+		if hasDotSegment(id) {
 			return pattern, fmt.Errorf("%s %q is not an id", name, id)
 		}
 		segments[i] = url.PathEscape(id)
@@ -30,9 +30,9 @@ func Path(pattern string, ids ...string) (string, error) {
 	return strings.Join(segments, "/"), nil
 }
 
-// climbs reports whether the unescaped text has a dot segment. Escaping does not
-// disarm one: some proxies unescape a path before they clean it.
-func climbs(text string) bool {
+// hasDotSegment reports whether the unescaped text has "." or ".." as a segment.
+// Escaping one is not enough: some proxies unescape a path before they clean it.
+func hasDotSegment(text string) bool {
 	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
 			return true
@@ -41,10 +41,10 @@ func climbs(text string) bool {
 	return false
 }
 
-// Split checks a caller's path, and parts it into an escaped path and a raw query.
+// Split checks a caller's path, and splits it into an escaped path and a raw query.
 func Split(target string) (path, rawQuery string, err error) {
 	u, err := url.Parse(target)
-	if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, "#") || climbs(u.Path) {
+	if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, "#") || hasDotSegment(u.Path) {
 		return "(bad path)", "", errors.New(`want an escaped path under the base address, such as "/findings", with no host, fragment or dot segment`)
 	}
 	return u.EscapedPath(), escapeLoose(u.RawQuery, ""), nil
@@ -75,7 +75,7 @@ func CreatedID(location, collection string) string {
 	}
 	segments := strings.Split(strings.TrimRight(u.EscapedPath(), "/"), "/")
 	if n := len(segments); n >= 2 && segments[n-2] == collection {
-		if id, err := url.PathUnescape(segments[n-1]); err == nil && !climbs(id) {
+		if id, err := url.PathUnescape(segments[n-1]); err == nil && !hasDotSegment(id) {
 			return id
 		}
 	}

@@ -7,59 +7,101 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/redact"
 )
 
-// attempt is one try. The transport sets its flags from other goroutines.
-type attempt struct {
+// attempt waits, sends the request once, reads the response, and decides whether to go again.
+func (c *call) attempt(ctx context.Context, template *http.Request) (again bool) {
+	if err := c.backOff(ctx); err != nil {
+		c.abandon(err)
+		return false
+	}
+	a := c.begin(ctx)
+	defer a.end()
+
+	resp, err := c.transmit(a, template)
+	if err == nil {
+		defer resp.Body.Close()
+		err = c.readResponse(a, resp)
+	}
+	c.res.Err = c.explain(ctx, a, err)
+	c.countArrival(a)
+
+	again = ctx.Err() == nil && c.worthRetrying(a) && c.planRetry(ctx, a)
+	c.log(ctx, a, again)
+	return again
+}
+
+// attemptState is what is known of one attempt.
+type attemptState struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	began   time.Duration
+	began   time.Duration // the call's elapsed time
 	timeout time.Duration
-	stall   *time.Timer
-	budget  *time.Timer
+	stall   *time.Timer // cancels ctx after WithTimeout
+	cutOff  *time.Timer // cancels ctx when the whole call's time is up
 
-	status int  // of this attempt's answer, or 0
-	read   bool // the response handler has run
 	sent   bool // the request was handed to the transport
+	status int  // of this attempt's response, or 0
 
+	// The transport sets these, from other goroutines.
 	askedConn, gotConn, wroteStream atomic.Bool
 }
 
-// timeoutError is a limit of ours that ran out.
-type timeoutError string
+// begin starts an attempt's timers.
+func (c *call) begin(ctx context.Context) *attemptState {
+	a := &attemptState{began: c.elapsed(), timeout: c.cfg.Timeout}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	a.stall = time.AfterFunc(a.timeout, func() {
+		what := "no whole answer in"
+		if c.req.isTransfer() {
+			what = "no progress for"
+		}
+		a.cancel(timeoutError(fmt.Sprintf("timed out: %s %v (WithTimeout)", what, a.timeout)))
+	})
+	left, limit := c.timeToFinish()
+	a.cutOff = time.AfterFunc(left, func() { a.cancel(timeoutError("timed out: reached " + limit)) })
+	c.res.Attempts++
+	return a
+}
 
-func (e timeoutError) Error() string      { return string(e) }
-func (timeoutError) Timeout() bool        { return true }
-func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
+func (a *attemptState) end() {
+	a.cancel(nil)
+	a.stall.Stop()
+	a.cutOff.Stop()
+}
 
-// finalError is a failure that another attempt would not cure.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }
-
-var errStreamReset = errors.New("the server reset the HTTP/2 stream")
-
-// RoundTrip begins an attempt. It ends in checkRetry.
-func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
-	a := c.begin(outer.Context())
-	if err := outer.Context().Err(); err != nil {
+// transmit hands the request to the user's HTTP client.
+func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response, error) {
+	if err := a.ctx.Err(); err != nil {
 		return nil, err
 	}
-	req := outer.WithContext(a.ctx)
-	req.Header = c.req.Header.Clone()
-	if c.req.Download != nil {
-		c.res.mask(req.URL.RawQuery)
-	} else {
-		token, err := c.cfg.Token(a.ctx)
-		if err != nil {
-			return nil, finalError{err}
-		}
-		c.res.mask(token)
-		req.Header.Set("Authorization", "Bearer "+token)
+	req := c.newHTTPRequest(a, template)
+	if err := c.authorize(a.ctx, req); err != nil {
+		return nil, finalError{err}
 	}
+	if left, limit := c.timeToFinish(); left <= 0 { // A wait can overrun, and so can a token source.
+		return nil, finalError{timeoutError("timed out: reached " + limit)}
+	}
+	if err := a.ctx.Err(); err != nil {
+		return nil, err
+	}
+	a.sent = true
+	return c.httpClient().Do(req)
+}
+
+// newHTTPRequest gives an attempt its own headers and its own reader of the body. It leaves
+// GetBody nil, so that net/http cannot resend a write on its own.
+func (c *call) newHTTPRequest(a *attemptState, template *http.Request) *http.Request {
+	ctx := a.ctx
+	if c.req.Write {
+		ctx = httptrace.WithClientTrace(ctx, a.trace(template.URL.RequestURI()))
+	}
+	req := template.WithContext(ctx)
+	req.Header = c.req.Header.Clone()
 	if c.req.Body != nil {
 		body := c.req.Body()
 		if c.req.Upload {
@@ -76,93 +118,77 @@ func (c *call) RoundTrip(outer *http.Request) (*http.Response, error) {
 		}
 		req.Header[name] = []string{c.req.Key}
 	}
-	if IsWrite(c.req.Method) {
-		req = req.WithContext(httptrace.WithClientTrace(a.ctx, a.trace(req.URL.RequestURI())))
-	}
-	if left, limit := c.remaining(); left <= 0 { // A wait can overrun, and so can a token source.
-		return nil, finalError{timeoutError("timed out: reached " + limit)}
-	}
-	if err := a.ctx.Err(); err != nil {
-		return nil, err
-	}
-	a.sent = true
-	resp, err := c.httpClient().Do(req) //nolint:gosec // Under the base address, or a download URL that was checked.
-	if err != nil {
-		return nil, err // A refused redirect gives both, and net/http would log that.
-	}
-	return resp, nil
+	return req
 }
 
-// httpClient returns a copy of the caller's client with our redirect policy.
+// authorize adds the API token. A download gets none: its URL is its credential.
+func (c *call) authorize(ctx context.Context, req *http.Request) error {
+	if c.req.Download != nil {
+		c.res.addSecret(req.URL.RawQuery)
+		return nil
+	}
+	token, err := c.cfg.Token(ctx)
+	if err != nil {
+		return err
+	}
+	c.res.addSecret(token)
+	req.Header.Set("Authorization", "Bearer "+token)
+	return nil
+}
+
+// httpClient returns a copy of the user's client with our redirect policy.
 func (c *call) httpClient() *http.Client {
 	client := *c.cfg.HTTP
-	client.CheckRedirect = refuseRedirect
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	if c.req.Download != nil {
 		client.CheckRedirect, client.Jar = c.followDownload, nil
 	}
-	if c.isTransfer() {
+	if c.req.isTransfer() {
 		client.Timeout = 0
 	}
 	return &client
 }
 
-func (c *call) isTransfer() bool { return c.req.Upload || c.req.Download != nil }
-
-func (c *call) begin(parent context.Context) *attempt {
-	a := &attempt{began: c.elapsed(), timeout: c.cfg.Timeout}
-	a.ctx, a.cancel = context.WithCancelCause(parent)
-	a.stall = time.AfterFunc(a.timeout, func() {
-		what := "no whole answer in"
-		if c.isTransfer() {
-			what = "no progress for"
-		}
-		a.cancel(timeoutError(fmt.Sprintf("timed out: %s %v (WithTimeout)", what, a.timeout)))
-	})
-	left, limit := c.remaining()
-	a.budget = time.AfterFunc(left, func() { a.cancel(timeoutError("timed out: reached " + limit)) })
-	c.attempt, c.wait = a, 0
-	c.res.Attempts++
-	return a
-}
-
-func (a *attempt) end() {
-	a.cancel(nil)
-	a.stall.Stop()
-	a.budget.Stop()
-}
-
-// trace learns whether a write got a connection. It also stops HTTP/2 from
-// resending a write with no body, as it does when the stream is reset.
-func (a *attempt) trace(uri string) *httptrace.ClientTrace {
-	return &httptrace.ClientTrace{
-		GetConn: func(string) {
-			a.askedConn.Store(true)
-			if a.wroteStream.Load() {
-				a.cancel(errStreamReset)
-			}
-		},
-		GotConn: func(httptrace.GotConnInfo) { a.gotConn.Store(true) },
-		WroteHeaderField: func(name string, values []string) {
-			if name == ":path" && slices.Contains(values, uri) {
-				a.wroteStream.Store(true)
-			}
-		},
+// explain returns an attempt's error with its secrets masked, and with the transport's
+// "context canceled" replaced by the reason for it.
+func (c *call) explain(ctx context.Context, a *attemptState, err error) error {
+	switch final, isFinal := errors.AsType[finalError](err); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return contextError(ctx)
+	case isFinal:
+		return final
+	case a.ctx.Err() != nil:
+		return context.Cause(a.ctx)
 	}
+	return redact.Error(err, c.res.secrets)
 }
 
-// mayHaveArrived is true unless the service refused the attempt or it provably
-// got no connection. Silence proves nothing: a transport can drop the trace.
-func (a *attempt) mayHaveArrived() bool {
-	if a.status != 0 {
-		return a.status/100 != 4 && a.status != StatusBandwidthExceeded
+// abandon ends the call between two attempts, and keeps the last attempt's error too.
+func (c *call) abandon(err error) {
+	if c.res.Err != nil {
+		err = fmt.Errorf("%w, after %w", err, c.res.Err)
 	}
-	return a.sent && (!a.askedConn.Load() || a.gotConn.Load())
+	c.res.Err = err
 }
+
+// timeoutError is a limit of ours that ran out.
+type timeoutError string
+
+func (e timeoutError) Error() string      { return string(e) }
+func (timeoutError) Timeout() bool        { return true }
+func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// finalError is a failure that another attempt would not cure.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
 
 // progressReader restarts the attempt's timeout whenever bytes move.
 type progressReader struct {
 	r io.Reader
-	a *attempt
+	a *attemptState
 }
 
 func (p *progressReader) Read(b []byte) (int, error) {

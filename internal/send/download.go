@@ -50,22 +50,22 @@ func (s *Sink) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-// download keeps no error body: a file store quotes the signature in it.
-func (c *call) download(resp *http.Response, body io.Reader) error {
+// readDownload keeps no error body: a file store quotes the signature in it.
+func (c *call) readDownload(a *attemptState, resp *http.Response) error {
 	switch {
 	case !c.res.Accepted():
 		return nil
 	case resp.StatusCode != http.StatusOK:
 		return finalError{fmt.Errorf("status %d is not the whole file", resp.StatusCode)}
 	}
-	return c.req.Download.fill(&progressReader{body, c.attempt})
+	return c.req.Download.fill(&progressReader{resp.Body, a})
 }
 
 func (c *call) followDownload(req *http.Request, via []*http.Request) error {
 	if len(via) > 5 {
 		return finalError{errors.New("too many redirects")}
 	}
-	c.res.mask(req.URL.RawQuery)
+	c.res.addSecret(req.URL.RawQuery)
 	req.Header.Del("Referer") // It would carry the signed query.
 	if err := CheckDownloadURL(c.cfg, req.URL.String()); err != nil {
 		return finalError{err}

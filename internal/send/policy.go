@@ -4,77 +4,52 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"math"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ptaas/ptaas/internal/redact"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // StatusBandwidthExceeded is what some deployments answer in place of 429.
 const StatusBandwidthExceeded = 509
 
-// keyWindow is how long a key can be relied on. The service forgets it after
+// keyLife is how long an idempotency key can be relied on. The service forgets it after
 // five minutes, and a resend after that would create a second object.
-const keyWindow = 4*time.Minute + 30*time.Second
+const keyLife = 4*time.Minute + 30*time.Second
 
-// RateLimited reports whether status asks the caller to slow down.
-func RateLimited(status int) bool {
+func rateLimited(status int) bool {
 	return status == http.StatusTooManyRequests || status == StatusBandwidthExceeded
 }
 
-// checkRetry ends an attempt and decides on another.
-func (c *call) checkRetry(ctx context.Context, _ *http.Response, err error) (bool, error) {
-	a := c.attempt
-	if err == nil && !a.read {
-		return false, nil // retryablehttp now calls read, and then asks again.
-	}
-	c.res.Err = c.explain(ctx, err)
-	a.end()
-	if a.mayHaveArrived() {
-		if c.res.Arrivals++; c.res.Arrivals == 1 {
-			c.firstArrival = a.began
-		}
-	}
-	if ctx.Err() == nil && c.worthRetrying() {
-		c.wait = c.nextWait(ctx)
-	}
-	c.log(ctx)
-	return c.wait > 0, nil
-}
-
-// explain replaces a transport's "context canceled" by the reason for it.
-func (c *call) explain(ctx context.Context, err error) error {
-	switch final, isFinal := errors.AsType[finalError](err); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return contextError(ctx)
-	case isFinal:
-		return final
-	case c.attempt.ctx.Err() != nil:
-		return context.Cause(c.attempt.ctx)
-	}
-	return redact.Error(err, c.res.secrets)
-}
-
-func (c *call) worthRetrying() bool {
-	a, err := c.attempt, c.res.Err
+// worthRetrying reports whether another attempt could succeed, and would be safe.
+func (c *call) worthRetrying(a *attemptState) bool {
 	switch {
 	case c.cfg.Retry.MaxAttempts == 1:
 		return false
-	case RateLimited(a.status):
+	case rateLimited(a.status):
 		return true
-	case err == nil && a.status/100 != 5:
-		return false
-	case errors.As(err, new(finalError)), errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, http.ErrSchemeMismatch):
-		return false
-	case !IsWrite(c.req.Method) || !a.mayHaveArrived():
+	}
+	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)
+}
+
+// isTemporary reports whether an attempt failed in a way that may pass.
+func isTemporary(status int, err error) bool {
+	if err == nil {
+		return status/100 == 5
+	}
+	return !errors.As(err, new(finalError)) &&
+		!errors.As(err, new(*tls.CertificateVerificationError)) &&
+		!errors.Is(err, http.ErrSchemeMismatch)
+}
+
+// safeToResend reports whether another attempt cannot do a write twice.
+func (c *call) safeToResend(a *attemptState) bool {
+	switch {
+	case !c.req.Write || !a.mayHaveArrived():
 		return true
 	case a.status/100 == 2:
 		return false // It was applied. A resend could only be refused.
@@ -83,57 +58,61 @@ func (c *call) worthRetrying() bool {
 	case c.req.Method != http.MethodPost:
 		return true
 	}
-	// After these the service may still be at work, or have dropped the key.
-	netErr, ok := errors.AsType[net.Error](err)
-	timedOut := errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
-	return !timedOut && a.status != http.StatusInternalServerError && a.status != http.StatusGatewayTimeout
+	// After these the service may still be at work, or may have dropped the key.
+	return !timedOut(a.status, c.res.Err) && a.status != http.StatusInternalServerError
 }
 
-// nextWait returns the wait before another attempt, or 0 if there is no room for one.
-func (c *call) nextWait(ctx context.Context) time.Duration {
-	count := &c.failures
-	if RateLimited(c.attempt.status) {
-		count = &c.throttles
+// timedOut reports whether we, or a gateway, stopped waiting for the service.
+func timedOut(status int, err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return status == http.StatusGatewayTimeout || errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
+}
+
+// planRetry sets the wait before another attempt. It reports false if the attempts or the
+// time are used up.
+func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
+	if rateLimited(a.status) {
+		c.throttles++
+		c.wait = backoff(c.cfg, c.throttles)
+	} else {
+		c.failures++
+		c.wait = backoff(c.cfg, c.failures)
 	}
-	*count++
-	if c.failures >= c.cfg.Retry.MaxAttempts {
-		return 0
-	}
-	wait := c.exponential(*count)
-	if c.attempt.status != 0 && c.res.RetryAfter > 0 {
-		wait = max(c.res.RetryAfter, c.cfg.Retry.MinWait)
+	if a.status != 0 && c.res.RetryAfter > 0 {
+		c.wait = max(c.res.RetryAfter, c.cfg.Retry.MinWait)
 	}
 	left := c.cfg.Retry.MaxElapsed - c.elapsed()
 	if c.res.Arrivals > 0 { // Until then, the key's life has not begun.
-		left, _ = c.remaining()
+		left, _ = c.timeToFinish()
 	}
-	if deadline, ok := ctx.Deadline(); ok && c.cfg.SkipWait == nil {
-		left = min(left, time.Until(deadline))
-	}
-	if wait >= left {
-		return 0
-	}
-	return wait
+	return c.failures < c.cfg.Retry.MaxAttempts && c.wait < min(left, c.cfg.Clock.TimeLeft(ctx))
 }
 
-// exponential returns the nth wait: between MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
-func (c *call) exponential(n int) time.Duration {
-	policy := c.cfg.Retry
-	high := policy.MaxWait
-	if policy.MinWait <= high>>n {
-		high = policy.MinWait << n
+// backoff returns the nth wait: between MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
+func backoff(cfg *settings.Resolved, n int) time.Duration {
+	high := cfg.Retry.MaxWait
+	if cfg.Retry.MinWait <= high>>n {
+		high = cfg.Retry.MinWait << n
 	}
-	low := max(high/2, policy.MinWait)
-	if c.cfg.SkipWait != nil {
-		return low // Against the fake, every run is the same.
-	}
-	return low + rand.N(high-low+1) //nolint:gosec // Jitter needs no secrecy.
+	low := max(high/2, cfg.Retry.MinWait)
+	return low + cfg.Clock.Jitter(high-low)
 }
 
-// remaining returns the time left for attempts and waits, and the limit that sets it.
-func (c *call) remaining() (time.Duration, string) {
+// backOff sleeps through the planned wait, if there is one.
+func (c *call) backOff(ctx context.Context) error {
+	if c.wait == 0 {
+		return nil
+	}
+	due := c.elapsed() + c.wait
+	c.cfg.Clock.Sleep(ctx, c.cfg.Clock.Now().Add(c.wait))
+	c.skipped += max(0, due-c.elapsed())
+	return contextError(ctx)
+}
+
+// timeToFinish returns how long an attempt may go on, and names the limit that says so.
+func (c *call) timeToFinish() (time.Duration, string) {
 	left := c.cfg.Retry.MaxElapsed - c.elapsed()
-	keyLeft := keyWindow
+	keyLeft := keyLife
 	if c.res.Arrivals > 0 {
 		keyLeft += c.firstArrival - c.elapsed()
 	}
@@ -143,17 +122,8 @@ func (c *call) remaining() (time.Duration, string) {
 	return left, "RetryPolicy.MaxElapsed"
 }
 
-func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
-	if c.cfg.SkipWait == nil {
-		return c.wait
-	}
-	c.cfg.SkipWait(c.wait)
-	c.skipped += c.wait
-	return 0
-}
-
 // retryAfter reads Retry-After as seconds or as a date. A date is measured from
-// the answer's own Date, so that the two clocks need not agree.
+// the response's own Date, so that the two clocks need not agree.
 func retryAfter(h http.Header, now time.Time) time.Duration {
 	value := strings.TrimSpace(h.Get("Retry-After"))
 	if value == "" {
@@ -174,31 +144,4 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 		now = date
 	}
 	return max(0, until.Sub(now))
-}
-
-// log reports an attempt. It names no query, header or body.
-func (c *call) log(ctx context.Context) {
-	level, message := slog.LevelDebug, "ptaas: request"
-	if c.wait > 0 {
-		level, message = slog.LevelWarn, "ptaas: retrying request"
-	}
-	if !c.cfg.Logger.Enabled(ctx, level) {
-		return
-	}
-	attrs := []slog.Attr{
-		slog.String("method", c.req.Method),
-		slog.String("path", c.req.Name),
-		slog.Int("attempt", c.res.Attempts),
-		slog.Duration("took", c.elapsed()-c.attempt.began),
-	}
-	if c.attempt.status != 0 {
-		attrs = append(attrs, slog.Int("status", c.attempt.status), slog.String("request_id", c.res.RequestID()))
-	}
-	if c.res.Err != nil {
-		attrs = append(attrs, slog.String("error", c.res.Redact(c.res.Err.Error())))
-	}
-	if c.wait > 0 {
-		attrs = append(attrs, slog.Duration("wait", c.wait))
-	}
-	c.cfg.Logger.LogAttrs(ctx, level, message, attrs...)
 }

@@ -1,5 +1,5 @@
-// Package send makes one request, with all its attempts and waits. It knows no
-// resource, and leaves it to the caller to word the outcome.
+// Package send makes one request, with all its attempts and waits. It reports what
+// happened in a [Result], and leaves it to the caller to turn that into an error.
 package send
 
 import (
@@ -13,17 +13,20 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/redact"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Request is what to send.
+// Request is what to send. This package never changes it.
 type Request struct {
 	Method string
 	URL    string
 	Header http.Header
 	// Name stands for the URL in logs.
 	Name string
+	// Write is true if the request can change something.
+	Write bool
 	// Key is the idempotency key of a write. Without one, a write other than
 	// DELETE is never resent after it may have arrived.
 	Key string
@@ -35,26 +38,37 @@ type Request struct {
 	// Download, if set, receives the body. The request then carries no token, and
 	// follows redirects.
 	Download *Sink
-	// Check inspects a whole 2xx body. An error makes it count as cut short.
-	Check func(body []byte) error
+	// Expect says what the body of a 2xx response must hold.
+	Expect Content
 	// Secrets are masked, along with the API token, in whatever is reported.
 	Secrets []string
 }
 
-// IsWrite reports whether a request with this method can change anything.
-func IsWrite(method string) bool {
-	return method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
-}
+func (r *Request) isTransfer() bool { return r.Upload || r.Download != nil }
+
+// Content is a kind of response body. JSON that stops in the middle is a failed attempt,
+// even if HTTP saw nothing wrong.
+type Content int
+
+// The kinds of body.
+const (
+	Anything Content = iota
+	JSON
+	Page // JSON whose links are read into the result
+)
 
 // Result is how a request ended.
 type Result struct {
-	// Status, Header, Body and RetryAfter are those of the last answer, which can
+	// Status, Header, Body and RetryAfter are those of the last response, which can
 	// be from an attempt before the last. Status is 0 if there was none.
 	Status     int
 	Header     http.Header
 	Body       []byte
 	RetryAfter time.Duration
-	// Err is set if the last attempt got no whole answer, or a wait was cut off.
+	// Links are those of a [Page]. LinksErr says why they could not be read.
+	Links    decode.Pagination
+	LinksErr error
+	// Err is set if the last attempt got no whole response, or a wait was cut off.
 	Err      error
 	Attempts int
 	// Arrivals counts the attempts that may have reached the service.
@@ -63,84 +77,76 @@ type Result struct {
 	secrets []string
 }
 
-// Accepted reports whether the last answer was 2xx. Its body may be unread.
+// Accepted reports whether the last response was 2xx. Its body may be cut short.
 func (r *Result) Accepted() bool { return r.Status/100 == 2 }
+
+// Complete reports whether the request ended with a whole 2xx response.
+func (r *Result) Complete() bool { return r.Accepted() && r.Err == nil }
 
 // Redact masks the request's secrets in text.
 func (r *Result) Redact(text string) string { return redact.Text(text, r.secrets) }
 
-func (r *Result) mask(secret string) {
+func (r *Result) addSecret(secret string) {
 	if !slices.Contains(r.secrets, secret) {
 		r.secrets = append(slices.Clip(r.secrets), secret)
 	}
 }
 
-// RequestID returns the last answer's X-Request-Id.
+// RequestID returns the last response's X-Request-Id.
 func (r *Result) RequestID() string {
 	return redact.Line(r.Redact(r.Header.Get("X-Request-Id")), 200)
 }
 
-// Release lets a later request reuse the memory of Body.
-func (r *Result) Release() {
-	putBuffer(r.Body)
-	r.Body = nil
-}
-
-// call is the state of one request. retryablehttp's hooks are told neither the
-// method nor the history, so each request has a client of its own whose hooks
-// are this struct's methods.
+// call is the state of one request, from its first attempt to its last.
 type call struct {
 	cfg *settings.Resolved
 	req *Request
 	res Result
 
 	start        time.Time
-	skipped      time.Duration // waits that SkipWait stood in for
-	firstArrival time.Duration // when, after start, the first possible arrival began
+	skipped      time.Duration // waits that took no real time on the client's clock
+	firstArrival time.Duration // the elapsed time when the first attempt that may have arrived began
 	failures     int           // attempts that count against MaxAttempts
 	throttles    int           // rate-limited attempts, which do not
 	wait         time.Duration // before the next attempt
-	attempt      *attempt
 }
 
-// Do sends req until it is answered or the retry policy gives up.
+// Do sends req until it succeeds or the retry policy gives up.
+//
+// The loop is retryablehttp's. Its hooks are told neither the method nor what happened
+// before, so all the work is in [call.attempt], which stands in for its transport. The
+// loop sees no body, for which it would let net/http resend a write unseen. It sees no
+// end of ctx either, because it would then drop the last response.
 func Do(ctx context.Context, cfg *settings.Resolved, req *Request) *Result {
 	c := &call{cfg: cfg, req: req, start: time.Now(), res: Result{secrets: req.Secrets}}
-	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, nil)
+	httpReq, err := http.NewRequestWithContext(context.WithoutCancel(ctx), req.Method, req.URL, nil)
 	if err != nil {
 		return &Result{Err: redact.Error(err, req.Secrets)}
 	}
-	// The body is left to RoundTrip: retryablehttp would set GetBody, with which
-	// net/http resends a write unseen.
-	retryReq := &retryablehttp.Request{Request: httpReq}
-	retryReq.SetResponseHandler(c.read)
+	var again bool
 	loop := &retryablehttp.Client{
-		// As a Transport, c also hides CloseIdleConnections, which retryablehttp
-		// calls on the shared pool whenever it gives up.
-		HTTPClient:   &http.Client{Transport: c, CheckRedirect: refuseRedirect},
-		RetryMax:     math.MaxInt,
-		CheckRetry:   c.checkRetry,
-		Backoff:      c.backoff,
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		HTTPClient: &http.Client{Transport: loopBody(func() { again = c.attempt(ctx, httpReq) })},
+		RetryMax:   math.MaxInt,
+		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return again, nil },
+		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return 0 }, // An attempt does its own waiting.
 	}
-	_, _ = loop.Do(retryReq) //nolint:bodyclose // read closes it, and c.res has the outcome.
-	if c.wait > 0 {          // The context ended during a wait, which bypasses every hook.
-		if c.res.Err != nil {
-			c.res.Err = fmt.Errorf("%w, after %w", contextError(ctx), c.res.Err)
-		} else {
-			c.res.Err = contextError(ctx)
-		}
-	}
+	_, _ = loop.Do(&retryablehttp.Request{Request: httpReq}) //nolint:bodyclose // The response is a placeholder.
 	return &c.res
 }
 
-// elapsed also reads the wall clock. The monotonic one stops while a machine is suspended,
-// and the service goes on forgetting keys.
+// loopBody is a function as a transport, which returns a placeholder response.
+type loopBody func()
+
+func (run loopBody) RoundTrip(*http.Request) (*http.Response, error) {
+	run()
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+// elapsed returns the time since the call began. It also reads the wall clock, because the
+// monotonic one stops while a machine is suspended and the service goes on forgetting keys.
 func (c *call) elapsed() time.Duration {
 	return max(time.Since(c.start), time.Since(c.start.Round(0))) + c.skipped
 }
-
-func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // contextError matches ctx.Err, and the cause too if one was given.
 func contextError(ctx context.Context) error {

@@ -6,18 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-
-	"github.com/google/go-querystring/query"
-)
-
-// Scope says whether a call carries the organization token.
-type Scope int
-
-// The scopes.
-const (
-	OrgIfKnown Scope = iota
-	OrgRequired
-	OrgNever
 )
 
 // Response is the root package's Response.
@@ -31,14 +19,11 @@ type Response struct {
 
 // Call is what call options set.
 type Call struct {
-	Scope          Scope
 	Header         http.Header
 	Query          url.Values
 	IdempotencyKey string
 	Response       *Response
-	// Unwrap makes Do read a resource out of its envelope.
-	Unwrap bool
-	// Err is a fault in an option. The call fails with it before sending.
+	// Err says what is wrong with an option. The call fails with it before sending.
 	Err error
 }
 
@@ -53,19 +38,6 @@ func NewCall[O ~func(*Call)](lists ...[]O) *Call {
 		}
 	}
 	return c
-}
-
-// List returns the option that makes a list call from its scope and its options
-// struct. The struct is read now, so later changes to it do not reach the pager.
-func List(scope Scope, filters any) func(*Call) {
-	values, err := query.Values(filters)
-	return func(c *Call) {
-		c.Scope = scope
-		c.AddQuery(values)
-		if err != nil {
-			c.Err = err
-		}
-	}
 }
 
 // AddQuery adds copies of values to the call's query.

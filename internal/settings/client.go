@@ -53,15 +53,12 @@ type Client struct {
 	MaxResponseBytes int64
 	Logger           *slog.Logger
 	UserAgent        string
-
-	// SkipWait, if set, is told of each wait between attempts in place of
-	// sleeping through it.
-	SkipWait func(time.Duration)
+	Clock            Clock
 }
 
 // Defaults returns the settings before any option.
 func Defaults() *Client {
-	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20}
+	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20, Clock: systemClock{}}
 }
 
 // Resolved is a checked, immutable configuration. Its tokens are held in
@@ -79,7 +76,7 @@ type Resolved struct {
 	Timeout          time.Duration
 	MaxResponseBytes int64
 	Logger           *slog.Logger
-	SkipWait         func(time.Duration)
+	Clock            Clock
 }
 
 // Resolve fills in defaults and reports every bad setting.
@@ -105,7 +102,7 @@ func (c *Client) Resolve() (*Resolved, error) {
 		Timeout:          c.Timeout,
 		MaxResponseBytes: c.MaxResponseBytes,
 		Logger:           cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
-		SkipWait:         c.SkipWait,
+		Clock:            c.Clock,
 	}, nil
 }
 

@@ -10,7 +10,7 @@ import (
 
 // defaultHTTPClient is shared, so a program that makes a client for each job
 // reuses connections and has nothing to close. It has no Timeout, which would
-// cut file transfers: each attempt has a context deadline instead.
+// cut file transfers. Package send cancels an attempt that takes too long.
 var defaultHTTPClient = sync.OnceValue(func() *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,

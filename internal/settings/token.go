@@ -49,3 +49,6 @@ func trimPasted(s string) string {
 		return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Quotation_Mark)
 	})
 }
+
+// ErrNoOrgToken is why a call that needs an organization token is not sent.
+var ErrNoOrgToken = errors.New("no organization token: use WithOrgToken or Client.ForOrg")

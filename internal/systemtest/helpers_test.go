@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 var (
 	serve, bubble                = wiretest.New, wiretest.Bubble
 	reply, cut, drop, hang, drip = wiretest.Reply, wiretest.Cut, wiretest.Drop, wiretest.Hang, wiretest.Drip
-	page, pageOf, attached       = wiretest.Page, wiretest.PageOf, wiretest.Attached
+	pageOf, attached             = wiretest.PageOf, wiretest.Attached
 	shop, shopJSON, brief, hook  = wiretest.Shop, wiretest.ShopJSON, wiretest.Brief, wiretest.Hook
 	walkIDs, instant, once       = wiretest.WalkIDs, wiretest.Instant, wiretest.Once
 )

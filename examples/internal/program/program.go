@@ -8,24 +8,15 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/demo"
-	"github.com/ptaas/ptaas/internal/settings"
 	"github.com/ptaas/ptaas/ptaastest"
 )
-
-// Variables are those that ptaas.FromEnv reads.
-var Variables = []string{
-	settings.EnvToken, settings.EnvOrgToken, settings.EnvRegion, settings.EnvURL, settings.EnvURLEU, settings.EnvURLV1, settings.EnvVendor,
-}
 
 // Env is what an example runs with.
 type Env struct {
@@ -33,9 +24,8 @@ type Env struct {
 	Stdout, Stderr io.Writer
 
 	// Connect sets these.
-	Options   []ptaas.Option
-	Transport http.RoundTripper
-	Fake      *ptaastest.Server // nil on a real service
+	Options []ptaas.Option
+	Fake    *ptaastest.Server // nil on a real service
 
 	args []string
 }
@@ -65,7 +55,7 @@ func Run(ctx context.Context, run Func, args []string, stdout, stderr io.Writer)
 	return err
 }
 
-// Connect parses the flags and returns a client. If any of the Variables is set it is for
+// Connect parses the flags and returns a client. If any PTAAS_ variable is set it is for
 // that service, so that a half-made set-up is an error and not made-up data.
 func (e *Env) Connect() (*ptaas.Client, error) {
 	if err := e.Flags.Parse(e.args); err != nil {
@@ -74,12 +64,11 @@ func (e *Env) Connect() (*ptaas.Client, error) {
 	if e.Flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", e.Flags.Arg(0))
 	}
-	e.Options, e.Transport = []ptaas.Option{ptaas.FromEnv()}, http.DefaultTransport
-	if !slices.ContainsFunc(Variables, func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" }) {
-		fmt.Fprintln(e.Stderr, "Using the embedded fake, with made-up data. Set PTAAS_API_TOKEN and PTAAS_BASE_URL for a real service.")
+	e.Options = []ptaas.Option{ptaas.FromEnv()}
+	if !demo.Configured() {
+		fmt.Fprintln(e.Stderr, demo.Notice)
 		e.Fake = ptaastest.New()
 		demo.Seed(e.Fake)
-		e.Transport = e.Fake.HTTPClient().Transport
 		e.Options = []ptaas.Option{
 			ptaas.WithToken(e.Fake.APIToken()),
 			ptaas.WithOrgToken(e.Fake.OrgToken()),

@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/ptaas/ptaas/examples/internal/program"
+	"github.com/ptaas/ptaas/internal/demo"
 )
 
 // Main is a TestMain that keeps a developer's own PTAAS_ variables, and so a real
 // service, out of the tests.
 func Main(m *testing.M) {
-	for _, name := range program.Variables {
+	for _, name := range demo.Variables {
 		_ = os.Unsetenv(name)
 	}
 	os.Exit(m.Run())

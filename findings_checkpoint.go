@@ -1,0 +1,74 @@
+package ptaas
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Checkpoint marks how far [FindingsService.Changes] has come. The zero Checkpoint is
+// the start. Its text is one short line that holds no secret, and every later release
+// can read it.
+type Checkpoint struct {
+	at      time.Time // every change before this has been delivered
+	filters string    // fingerprints of what it was made under
+	org     string
+}
+
+// The text is cp<version>_<time>_<filters>_<org>_<CRC-32 of all that>.
+const (
+	checkpointVersion = "1"
+	checkpointLayout  = "2006-01-02T15:04:05.000Z"
+)
+
+var checkpointPrefix = regexp.MustCompile(`^cp([1-9][0-9]{0,3})_`)
+
+// String returns the checkpoint's text.
+func (c Checkpoint) String() string {
+	text := strings.Join([]string{"cp" + checkpointVersion, c.at.Format(checkpointLayout), c.filters, c.org}, "_")
+	return fmt.Sprintf("%s_%08x", text, crc32.ChecksumIEEE([]byte(text)))
+}
+
+// MarshalText returns the checkpoint's text.
+func (c Checkpoint) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText reads a checkpoint, with or without space around it. Text that is
+// damaged, empty or of a later format is an error, and leaves c alone.
+func (c *Checkpoint) UnmarshalText(data []byte) error {
+	text := string(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	if m := checkpointPrefix.FindStringSubmatch(text); m != nil && m[1] != checkpointVersion {
+		return fmt.Errorf("ptaas: the checkpoint is of a later format, version %s: upgrade this module", m[1])
+	}
+	if parts := strings.Split(text, "_"); len(parts) == 5 {
+		at, err := time.Parse(checkpointLayout, parts[1])
+		if parsed := (Checkpoint{at, parts[2], parts[3]}); err == nil && parsed.String() == text {
+			*c = parsed
+			return nil
+		}
+	}
+	return errors.New("ptaas: the checkpoint is damaged or empty: restore it, or start again from the zero Checkpoint")
+}
+
+// checkScope returns an error if c was made under other settings than those of scope.
+func (c Checkpoint) checkScope(scope Checkpoint) error {
+	switch {
+	case c.at.IsZero():
+		return nil
+	case c.filters != scope.filters:
+		return errors.New("the checkpoint was made under other filters: keep one for each PentestID and AssetID")
+	case c.org != scope.org:
+		return errors.New("the checkpoint was made under another organization token: keep one for each")
+	}
+	return nil
+}
+
+// fingerprint is enough to tell two settings apart, and too little to reveal one.
+func fingerprint(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x", parts))
+	return fmt.Sprintf("%x", sum[:4])
+}

@@ -1,0 +1,103 @@
+package paging
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+)
+
+// walk is one pass over the pages of a list.
+type walk struct {
+	list      *List
+	nextQuery string          // empty before the first page, and after the last
+	seen      map[string]bool // the cursors that have been followed
+}
+
+func newWalk(l *List) *walk { return &walk{list: l, seen: map[string]bool{l.start.Cursor: true}} }
+
+// next fetches the next page.
+func (w *walk) next(ctx context.Context) Response {
+	var r Response
+	if w.nextQuery == "" {
+		r = w.list.First(ctx, nil)
+	} else {
+		r = w.list.Follow(ctx, w.nextQuery, nil)
+	}
+	if r.NextQuery != "" && w.seen[r.NextCursor] {
+		r.NextQuery, r.LinkErr = "", errors.New("cannot follow next_page: its cursor was seen before, so the pages form a loop")
+	}
+	w.seen[r.NextCursor], w.nextQuery = true, r.NextQuery
+	return r
+}
+
+// Pages yields each page, and asks for none before it is needed. The caller must stop at a
+// page that has an error.
+func Pages[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
+	return func(yield func(Page[T]) bool) {
+		for w := newWalk(l); ; {
+			if !yield(Decode[T](w.next(ctx))) || w.nextQuery == "" {
+				return
+			}
+		}
+	}
+}
+
+// ReadAhead is like [Pages], but asks for the next page as soon as this one's links are
+// known. Its transfer and decoding then overlap this page's decoding and the caller's work.
+// No goroutine outlives the loop.
+func ReadAhead[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
+	return func(yield func(Page[T]) bool) {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+
+		w := newWalk(l)
+		start := func() *pendingPage[T] {
+			p := &pendingPage[T]{hasNext: make(chan bool, 1), done: make(chan struct{})}
+			running.Go(func() { p.load(ctx, w) })
+			return p
+		}
+		for ahead := start(); ahead != nil; {
+			current := ahead
+			ahead = nil
+			if <-current.hasNext {
+				ahead = start()
+			}
+			if !yield(current.wait()) {
+				return
+			}
+		}
+	}
+}
+
+// pendingPage is a page that a goroutine is fetching and then decoding.
+type pendingPage[T any] struct {
+	hasNext chan bool // gets its value once the page is fetched, and the walk is free again
+	done    chan struct{}
+
+	page     Page[T]
+	panicked any // in the user's transport, token source or UnmarshalJSON
+}
+
+func (p *pendingPage[T]) load(ctx context.Context, w *walk) {
+	defer func() {
+		p.panicked = recover()
+		close(p.hasNext)
+		close(p.done)
+	}()
+	r := w.next(ctx)
+	p.hasNext <- r.NextQuery != ""
+	p.page = Decode[T](r)
+}
+
+// wait returns the page. It raises a panic again on this goroutine, where the user can
+// recover it.
+func (p *pendingPage[T]) wait() Page[T] {
+	<-p.done
+	if p.panicked != nil {
+		panic(p.panicked)
+	}
+	return p.page
+}
