@@ -137,11 +137,12 @@ func (r request) fetchFile(ctx context.Context, url string, sink *send.Sink) *se
 	if err := send.CheckDownloadURL(cfg, url); err != nil {
 		return &send.Result{Err: err}
 	}
-	return send.Do(ctx, cfg, &send.Request{
+	return send.Do(ctx, cfg, r.client.queues, &send.Request{
 		Method:   r.method,
 		URL:      url,
 		Header:   http.Header{"User-Agent": {cfg.UserAgent}},
 		Name:     r.path,
+		Route:    "{download_url}",
 		Download: sink,
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Client calls the service. Make one with [NewClient]. It is immutable, safe for
-// concurrent use, and has nothing to close.
+// Client calls the service. Make one with [NewClient]. It is safe for concurrent use, and
+// has nothing to close. Share one in a program, because its calls share the rate limit.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService
@@ -22,7 +22,8 @@ type Client struct {
 	Findings *FindingsService
 	Webhooks *WebhooksService
 
-	cfg *settings.Resolved
+	cfg    *settings.Resolved
+	queues *send.Queues
 }
 
 // NewClient returns a client, or an error that names each bad setting. It needs a
@@ -38,11 +39,11 @@ func NewClient(opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ptaas: %w", err)
 	}
-	return newClient(cfg), nil
+	return newClient(cfg, send.NewQueues(cfg)), nil
 }
 
-func newClient(cfg *settings.Resolved) *Client {
-	c := &Client{cfg: cfg}
+func newClient(cfg *settings.Resolved, queues *send.Queues) *Client {
+	c := &Client{cfg: cfg, queues: queues}
 	c.Orgs = &OrgsService{c}
 	c.Assets = &AssetsService{c}
 	c.Pentests = &PentestsService{c}
@@ -51,8 +52,8 @@ func newClient(cfg *settings.Resolved) *Client {
 	return c
 }
 
-// ForOrg returns a client for org that shares c's settings and connections. If org
-// is nil or has no token, calls that need one fail: c's own is never used instead.
+// ForOrg returns a client for org that shares c's settings, connections and rate limit.
+// If org is nil or has no token, calls that need one fail: c's own is never used instead.
 func (c *Client) ForOrg(org *Org) *Client {
 	var token string
 	if org != nil {
@@ -60,7 +61,7 @@ func (c *Client) ForOrg(org *Org) *Client {
 	}
 	cfg := *c.cfg
 	cfg.OrgToken = func() string { return token }
-	return newClient(&cfg)
+	return newClient(&cfg, c.queues)
 }
 
 // Do calls a route that has no method here, with the same authentication, retries

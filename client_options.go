@@ -71,8 +71,8 @@ func WithVendor(vendor string) Option {
 	return func(c *settings.Client) { c.Vendor = settings.Text{Value: vendor, From: "WithVendor"} }
 }
 
-// WithHTTPClient sends requests through client, for a proxy, TLS settings, tracing
-// or a rate limiter. The client is never changed. Its redirect policy is not used,
+// WithHTTPClient sends requests through client, for a proxy, TLS settings or
+// tracing. The client is never changed. Its redirect policy is not used,
 // nor is its Timeout for file transfers. Its transport must not retry writes.
 func WithHTTPClient(client *http.Client) Option {
 	return func(c *settings.Client) { c.HTTP = client }
@@ -88,15 +88,60 @@ type RetryPolicy struct {
 	MinWait time.Duration
 	// MaxWait is the longest wait, unless Retry-After asks for more. The default is 30 s.
 	MaxWait time.Duration
-	// MaxElapsed bounds one request with all its attempts and waits, a file transfer
-	// too. A wait that would pass it, or the context's deadline, is not begun. The
-	// default is 3 minutes.
+	// MaxElapsed bounds one request with all its attempts and waits. A wait that would
+	// pass it, or the context's deadline, is not begun.
+	//
+	// The default is 3 minutes, and is lenient: it does not count the time in a queue for
+	// the rate limit that keeps moving, and it cuts off no write and no file whose bytes
+	// are moving. A value that you set bounds all of that.
 	MaxElapsed time.Duration
 }
 
 // WithRetry sets the retry policy.
 func WithRetry(policy RetryPolicy) Option {
 	return func(c *settings.Client) { c.Retry = settings.Retry(policy) }
+}
+
+// WithRateLimit sends at most so many reads (GET) and writes (other methods) in any minute,
+// to leave part of the user's budget to other programs. A call that cannot wait for its
+// turn then fails with [ErrRateLimited]. Both numbers must be positive.
+//
+// No option is needed to stay within the service's own limit. A client learns that from the
+// responses, and its calls take turns.
+func WithRateLimit(reads, writes int) Option {
+	return func(c *settings.Client) { c.RateLimit = &settings.RateLimit{Reads: reads, Writes: writes} }
+}
+
+// Attempt describes one attempt at a request, for [WithObserver]. It holds no id or secret.
+type Attempt struct {
+	Method string
+	// Route is a pattern such as "/findings/{finding_id}", or "{download_url}" for a
+	// download. For [Client.Do] and [NewPager], it is the path less what looks like an id.
+	Route string
+	// Number is 1 for a request's first attempt.
+	Number int
+	// StatusCode is 0 if there was no response.
+	StatusCode int
+	// Err says why there was no whole response. It is nil for any status that came whole.
+	Err error
+	// Duration is how long the attempt took.
+	Duration time.Duration
+	// Waited is the time spent before it, in backoff and in the queue for the rate limit.
+	Waited time.Duration
+	// Remaining is how many more reads, or writes, the rate limit allows for now. At 0, the
+	// next one has to wait. It is -1 if that is not known.
+	Remaining int
+}
+
+// WithObserver calls observe after each attempt, for metrics and progress. It gets the
+// call's context. It must be quick, and safe for concurrent use.
+func WithObserver(observe func(context.Context, Attempt)) Option {
+	return func(c *settings.Client) {
+		c.Observer = nil
+		if observe != nil {
+			c.Observer = func(ctx context.Context, a settings.Attempt) { observe(ctx, Attempt(a)) }
+		}
+	}
 }
 
 // WithTimeout bounds one attempt or, for a file transfer, the time without progress.

@@ -29,6 +29,7 @@ type request struct {
 	client  *Client
 	options *settings.Call
 	method  string
+	pattern string // the path with no ids, for metrics
 	path    string // escaped, and relative to the base address
 	query   string // escaped. The query of the options is added to it.
 
@@ -51,7 +52,7 @@ type request struct {
 func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) request {
 	path, err := route.Path(pattern, ids...)
 	r := c.describe(opts, method, path).refusedIf(err)
-	r.orgRequired = true
+	r.pattern, r.orgRequired = pattern, true
 	r.collection, _, _ = strings.Cut(pattern[1:], "/")
 	if method != http.MethodPost && len(ids) > 0 {
 		r.id = ids[len(ids)-1]
@@ -63,7 +64,7 @@ func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...st
 func (c *Client) newRawRequest(opts []CallOption, method, target string) request {
 	path, rawQuery, err := route.Split(target)
 	r := c.describe(opts, method, path).refusedIf(err)
-	r.query = rawQuery
+	r.pattern, r.query = route.Pattern(path), rawQuery
 	return r
 }
 
@@ -147,6 +148,7 @@ func (r request) sendWithQuery(ctx context.Context, rawQuery string) *send.Resul
 		URL:     route.URL(cfg.Base, r.path, rawQuery),
 		Header:  r.header(),
 		Name:    r.path,
+		Route:   r.pattern,
 		Write:   r.write,
 		Key:     r.key,
 		Expect:  r.expect,
@@ -158,7 +160,7 @@ func (r request) sendWithQuery(ctx context.Context, rawQuery string) *send.Resul
 	case r.json != nil:
 		req.Body, req.Length = func() io.Reader { return bytes.NewReader(r.json) }, int64(len(r.json))
 	}
-	return send.Do(ctx, cfg, req)
+	return send.Do(ctx, cfg, r.client.queues, req)
 }
 
 func (r request) header() http.Header {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -80,7 +81,7 @@ func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
 	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
-	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, "/"+r.collection+"/{id}", id))
+	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, "/"+r.collection+"/{"+strings.TrimSuffix(r.collection, "s")+"_id}", id))
 	return v, decoded{err: err}
 }
 
@@ -121,17 +122,21 @@ func (r request) finish(res *send.Result, body decoded) error {
 
 // failure returns the error of a request that did not get the 2xx response that it needs.
 func (r request) failure(res *send.Result) error {
+	cause := res.Err
+	if res.Throttled {
+		cause = fmt.Errorf("%w: %w", ErrRateLimited, cause)
+	}
 	switch {
 	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0:
 		return nil // A resent DELETE that gets 404 is a success: an earlier attempt deleted it.
 	case res.Accepted() && r.write:
 		return nil // It was applied, even if the response is cut short.
 	case res.Accepted() || res.Status == 0:
-		return r.wrap(res.Err)
-	case res.Err == nil:
+		return r.wrap(cause)
+	case cause == nil:
 		return newAPIError(r.method, r.path, res)
 	}
-	return fmt.Errorf("%w; then: %w", newAPIError(r.method, r.path, res), res.Err)
+	return fmt.Errorf("%w; then: %w", newAPIError(r.method, r.path, res), cause)
 }
 
 // writtenID returns the id of the object that a write touched, or "".

@@ -41,6 +41,7 @@ func TestNewClientNamesEachBadSetting(t *testing.T) {
 		"WithRetry: MinWait exceeds MaxWait":    {ptaas.WithRetry(ptaas.RetryPolicy{MinWait: 2, MaxWait: 1})},
 		"WithTimeout":                           {ptaas.WithTimeout(-time.Second)},
 		"WithMaxResponseBytes":                  {ptaas.WithMaxResponseBytes(0)},
+		"WithRateLimit":                         {ptaas.WithRateLimit(10, 0)},
 		"WithUserAgent":                         {ptaas.WithUserAgent("a\nb")},
 	} {
 		client, err := ptaas.NewClient(append(options{ptaas.WithToken("t"), ptaas.WithBaseURL("https://api.test")}, opts...)...)

@@ -13,7 +13,8 @@ import (
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// An [*APIError] matches one of these under errors.Is, by its status.
+// An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
+// matches a call that could not wait for its turn under the rate limit, and was not sent.
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401

@@ -62,10 +62,26 @@ func (c skippingClock) Now() time.Time {
 	return c.s.limiterTime()
 }
 
-func (c skippingClock) Sleep(_ context.Context, until time.Time) {
+// Sleep lets the requests in flight arrive before it skips ahead, or they would be counted in
+// the wrong window. It gives them only a moment, because one may be waiting for a webhook
+// handler that made the call which is now asleep.
+func (c skippingClock) Sleep(ctx context.Context, s settings.Sleep) {
+	var giveUp <-chan time.Time
+	if !s.Until.IsZero() {
+		giveUp = time.After(250 * time.Millisecond)
+	}
+	if s.AwaitsResponse || s.Until.IsZero() {
+		select {
+		case <-s.Wake:
+			return
+		case <-ctx.Done():
+			return
+		case <-giveUp:
+		}
+	}
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
-	c.s.limiter.waited += max(0, until.Sub(c.s.limiterTime()))
+	c.s.limiter.waited += max(0, s.Until.Sub(c.s.limiterTime()))
 }
 
 // Jitter is 0, so that every run of a test is the same.

@@ -49,8 +49,8 @@ func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = tru
 
 // WithRateLimit answers 429, with no Retry-After, to more than so many reads or writes in
 // one minute of the fake's clock. The real limits are 100 and 20. A client from
-// [Org.Client] backs off through the minute, with several 429s but no real wait. For any
-// other client, the minute passes only by [Server.Advance] or [WithClock].
+// [Org.Client] takes its turn as any client does, with no real wait; see [Server.Waited]. For
+// any other client, the minute passes only by [Server.Advance] or [WithClock].
 func WithRateLimit(reads, writes int) Option {
 	return func(c *config) { c.rateLimited, c.reads, c.writes = true, reads, writes }
 }

@@ -15,6 +15,14 @@ type limiter struct {
 	reads, writes int
 }
 
+// Waited returns how long the clients from [Org.Client] and [Org.V1Client] would have slept
+// so far, for the rate limit and between retries. Waits at the same time count once. So
+// under [WithRateLimit], it is about how long the job would take on the real service.
+func (s *Server) Waited() (waited time.Duration) {
+	s.update(func() { waited = s.limiter.waited })
+	return waited
+}
+
 // limiterTime returns the time by which windows are counted.
 func (s *Server) limiterTime() time.Time { return s.clock.now().Add(s.limiter.waited) }
 
@@ -26,13 +34,12 @@ func (l *limiter) admit(c *call) *reply {
 	if window := c.s.limiterTime().Truncate(time.Minute); !window.Equal(l.window) {
 		l.window, l.reads, l.writes = window, 0, 0
 	}
-	used, limit := &l.writes, cfg.writes
+	used, limit, name := &l.writes, cfg.writes, "X-Rate-Limit-Mutate-Limit"
 	if c.req.Method == http.MethodGet || c.req.Method == http.MethodHead {
-		used, limit = &l.reads, cfg.reads
+		used, limit, name = &l.reads, cfg.reads, "X-Rate-Limit-Get-Limit"
 	}
 	*used++
-	c.header.Set("X-Rate-Limit-Get-Limit", strconv.Itoa(cfg.reads))
-	c.header.Set("X-Rate-Limit-Mutate-Limit", strconv.Itoa(cfg.writes))
+	c.header.Set(name, strconv.Itoa(limit))
 	c.header.Set("X-Rate-Limit-Remaining", strconv.Itoa(max(0, limit-*used)))
 	if *used > limit {
 		return problem(http.StatusTooManyRequests, "the limit is %d such requests a minute", limit)

@@ -125,7 +125,7 @@ func TestRateLimit(t *testing.T) {
 
 	a.Advance(59 * time.Second)
 	header := a.want(429, "GET /assets").header
-	assert.Equal(t, []string{"2", "1", "0", ""}, []string{
+	assert.Equal(t, []string{"2", "", "0", ""}, []string{
 		header.Get("X-Rate-Limit-Get-Limit"), header.Get("X-Rate-Limit-Mutate-Limit"), header.Get("X-Rate-Limit-Remaining"), header.Get("Retry-After"),
 	})
 	a.Advance(time.Second)

@@ -15,8 +15,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Client calls version 1 of the service. Make one with [NewClient]. It is immutable and
-// safe for concurrent use.
+// Client calls version 1 of the service. Make one with [NewClient]. It is safe
+// for concurrent use.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService
@@ -65,7 +65,7 @@ func newClient(org orgScope) *Client {
 	}
 }
 
-// ForOrg returns a client for org that shares c's settings and connections.
+// ForOrg returns a client for org that shares c's settings, connections and rate limit.
 func (c *Client) ForOrg(org *Org) *Client {
 	return newClient(orgScope{c.core.ForOrg((*ptaas.Org)(org)), org != nil && org.Token != ""})
 }

@@ -3,7 +3,6 @@ package consumer_test
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
@@ -71,8 +70,8 @@ func TestImportWaitsOutARateLimit(t *testing.T) {
 	must(t, tracker.Import(t.Context()))
 
 	wantTickets(t, tracker, 250)
-	if !slices.ContainsFunc(srv.Requests(), func(r ptaastest.Request) bool { return r.Status == http.StatusTooManyRequests }) {
-		t.Error("no request met the limit")
+	if srv.Waited() < time.Minute {
+		t.Errorf("the import would have waited only %v", srv.Waited())
 	}
 }
 

@@ -25,7 +25,11 @@ func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
 	format := env.Flags.String("format", "csv", "csv or jsonl")
-	client, err := env.Connect()
+	client, err := env.Connect(ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) {
+		if a.Remaining == 0 {
+			fmt.Fprintln(env.Stderr, "The rate limit is used up: waiting up to a minute before any further request.")
+		}
+	}))
 	if err != nil {
 		return err
 	}

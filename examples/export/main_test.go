@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -58,4 +59,17 @@ func TestCSVCellsStayText(t *testing.T) {
 	srv.Inject(ptaastest.Fault{Route: "GET /findings", Status: 403})
 	_, _, err = programtest.Run(t, run)
 	require.ErrorContains(t, err, "the export is incomplete")
+}
+
+func TestItSaysWhenItWaitsForTheLimit(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.Setenv(t)
+	_, stderr, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.NotContains(t, stderr, "waiting")
+
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", Header: http.Header{"X-Rate-Limit-Remaining": {"0"}}})
+	_, stderr, err = programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Contains(t, stderr, "The rate limit is used up: waiting")
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net/http"
 	"os"
 
 	"github.com/ptaas/ptaas"
@@ -24,7 +23,7 @@ func run(ctx context.Context, stdout, stderr io.Writer) error {
 	defer useFakeIfUnconfigured(stderr)() // Leave this line out of your own program.
 
 	s := newSummary()
-	client, err := ptaas.NewClient(ptaas.FromEnv(), ptaas.WithHTTPClient(&http.Client{Transport: s}))
+	client, err := ptaas.NewClient(ptaas.FromEnv(), ptaas.WithObserver(s.countRequest))
 	if err != nil {
 		return err
 	}

@@ -2,10 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -35,11 +35,7 @@ func newSummary() *summary {
 	return &summary{bySeverity: map[ptaas.Severity]int{}, byState: map[string]int{}}
 }
 
-// RoundTrip counts a request.
-func (s *summary) RoundTrip(req *http.Request) (*http.Response, error) {
-	s.requests.Add(1)
-	return http.DefaultTransport.RoundTrip(req)
-}
+func (s *summary) countRequest(context.Context, ptaas.Attempt) { s.requests.Add(1) }
 
 func (s *summary) add(f *ptaas.Finding) {
 	s.total++

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -80,4 +81,31 @@ func CreatedID(location, collection string) string {
 		}
 	}
 	return ""
+}
+
+var (
+	word     = regexp.MustCompile(`^([a-z_-]*|v\d+)$`)
+	idPrefix = regexp.MustCompile(`^[a-z]{2,3}_`)
+)
+
+// looksLikeID is false for a segment that names a collection or an action, such as
+// "possible_states". An id has a digit or a capital, or starts with a prefix such as "vl_".
+func looksLikeID(segment string) bool {
+	return !word.MatchString(segment) || idPrefix.MatchString(segment)
+}
+
+// Pattern is the reverse of [Path], for a path whose pattern is not known. It turns
+// "/tokens/api_1/refresh" into "/tokens/{token_id}/refresh".
+func Pattern(path string) string {
+	segments := strings.Split(path, "/")
+	for i := len(segments) - 1; i > 1; i-- {
+		if !looksLikeID(segments[i]) {
+			continue
+		}
+		segments[i] = "{id}"
+		if collection := segments[i-1]; !looksLikeID(collection) {
+			segments[i] = "{" + strings.TrimSuffix(collection, "s") + "_id}"
+		}
+	}
+	return strings.Join(segments, "/")
 }

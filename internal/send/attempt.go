@@ -15,23 +15,27 @@ import (
 
 // attempt waits, sends the request once, reads the response, and decides whether to go again.
 func (c *call) attempt(ctx context.Context, template *http.Request) (again bool) {
-	if err := c.backOff(ctx); err != nil {
+	turn, err := c.waitForTurn(ctx)
+	if err != nil {
 		c.abandon(err)
 		return false
 	}
+	defer turn.end(nil) // The user's token source or transport may panic.
 	a := c.begin(ctx)
 	defer a.end()
 
 	resp, err := c.transmit(a, template)
+	turn.end(resp)
 	if err == nil {
-		defer resp.Body.Close()
 		err = c.readResponse(a, resp)
+		_ = resp.Body.Close()
 	}
 	c.res.Err = c.explain(ctx, a, err)
 	c.countArrival(a)
 
 	again = ctx.Err() == nil && c.worthRetrying(a) && c.planRetry(ctx, a)
 	c.log(ctx, a, again)
+	c.observe(ctx, a, turn)
 	return again
 }
 
@@ -76,9 +80,6 @@ func (a *attemptState) end() {
 
 // transmit hands the request to the user's HTTP client.
 func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response, error) {
-	if err := a.ctx.Err(); err != nil {
-		return nil, err
-	}
 	req := c.newHTTPRequest(a, template)
 	if err := c.authorize(a.ctx, req); err != nil {
 		return nil, finalError{err}

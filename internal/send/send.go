@@ -25,6 +25,8 @@ type Request struct {
 	Header http.Header
 	// Name stands for the URL in logs.
 	Name string
+	// Route stands for it in metrics, and holds no id.
+	Route string
 	// Write is true if the request can change something.
 	Write bool
 	// Key is the idempotency key of a write. Without one, a write other than
@@ -69,8 +71,10 @@ type Result struct {
 	Links    decode.Pagination
 	LinksErr error
 	// Err is set if the last attempt got no whole response, or a wait was cut off.
-	Err      error
-	Attempts int
+	Err error
+	// Throttled is true if the call ended while it waited for its turn under the rate limit.
+	Throttled bool
+	Attempts  int
 	// Arrivals counts the attempts that may have reached the service.
 	Arrivals int
 
@@ -103,11 +107,15 @@ type call struct {
 	req *Request
 	res Result
 
+	queue  *queue // nil for a download
+	ticket ticket
+
 	start        time.Time
 	skipped      time.Duration // waits that took no real time on the client's clock
+	excused      time.Duration // time that the default MaxElapsed does not count
 	firstArrival time.Duration // the elapsed time when the first attempt that may have arrived began
 	failures     int           // attempts that count against MaxAttempts
-	throttles    int           // rate-limited attempts, which do not
+	throttles    int           // rate-limited attempts that could not wait in the queue
 	wait         time.Duration // before the next attempt
 }
 
@@ -117,8 +125,8 @@ type call struct {
 // before, so all the work is in [call.attempt], which stands in for its transport. The
 // loop sees no body, for which it would let net/http resend a write unseen. It sees no
 // end of ctx either, because it would then drop the last response.
-func Do(ctx context.Context, cfg *settings.Resolved, req *Request) *Result {
-	c := &call{cfg: cfg, req: req, start: time.Now(), res: Result{secrets: req.Secrets}}
+func Do(ctx context.Context, cfg *settings.Resolved, queues *Queues, req *Request) *Result {
+	c := &call{cfg: cfg, req: req, queue: queues.of(req), start: time.Now(), res: Result{secrets: req.Secrets}}
 	httpReq, err := http.NewRequestWithContext(context.WithoutCancel(ctx), req.Method, req.URL, nil)
 	if err != nil {
 		return &Result{Err: redact.Error(err, req.Secrets)}
@@ -140,12 +148,6 @@ type loopBody func()
 func (run loopBody) RoundTrip(*http.Request) (*http.Response, error) {
 	run()
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-}
-
-// elapsed returns the time since the call began. It also reads the wall clock, because the
-// monotonic one stops while a machine is suspended and the service goes on forgetting keys.
-func (c *call) elapsed() time.Duration {
-	return max(time.Since(c.start), time.Since(c.start.Round(0))) + c.skipped
 }
 
 // contextError matches ctx.Err, and the cause too if one was given.

@@ -38,6 +38,18 @@ type Retry struct {
 	MinWait, MaxWait, MaxElapsed time.Duration
 }
 
+// RateLimit is the most requests that the user wants in any minute.
+type RateLimit struct{ Reads, Writes int }
+
+// Attempt is the root package's Attempt.
+type Attempt struct {
+	Method, Route      string
+	Number, StatusCode int
+	Err                error
+	Duration, Waited   time.Duration
+	Remaining          int
+}
+
 // Client is what client options set. Nothing is checked before [Client.Resolve],
 // so a later option can replace a bad value.
 type Client struct {
@@ -54,6 +66,8 @@ type Client struct {
 	Logger           *slog.Logger
 	UserAgent        string
 	Clock            Clock
+	RateLimit        *RateLimit
+	Observer         func(context.Context, Attempt)
 }
 
 // Defaults returns the settings before any option.
@@ -77,6 +91,9 @@ type Resolved struct {
 	MaxResponseBytes int64
 	Logger           *slog.Logger
 	Clock            Clock
+	MaxElapsedIsSet  bool      // by the user, and not by default
+	RateLimit        RateLimit // zero if there is none
+	Observer         func(context.Context, Attempt)
 }
 
 // Resolve fills in defaults and reports every bad setting.
@@ -103,6 +120,9 @@ func (c *Client) Resolve() (*Resolved, error) {
 		MaxResponseBytes: c.MaxResponseBytes,
 		Logger:           cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		Clock:            c.Clock,
+		MaxElapsedIsSet:  c.Retry.MaxElapsed > 0,
+		RateLimit:        *cmp.Or(c.RateLimit, new(RateLimit)),
+		Observer:         c.Observer,
 	}, nil
 }
 
@@ -126,6 +146,9 @@ func (c *Client) checkLimits() error {
 	}
 	if c.MaxResponseBytes <= 0 {
 		errs = append(errs, errors.New("WithMaxResponseBytes: must be positive"))
+	}
+	if c.RateLimit != nil && min(c.RateLimit.Reads, c.RateLimit.Writes) <= 0 {
+		errs = append(errs, errors.New("WithRateLimit: both limits must be positive"))
 	}
 	if !ValidHeaderValue(c.UserAgent) {
 		errs = append(errs, errors.New("WithUserAgent: holds a control character"))

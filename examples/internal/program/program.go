@@ -57,7 +57,7 @@ func Run(ctx context.Context, run Func, args []string, stdout, stderr io.Writer)
 
 // Connect parses the flags and returns a client. If any PTAAS_ variable is set it is for
 // that service, so that a half-made set-up is an error and not made-up data.
-func (e *Env) Connect() (*ptaas.Client, error) {
+func (e *Env) Connect(opts ...ptaas.Option) (*ptaas.Client, error) {
 	if err := e.Flags.Parse(e.args); err != nil {
 		return nil, err
 	}
@@ -76,6 +76,7 @@ func (e *Env) Connect() (*ptaas.Client, error) {
 			ptaas.WithHTTPClient(e.Fake.HTTPClient()),
 		}
 	}
+	e.Options = append(e.Options, opts...)
 	return ptaas.NewClient(e.Options...)
 }
 
