@@ -3,6 +3,8 @@ package ptaas
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
 )
 
@@ -15,7 +17,7 @@ type Asset struct {
 	Title       string    `json:"title"`
 	Description string    `json:"description"`
 	AssetType   AssetType `json:"asset_type"`
-	// Logo is a link to the logo, or empty.
+	// Logo is a signed link to the logo, or empty.
 	Logo            string       `json:"logo"`
 	TechnologyStack []Technology `json:"technology_stack"`
 	// Attachments includes the logo, except in a list.
@@ -24,6 +26,19 @@ type Asset struct {
 	// WebURL leads to the asset in the web application.
 	WebURL string `json:"web_url,omitempty"`
 }
+
+// LogValue keeps signed URLs out of logs.
+func (a Asset) LogValue() slog.Value {
+	type plain Asset
+	a.Logo, a.Attachments = Secret(a.Logo).String(), hideURLs(a.Attachments)
+	return slog.AnyValue(plain(a))
+}
+
+// String returns the asset's fields, with its signed URLs hidden.
+func (a Asset) String() string { return fmt.Sprintf("%+v", a.LogValue().Any()) }
+
+// GoString is [Asset.String], for the verb %#v.
+func (a Asset) GoString() string { return a.String() }
 
 // Technology is part of what an asset is built with.
 type Technology struct {

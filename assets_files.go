@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 
@@ -17,8 +18,33 @@ type Attachment struct {
 	ID string `json:"id"`
 	// FileName is the uploader's choice. Do not use it as a path unchecked.
 	FileName string `json:"file_name"`
-	// DownloadURL gives the file to anyone who has it, for ten minutes. Do not log it.
+	// DownloadURL gives the file to anyone who has it, for ten minutes. Packages fmt and slog
+	// hide it when they print the attachment, or the resource that holds it.
 	DownloadURL string `json:"download_url"`
+}
+
+// Format prints the attachment with its DownloadURL hidden.
+func (a Attachment) Format(f fmt.State, verb rune) {
+	type Attachment struct {
+		ID, FileName string
+		DownloadURL  Secret
+	}
+	fmt.Fprintf(f, fmt.FormatString(f, verb), Attachment{a.ID, a.FileName, Secret(a.DownloadURL)})
+}
+
+// LogValue keeps the DownloadURL out of logs.
+func (a Attachment) LogValue() slog.Value {
+	type plain Attachment
+	return slog.AnyValue(plain(hideURLs([]Attachment{a})[0]))
+}
+
+// hideURLs returns a copy of attachments that is fit for a log.
+func hideURLs(attachments []Attachment) []Attachment {
+	hidden := slices.Clone(attachments)
+	for i, a := range hidden {
+		hidden[i].DownloadURL = Secret(a.DownloadURL).String()
+	}
+	return hidden
 }
 
 func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
@@ -85,6 +111,9 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 	return r.send(ctx)
 }
 
+// downloadPattern is the route of a request to a file store.
+const downloadPattern = "{download_url}"
+
 // expiredStatuses are what file stores answer to a URL that has run out.
 var expiredStatuses = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone}
 
@@ -98,6 +127,7 @@ type attachmentOwner[T any] interface {
 // the owner again for a fresh one.
 func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, pattern string, owner P, id string, w io.Writer, opts []CallOption) error {
 	r := c.describe(opts, http.MethodGet, fmt.Sprintf("attachment %q", id))
+	r.pattern = downloadPattern
 	switch {
 	case owner == nil:
 		return r.wrap(errors.New("its finding or asset is nil"))
@@ -115,7 +145,9 @@ func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, patte
 			return r.finish(res, decoded{})
 		}
 	}
-	fresh, err := get[T](ctx, c.newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
+	strict := *c.cfg
+	strict.OnDecodeError = nil // Unreadable attachments must not pass for missing ones.
+	fresh, err := get[T](ctx, newClient(&strict, c.queues).newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
 	if fresh == nil {
 		return err
 	}
@@ -142,7 +174,7 @@ func (r request) fetchFile(ctx context.Context, url string, sink *send.Sink) *se
 		URL:      url,
 		Header:   http.Header{"User-Agent": {cfg.UserAgent}},
 		Name:     r.path,
-		Route:    "{download_url}",
+		Route:    r.pattern,
 		Download: sink,
 	})
 }

@@ -203,7 +203,7 @@ func TestATransferTimesOutOnlyWithoutProgress(t *testing.T) {
 		srv := serve(t, drip(7*time.Second))
 		srv.HTTP.Timeout = time.Second
 		var file bytes.Buffer
-		err := srv.Client(ptaas.WithTimeout(10*time.Second)).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file)
+		err := srv.Client(ptaas.WithTimeout(10*time.Second), ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: 3 * time.Minute})).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file)
 		require.ErrorContains(t, err, "MaxElapsed")
 		assert.Equal(t, 1+180/7, file.Len())
 		assert.Len(t, srv.Lines(), 1)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -54,7 +55,7 @@ func WithToken[S ~string](token S) Option {
 
 // WithTokenSource asks source for the API token before each attempt, so a token can
 // be rotated under a running client. It must be safe for concurrent use. An error
-// from it ends the call.
+// from it ends the call. After a 401, there is one more attempt if source has a new token.
 func WithTokenSource(source func(context.Context) (string, error)) Option {
 	return func(c *settings.Client) { c.Token, c.TokenSource = settings.Text{}, source }
 }
@@ -154,6 +155,19 @@ func WithTimeout(timeout time.Duration) Option {
 // a warning. No token, query or body is logged. By default nothing is.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *settings.Client) { c.Logger = logger }
+}
+
+// WithDecodeErrorHandler passes each unreadable field to handle, on the goroutine that made
+// the call, and the call's error is then nil. The resource comes with that field at zero, so
+// one bad date does not stop a loop that returns at any error. Calls that run at the same
+// time call handle at the same time.
+func WithDecodeErrorHandler(handle func(*DecodeError)) Option {
+	return func(c *settings.Client) {
+		c.OnDecodeError = nil
+		if handle != nil {
+			c.OnDecodeError = func(fault decode.Fault) { handle(new(DecodeError(fault))) }
+		}
+	}
 }
 
 // WithUserAgent puts your product, such as "importer/1.2", before this module's name

@@ -134,11 +134,12 @@ func (r request) validate() error {
 
 // send makes the request, with all its attempts.
 func (r request) send(ctx context.Context) *send.Result {
-	return r.sendWithQuery(ctx, route.JoinQuery(r.query, r.options.Query.Encode()))
+	return r.sendWithQuery(ctx, route.JoinQuery(r.query, r.options.Query.Encode()), nil)
 }
 
-// sendWithQuery is send with the whole query given, as a page's link gives it.
-func (r request) sendWithQuery(ctx context.Context, rawQuery string) *send.Result {
+// sendWithQuery is send with the whole query given, as a page's link gives it. See
+// [paging.SendFunc].
+func (r request) sendWithQuery(ctx context.Context, rawQuery string, lighter []string) *send.Result {
 	if err := r.validate(); err != nil {
 		return &send.Result{Err: err}
 	}
@@ -152,6 +153,7 @@ func (r request) sendWithQuery(ctx context.Context, rawQuery string) *send.Resul
 		Write:   r.write,
 		Key:     r.key,
 		Expect:  r.expect,
+		Lighter: lighter,
 		Secrets: append([]string{cfg.OrgToken()}, r.secrets...),
 	}
 	switch {

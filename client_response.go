@@ -113,7 +113,7 @@ func (r request) decode(res *send.Result, decoder func([]byte, any) ([]decode.Fa
 // may have been applied is kept here.
 func (r request) finish(res *send.Result, body decoded) error {
 	r.report(res)
-	err := cmp.Or(r.failure(res), body.err, decodeErrors(body.faults))
+	err := cmp.Or(r.failure(res), body.err, r.decodeErrors(body.faults))
 	if err != nil && r.write && res.Arrivals > 0 {
 		return &MaybeAppliedError{IdempotencyKey: r.key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
 	}
@@ -134,9 +134,9 @@ func (r request) failure(res *send.Result) error {
 	case res.Accepted() || res.Status == 0:
 		return r.wrap(cause)
 	case cause == nil:
-		return newAPIError(r.method, r.path, res)
+		return r.apiError(res)
 	}
-	return fmt.Errorf("%w; then: %w", newAPIError(r.method, r.path, res), cause)
+	return fmt.Errorf("%w; then: %w", r.apiError(res), cause)
 }
 
 // writtenID returns the id of the object that a write touched, or "".

@@ -256,3 +256,19 @@ func TestIdempotencyKeys(t *testing.T) {
 		seen[key] = true
 	}
 }
+
+func TestDoTakesNoLoginPageForASuccess(t *testing.T) {
+	t.Parallel()
+	client := serve(t, reply(200, "<html>Sign in</html>", "Location", "/login")).Client()
+	require.ErrorIs(t, client.Do(t.Context(), http.MethodPost, "/things", nil, nil), ptaas.ErrMaybeApplied)
+}
+
+func TestDoLosesAnUnreadableFieldAsAWhole(t *testing.T) {
+	t.Parallel()
+	client := serve(t, reply(200, `{"resource":{"id":"vl_1","labels":[{"name":"a"},{"name":{}}],"title":"XSS"}}`)).Client()
+	out := struct{ Resource ptaas.Finding }{ptaas.Finding{RefKey: "kept"}}
+	var fault *ptaas.DecodeError
+	require.ErrorAs(t, client.Do(t.Context(), http.MethodGet, "/findings/vl_1", nil, &out), &fault)
+	assert.Equal(t, ptaas.Finding{ID: "vl_1", Title: "XSS", RefKey: "kept"}, out.Resource)
+	assert.Equal(t, []string{"vl_1", "resource.labels"}, []string{fault.ID, fault.Field})
+}

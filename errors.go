@@ -31,6 +31,11 @@ var (
 // cause, so test for this one first.
 var ErrMaybeApplied = errors.New("the write may have been applied")
 
+// ErrCheckpointMismatch matches the error of [FindingsService.Changes] for a checkpoint that
+// was made under other filters or another organization token. If the token was replaced,
+// start again from the zero [Checkpoint].
+var ErrCheckpointMismatch = errors.New("the checkpoint does not fit")
+
 var sentinels = map[int]error{
 	http.StatusBadRequest:          ErrBadRequest,
 	http.StatusUnauthorized:        ErrUnauthorized,
@@ -59,21 +64,24 @@ type APIError struct {
 	Path string
 	// Body holds at most the first 4 KiB of the answer.
 	Body []byte
+
+	fromFileStore bool
 }
 
 const maxErrorBody, maxMessage = 4 << 10, 500
 
-func newAPIError(method, path string, res *send.Result) *APIError {
+func (r request) apiError(res *send.Result) *APIError {
 	message, requestID := problem(res)
 	body := res.Redact(string(res.Body))
 	return &APIError{
-		StatusCode: res.Status,
-		Message:    message,
-		RequestID:  cmp.Or(res.RequestID(), requestID),
-		RetryAfter: res.RetryAfter,
-		Method:     method,
-		Path:       path,
-		Body:       []byte(body[:min(len(body), maxErrorBody)]),
+		StatusCode:    res.Status,
+		Message:       message,
+		RequestID:     cmp.Or(res.RequestID(), requestID),
+		RetryAfter:    res.RetryAfter,
+		Method:        r.method,
+		Path:          r.path,
+		Body:          []byte(body[:min(len(body), maxErrorBody)]),
+		fromFileStore: r.pattern == downloadPattern,
 	}
 }
 
@@ -90,6 +98,9 @@ func (e *APIError) Error() string {
 		status = "Rate Limited"
 	}
 	text := strings.TrimSpace(fmt.Sprintf("ptaas: %s %s: %d %s", e.Method, e.Path, e.StatusCode, status))
+	if e.fromFileStore {
+		text += " from the file store"
+	}
 	if e.Message != "" {
 		text += ": " + e.Message
 	}
@@ -105,8 +116,12 @@ func (e *APIError) Error() string {
 	return text
 }
 
-// Is reports whether target is the sentinel for e's status.
+// Is reports whether target is the sentinel for e's status. A file store's 401 matches
+// none, because it says nothing about the API token.
 func (e *APIError) Is(target error) bool {
+	if e.fromFileStore && e.StatusCode == http.StatusUnauthorized {
+		return false
+	}
 	if sentinel, ok := sentinels[e.StatusCode]; ok {
 		return target == sentinel
 	}
@@ -143,7 +158,7 @@ func (e *MaybeAppliedError) Unwrap() error { return e.Err }
 
 // DecodeError reports one value that could not be read. It always comes beside the
 // resource, whose other fields are filled, and a loop may go on past it. Several
-// are joined with errors.Join.
+// are joined with errors.Join. See also [WithDecodeErrorHandler].
 type DecodeError struct {
 	// ID is that of the resource, unless it too is unreadable.
 	ID string
@@ -162,14 +177,16 @@ func (e *DecodeError) Error() string {
 // Unwrap returns the cause.
 func (e *DecodeError) Unwrap() error { return e.Err }
 
-// decodeErrors returns nil, one *DecodeError, or several joined.
-func decodeErrors(faults []decode.Fault) error {
-	if len(faults) == 0 {
-		return nil
-	}
-	errs := make([]error, len(faults))
-	for i, fault := range faults {
-		errs[i] = new(DecodeError(fault))
+// decodeErrors returns nil, one *DecodeError, or several joined. If the client has a handler
+// for them, it passes them to that and returns nil.
+func (r request) decodeErrors(faults []decode.Fault) error {
+	var errs []error
+	for _, fault := range faults {
+		if handle := r.client.cfg.OnDecodeError; handle != nil {
+			handle(fault)
+		} else {
+			errs = append(errs, new(DecodeError(fault)))
+		}
 	}
 	if len(errs) == 1 {
 		return errs[0]

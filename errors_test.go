@@ -2,6 +2,8 @@ package ptaas_test
 
 import (
 	"errors"
+	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,6 +37,9 @@ func TestErrorBodies(t *testing.T) {
 		`{"error":{"message":"No\r\n\u001b[2Jway","type":"X","request_id":"r1"}}`: ": No [2Jway (request r1)",
 		`[{"message":"name taken","request_id":"r2"},{"message":"url taken"}]`:    ": name taken; url taken (request r2)",
 		`{"message":"from a gateway"}`:                                            ": from a gateway",
+		"store is\x1b offline\n":                                                  ": store is offline",
+		strings.Repeat("x", 600):                                                  ": " + strings.Repeat("x", 500) + "…",
+		"\x00\x01binary":                                                          "",
 		`{"error":{"message":7}}`:                                                 "",
 		`<html>` + strings.Repeat("x", 100_000):                                   "",
 		``:                                                                        "",
@@ -45,4 +50,26 @@ func TestErrorBodies(t *testing.T) {
 		require.ErrorAs(t, err, &apiErr)
 		assert.Equal(t, body[:min(len(body), 4096)], string(apiErr.Body))
 	}
+}
+
+func TestADecodeErrorHandlerLetsAPlainLoopGoOn(t *testing.T) {
+	t.Parallel()
+	const bad = `{"id":"vl_1","created_at":"soon","attachments":7}`
+	list := reply(200, pageOf("", bad, `{"id":"vl_2"}`))
+	var fields []string // The race detector would see a call from another goroutine.
+	client := serve(t, list, list, list, list, reply(201, bad)).Client(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
+		fields = append(fields, e.ID+" "+e.Field)
+	}))
+
+	ids, errs := walkIDs(t.Context(), client.Findings.List(nil))
+	assert.Empty(t, errs)
+	assert.Equal(t, []string{"vl_1", "vl_2"}, ids)
+	require.NoError(t, errOf(client.Findings.List(nil).Collect(t.Context())))
+	require.NoError(t, errOf(client.Findings.List(nil).Page(t.Context())))
+	require.NoError(t, newTracker(0).run(t.Context(), client))
+	require.NoError(t, errOf(client.Findings.Get(t.Context(), "vl_1", nil)))
+	assert.Equal(t, slices.Repeat([]string{"vl_1 created_at", "vl_1 attachments"}, 5), fields)
+
+	require.NoError(t, errOf(client.Assets.Create(t.Context(), shop)))
+	require.ErrorContains(t, client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", io.Discard), `cannot read "attachments"`)
 }

@@ -3,6 +3,7 @@ package ptaas
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"time"
@@ -52,6 +53,13 @@ type Finding struct {
 	WebURL string `json:"web_url,omitempty"`
 }
 
+// LogValue keeps signed URLs out of logs.
+func (f Finding) LogValue() slog.Value {
+	type plain Finding
+	f.Attachments = hideURLs(f.Attachments)
+	return slog.AnyValue(plain(f))
+}
+
 // Label is a user's mark on a finding.
 type Label struct {
 	Name string `json:"name"`
@@ -88,7 +96,8 @@ const (
 func (s FindingSort) Desc() FindingSort { return descending(s) }
 
 // FindingListOptions are the options of [FindingsService.List]. A finding must pass
-// every filter that is set.
+// every filter that is set. An unknown asset, pentest or enum value gives an empty list,
+// and no error.
 type FindingListOptions struct {
 	// PageSize is the number of items to ask for at a time. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
@@ -144,8 +153,12 @@ func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGe
 }
 
 // DownloadAttachment streams one of finding's attachments to w. The request carries
-// no token. If the URL has expired, or finding has only its ID, the finding is fetched
-// for a fresh one. No byte is written twice: after an error, w holds a prefix of the file.
+// no token. A download that breaks off is resumed. No byte is written twice, and two
+// versions of a file are never joined: after an error, w holds a prefix of the file.
+//
+// If the URL has expired, or finding has only its ID, each call fetches the finding for a
+// fresh one, and leaves yours unchanged. To download several files for one read, call
+// [FindingsService.Get] first, and pass its result to each call within ten minutes.
 //
 // Route: GET of the attachment's download_url.
 func (s *FindingsService) DownloadAttachment(ctx context.Context, finding *Finding, attachmentID string, w io.Writer, opts ...CallOption) error {

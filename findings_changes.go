@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -38,8 +39,17 @@ type FindingBatch struct {
 	Checkpoint Checkpoint
 }
 
+// LogValue keeps signed URLs out of logs.
+func (b FindingBatch) LogValue() slog.Value {
+	return slog.GroupValue(slog.Any("Findings", loggedEach(b.Findings)), slog.Any("Checkpoint", b.Checkpoint))
+}
+
+// String returns what LogValue logs. Without it, the verb %s would print signed URLs.
+func (b FindingBatch) String() string { return b.LogValue().String() }
+
 // Changes yields the findings that were created or changed since checkpoint, and ends
-// when it has caught up. If nothing has changed, it yields nothing. The options may be nil.
+// when it has caught up with the time at which it began. What changes after that may be left
+// to the next run. If nothing has changed, it yields nothing. The options may be nil.
 //
 // The latest version of every finding is delivered at least once, so store findings by
 // ID. That holds when findings change during the run, when thousands share one
@@ -47,9 +57,9 @@ type FindingBatch struct {
 // cannot be seen here; [EventFindingDeleted] reports them.
 //
 // A [*DecodeError] comes beside its batch, whose checkpoint moves past the finding, and
-// the loop may go on. Any other error comes with nil and ends the loop. It is an error
-// if the checkpoint was made under other filters or another organization token, or if
-// the service does not sort and filter as asked.
+// the loop may go on. Any other error comes with nil and ends the loop. A checkpoint
+// made under other filters or another organization token gives [ErrCheckpointMismatch]. It is
+// also an error if the service does not sort and filter as asked.
 //
 // Route: GET /findings.
 func (s *FindingsService) Changes(ctx context.Context, checkpoint Checkpoint, options *FindingChangesOptions, opts ...CallOption) iter.Seq2[*FindingBatch, error] {
@@ -68,7 +78,7 @@ func (s *FindingsService) Changes(ctx context.Context, checkpoint Checkpoint, op
 		err = changes.Read(ctx, source.fetch, checkpoint.at, cmp.Or(o.Overlap, time.Minute), func(batch changes.Batch[findingItem]) bool {
 			findings, faults := splitItems(batch.Values)
 			next := Checkpoint{at: batch.Checkpoint, filters: scope.filters, org: scope.org}
-			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, decodeErrors(faults))
+			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, r.decodeErrors(faults))
 		})
 		if errors.As(err, new(changes.ServiceError)) {
 			err = r.wrap(err)
@@ -108,7 +118,7 @@ func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page
 	took := time.Since(began)
 
 	page := paging.Decode[Finding](resp)
-	if err := cmp.Or(finishPage(s.request, page), s.request.wrap(page.LinkErr)); err != nil {
+	if err := cmp.Or(finishPage(s.request, s.list, page), s.request.wrap(page.LinkErr)); err != nil {
 		return changes.Page[findingItem]{}, err
 	}
 	out := changes.Page[findingItem]{Cursor: page.Query, Next: page.NextQuery, Rows: make([]changes.Row[findingItem], len(page.Items))}

@@ -36,6 +36,7 @@ type model struct {
 	now      time.Time
 	shown    time.Duration // the precision of times in answers
 	rounds   bool          // them, rather than cutting them off
+	cuts     bool          // time filters to whole seconds
 	maxLimit int
 	between  func()           // runs before each request
 	onQuery  func(url.Values) // likewise
@@ -159,6 +160,9 @@ func (m *model) selected(query url.Values) []modelRow {
 		for suffix, outside := range map[string]int{"_gte": -1, "_lte": 1} {
 			if query.Has(name + suffix) {
 				bound := instant(query.Get(name + suffix))
+				if m.cuts {
+					bound = bound.Truncate(time.Second)
+				}
 				rows = slices.DeleteFunc(rows, func(r modelRow) bool { return r.time(name).IsZero() || r.time(name).Compare(bound) == outside })
 			}
 		}
@@ -265,7 +269,7 @@ func TestChangesLosesNothing(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m, tr := randomModel(random), newTracker(1+random.IntN(8))
 		c := &churn{model: m, random: random, left: 25}
-		m.between, m.rounds = c.step, seed%3 == 0
+		m.between, m.rounds, m.cuts = c.step, seed%3 == 0, seed%4 == 0
 		for range 5 {
 			tr.crashyRun(t, m, random)
 		}

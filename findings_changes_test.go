@@ -3,9 +3,11 @@ package ptaas_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,6 +102,9 @@ func TestChangesReadsHardCasesWhole(t *testing.T) {
 		"no created_at":          newModel().add(95, func(int) (time.Time, time.Time) { return time.Time{}, longAgo }),
 		"some lack updated_at":   newModel().add(40, apart).add(3, func(int) (time.Time, time.Time) { return longAgo, time.Time{} }),
 		"ties, and some lack":    newModel().add(40, together).add(3, func(int) (time.Time, time.Time) { return longAgo, time.Time{} }),
+		"cut filters":            new(changed(*newModel().add(95, fine(370*time.Millisecond)), func(m *model) { m.cuts = true })),
+		"cut filters, crowded":   new(changed(*newModel().add(95, fine(37*time.Millisecond)), func(m *model) { m.cuts = true })),
+		"cut filters, and ties":  new(changed(*newModel().add(45, together).add(50, apart), func(m *model) { m.cuts = true })),
 		"a smaller page at most": new(changed(*newModel().add(300, apart), func(m *model) { m.maxLimit = 100 })),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,6 +172,7 @@ func TestChangesRefuses(t *testing.T) {
 		"403 Forbidden":              try(serve(t, reply(403, "")).Client(), tr.options),
 	} {
 		require.ErrorContains(t, err, want)
+		assert.Equal(t, strings.Contains(err.Error(), "made under"), errors.Is(err, ptaas.ErrCheckpointMismatch), want)
 	}
 	assert.Len(t, m.queries, 1)
 }
@@ -326,4 +332,42 @@ func TestChangesRefusesCursorsThatLoop(t *testing.T) {
 	t.Parallel()
 	client := serve(t, page("/findings?cursor=c1")).Client()
 	require.ErrorContains(t, newTracker(3).run(t.Context(), client), "form a loop")
+}
+
+func TestChangesAMillisecondApartAreThriftyToo(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel(), newTracker(0)
+	m.add(10_000, func(i int) (time.Time, time.Time) { return longAgo, longAgo.Add(time.Duration(i) * time.Millisecond) })
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Equal(t, 10_000, tr.delivered)
+	assert.Len(t, m.queries, 12)
+}
+
+func TestChangesEndsThoughEditsOutrunTheCaller(t *testing.T) {
+	t.Parallel()
+	m, tr, edits := newModel().add(3000, apart), newTracker(0), 0
+	start := m.now
+	for batch, err := range m.client().Findings.Changes(t.Context(), tr.checkpoint, nil) {
+		require.NoError(t, err)
+		require.Less(t, len(m.queries), 10, "the run does not end")
+		tr.store(batch.Findings)
+		tr.checkpoint = batch.Checkpoint
+		for range 2 * len(batch.Findings) { // Each finding takes a second, in which two are edited.
+			m.now, edits = m.now.Add(500*time.Millisecond), edits+1
+			row := &m.rows[edits*7%len(m.rows)]
+			row.version, row.updated = row.version+1, m.now
+		}
+	}
+	assert.WithinRange(t, tr.checkpoint.Time(), start.Add(-2*time.Minute), start.Add(-time.Minute))
+
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Empty(t, m.lost(tr.stored), "the next run has the rest")
+}
+
+func TestChangesReadsFindingsDatedAheadOfTheServicesClock(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel().add(35, apart), newTracker(10)
+	m.now = longAgo.Add(-time.Hour)
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Empty(t, m.lost(tr.stored))
 }

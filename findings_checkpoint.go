@@ -28,6 +28,11 @@ const (
 
 var checkpointPrefix = regexp.MustCompile(`^cp([1-9][0-9]{0,3})_`)
 
+// Time returns how far the sync has come: every change before it has been delivered. It is
+// zero at the start. It stays just past the latest change while nothing changes, so an old
+// Time means lag only if runs are failing or still yield findings.
+func (c Checkpoint) Time() time.Time { return c.at }
+
 // String returns the checkpoint's text.
 func (c Checkpoint) String() string {
 	text := strings.Join([]string{"cp" + checkpointVersion, c.at.Format(checkpointLayout), c.filters, c.org}, "_")
@@ -60,9 +65,9 @@ func (c Checkpoint) checkScope(scope Checkpoint) error {
 	case c.at.IsZero():
 		return nil
 	case c.filters != scope.filters:
-		return errors.New("the checkpoint was made under other filters: keep one for each PentestID and AssetID")
+		return fmt.Errorf("%w: it was made under other filters: keep one for each PentestID and AssetID", ErrCheckpointMismatch)
 	case c.org != scope.org:
-		return errors.New("the checkpoint was made under another organization token: keep one for each")
+		return fmt.Errorf("%w: it was made under another organization token: keep one for each", ErrCheckpointMismatch)
 	}
 	return nil
 }

@@ -3,7 +3,9 @@ package ptaas
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,7 +21,7 @@ import (
 // anew, and nothing is sent before one does.
 //
 // With no page size set it asks for 1000 items, and steps down if the service refuses
-// that. It follows each link whatever the page held, and adds back the filters that a
+// that or the first page is too heavy to arrive. It follows each link whatever the page held, and adds back the filters that a
 // link lacks. A link to another origin, or to a page seen before, is an error.
 //
 // A [*DecodeError] comes beside its values, and a loop may go on past it. Any other
@@ -36,7 +38,8 @@ type Pager[T any] struct {
 type Page[T any] struct {
 	Items []*T
 	// NextCursor and PrevCursor lead to the pages around this one, or are empty. To
-	// resume, list again with the same options and one of these as the Cursor.
+	// resume, list again with the same options and one of these as the Cursor. They
+	// are opaque, and are not always the service's own text.
 	NextCursor string
 	PrevCursor string
 }
@@ -75,7 +78,7 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 					return
 				}
 				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
-				if !yield(item.Value, decodeErrors(item.Faults)) {
+				if !yield(item.Value, p.request.decodeErrors(item.Faults)) {
 					return
 				}
 			}
@@ -94,7 +97,7 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 		all = append(all, page.Items...)
 	}
 	values, faults := splitItems(all)
-	return values, decodeErrors(faults)
+	return values, p.request.decodeErrors(faults)
 }
 
 // Pages yields every page, with its [*DecodeError] values joined. It never reads ahead.
@@ -142,7 +145,7 @@ func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages func(conte
 			return
 		}
 		for page := range pages(ctx, list) {
-			if err = finishPage(r, page); err != nil {
+			if err = finishPage(r, list, page); err != nil {
 				break
 			}
 			if !yield(page, nil) {
@@ -170,18 +173,24 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	return r, list, nil
 }
 
-// finishPage returns the error of a request that gave no page.
-func finishPage[T any](r request, page paging.Page[T]) error {
+// finishPage returns the error of a request that gave no page, or one empty page too many.
+func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error {
 	var body decoded
 	if page.BodyErr != nil {
 		body.err = r.unreadable(page.Result, page.BodyErr)
 	}
-	return r.finish(page.Result, body)
+	switch err := r.finish(page.Result, body); {
+	case err != nil && page.Result.TooHeavy:
+		return fmt.Errorf("%w; if the page is too heavy, set a smaller PageSize", err)
+	case err != nil:
+		return err
+	}
+	return r.wrap(list.CountItems(page.Response, len(page.Items)))
 }
 
 func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {
 	items, faults := splitItems(page.Items)
-	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, decodeErrors(faults)
+	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, p.request.decodeErrors(faults)
 }
 
 // splitItems returns the values of items, and all their unreadable fields.
@@ -192,4 +201,23 @@ func splitItems[T any](items []decode.Item[T]) (values []*T, faults []decode.Fau
 		faults = append(faults, item.Faults...)
 	}
 	return values, faults
+}
+
+// LogValue logs each item as it would be logged alone, so with its secrets hidden.
+func (p Page[T]) LogValue() slog.Value {
+	return slog.GroupValue(slog.Any("Items", loggedEach(p.Items)), slog.String("NextCursor", p.NextCursor), slog.String("PrevCursor", p.PrevCursor))
+}
+
+// String returns what LogValue logs. Without it, the verb %s would print the items' secrets.
+func (p Page[T]) String() string { return p.LogValue().String() }
+
+// loggedEach applies the LogValue of each item, which slog does not do inside a slice.
+func loggedEach[T any](items []*T) []any {
+	logged := make([]any, len(items))
+	for i, item := range items {
+		if item != nil {
+			logged[i] = slog.AnyValue(item).Resolve().Any()
+		}
+	}
+	return logged
 }

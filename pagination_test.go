@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"runtime"
 	"testing"
 	"testing/synctest"
 
@@ -233,6 +234,13 @@ func TestReadAhead(t *testing.T) {
 			got = append(got, resp.RequestID)
 		}
 		assert.Equal(t, []string{"r1", "r2"}, got)
+	})
+	bubble(t, "a goroutine that exits, as in t.Fatal, is an error", func(t *testing.T) {
+		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
+			runtime.Goexit()
+			return "", nil
+		}))
+		require.ErrorContains(t, errOf(client.Findings.List(nil).Collect(t.Context())), "runtime.Goexit")
 	})
 	bubble(t, "a panic in the caller's code reaches the caller", func(t *testing.T) {
 		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) { panic("boom") }))

@@ -196,7 +196,7 @@ func (s *Server) URL() (url string) {
 }
 
 // Endpoints returns the addresses on loopback. That of the fake's own region, and V1,
-// are [Server.URL]. The other region's refuses every token.
+// are [Server.URL]. The other region's refuses every token. Like URL, it opens a socket.
 func (s *Server) Endpoints() ptaas.Endpoints {
 	s.test.Helper()
 	return s.cfg.endpoints(s.URL())

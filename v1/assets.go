@@ -1,6 +1,10 @@
 package v1
 
 import (
+	"fmt"
+	"log/slog"
+	"slices"
+
 	"github.com/ptaas/ptaas"
 )
 
@@ -18,12 +22,49 @@ type Asset struct {
 	WebURL      string          `json:"web_url,omitempty"`
 }
 
+// LogValue keeps signed URLs out of logs.
+func (a Asset) LogValue() slog.Value {
+	type plain Asset
+	a.Logo, a.Attachments = ptaas.Secret(a.Logo).String(), hideURLs(a.Attachments)
+	return slog.AnyValue(plain(a))
+}
+
+// String returns the asset's fields, with its signed URLs hidden.
+func (a Asset) String() string { return fmt.Sprintf("%+v", a.LogValue().Any()) }
+
+// GoString is [Asset.String], for the verb %#v.
+func (a Asset) GoString() string { return a.String() }
+
 // Attachment is a file of an asset.
 type Attachment struct {
 	// Token is the attachment's identifier, and no secret.
 	Token string `json:"token"`
-	// DownloadURL gives the file to anyone who has it, for ten minutes. Do not log it.
+	// DownloadURL gives the file to anyone who has it, for ten minutes. Packages fmt and slog
+	// hide it when they print the attachment or its asset.
 	DownloadURL string `json:"download_url"`
+}
+
+// Format prints the attachment with its DownloadURL hidden.
+func (a Attachment) Format(f fmt.State, verb rune) {
+	type Attachment struct {
+		Token       string
+		DownloadURL ptaas.Secret
+	}
+	fmt.Fprintf(f, fmt.FormatString(f, verb), Attachment{a.Token, ptaas.Secret(a.DownloadURL)})
+}
+
+// LogValue keeps the DownloadURL out of logs.
+func (a Attachment) LogValue() slog.Value {
+	type plain Attachment
+	return slog.AnyValue(plain(hideURLs([]Attachment{a})[0]))
+}
+
+func hideURLs(attachments []Attachment) []Attachment {
+	hidden := slices.Clone(attachments)
+	for i, a := range hidden {
+		hidden[i].DownloadURL = ptaas.Secret(a.DownloadURL).String()
+	}
+	return hidden
 }
 
 // List returns a pager over the organization's assets. The options may be nil.

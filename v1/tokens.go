@@ -19,7 +19,8 @@ type TokensService struct{ core *ptaas.Client }
 type Token struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// LastCharacters are the token's last four. Only a list has them.
+	// LastCharacters are the token's last four, and only a list has them. A deployment may
+	// send the word "redacted" instead, so select a token by its ID or Name.
 	LastCharacters string `json:"last_characters"`
 	// ExpireAt is zero: the service does not let tokens expire.
 	ExpireAt time.Time `json:"expire_at,omitzero"`

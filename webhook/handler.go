@@ -8,16 +8,19 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/decode"
@@ -36,10 +39,14 @@ import (
 //	500  handle returned an error or panicked
 //	503  handle is still at work on the same event
 //
+// If the sender hangs up, handle goes on, and a redelivery gets 503 and later 204. Its context
+// ends by [WithTimeout], or when the request's ends with the cause [http.ErrServerClosed],
+// which a server's BaseContext can give at shutdown.
+//
 // It remembers the last 10,000 events that were handled, in memory. A restart or a
 // second replica can still see an event twice, so handle must tolerate that.
 func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) error, opts ...Option) (http.Handler, error) {
-	cfg := config{secrets: []string{string(secret)}, maxBody: 1 << 20}
+	cfg := config{secrets: []string{string(secret)}, maxBody: 1 << 20, timeout: 5 * time.Minute}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&cfg)
@@ -53,8 +60,8 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 		return nil, errors.New("webhook: the function is nil")
 	case cfg.maxBody <= 0:
 		return nil, errors.New("webhook: WithMaxBodyBytes: must be positive")
-	case cfg.logger == nil:
-		cfg.logger = slog.New(slog.DiscardHandler)
+	case cfg.timeout <= 0:
+		return nil, errors.New("webhook: WithTimeout: must be positive")
 	}
 	authentic := func(given string) bool { // A closure, so that fmt cannot print the digests.
 		sum, matches := sha256.Sum256([]byte(strings.TrimSpace(given))), 0
@@ -63,13 +70,16 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 		}
 		return matches == 1 || len(digests) == 0
 	}
-	return &handler{authentic: authentic, handle: handle, maxBody: cfg.maxBody, logger: cfg.logger}, nil
+	return &handler{authentic: authentic, handle: handle, maxBody: cfg.maxBody, timeout: cfg.timeout, logger: cmp.Or(cfg.logger, noLogger)}, nil
 }
+
+var noLogger = slog.New(slog.DiscardHandler)
 
 type handler struct {
 	authentic func(secret string) bool
 	handle    func(context.Context, *ptaas.Event) error
 	maxBody   int64
+	timeout   time.Duration
 	logger    *slog.Logger
 	ledger    ledger
 }
@@ -131,13 +141,37 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 	defer func() {
 		if p := recover(); p != nil {
 			status, err = http.StatusInternalServerError, fmt.Errorf("event %q: panic: %v\n%s", id, p, debug.Stack())
+			if h.logger == noLogger {
+				logToServer(ctx, err)
+			}
 		}
 		h.ledger.end(id, status == http.StatusNoContent)
 	}()
-	if err := h.handle(ctx, event); err != nil {
+	workCtx, cancel := h.workContext(ctx)
+	defer cancel()
+	if err := h.handle(workCtx, event); err != nil {
 		return http.StatusInternalServerError, fmt.Errorf("event %q: %w", id, err)
 	}
 	return http.StatusNoContent, nil
+}
+
+// workContext returns the context for the user's function. It does not end when the sender
+// hangs up, or a function that is slower than the sender's patience would never finish.
+func (h *handler) workContext(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(request), h.timeout)
+	context.AfterFunc(request, func() {
+		if errors.Is(context.Cause(request), http.ErrServerClosed) {
+			cancel()
+		}
+	})
+	return ctx, cancel
+}
+
+// logToServer reports a panic where the server that runs the handler reports its own.
+func logToServer(ctx context.Context, err error) {
+	if server, ok := ctx.Value(http.ServerContextKey).(*http.Server); ok {
+		cmp.Or(server.ErrorLog, log.Default()).Printf("webhook: %v", err)
+	}
 }
 
 type faultsKey struct{}

@@ -6,17 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/webhook"
 )
 
@@ -174,6 +177,7 @@ func TestSecrets(t *testing.T) {
 	require.ErrorContains(t, refusal(" ", ignore), "the secret is empty")
 	require.ErrorContains(t, refusal("s", ignore, webhook.WithExtraSecrets("")), "WithExtraSecrets")
 	require.ErrorContains(t, refusal("s", ignore, webhook.WithMaxBodyBytes(0)), "WithMaxBodyBytes")
+	require.ErrorContains(t, refusal("s", ignore, webhook.WithTimeout(0)), "WithTimeout")
 	require.ErrorContains(t, refusal("s", nil), "the function is nil")
 }
 
@@ -191,4 +195,70 @@ func FuzzDelivery(f *testing.F) {
 			assert.NotEmpty(t, e.ID)
 		}
 	})
+}
+
+// post delivers an event over HTTP, and hangs up after ten seconds as a sender might.
+func post(t *testing.T, client *http.Client) int {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://in.test", strings.NewReader(published))
+	require.NoError(t, err)
+	req.Header.Set("X-Secret", "hunter2")
+	resp, err := client.Do(req)
+	if err != nil {
+		return 0
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode
+}
+
+func TestASlowFunctionOutlivesItsSender(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := newReceiver(t)
+		r.act = func(ctx context.Context) error {
+			select {
+			case <-time.After(12 * time.Second):
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		}
+		client := wiretest.New(t, r.ServeHTTP).HTTP
+		assert.Zero(t, post(t, client))
+		<-time.After(5 * time.Second)
+		assert.Equal(t, 204, post(t, client))
+		assert.Len(t, r.events, 1)
+	})
+}
+
+func TestWithNoLoggerAPanicGoesToTheServersLog(t *testing.T) {
+	t.Parallel()
+	var logged bytes.Buffer
+	r := newReceiver(t)
+	r.act = func(context.Context) error { panic("boom") }
+	srv := &http.Server{ErrorLog: log.New(&logged, "", 0)}
+	req := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.ServerContextKey, srv), http.MethodPost, "/", strings.NewReader(published))
+	req.Header.Set("X-Secret", "hunter2")
+	w := httptest.NewRecorder()
+
+	r.ServeHTTP(w, req)
+
+	assert.Equal(t, 500, w.Code)
+	assert.Regexp(t, `(?s)event "eve_1": panic: boom.*handler_test.go`, logged.String())
+}
+
+func TestTheFunctionHasATimeout(t *testing.T) {
+	t.Parallel()
+	for want, opt := range map[time.Duration]webhook.Option{5 * time.Minute: nil, time.Second: webhook.WithTimeout(time.Second)} {
+		synctest.Test(t, func(t *testing.T) {
+			r, start := newReceiver(t, opt), time.Now()
+			r.act = func(ctx context.Context) error {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			assert.Equal(t, 500, r.post(published))
+			assert.Equal(t, want, time.Since(start))
+		})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"time"
 )
 
 // Option configures a handler.
@@ -15,6 +16,7 @@ type config struct {
 	noSecret bool
 	maxBody  int64
 	logger   *slog.Logger
+	timeout  time.Duration
 }
 
 // WithExtraSecrets accepts more secrets, as during a rotation: add the new one here,
@@ -38,8 +40,14 @@ func WithMaxBodyBytes(limit int64) Option {
 	return func(c *config) { c.maxBody = limit }
 }
 
+// WithTimeout ends the context of your function after timeout. The default is 5 minutes.
+func WithTimeout(timeout time.Duration) Option {
+	return func(c *config) { c.timeout = timeout }
+}
+
 // WithLogger logs why a delivery was not accepted, with your function's error or panic.
-// By default nothing is logged.
+// Without it, only a panic is logged: to the ErrorLog of the [net/http.Server], as a panic in
+// any handler would be.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.logger = logger }
 }

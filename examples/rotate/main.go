@@ -1,4 +1,4 @@
-// Command rotate replaces the API token in PTAAS_API_TOKEN, and writes the new one to a
+// Command rotate replaces the API token that -token names, and writes the new one to a
 // file. The service shows the new secret only once, so all that can fail is done before the
 // refresh, and storing the secret is the first thing done after it.
 package main
@@ -21,6 +21,7 @@ func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
 	path := env.Flags.String("out", "", "the `file` for the new token")
+	which := env.Flags.String("token", "", "the `id or name` of the token, if you have several")
 	if _, err := env.ConnectToWrite("revoke the API token"); err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func run(ctx context.Context, env *program.Env) error {
 	if err != nil {
 		return err
 	}
-	id, err := tokenID(ctx, client, current)
+	id, err := tokenID(ctx, client, strings.TrimSpace(*which), current)
 	if err != nil {
 		return err
 	}
@@ -69,19 +70,23 @@ func run(ctx context.Context, env *program.Env) error {
 	return env.Tolerate(err)
 }
 
-// tokenID finds the token in use by its last characters.
-func tokenID(ctx context.Context, client *v1.Client, secret string) (string, error) {
-	var ids []string
-	for token, err := range client.Tokens.List(nil).All(ctx) {
-		if err != nil {
-			return "", err
-		}
-		if token.LastCharacters != "" && strings.HasSuffix(secret, token.LastCharacters) {
-			ids = append(ids, token.ID)
-		}
+// tokenID finds the token with the given id or name. With none given, it takes the only
+// token, or the one that ends like the secret in use, which a service need not reveal.
+func tokenID(ctx context.Context, client *v1.Client, which, secret string) (string, error) {
+	tokens, err := client.Tokens.List(nil).Collect(ctx)
+	if err != nil {
+		return "", err
 	}
-	if len(ids) != 1 {
-		return "", fmt.Errorf("%d tokens end like the one in use, so none was refreshed", len(ids))
+	var matches, choices []string
+	for _, token := range tokens {
+		inUse := len(tokens) == 1 || len(token.LastCharacters) == 4 && strings.HasSuffix(secret, token.LastCharacters)
+		if which == "" && inUse || which != "" && (which == token.ID || which == token.Name) {
+			matches = append(matches, token.ID)
+		}
+		choices = append(choices, fmt.Sprintf("%q (%q)", token.ID, token.Name))
 	}
-	return ids[0], nil
+	if len(matches) != 1 {
+		return "", fmt.Errorf("%d tokens match, so none was refreshed: set -token to one of %s", len(matches), strings.Join(choices, ", "))
+	}
+	return matches[0], nil
 }

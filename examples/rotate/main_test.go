@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -49,4 +52,30 @@ func TestTheNewSecretIsStored(t *testing.T) {
 	srv.Inject(ptaastest.Fault{Route: "POST /tokens/{id}/refresh", DropResponse: true})
 	_, _, err = programtest.Run(t, run, "-write", "-out", path)
 	require.ErrorContains(t, err, "make a new one in the web application")
+}
+
+func TestOnAServiceThatRedactsLastCharacters(t *testing.T) {
+	var refreshed []string
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			refreshed = append(refreshed, r.URL.Path)
+			fmt.Fprint(w, `{"id":"api_2","secret":"new-one"}`)
+			return
+		}
+		fmt.Fprint(w, `{"data":[{"resource":{"id":"api_1","name":"Laptop","last_characters":"redacted"}},
+			{"resource":{"id":"api_2","name":"CI","last_characters":"redacted"}}]}`)
+	}))
+	defer srv.Close()
+	t.Setenv("PTAAS_BASE_URL", srv.URL)
+	t.Setenv("PTAAS_API_TOKEN", "t")
+
+	for which, want := range map[string]bool{"CI": true, "api_2": true, "": false, "Desktop": false} {
+		_, _, err := programtest.Run(t, run, "-write", "-out", filepath.Join(t.TempDir(), "token"), "-token", which)
+		if want {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, `set -token to one of "api_1" ("Laptop"), "api_2" ("CI")`)
+		}
+	}
+	assert.Equal(t, []string{"/tokens/api_2/refresh", "/tokens/api_2/refresh"}, refreshed)
 }

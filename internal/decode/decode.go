@@ -49,8 +49,8 @@ func Value(data []byte, out any) ([]Fault, error) {
 	if err := checkStart(data); err != nil {
 		return nil, err
 	}
-	err := json.Unmarshal(data, out, strict)
-	if err == nil {
+	// A pass that fails leaves part of a list behind, so it is tried on a scratch value first.
+	if json.Unmarshal(data, newLike(out), strict) == nil && json.Unmarshal(data, out, strict) == nil {
 		return nil, nil
 	}
 	if err := json.Unmarshal(data, new(jsontext.Value), common); err != nil {
@@ -149,3 +149,24 @@ func kindName(k jsontext.Kind) string {
 
 // newLike returns a new pointer of the same type as the pointer p.
 func newLike(p any) any { return reflect.New(reflect.TypeOf(p).Elem()).Interface() }
+
+// HasMoreValuesThan reports whether JSON holds more than limit values, at any depth. It
+// decodes none of them.
+func HasMoreValuesThan(data []byte, limit int) bool {
+	// Every value but the first follows one of these, and counting them is far quicker than parsing.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) < limit {
+		return false
+	}
+	dec := newDecoder(trim(data))
+	for values := 0; values <= limit; {
+		kind, length := dec.StackIndex(dec.StackDepth())
+		token, err := dec.ReadToken()
+		if err != nil {
+			return false // Whoever decodes the data will say why.
+		}
+		if isName := kind == '{' && length%2 == 0; !isName && token.Kind() != ']' {
+			values++
+		}
+	}
+	return true
+}

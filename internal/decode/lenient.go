@@ -27,7 +27,7 @@ var errMisfit = errors.New("wrong kind of value")
 func scalar[T any](parse func(string) (T, error)) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, out *T) error {
 		if k := dec.PeekKind(); k == '{' || k == '[' || k == 'n' {
-			return errors.ErrUnsupported // The default reader zeroes or refuses it.
+			return errUseDefault // The default reader zeroes or refuses it.
 		}
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -100,14 +100,14 @@ func readString(dec *jsontext.Decoder, out *string) error {
 		*out = strings.Join(list, "")
 		return nil
 	}
-	return errors.ErrUnsupported
+	return errUseDefault
 }
 
 // readTime reads a timestamp into UTC, so that every spelling of one instant
 // gives the same value.
 func readTime(dec *jsontext.Decoder, out *time.Time) error {
 	if dec.PeekKind() != '"' {
-		return errors.ErrUnsupported
+		return errUseDefault
 	}
 	quoted, err := dec.ReadValue()
 	if err != nil {

@@ -1,7 +1,9 @@
 package decode
 
 import (
+	"bytes"
 	"cmp"
+	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -9,9 +11,19 @@ import (
 )
 
 // Problem returns the message and request id of an error body: {"error":{…}}, a
-// bare array of the inner objects, or what a gateway might send in their place.
+// bare array of the inner objects, or the text that a gateway sends in their place.
 func Problem(data []byte) (message, requestID string) {
+	if IsPlainText(data) {
+		return string(trim(data)), ""
+	}
 	return problem(trim(data), 4)
+}
+
+// IsPlainText reports whether a body is text, and neither JSON nor markup.
+func IsPlainText(data []byte) bool {
+	data = trim(data)
+	return len(data) > 0 && !bytes.ContainsAny(data[:1], `{["<`) && string(data) != "null" &&
+		strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
 func problem(v jsontext.Value, depth int) (message, requestID string) {

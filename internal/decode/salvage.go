@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +24,7 @@ func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 		id := idOf(raw)
 		raw, faults = dropMisfits(raw, fits, maxSalvageDepth)
 		for i := range faults {
-			faults[i].ID = id
+			faults[i].ID = cmp.Or(id, faults[i].ID)
 		}
 	}
 	if err := json.Unmarshal(raw, out, lenient); err != nil {
@@ -49,9 +50,10 @@ func dropMisfits(object []byte, fits func([]byte) error, depth int) (kept []byte
 				return nil //nolint:nilerr // It is among the faults.
 			}
 			var inner []Fault
+			id := idOf(value)
 			value, inner = dropMisfits(value, memberFits, depth-1)
 			for _, f := range inner {
-				faults = append(faults, Fault{Field: name + "." + f.Field, Err: f.Err})
+				faults = append(faults, Fault{ID: cmp.Or(id, f.ID), Field: name + "." + f.Field, Err: f.Err})
 			}
 		}
 		if len(kept) > 1 {

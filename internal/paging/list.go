@@ -9,7 +9,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -20,8 +22,16 @@ import (
 // resource, and the specification gives no maximum.
 var defaultSizes = []string{"1000", "500", "100", "10"}
 
-// SendFunc makes the request for one page, whose query is already escaped.
-type SendFunc func(ctx context.Context, query string) *send.Result
+// maxEmptyPages is how many pages in a row may have a link and no items.
+const maxEmptyPages = 1000
+
+// sizeMark joins a cursor to the page size that it must be used with. No cursor of the
+// service's has it, because package route escapes it.
+const sizeMark = "|"
+
+// SendFunc makes the request for one page. Its query is already escaped. The lighter ones
+// are for the retries, if the page proves too heavy to arrive.
+type SendFunc func(ctx context.Context, query string, lighter []string) *send.Result
 
 // List fetches the pages of one list, and remembers the page size that works. It is for
 // one goroutine at a time.
@@ -34,12 +44,17 @@ type List struct {
 
 	sizes    []string // the page size in use, and then the smaller ones to fall back on
 	accepted bool     // the service has accepted the size, so a later 400 is about something else
+	// lightened is true if the size went down for a reason that may pass. A new list would
+	// then start at another size, under which a cursor can mean other rows.
+	lightened bool
+
+	emptyPages int // in a row
 }
 
 // New returns the list at path under base. The query holds its filters, and may hold a
 // limit and a cursor to start at.
 func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, error) {
-	l := &List{base: base, path: path, send: send, filters: url.Values{}, start: route.At(query.Get("cursor")), sizes: defaultSizes}
+	l := &List{base: base, path: path, send: send, filters: url.Values{}, sizes: defaultSizes}
 	maps.Copy(l.filters, query)
 	l.filters.Del("cursor")
 	l.filters.Del("limit")
@@ -49,6 +64,11 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 		}
 		l.sizes = []string{query.Get("limit")}
 	}
+	cursor := query.Get("cursor")
+	if bare, size, _ := strings.Cut(cursor, sizeMark); slices.Contains(defaultSizes, size) {
+		cursor, l.sizes, l.lightened = bare, []string{size}, true
+	}
+	l.start = route.At(cursor)
 	return l, nil
 }
 
@@ -65,15 +85,41 @@ type Response struct {
 }
 
 // First fetches the page that the list starts at, under its own filters and the extra ones.
+//
+// If the page is too heavy, it steps down to a smaller size, but not under a cursor, which
+// may count pages. If the service refuses the size outright it steps down under a cursor
+// too, because the cursor cannot have been made with that size.
 func (l *List) First(ctx context.Context, extra url.Values) Response {
+	mayLighten := l.start.Cursor == "" && !extra.Has("limit")
 	for {
-		r := l.Follow(ctx, l.start.Query(l.query(extra)), extra)
-		if l.accepted || len(l.sizes) == 1 || !refusesSize(r.Result.Status) {
-			l.accepted = true
-			return r
+		var lighter []string
+		if mayLighten {
+			lighter = l.lighterQueries(extra)
 		}
-		l.sizes = l.sizes[1:]
+		res := l.send(ctx, l.start.Query(l.query(extra)), lighter)
+		l.sizes, l.lightened = l.sizes[res.StepsDown:], l.lightened || res.StepsDown > 0
+
+		switch hasSmaller := len(l.sizes) > 1; {
+		case hasSmaller && mayLighten && res.TooLarge():
+			l.sizes, l.lightened = l.sizes[1:], true
+		case hasSmaller && !l.accepted && refusesSize(res.Status):
+			l.sizes = l.sizes[1:]
+		default:
+			l.accepted = true
+			return l.readLinks(res, l.start.Query(l.query(extra)), extra)
+		}
 	}
+}
+
+// lighterQueries returns the first page's query with each smaller size but the last. An
+// outage looks like a page that is too heavy, and should not leave a walk at 10 a page.
+func (l *List) lighterQueries(extra url.Values) (queries []string) {
+	for i := 1; i < len(l.sizes)-1; i++ {
+		query := l.query(extra)
+		query.Set("limit", l.sizes[i])
+		queries = append(queries, query.Encode())
+	}
+	return queries
 }
 
 func refusesSize(status int) bool {
@@ -91,7 +137,7 @@ func (l *List) query(extra url.Values) url.Values {
 // Follow fetches the page at a response's Query or NextQuery. The extra filters are those
 // that were given to First.
 func (l *List) Follow(ctx context.Context, query string, extra url.Values) Response {
-	return l.readLinks(l.send(ctx, query), query, extra)
+	return l.readLinks(l.send(ctx, query, nil), query, extra)
 }
 
 func (l *List) readLinks(res *send.Result, query string, extra url.Values) Response {
@@ -100,19 +146,40 @@ func (l *List) readLinks(res *send.Result, query string, extra url.Values) Respo
 		return r
 	}
 	if prev, err := route.ParseLink(res.Links.Prev, l.base, l.path); err == nil {
-		r.PrevCursor = prev.Cursor
+		r.PrevCursor = l.savedCursor(prev)
 	}
 	if res.Links.Next == "" {
 		return r
 	}
 	next, err := route.ParseLink(res.Links.Next, l.base, l.path)
-	r.NextCursor = next.Cursor
+	r.NextCursor = l.savedCursor(next)
 	if err != nil {
 		r.LinkErr = fmt.Errorf("cannot follow next_page: %w", err)
 	} else {
 		r.NextQuery = next.Query(l.query(extra))
 	}
 	return r
+}
+
+// savedCursor returns the cursor that the user can resume at.
+func (l *List) savedCursor(link route.Link) string {
+	if l.lightened && link.Cursor != "" {
+		return link.Cursor + sizeMark + l.sizes[0]
+	}
+	return link.Cursor
+}
+
+// CountItems returns an error if the list has gone on for too long with no items. Unlike the
+// other methods, it may be called while a page is being fetched.
+func (l *List) CountItems(r Response, items int) error {
+	if items > 0 || r.NextQuery == "" {
+		l.emptyPages = 0
+		return nil
+	}
+	if l.emptyPages++; l.emptyPages >= maxEmptyPages {
+		return fmt.Errorf("the service sent %d empty pages in a row, and the list still has no end", maxEmptyPages)
+	}
+	return nil
 }
 
 // Page is a response with its items.

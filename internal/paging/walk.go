@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"sync"
+
+	"github.com/ptaas/ptaas/internal/send"
 )
 
 // walk is one pass over the pages of a list.
@@ -14,7 +16,9 @@ type walk struct {
 	seen      map[string]bool // the cursors that have been followed
 }
 
-func newWalk(l *List) *walk { return &walk{list: l, seen: map[string]bool{l.start.Cursor: true}} }
+func newWalk(l *List) *walk {
+	return &walk{list: l, seen: map[string]bool{l.savedCursor(l.start): true}}
+}
 
 // next fetches the next page.
 func (w *walk) next(ctx context.Context) Response {
@@ -98,6 +102,9 @@ func (p *pendingPage[T]) wait() Page[T] {
 	<-p.done
 	if p.panicked != nil {
 		panic(p.panicked)
+	}
+	if p.page.Result == nil {
+		p.page.Result = &send.Result{Err: errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")}
 	}
 	return p.page
 }

@@ -75,7 +75,7 @@ func CreatedID(location, collection string) string {
 		return ""
 	}
 	segments := strings.Split(strings.TrimRight(u.EscapedPath(), "/"), "/")
-	if n := len(segments); n >= 2 && segments[n-2] == collection {
+	if n := len(segments); collection != "" && n >= 2 && segments[n-2] == collection {
 		if id, err := url.PathUnescape(segments[n-1]); err == nil && !hasDotSegment(id) {
 			return id
 		}

@@ -1,9 +1,12 @@
 package send
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http/httptrace"
 	"slices"
+	"sync"
 )
 
 // This file tells whether an attempt may have reached the service, which decides whether a
@@ -30,10 +33,13 @@ func (a *attemptState) trace(uri string) *httptrace.ClientTrace {
 	}
 }
 
-// mayHaveArrived is true unless the service refused the attempt or it provably
-// got no connection. A trace that says nothing is no proof, because a user's
-// transport can drop it.
+// mayHaveArrived is true unless the service refused the attempt, or it provably got no
+// connection or only part of its file. A trace that says nothing is no proof, because a
+// user's transport can drop it.
 func (a *attemptState) mayHaveArrived() bool {
+	if a.upload != nil && a.upload.stop() > 0 && a.status/100 != 2 {
+		return false
+	}
 	if a.status != 0 {
 		return a.status/100 != 4 && a.status != StatusBandwidthExceeded
 	}
@@ -48,4 +54,32 @@ func (c *call) countArrival(a *attemptState) {
 		c.firstArrival = a.began
 	}
 	c.res.Arrivals++
+}
+
+// uploadReader is the body of an upload. It can prove that its end was never sent.
+type uploadReader struct {
+	r io.Reader
+
+	mu      sync.Mutex
+	left    int64
+	stopped bool
+}
+
+func (u *uploadReader) Read(b []byte) (int, error) {
+	n, err := u.r.Read(b)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.stopped && n > 0 {
+		return 0, context.Canceled
+	}
+	u.left -= int64(n)
+	return n, err
+}
+
+// stop gives the transport no more bytes, and returns how many it has not had.
+func (u *uploadReader) stop() int64 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.stopped = true
+	return u.left
 }

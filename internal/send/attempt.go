@@ -31,6 +31,7 @@ func (c *call) attempt(ctx context.Context, template *http.Request) (again bool)
 		_ = resp.Body.Close()
 	}
 	c.res.Err = c.explain(ctx, a, err)
+	c.res.TooHeavy = ctx.Err() == nil && tooHeavy(a.status, c.res.Err)
 	c.countArrival(a)
 
 	again = ctx.Err() == nil && c.worthRetrying(a) && c.planRetry(ctx, a)
@@ -48,11 +49,13 @@ type attemptState struct {
 	stall   *time.Timer // cancels ctx after WithTimeout
 	cutOff  *time.Timer // cancels ctx when the whole call's time is up
 
-	sent   bool // the request was handed to the transport
-	status int  // of this attempt's response, or 0
+	token  string        // the API token that it carried
+	upload *uploadReader // nil unless the body is a file
+	sent   bool          // the request was handed to the transport
+	status int           // of this attempt's response, or 0
 
 	// The transport sets these, from other goroutines.
-	askedConn, gotConn, wroteStream atomic.Bool
+	askedConn, gotConn, wroteStream, movedBytes atomic.Bool
 }
 
 // begin starts an attempt's timers.
@@ -81,7 +84,7 @@ func (a *attemptState) end() {
 // transmit hands the request to the user's HTTP client.
 func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response, error) {
 	req := c.newHTTPRequest(a, template)
-	if err := c.authorize(a.ctx, req); err != nil {
+	if err := c.authorize(a, req); err != nil {
 		return nil, finalError{err}
 	}
 	if left, limit := c.timeToFinish(); left <= 0 { // A wait can overrun, and so can a token source.
@@ -103,12 +106,20 @@ func (c *call) newHTTPRequest(a *attemptState, template *http.Request) *http.Req
 	}
 	req := template.WithContext(ctx)
 	req.Header = c.req.Header.Clone()
+	if c.res.StepsDown > 0 {
+		req.URL = new(*req.URL)
+		req.URL.RawQuery = c.req.Lighter[c.res.StepsDown-1]
+	}
 	if c.req.Body != nil {
 		body := c.req.Body()
 		if c.req.Upload {
-			body = &progressReader{body, a}
+			a.upload = &uploadReader{r: &progressReader{body, a}, left: c.req.Length}
+			body = a.upload
 		}
 		req.Body, req.ContentLength = io.NopCloser(body), c.req.Length
+	}
+	if c.req.Download != nil {
+		c.req.Download.askForRest(req.Header)
 	}
 	if c.req.Key != "" {
 		// HTTP/1 resends a request that has this header and no body when a reused
@@ -123,15 +134,16 @@ func (c *call) newHTTPRequest(a *attemptState, template *http.Request) *http.Req
 }
 
 // authorize adds the API token. A download gets none: its URL is its credential.
-func (c *call) authorize(ctx context.Context, req *http.Request) error {
+func (c *call) authorize(a *attemptState, req *http.Request) error {
 	if c.req.Download != nil {
-		c.res.addSecret(req.URL.RawQuery)
+		c.res.addSignature(req.URL)
 		return nil
 	}
-	token, err := c.cfg.Token(ctx)
+	token, err := c.cfg.Token(a.ctx)
 	if err != nil {
 		return err
 	}
+	a.token = token
 	c.res.addSecret(token)
 	req.Header.Set("Authorization", "Bearer "+token)
 	return nil
@@ -195,6 +207,7 @@ type progressReader struct {
 func (p *progressReader) Read(b []byte) (int, error) {
 	n, err := p.r.Read(b)
 	if n > 0 && p.a.ctx.Err() == nil {
+		p.a.movedBytes.Store(true)
 		p.a.stall.Reset(p.a.timeout)
 	}
 	return n, err

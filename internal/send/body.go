@@ -17,6 +17,9 @@ const (
 	maxErrorBody = 64 << 10
 	// maxPresized bounds the buffer that is allocated on the word of Content-Length.
 	maxPresized = 16 << 20
+	// maxValues bounds memory where the cap on bytes cannot, because "{}" can stand for a
+	// struct of hundreds of bytes. A page of 1000 findings has about 70,000 values.
+	maxValues = 1_000_000
 )
 
 var errTooLarge = errors.New("the response is too large")
@@ -44,6 +47,9 @@ func (c *call) readResponse(a *attemptState, resp *http.Response) error {
 		return finalError{fmt.Errorf("%w: over %d bytes (WithMaxResponseBytes)", err, c.cfg.MaxResponseBytes)}
 	case err != nil:
 		return fmt.Errorf("the body is cut short: %w", err)
+	}
+	if decode.HasMoreValuesThan(c.res.Body, maxValues) {
+		return finalError{fmt.Errorf("%w: over %d JSON values", errTooLarge, maxValues)}
 	}
 	return c.checkContent()
 }

@@ -2,70 +2,50 @@ package send
 
 import (
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
 	"net/http"
 	"net/url"
 
+	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Sink gives a writer each byte of a download once, over any number of attempts
-// and URLs. An attempt starts from the top, and skips what was written already.
-type Sink struct {
-	w       io.Writer
-	written int64
-	sum     uint32 // of the bytes written
-}
-
-// NewSink returns a sink for one file.
-func NewSink(w io.Writer) *Sink { return &Sink{w: w} }
-
-var errFileChanged = finalError{errors.New("the file changed between attempts")}
-
-func (s *Sink) fill(r io.Reader) error {
-	prefix := crc32.NewIEEE()
-	_, err := io.CopyN(prefix, r, s.written)
-	switch {
-	case errors.Is(err, io.EOF), err == nil && prefix.Sum32() != s.sum:
-		return errFileChanged
-	case err != nil:
-		return err
-	}
-	_, err = io.Copy(s, r)
-	return err
-}
-
-func (s *Sink) Write(p []byte) (int, error) {
-	n, err := s.w.Write(p)
-	if err == nil && n != len(p) {
-		err = io.ErrShortWrite
-	}
-	if err != nil {
-		return n, finalError{fmt.Errorf("writing the file: %w", err)}
-	}
-	s.written += int64(n)
-	s.sum = crc32.Update(s.sum, crc32.IEEETable, p)
-	return n, nil
-}
-
-// readDownload keeps no error body: a file store quotes the signature in it.
+// readDownload streams a file to the sink. Of an error's body it keeps only plain text,
+// because a file store's XML quotes the signed request in spellings that we cannot mask.
 func (c *call) readDownload(a *attemptState, resp *http.Response) error {
+	sink := c.req.Download
 	switch {
-	case !c.res.Accepted():
-		return nil
-	case resp.StatusCode != http.StatusOK:
-		return finalError{fmt.Errorf("status %d is not the whole file", resp.StatusCode)}
+	case resp.StatusCode == http.StatusRequestedRangeNotSatisfiable && sink.canResume():
+		return sink.startOver()
+	case c.res.Accepted():
+		before := sink.written
+		err := sink.fill(resp, &progressReader{resp.Body, a})
+		if sink.written > before {
+			c.failures = 0 // A link that keeps dropping is fine while each attempt gets further.
+		}
+		return err
+	case resp.StatusCode >= http.StatusBadRequest:
+		if body, _ := readBody(resp, maxErrorBody); decode.IsPlainText(body) {
+			c.res.Body = body
+		}
 	}
-	return c.req.Download.fill(&progressReader{resp.Body, a})
+	return nil
+}
+
+// addSignature masks the query of a download URL, whole and value by value.
+func (r *Result) addSignature(u *url.URL) {
+	r.addSecret(u.RawQuery)
+	for _, values := range u.Query() {
+		for _, value := range values {
+			r.addSecret(value)
+		}
+	}
 }
 
 func (c *call) followDownload(req *http.Request, via []*http.Request) error {
 	if len(via) > 5 {
 		return finalError{errors.New("too many redirects")}
 	}
-	c.res.addSecret(req.URL.RawQuery)
+	c.res.addSignature(req.URL)
 	req.Header.Del("Referer") // It would carry the signed query.
 	if err := CheckDownloadURL(c.cfg, req.URL.String()); err != nil {
 		return finalError{err}

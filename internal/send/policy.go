@@ -11,6 +11,9 @@ import (
 // StatusBandwidthExceeded is what some deployments answer in place of 429.
 const StatusBandwidthExceeded = 509
 
+// A gateway in front of the service answers these in place of 500 and 504.
+const statusOriginError, statusOriginTimeout = 520, 524
+
 func rateLimited(status int) bool {
 	return status == http.StatusTooManyRequests || status == StatusBandwidthExceeded
 }
@@ -22,14 +25,27 @@ func (c *call) worthRetrying(a *attemptState) bool {
 		return false
 	case rateLimited(a.status):
 		return true
+	case a.status == http.StatusUnauthorized:
+		return c.tokenWasReplaced(a)
 	}
 	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)
+}
+
+// tokenWasReplaced reports, at most once a call, whether the token source now has another
+// token than the one that was refused.
+func (c *call) tokenWasReplaced(a *attemptState) bool {
+	if c.req.Download != nil || c.retriedToken {
+		return false
+	}
+	c.retriedToken = true
+	token, err := c.cfg.Token(a.ctx)
+	return err == nil && token != a.token
 }
 
 // isTemporary reports whether an attempt failed in a way that may pass.
 func isTemporary(status int, err error) bool {
 	if err == nil {
-		return status/100 == 5
+		return status/100 == 5 || status == http.StatusRequestTimeout || status == http.StatusTooEarly
 	}
 	return !errors.As(err, new(finalError)) &&
 		!errors.As(err, new(*tls.CertificateVerificationError)) &&
@@ -49,11 +65,28 @@ func (c *call) safeToResend(a *attemptState) bool {
 		return true
 	}
 	// After these the service may still be at work, or may have dropped the key.
-	return !timedOut(a.status, c.res.Err) && a.status != http.StatusInternalServerError
+	return !timedOut(a.status, c.res.Err) && a.status != http.StatusInternalServerError && a.status != statusOriginError
 }
 
 // timedOut reports whether we, or a gateway, stopped waiting for the service.
 func timedOut(status int, err error) bool {
 	netErr, ok := errors.AsType[net.Error](err)
-	return status == http.StatusGatewayTimeout || errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
+	return status == http.StatusGatewayTimeout || status == statusOriginTimeout ||
+		errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
+}
+
+// tooHeavy reports whether an attempt failed in a way that a smaller page might not.
+func tooHeavy(status int, err error) bool {
+	if err != nil {
+		return errors.Is(err, errTooLarge) || isTemporary(status, err) || timedOut(status, err)
+	}
+	return status/100 == 5 && status != http.StatusServiceUnavailable && !rateLimited(status)
+}
+
+// stepDown makes the next attempt ask for a smaller page, if there is one to ask for. A
+// timeout is reason enough. Any other failure may be chance, and has to come twice.
+func (c *call) stepDown(a *attemptState) {
+	if c.res.TooHeavy && c.res.StepsDown < len(c.req.Lighter) && (c.failures > 1 || timedOut(a.status, c.res.Err)) {
+		c.res.StepsDown++
+	}
 }

@@ -4,6 +4,7 @@ package send
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -40,6 +41,8 @@ type Request struct {
 	// Download, if set, receives the body. The request then carries no token, and
 	// follows redirects.
 	Download *Sink
+	// Lighter are the queries to use in turn, if the response is too heavy to arrive.
+	Lighter []string
 	// Expect says what the body of a 2xx response must hold.
 	Expect Content
 	// Secrets are masked, along with the API token, in whatever is reported.
@@ -74,6 +77,10 @@ type Result struct {
 	Err error
 	// Throttled is true if the call ended while it waited for its turn under the rate limit.
 	Throttled bool
+	// TooHeavy is true if the last attempt failed in a way that a smaller page might not.
+	TooHeavy bool
+	// StepsDown is how many of the request's Lighter queries were reached.
+	StepsDown int
 	Attempts  int
 	// Arrivals counts the attempts that may have reached the service.
 	Arrivals int
@@ -86,6 +93,9 @@ func (r *Result) Accepted() bool { return r.Status/100 == 2 }
 
 // Complete reports whether the request ended with a whole 2xx response.
 func (r *Result) Complete() bool { return r.Accepted() && r.Err == nil }
+
+// TooLarge reports whether the response was past a limit on its size.
+func (r *Result) TooLarge() bool { return errors.Is(r.Err, errTooLarge) }
 
 // Redact masks the request's secrets in text.
 func (r *Result) Redact(text string) string { return redact.Text(text, r.secrets) }
@@ -117,6 +127,7 @@ type call struct {
 	failures     int           // attempts that count against MaxAttempts
 	throttles    int           // rate-limited attempts that could not wait in the queue
 	wait         time.Duration // before the next attempt
+	retriedToken bool
 }
 
 // Do sends req until it succeeds or the retry policy gives up.

@@ -25,9 +25,8 @@ const (
 // planRetry sets the wait before another attempt. It reports false if the attempts or the
 // time are used up.
 func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
-	patience := c.patience(ctx)
+	patience, took := c.patience(ctx), c.elapsed()-a.began
 	if rateLimited(a.status) && c.queue != nil && c.queue.expectedWait(&c.ticket) <= patience {
-		took := c.elapsed() - a.began
 		c.excused, c.ticket.stalled, c.wait = c.excused+took, c.ticket.stalled+took, 0
 		return c.ticket.stalled < c.cfg.Retry.MaxElapsed && c.res.RetryAfter < min(patience, c.cfg.Retry.MaxElapsed)
 	}
@@ -41,7 +40,14 @@ func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
 	if a.status != 0 && c.res.RetryAfter > 0 {
 		c.wait = max(c.res.RetryAfter, c.cfg.Retry.MinWait)
 	}
-	return c.failures < c.cfg.Retry.MaxAttempts && c.wait < min(patience, c.timeLeft())
+	if a.movedBytes.Load() {
+		c.excused += took
+	}
+	if c.failures >= c.cfg.Retry.MaxAttempts || c.wait >= min(patience, c.timeLeft()) {
+		return false
+	}
+	c.stepDown(a)
+	return true
 }
 
 // waitForTurn sleeps through the planned wait, and then waits for the rate limit.
@@ -123,10 +129,11 @@ func (c *call) patience(ctx context.Context) time.Duration {
 }
 
 // timeToFinish returns how long an attempt may go on, and names the limit that says so. The
-// default MaxElapsed does not cut off a write, whose outcome would then be unknown.
+// default MaxElapsed cuts off no write, whose outcome would then be unknown, and no file.
+// The key's life cuts off only a resend, which could otherwise be applied a second time.
 func (c *call) timeToFinish() (time.Duration, string) {
 	left := c.timeLeft()
-	if !c.cfg.MaxElapsedIsSet && c.req.Write {
+	if !c.cfg.MaxElapsedIsSet && (c.req.Write || c.req.isTransfer()) {
 		left = settings.Forever
 	}
 	if keyLeft := c.keyLeft(); keyLeft < left {

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/decode"
 )
 
 // The environment variables that configure a client.
@@ -68,6 +70,7 @@ type Client struct {
 	Clock            Clock
 	RateLimit        *RateLimit
 	Observer         func(context.Context, Attempt)
+	OnDecodeError    func(decode.Fault)
 }
 
 // Defaults returns the settings before any option.
@@ -94,6 +97,7 @@ type Resolved struct {
 	MaxElapsedIsSet  bool      // by the user, and not by default
 	RateLimit        RateLimit // zero if there is none
 	Observer         func(context.Context, Attempt)
+	OnDecodeError    func(decode.Fault)
 }
 
 // Resolve fills in defaults and reports every bad setting.
@@ -123,6 +127,7 @@ func (c *Client) Resolve() (*Resolved, error) {
 		MaxElapsedIsSet:  c.Retry.MaxElapsed > 0,
 		RateLimit:        *cmp.Or(c.RateLimit, new(RateLimit)),
 		Observer:         c.Observer,
+		OnDecodeError:    c.OnDecodeError,
 	}, nil
 }
 

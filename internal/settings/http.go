@@ -3,6 +3,7 @@ package settings
 import (
 	"net"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -11,10 +12,11 @@ import (
 // defaultHTTPClient is shared, so a program that makes a client for each job
 // reuses connections and has nothing to close. It has no Timeout, which would
 // cut file transfers. Package send cancels an attempt that takes too long.
-var defaultHTTPClient = sync.OnceValue(func() *http.Client {
-	return &http.Client{Transport: &http.Transport{
+var defaultHTTPClient = sync.OnceValue(func() *http.Client { return &http.Client{Transport: newTransport(runtime.GOOS)} })
+
+func newTransport(goos string) *http.Transport {
+	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConns:        256,
 		MaxIdleConnsPerHost: 64,
@@ -22,8 +24,12 @@ var defaultHTTPClient = sync.OnceValue(func() *http.Client {
 		TLSHandshakeTimeout: 10 * time.Second,
 		// Without pings, every retry would reuse a connection that died silently.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 20 * time.Second},
-	}}
-})
+	}
+	if goos != "js" { // There, net/http uses fetch only if the transport has no dialer.
+		transport.DialContext = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
+	}
+	return transport
+}
 
 const modulePath = "github.com/ptaas/ptaas"
 

@@ -19,3 +19,9 @@ func TestModuleVersion(t *testing.T) {
 	assert.Equal(t, "v1.0.0", moduleVersion(&debug.BuildInfo{Main: debug.Module{Path: modulePath, Version: "v1.0.0"}}))
 	assert.Equal(t, "devel", moduleVersion(nil))
 }
+
+func TestJavaScriptGetsNoDialer(t *testing.T) {
+	t.Parallel()
+	assert.Nil(t, newTransport("js").DialContext)
+	assert.NotNil(t, newTransport("linux").DialContext)
+}

@@ -34,6 +34,9 @@ func readDoc(t testing.TB, path string) string {
 }
 
 func TestTheREADMEsSnippetsRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles programs")
+	}
 	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(readDoc(t, "README.md"), -1)
 	require.Len(t, snippets, 2)
 	program, test := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main_test.go")

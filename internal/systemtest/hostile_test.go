@@ -20,6 +20,7 @@ import (
 func TestAResponsePastTheCapIsRefused(t *testing.T) {
 	t.Parallel()
 	const limit = 1 << 20
+	const drained = 256 << 10 // From Go 1.27, the transport reads this much more after Close.
 	var bomb bytes.Buffer
 	zw := gzip.NewWriter(&bomb)
 	_, _ = zw.Write(bytes.Repeat([]byte(" "), 4*limit))
@@ -41,16 +42,16 @@ func TestAResponsePastTheCapIsRefused(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := serve(t, answer)
-			_, err := srv.Client(ptaas.WithMaxResponseBytes(limit)).Findings.List(nil).Collect(t.Context())
+			_, err := srv.Client(ptaas.WithMaxResponseBytes(limit)).Findings.List(&ptaas.FindingListOptions{PageSize: 1000}).Collect(t.Context())
 			require.ErrorContains(t, err, "over 1048576 bytes (WithMaxResponseBytes)")
 			assert.Len(t, srv.Lines(), 1)
-			assert.Less(t, sent.Load(), int64(limit+limit/8))
+			assert.Less(t, sent.Load(), int64(limit+limit/8+drained))
 		})
 	}
 	bubble(t, "an error body is cut off sooner", func(t *testing.T) {
 		var sent atomic.Int64
 		require.ErrorIs(t, errOf(serve(t, endless(404, &sent)).Client().Assets.Get(t.Context(), "as_1")), ptaas.ErrNotFound)
-		assert.Less(t, sent.Load(), int64(128<<10))
+		assert.Less(t, sent.Load(), int64(128<<10+drained))
 	})
 	bubble(t, "one at the cap is read", func(t *testing.T) {
 		client := serve(t, reply(200, shopJSON)).Client(ptaas.WithMaxResponseBytes(int64(len(shopJSON))))

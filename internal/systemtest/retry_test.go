@@ -27,7 +27,7 @@ func timedGet(ctx context.Context, client *ptaas.Client) (attempts int, took tim
 func TestAReadIsRetried(t *testing.T) {
 	t.Parallel()
 	for name, failure := range map[string]http.HandlerFunc{
-		"500": reply(500, ""), "502": reply(502, "<html>"), "504": reply(504, ""), "429": reply(429, ""), "509": reply(509, ""),
+		"408": reply(408, ""), "500": reply(500, ""), "502": reply(502, "<html>"), "504": reply(504, ""), "429": reply(429, ""), "509": reply(509, ""),
 		"dropped": drop, "timed out": hang, "cut": cut(200, shopJSON), "cut with no length": reply(200, shopJSON[:20]),
 		"a 503 that is cut": cut(503, "maintenance"),
 	} {

@@ -20,8 +20,12 @@ import (
 
 // renderings returns v as fmt and slog print it.
 func renderings(v any) string {
+	return renderingsWith(v, "%v", "%+v", "%#v", "%s", "%q", "%d", "%10.20s")
+}
+
+func renderingsWith(v any, verbs ...string) string {
 	var out bytes.Buffer
-	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d", "%10.20s"} {
+	for _, verb := range verbs {
 		fmt.Fprintf(&out, verb+"\n", v)
 	}
 	slog.New(slog.NewTextHandler(&out, nil)).Info("", "v", v)
@@ -128,4 +132,26 @@ func TestAnOddDownloadURLStaysSecret(t *testing.T) {
 func TestNothingIsPrintedWithoutALogger(t *testing.T) {
 	t.Parallel()
 	wiretest.AssertQuiet(t, "^(TestAReadIsRetried|TestRedirectsAreErrors|TestTheRetryTableForWrites)$")
+}
+
+func TestSignedURLsAndTokensStayOutOfWhatHoldsThem(t *testing.T) {
+	t.Parallel()
+	const signed = "https://f.test/1?sig=hunter2"
+	file := ptaas.Attachment{ID: "at_1", DownloadURL: signed}
+	finding := &ptaas.Finding{ID: "vl_1", Attachments: []ptaas.Attachment{file}}
+	oldFile := v1.Attachment{Token: "at_1", DownloadURL: signed}
+	for _, v := range []any{
+		file, &file, finding, *finding, ptaas.Asset{Attachments: finding.Attachments}, oldFile, &v1.Asset{Attachments: []v1.Attachment{oldFile}},
+		&ptaas.Page[ptaas.Finding]{Items: []*ptaas.Finding{finding, nil}}, &ptaas.FindingBatch{Findings: []*ptaas.Finding{finding}},
+		&ptaas.Page[ptaas.Org]{Items: []*ptaas.Org{{ID: "at_1", Token: "hunter2"}}}, ptaas.Page[v1.Token]{Items: []*v1.Token{{ID: "at_1", Secret: "hunter2"}}},
+	} {
+		assert.NotContains(t, renderings(v), "hunter2", "%T", v)
+		assert.Contains(t, renderings(v), "at_1", "%T", v)
+	}
+	for _, v := range []any{ptaas.Asset{Logo: signed}, &v1.Asset{Logo: signed}} {
+		assert.NotContains(t, renderingsWith(v, "%v", "%+v", "%#v", "%s", "%q"), "hunter2")
+	}
+	stored, err := json.Marshal(finding)
+	require.NoError(t, err)
+	assert.Contains(t, string(stored), signed)
 }
