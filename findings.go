@@ -173,9 +173,10 @@ type ImageFormat string
 
 // The image formats.
 const (
-	// ImageFormatMarkdown, the default, gives image links that expire in ten minutes.
+	// ImageFormatMarkdown, the default, gives image links that are meant for the web
+	// application. A program cannot count on fetching them.
 	ImageFormatMarkdown ImageFormat = "markdown"
-	// ImageFormatToken gives tokens that name an attachment, and do not expire. See
+	// ImageFormatToken gives tokens that name an attachment, which can be downloaded. See
 	// [Finding.ReplaceImageTokens].
 	ImageFormatToken ImageFormat = "token"
 )

@@ -1,7 +1,9 @@
 package ptaastest_test
 
 import (
+	"bytes"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -68,4 +70,54 @@ func BenchmarkWalk(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkChanges compares a sync of 500,000 findings with one of 50,000.
+func BenchmarkChanges(b *testing.B) {
+	cost := func(n int) time.Duration {
+		srv := ptaastest.New()
+		defer srv.Close()
+		for range n {
+			srv.AddFinding(ptaas.Finding{})
+		}
+		runtime.GC()
+		began := time.Now()
+		for batch, err := range srv.Client().Findings.Changes(b.Context(), ptaas.Checkpoint{}, nil) {
+			require.NoError(b, err)
+			n -= len(batch.Findings)
+		}
+		require.Zero(b, n)
+		return time.Since(began)
+	}
+	var small, large time.Duration
+	for b.Loop() {
+		for range 5 { // One short run alone is too noisy.
+			small += cost(50_000) / 5
+		}
+		large += cost(500_000)
+	}
+	b.ReportMetric(float64(large)/float64(b.N), "ns/op")
+	b.ReportMetric(float64(large)/float64(small), "x-50k-time")
+}
+
+// BenchmarkDeletedUploads reports the heap that 40 uploads of 9 MB leave once they are deleted.
+func BenchmarkDeletedUploads(b *testing.B) {
+	live := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / 1e6
+	}
+	srv := ptaastest.NewServer(b, ptaastest.WithRequestLogLimit(0))
+	assets, id, file := srv.Client().Assets, srv.AddAsset(ptaas.Asset{}).ID, make([]byte, 9_000_000)
+	before := live()
+	for b.Loop() {
+		for range 40 {
+			attachment, err := assets.UploadAttachment(b.Context(), id, "f", bytes.NewReader(file))
+			require.NoError(b, err)
+			require.NoError(b, assets.DeleteAttachment(b.Context(), id, attachment))
+		}
+	}
+	b.ReportMetric(live()-before, "left-MB")
+	runtime.KeepAlive(file)
 }

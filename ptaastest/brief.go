@@ -1,7 +1,6 @@
 package ptaastest
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -56,8 +55,10 @@ func (c *call) readBrief(p *ptaas.Pentest) *reply {
 	v.required("title", b.Title)
 	v.required("description", b.Description)
 	v.required("technology_stack", strings.ReplaceAll(b.TechnologyStack, ",", ""))
-	testingType := *cmp.Or(b.TestingType, new("comprehensive"))
-	v.oneOf("testing_type", testingType, []string{"agile", "comprehensive"})
+	if b.TestingType != nil { // Without it, an update keeps the type and a create gets the default.
+		v.oneOf("testing_type", *b.TestingType, []string{"agile", "comprehensive"})
+		p.TestingType = ptaas.TestingType(*b.TestingType)
+	}
 	if b.TestCredentialsOption != nil {
 		v.oneOf("test_credentials_option", *b.TestCredentialsOption, []string{"provided", "distributed", "not_required"})
 	}
@@ -65,7 +66,7 @@ func (c *call) readBrief(p *ptaas.Pentest) *reply {
 	if v.check(err == nil, "asset_id must name an asset of the organization"); err == nil {
 		b.checkScoping(&v, a.AssetType)
 	}
-	p.AssetID, p.Title, p.Objectives, p.TestingType = b.AssetID, b.Title, b.Description, ptaas.TestingType(testingType)
+	p.AssetID, p.Title, p.Objectives = b.AssetID, b.Title, b.Description
 	p.PlatformTags, p.Targets = splitList(b.TechnologyStack), splitList(b.Targets)
 	return v.refusal()
 }

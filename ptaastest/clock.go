@@ -9,6 +9,8 @@ import (
 
 var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+const maxAhead = 290 * 365 * 24 * time.Hour // A Duration holds little more.
+
 type clock struct {
 	source    func() time.Time // nil for a clock that stands still
 	ahead     time.Duration
@@ -51,7 +53,8 @@ func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 	move := left
 	if len(c.timers) > 0 {
 		if until := max(0, c.timers[0].due.Sub(c.now())); until <= left {
-			move, run, c.timers = until, c.timers[0].run, c.timers[1:]
+			move, run = until, c.timers[0].run
+			c.timers[0], c.timers = timer{}, c.timers[1:] // The array would keep it alive.
 		}
 	}
 	c.ahead += move
@@ -71,10 +74,16 @@ func (s *Server) Now() (now time.Time) {
 func (s *Server) Advance(d time.Duration) {
 	s.test.Helper()
 	for {
+		if d > 0 {
+			s.awaitBackground() // A delivery that fails plans its retry, which may fall within d.
+		}
 		var run func()
 		s.do("Advance", func() error {
-			if d < 0 {
+			switch {
+			case d < 0:
 				return errors.New("the clock cannot go back")
+			case d > maxAhead-s.clock.ahead:
+				return errors.New("the clock cannot go more than 290 years ahead")
 			}
 			run, d = s.clock.step(d)
 			return nil

@@ -24,7 +24,8 @@ const (
 //
 // The handler may call the API. The call that caused an event, also one through the API,
 // returns only after the handler has, so the handler must not wait for that call's caller;
-// or use [WithBackgroundDeliveries]. It does not always run on the test's goroutine.
+// or use [WithBackgroundDeliveries]. It runs on a goroutine of its own. As on a socket, a
+// delivery fails if the handler takes over 10 seconds.
 func (s *Server) Receive(url string, handler http.Handler) {
 	s.update(func() { s.receivers[url] = handler })
 }
@@ -89,6 +90,11 @@ func (w *webhook) redeliverAt(due time.Time) {
 // receiver runs, so anything may have changed when it returns.
 func (s *Server) post(to webhookSettings, body []byte) error {
 	handler := s.receivers[to.url]
+	if s.life.Err() != nil {
+		return errors.New("the server is closed")
+	}
+	s.serving.Add(1)
+	defer s.serving.Done()
 	s.mu.Unlock()
 	defer s.mu.Lock()
 
@@ -105,7 +111,7 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 	var status int
 	switch {
 	case handler != nil:
-		status, err = callHandler(handler, req)
+		status, err = s.callHandler(handler, req)
 	case s.cfg.deliveryClient != nil:
 		status, err = dialOut(*s.cfg.deliveryClient, req)
 	default:
@@ -117,19 +123,30 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 	return err
 }
 
-func callHandler(handler http.Handler, req *http.Request) (status int, err error) {
-	defer func() {
-		if p := recover(); p != nil { // A real server would drop the connection.
-			err = fmt.Errorf("the receiver panicked: %v", p)
-		}
-	}()
+// callHandler serves a request in memory, and stops waiting when its context ends.
+func (s *Server) callHandler(handler http.Handler, req *http.Request) (status int, err error) {
 	req.RequestURI = req.URL.RequestURI()
 	if req.URL.Path == "" {
 		req.URL.Path = "/"
 	}
-	recorder := httptest.NewRecorder()
-	handler.ServeHTTP(recorder, req)
-	return recorder.Code, nil
+	ctx, recorder, ended := req.Context(), httptest.NewRecorder(), make(chan error, 1)
+	s.serving.Go(func() {
+		err := errors.New("the receiver ended its goroutine")
+		defer func() {
+			if p := recover(); p != nil { // A real server would drop the connection.
+				err = fmt.Errorf("the receiver panicked: %v", p)
+			}
+			ended <- err
+		}()
+		handler.ServeHTTP(recorder, req)
+		err = ctx.Err()
+	})
+	select {
+	case err := <-ended:
+		return recorder.Code, err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
 }
 
 func dialOut(client http.Client, req *http.Request) (status int, err error) {

@@ -1,6 +1,7 @@
 package ptaastest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ type Fault struct {
 	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}".
 	// Downloads are "GET /files/{id}". The empty Route matches every request.
 	Route string
+	// OrgID, if set, matches only the requests that carry the token of that organization.
+	// See [Org.OrgID].
+	OrgID string
 	// After lets that many matching requests pass first, not counting those that an older
 	// fault took.
 	After int
@@ -25,6 +29,11 @@ type Fault struct {
 	// Status, if set, is answered in place of handling the request, so nothing changes.
 	// Without it the request is handled, and only its answer suffers.
 	Status int
+	// Applied handles the request first, and then answers Status, as when a gateway gives
+	// up on a write that the service goes on to make.
+	Applied bool
+	// Body, if set, is the answer's body, such as a finding with an unreadable field.
+	Body string
 	// Header is set on the answer, such as Retry-After.
 	Header http.Header
 	// DropResponse closes the connection with no answer.
@@ -53,8 +62,12 @@ func (s *Server) Inject(f Fault) (remove func()) {
 			return errors.New("none of After, Times and Delay may be negative")
 		case f.Status != 0 && (f.Status < 200 || f.Status > 599):
 			return fmt.Errorf("the Status %d is not from 200 to 599", f.Status)
-		case f.Status == 0 && len(f.Header) == 0 && !f.DropResponse && !f.CutBody && f.Delay == 0:
-			return errors.New("the fault does nothing: set Status, Header, DropResponse, CutBody or Delay")
+		case f.Applied && f.Status == 0:
+			return errors.New("a fault that is Applied needs a Status to answer")
+		case f.OrgID != "" && !slices.ContainsFunc(s.orgs.rows(), func(o *Org) bool { return o.id == f.OrgID }):
+			return fmt.Errorf("there is no organization %q", f.OrgID)
+		case f.Status == 0 && f.Body == "" && len(f.Header) == 0 && !f.DropResponse && !f.CutBody && f.Delay == 0:
+			return errors.New("the fault does nothing: set Status, Body, Header, DropResponse, CutBody or Delay")
 		case f.Route != "":
 			if added.mux, err = faultMux(f.Route); err != nil {
 				return err
@@ -102,6 +115,7 @@ func (s *Server) takeFault(req *http.Request) Fault {
 	for _, f := range s.faults {
 		switch {
 		case f.mux != nil && lookUp(f.mux, req).route == nil:
+		case f.OrgID != "" && !s.isFromOrg(req, f.OrgID):
 		case f.After > 0:
 			f.After--
 		default:
@@ -114,6 +128,29 @@ func (s *Server) takeFault(req *http.Request) Fault {
 		}
 	}
 	return Fault{}
+}
+
+func (s *Server) isFromOrg(req *http.Request, id string) bool {
+	token := req.Header.Get("X-Org-Token")
+	org := cmp.Or(s.orgByToken(2, token), s.orgByToken(1, token))
+	return org != nil && org.id == id
+}
+
+// answer returns the reply to a request that suffers the fault. Handle gives the proper one.
+func (f Fault) answer(handle func() *reply) (r *reply) {
+	if f.Status == 0 || f.Applied {
+		r = handle()
+	}
+	if f.Status != 0 {
+		r = problem(f.Status, "injected fault")
+	}
+	if f.Body != "" {
+		r.body, r.messages = []byte(f.Body), nil
+		if r.status == http.StatusNoContent { // It cannot have a body.
+			r.status = http.StatusOK
+		}
+	}
+	return r
 }
 
 // send writes r as the fault lets it.

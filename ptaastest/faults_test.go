@@ -97,3 +97,28 @@ func TestAFaultIsAlwaysFelt(t *testing.T) {
 	_, _, err = a.try("DELETE /assets/as_1", "")
 	require.Error(t, err, "with no body to cut")
 }
+
+func TestAFaultOfOneOrganization(t *testing.T) {
+	a := start(t)
+	other := a.AddOrg("Other")
+	a.Inject(ptaastest.Fault{OrgID: other.OrgID(), Times: 2, Status: 503})
+	a.want(200, "GET /findings")
+	a.anonymous().want(401, "GET /orgs")
+	a.with("X-Org-Token", other.OrgToken()).want(503, "GET /findings")
+	a.v1().with("X-Org-Token", other.V1OrgToken()).want(503, "GET /findings")
+}
+
+func TestAFaultWithABody(t *testing.T) {
+	a := start(t)
+	a.Inject(ptaastest.Fault{Times: 1, Body: `{"data":7}`})
+	a.Inject(ptaastest.Fault{Times: 1, Status: 403, Body: "store is offline"})
+	assert.JSONEq(t, `{"data":7}`, a.want(200, "GET /findings").body)
+	assert.Equal(t, "store is offline", a.want(403, "GET /findings").body)
+}
+
+func TestAppliedAndThen504(t *testing.T) {
+	a := start(t)
+	a.Inject(ptaastest.Fault{Times: 1, Status: 504, Applied: true})
+	assert.Empty(t, a.want(504, "POST /assets", shop).header.Get("Location"))
+	assert.Equal(t, "Shop", a.want(200, "GET /assets").at("/data/0/resource/title"))
+}

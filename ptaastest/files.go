@@ -49,15 +49,21 @@ func (s *Server) addFile(name string, content []byte) *file {
 }
 
 // adoptFiles gives an id and an empty file to each attachment in now that is not in
-// before, and drops the files of those that have gone.
+// before, and drops the files of those that have gone. If it fails, nothing has changed.
 func (s *Server) adoptFiles(before, now []ptaas.Attachment) error {
+	var added []*ptaas.Attachment
 	gone := slices.Clone(before)
-	for i := range now {
-		a := &now[i]
+	for i, a := range now {
 		if at := slices.IndexFunc(gone, func(old ptaas.Attachment) bool { return old.ID == a.ID }); at >= 0 {
 			gone = slices.Delete(gone, at, at+1)
-			continue
+		} else {
+			added = append(added, &now[i])
 		}
+	}
+	if err := s.ids.checkFree(mapped(added, func(a *ptaas.Attachment) string { return a.ID })); err != nil {
+		return err
+	}
+	for _, a := range added {
 		if err := s.ids.claim(&a.ID, "at_"); err != nil {
 			return err
 		}
@@ -65,6 +71,10 @@ func (s *Server) adoptFiles(before, now []ptaas.Attachment) error {
 	}
 	s.dropFiles(gone)
 	return nil
+}
+
+func attachmentIDs(attachments []ptaas.Attachment) []string {
+	return mapped(attachments, func(a ptaas.Attachment) string { return a.ID })
 }
 
 func (s *Server) dropFiles(attachments []ptaas.Attachment) {

@@ -1,7 +1,6 @@
 package ptaastest
 
 import (
-	"cmp"
 	"errors"
 	"reflect"
 	"time"
@@ -16,13 +15,20 @@ func (o *Org) SetFindingState(id string, state ptaas.FindingState) {
 	o.s.test.Helper()
 	o.s.do("SetFindingState", func() error {
 		f, err := find(o, "finding", o.s.findings, id)
-		if err != nil || f.State == state {
+		if err != nil {
 			return err
 		}
-		edited := copyFinding(f.Finding)
-		edited.State = state
-		return f.replace(edited)
+		return f.setState(state)
 	})
+}
+
+func (f *finding) setState(state ptaas.FindingState) error {
+	if f.State == state {
+		return nil
+	}
+	edited := copyFinding(f.Finding)
+	edited.State = state
+	return f.replace(edited)
 }
 
 // UpdateFinding lets edit change a copy of a finding, and stores the fields that it changed.
@@ -83,7 +89,10 @@ func (f *finding) replace(edited ptaas.Finding) error {
 	case edited.State == "":
 		return errors.New("the state is empty")
 	}
-	if err := cmp.Or(checkFinding(edited), f.org.s.adoptFiles(f.Attachments, edited.Attachments)); err != nil {
+	if err := checkFinding(edited); err != nil {
+		return err
+	}
+	if err := f.org.s.adoptFiles(f.Attachments, edited.Attachments); err != nil {
 		return err
 	}
 	content := edited
@@ -98,7 +107,7 @@ func (f *finding) replace(edited ptaas.Finding) error {
 	if edited.Severity == before.Severity && (edited.Impact != before.Impact || edited.Likelihood != before.Likelihood) {
 		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)
 	}
-	logChanges(&before, &edited)
+	logChanges(&before, &edited, edited.UpdatedAt)
 	f.org.findingRows.change(f, func() { f.Finding = edited })
 
 	if !onlyState {

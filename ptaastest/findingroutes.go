@@ -98,7 +98,7 @@ func (c *call) render(f *finding, text string, asTokens bool) string {
 		case asTokens:
 			return "<" + strings.ToUpper(c.s.cfg.vendor[:1]) + c.s.cfg.vendor[1:] + "ImageAttachment " + id + ">"
 		default:
-			return "![" + f.Attachments[at].FileName + "](" + c.downloadURL(f.Attachments[at]) + ")"
+			return "![" + f.Attachments[at].FileName + "](" + c.base + "/v1/attachments/" + c.s.files[id].v1ID("att_") + "/preview)"
 		}
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/ptaas/ptaas"
 )
@@ -19,8 +18,9 @@ type finding struct {
 
 // AddFinding seeds a finding, and returns it.
 //
-// By default its state is need_fix, its times are now, and its log tells how it got
-// there. Severity follows from Impact and Likelihood, or they from it; with none of the
+// By default its state is need_fix, its times are now, and its log is one that a real finding
+// could have: rated and open soon after CreatedAt, and in its state by UpdatedAt. Severity
+// follows from Impact and Likelihood, or they from it; with none of the
 // three it is unrated. With no PentestID it goes to the first pentest there is, of its
 // AssetID if that is set, or else to a new one. A PredecessorID links both ways. Enum
 // values are not checked, so that a test can meet one that the service has added.
@@ -40,17 +40,18 @@ func (o *Org) AddFinding(f ptaas.Finding) (added *ptaas.Finding) {
 }
 
 func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
+	if err := o.checkNewFinding(given); err != nil {
+		return nil, err
+	}
 	p, err := o.pentestFor(given)
-	if err = cmp.Or(err, checkFinding(given)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	f := &finding{owned: o.own(), Finding: copyFinding(given), pentest: p}
 	if err := cmp.Or(o.s.ids.claim(&f.ID, "vl_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
 		return nil, err
 	}
-	if err := f.link(); err != nil {
-		return nil, err
-	}
+	f.link()
 	p.findings++
 	f.PentestID, f.AssetID = p.ID, p.AssetID
 	f.Tag = cmp.Or(f.Tag, fmt.Sprintf("%s_%d", p.Tag, p.findings))
@@ -60,7 +61,10 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 		f.Impact, f.Likelihood = ratings[f.Severity][0], ratings[f.Severity][1]
 	}
 	f.Severity = cmp.Or(f.Severity, ptaas.SeverityOf(f.Impact, f.Likelihood))
-	f.fillHistory(given.Log == nil)
+	f.fillTimes()
+	if given.Log == nil {
+		f.fillLog()
+	}
 	o.s.findings[f.ID] = f
 	o.findingRows.add(f)
 	return f, nil
@@ -85,6 +89,16 @@ func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
 	return p, err
 }
 
+// checkNewFinding finds what is wrong before anything is changed.
+func (o *Org) checkNewFinding(f ptaas.Finding) error {
+	if f.PredecessorID != "" {
+		if _, err := find(o, "finding", o.s.findings, f.PredecessorID); err != nil {
+			return fmt.Errorf("PredecessorID: %w", err)
+		}
+	}
+	return cmp.Or(checkFinding(f), o.s.ids.checkFree(append(attachmentIDs(f.Attachments), f.ID)))
+}
+
 func checkFinding(f ptaas.Finding) error {
 	switch {
 	case f.Impact < 0 || f.Impact > 5:
@@ -97,47 +111,15 @@ func checkFinding(f ptaas.Finding) error {
 	return nil
 }
 
-// link makes f's predecessor, and its successor if that is there already, point back.
-func (f *finding) link() error {
+// link makes f's predecessor and its successor point back, if they are there.
+func (f *finding) link() {
 	all := f.org.s.findings
-	if f.PredecessorID != "" {
-		predecessor, err := find(f.org, "finding", all, f.PredecessorID)
-		if err != nil {
-			return fmt.Errorf("PredecessorID: %w", err)
-		}
+	if predecessor, err := find(f.org, "finding", all, f.PredecessorID); err == nil {
 		predecessor.SuccessorID = f.ID
 	}
 	if successor, err := find(f.org, "finding", all, f.SuccessorID); err == nil {
 		successor.PredecessorID = f.ID
 	}
-	return nil
-}
-
-func (f *finding) fillHistory(needsLog bool) {
-	var firstEntry, lastEntry time.Time
-	if len(f.Log) > 0 {
-		firstEntry, lastEntry = f.Log[0].Timestamp, f.Log[len(f.Log)-1].Timestamp
-	}
-	if f.CreatedAt = cmp.Or(f.CreatedAt, firstEntry, f.UpdatedAt); f.CreatedAt.IsZero() {
-		f.CreatedAt = f.org.s.clock.stamp()
-	}
-	f.UpdatedAt = cmp.Or(f.UpdatedAt, slices.MaxFunc([]time.Time{f.CreatedAt, lastEntry}, time.Time.Compare))
-	if needsLog {
-		f.Log = append(f.Log, ptaas.LogEntry{Action: "created", Timestamp: f.CreatedAt})
-		logChanges(&ptaas.Finding{State: "new"}, &f.Finding)
-	}
-}
-
-// logChanges adds to now's log what differs from before.
-func logChanges(before, now *ptaas.Finding) {
-	add := func(changed bool, action ptaas.LogAction, value ptaas.LogEntryValue) {
-		if changed {
-			now.Log = append(now.Log, ptaas.LogEntry{Action: action, Value: value, Timestamp: now.UpdatedAt})
-		}
-	}
-	add(now.Likelihood != before.Likelihood, "likelihood_changed", ptaas.LogEntryValue{Number: now.Likelihood})
-	add(now.Impact != before.Impact, "impact_changed", ptaas.LogEntryValue{Number: now.Impact})
-	add(now.State != before.State, "state_changed", ptaas.LogEntryValue{State: now.State})
 }
 
 func copyFinding(f ptaas.Finding) ptaas.Finding {

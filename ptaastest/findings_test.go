@@ -79,7 +79,7 @@ func TestImageFormats(t *testing.T) {
 
 	got := a.want(200, "GET /findings/vl_1")
 	url := got.at("/resource/attachments/0/download_url")
-	assert.Equal(t, "See ![a.png]("+url+")", got.at("/resource/proof_of_concept"))
+	assert.Regexp(t, `^See !\[a.png\]\(https://api.test/v1/attachments/att_\w+/preview\)$`, got.at("/resource/proof_of_concept"))
 	assert.Equal(t, "png", a.anonymous().want(200, "GET "+url).body)
 	assert.Equal(t, "See "+token, a.want(200, "GET /findings/vl_1?image_attachments_render_format=token").at("/resource/proof_of_concept"))
 	assert.Equal(t, "See "+token, a.want(200, "GET /findings?image_attachments_render_format=token").at("/data/0/resource/proof_of_concept"))

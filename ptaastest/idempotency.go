@@ -34,12 +34,17 @@ func (k keyring) once(c *call, handle handler) *reply {
 		delete(k, key)
 		return r
 	}
-	c.s.clock.at(expiry, func() { // Only to free the memory.
-		c.s.update(func() {
-			if k[key].Equal(expiry) {
-				delete(k, key)
+	c.s.forgetKeyAt(expiry, key)
+	return r
+}
+
+// forgetKeyAt frees a key's memory. Its timer must not hold the call, which has the body.
+func (s *Server) forgetKeyAt(expiry time.Time, key scopedKey) {
+	s.clock.at(expiry, func() {
+		s.update(func() {
+			if s.keys[key].Equal(expiry) {
+				delete(s.keys, key)
 			}
 		})
 	})
-	return r
 }

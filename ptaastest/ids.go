@@ -49,6 +49,18 @@ func (g *ids) claim(id *string, prefix string) error {
 	return nil
 }
 
+// checkFree returns an error if claiming each of list would. Empty ids are always free.
+func (g *ids) checkFree(list []string) error {
+	seen := map[string]bool{}
+	for _, id := range list {
+		if id != "" && (g.taken[id] || seen[id]) {
+			return fmt.Errorf("the id %q is taken", id)
+		}
+		seen[id] = true
+	}
+	return nil
+}
+
 // opaque returns 22 letters and digits that depend only on seed.
 func opaque(seed string) string {
 	sum := sha256.Sum256([]byte(seed))

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +37,8 @@ type listing[T row] struct {
 	order   order[T]
 	filters []func(T) bool
 	refusal *reply
+
+	sortedSpan *span[T] // the bounds on the time that the rows are sorted by, if any
 }
 
 func newListing[T row](c *call, defaultLimit int) *listing[T] {
@@ -99,24 +103,69 @@ func (l *listing[T]) containsAll(param string, has func(r T, value string) bool)
 	}
 }
 
-// between reads a pair of inclusive bounds. A row that has no time passes neither. Like
-// a database, it compares microseconds.
-func (l *listing[T]) between(param, layout string, value func(T) time.Time) {
-	for i, suffix := range []string{"_gte", "_lte"} {
-		text := l.query.Get(param + suffix)
-		if text == "" {
-			continue
-		}
-		bound, err := time.Parse(layout, text)
-		if err != nil {
-			l.refuse("%s%s must look like %s", param, suffix, epoch.Format(layout))
-		}
-		outside := 2*i - 1
-		l.filters = append(l.filters, func(r T) bool {
-			t := value(r)
-			return !t.IsZero() && cmp.Compare(t.UnixMicro(), bound.UnixMicro()) != outside
-		})
+// span is a pair of inclusive bounds on one of a row's times. Like a database, it compares
+// microseconds.
+type span[T row] struct {
+	param    string
+	value    func(T) time.Time
+	from, to int64
+}
+
+// side returns -1 for a row before the span, 0 for one in it, and 1 for one after it. A row
+// that has no time is after it, which is also where it sorts.
+func (s span[T]) side(r T) int {
+	switch t := s.value(r); {
+	case t.IsZero() || t.UnixMicro() > s.to:
+		return 1
+	case t.UnixMicro() < s.from:
+		return -1
 	}
+	return 0
+}
+
+// cut returns the rows in the span, of those that are sorted by its time.
+func (s span[T]) cut(rows []T, descending bool) []T {
+	direction := 1
+	if descending {
+		direction = -1
+	}
+	first := sort.Search(len(rows), func(i int) bool { return direction*s.side(rows[i]) >= 0 })
+	end := sort.Search(len(rows), func(i int) bool { return direction*s.side(rows[i]) > 0 })
+	return rows[first:end]
+}
+
+// between reads the bounds on one of a row's times.
+func (l *listing[T]) between(param, layout string, value func(T) time.Time) {
+	bound := func(name string, open int64) int64 {
+		if l.query.Get(name) == "" {
+			return open
+		}
+		t, err := time.Parse(layout, l.query.Get(name))
+		if err != nil {
+			l.refuse("%s must look like %s", name, epoch.Format(layout))
+		}
+		return t.UnixMicro()
+	}
+	s := span[T]{param, value, bound(param+"_gte", math.MinInt64), bound(param+"_lte", math.MaxInt64)}
+	switch {
+	case s.from == math.MinInt64 && s.to == math.MaxInt64:
+	case strings.TrimPrefix(l.query.Get("sort"), "-") == param:
+		l.sortedSpan = &s
+	default:
+		l.filters = append(l.filters, func(r T) bool { return s.side(r) == 0 })
+	}
+}
+
+// selected returns the rows of t that the query asks for, in order. Bounds on the time that
+// they are sorted by cost only a binary search, because a sync moves those on every request.
+func (l *listing[T]) selected(t *table[T]) []T {
+	if l.sortedSpan == nil {
+		return t.view(l.name+"?"+l.query.Encode(), l.order, l.filters)
+	}
+	others := maps.Clone(l.query)
+	others.Del(l.sortedSpan.param + "_gte")
+	others.Del(l.sortedSpan.param + "_lte")
+	return l.sortedSpan.cut(t.view(l.name+"?"+others.Encode(), l.order, l.filters), strings.HasPrefix(l.order.name, "-"))
 }
 
 type pageJSON struct {
@@ -132,7 +181,7 @@ func (l *listing[T]) page(t *table[T], show func(T) itemJSON) *reply {
 		return l.refusal
 	}
 	query := l.query.Encode()
-	rows := t.view(l.name+"?"+query, l.order, l.filters)
+	rows := l.selected(t)
 	first, end := l.bounds(rows)
 
 	var page pageJSON

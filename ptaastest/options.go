@@ -63,7 +63,8 @@ func WithDeliveryClient(client *http.Client) Option {
 
 // WithBackgroundDeliveries makes each delivery but the test event on a goroutine of its
 // own, as the service does, so that nothing waits for a slow receiver. Tests then lose
-// their fixed order. It is meant for a fake under [WithClock].
+// their fixed order. [Server.Advance] gives each delivery up to a second before it moves the
+// clock on. It is meant for a fake under [WithClock].
 func WithBackgroundDeliveries() Option { return func(c *config) { c.background = true } }
 
 // WithRequestLogLimit keeps only the latest n requests for [Server.Requests]. By default

@@ -54,11 +54,8 @@ func (s *Server) newCall(req *http.Request, base string) *call {
 // handle returns the answer, and the fault that it is to suffer on its way.
 func (c *call) handle() (r *reply, fault Fault) {
 	entry := c.s.logRequest(c)
-	if fault = c.s.takeFault(c.req); fault.Status != 0 {
-		r = problem(fault.Status, "injected fault")
-	} else {
-		r = c.dispatch()
-	}
+	fault = c.s.takeFault(c.req)
+	r = fault.answer(c.dispatch)
 	c.finish(r)
 	entry.Status = r.status
 	return r, fault

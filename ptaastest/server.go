@@ -24,10 +24,13 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/pipenet"
@@ -42,9 +45,9 @@ type Server struct {
 	cfg       config
 	test      reporter
 	life      context.Context // ends at Close
-	stop      context.CancelFunc
+	stop      context.CancelCauseFunc
 	http      *http.Server
-	serving   sync.WaitGroup
+	serving   sync.WaitGroup // every goroutine that the fake starts
 	transport *http.Transport
 
 	mu        sync.Mutex // guards all below, and all that they point to
@@ -60,7 +63,8 @@ type Server struct {
 	webhooks  map[string]*webhook
 	files     map[string]*file
 	receivers map[string]http.Handler
-	outbox    []func() // deliveries to make once mu is released
+	outbox    []func()               // deliveries to make once mu is released
+	jobs      map[chan struct{}]bool // each is closed when its background job ends
 	faults    []*fault
 	requests  []*Request
 	limiter   limiter
@@ -102,6 +106,7 @@ func newServer(test reporter, opts []Option) *Server {
 		clock:     clock{source: cfg.clock},
 		ids:       ids{counts: map[string]int{}, taken: map[string]bool{}},
 		keys:      keyring{},
+		jobs:      map[chan struct{}]bool{},
 		assets:    map[string]*asset{},
 		pentests:  map[string]*pentest{},
 		findings:  map[string]*finding{},
@@ -109,7 +114,7 @@ func newServer(test reporter, opts []Option) *Server {
 		files:     map[string]*file{},
 		receivers: map[string]http.Handler{},
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.http = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)} //nolint:gosec // Timers would wake a synctest bubble.
 	s.Org = s.addOrg(cfg.orgName)
 	s.addToken("Default")
@@ -124,10 +129,11 @@ func (s *Server) serve(l net.Listener) {
 	s.serving.Go(func() { _ = s.http.Serve(l) }) // It ends at Close.
 }
 
-// Close ends every connection and delivery. It can be called more than once.
+// Close ends every connection, cancels every delivery, and waits for the receivers in memory
+// to return, so one of those must not call it. It can be called more than once.
 func (s *Server) Close() {
 	s.mu.Lock()
-	s.stop()
+	s.stop(http.ErrServerClosed)
 	s.mu.Unlock()
 	_ = s.http.Close()
 	s.transport.CloseIdleConnections()
@@ -151,10 +157,35 @@ func (s *Server) update(change func()) {
 
 // run does what the service would do on its own.
 func (s *Server) run(job func()) {
-	if s.cfg.background {
-		go job()
-	} else {
+	if !s.cfg.background {
 		job()
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return
+	}
+	done := make(chan struct{})
+	s.jobs[done] = true
+	s.serving.Go(func() {
+		defer close(done)
+		job()
+		s.update(func() { delete(s.jobs, done) })
+	})
+}
+
+// awaitBackground gives the background jobs that are running a second to end.
+func (s *Server) awaitBackground() {
+	var jobs []chan struct{}
+	s.update(func() { jobs = slices.Collect(maps.Keys(s.jobs)) })
+	giveUp := time.After(time.Second)
+	for _, done := range jobs {
+		select {
+		case <-done:
+		case <-giveUp:
+			return
+		}
 	}
 }
 

@@ -4,12 +4,14 @@
 //
 // Usage:
 //
-//	ptaas-fake [-port N] [-seed FILE] [-vendor WORD] [-remote-webhooks]
+//	ptaas-fake [-host ADDRESS] [-port N] [-seed FILE] [-vendor WORD] [-rate-limit] [-remote-webhooks]
 //
-// The module's docs/fake-process.md describes the seed file.
+// The module's docs/fake-process.md describes the seed file, and the routes under /_fake/
+// that steer the fake.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -19,11 +21,11 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/ptaas/ptaas/internal/demo"
 	"github.com/ptaas/ptaas/internal/settings"
 	"github.com/ptaas/ptaas/ptaastest"
 )
@@ -38,58 +40,82 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+// config is what the flags set.
+type config struct {
+	host, seedPath, vendor string
+	port                   int
+	remoteWebhooks         bool
+	rateLimit              ptaastest.Option // nil for none
+}
+
+func parseFlags(args []string, stderr io.Writer) (config, error) {
+	var c config
 	flags := flag.NewFlagSet("ptaas-fake", flag.ContinueOnError)
 	flags.SetOutput(io.Discard) // The error is printed once, by main.
-	port := flags.Int("port", 0, "the port on 127.0.0.1; 0 picks a free one")
-	seedPath := flags.String("seed", "", "a JSON `file` to start from, in place of the demo data")
-	vendor := flags.String("vendor", "service", "the `word` in application/vnd.<word>.v2+json")
-	remote := flags.Bool("remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
+	flags.StringVar(&c.host, "host", "127.0.0.1", "the `address` to listen on, such as 0.0.0.0 in a container")
+	flags.IntVar(&c.port, "port", 0, "the port; 0 picks a free one")
+	flags.StringVar(&c.seedPath, "seed", "", "a JSON `file` to start from, in place of the demo data")
+	flags.StringVar(&c.vendor, "vendor", "service", "the `word` in application/vnd.<word>.v2+json")
+	flags.BoolVar(&c.remoteWebhooks, "remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
+	flags.BoolFunc("rate-limit", "allow 100 reads and 20 writes a minute, or as many as in -rate-limit=READS,WRITES", c.setRateLimit)
 	if err := flags.Parse(args); err != nil {
 		flags.SetOutput(stderr)
 		flags.Usage()
-		return err
+		return c, err
 	}
 	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: a seed file goes after -seed", flags.Arg(0))
+		return c, fmt.Errorf("unexpected argument %q: a seed file goes after -seed, and limits after -rate-limit=", flags.Arg(0))
 	}
+	return c, nil
+}
 
-	fake, err := start(*seedPath,
+func (c *config) setRateLimit(value string) error {
+	var reads, writes int
+	switch _, err := fmt.Sscanf(value+"\n", "%d,%d\n", &reads, &writes); {
+	case value == "true":
+		c.rateLimit = ptaastest.WithRateLimit(100, 20)
+	case value == "false":
+		c.rateLimit = nil
+	case err != nil:
+		return errors.New("want READS,WRITES, such as 100,20")
+	default:
+		c.rateLimit = ptaastest.WithRateLimit(reads, writes)
+	}
+	return nil
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	c, err := parseFlags(args, stderr)
+	if err != nil {
+		return err
+	}
+	p, err := newProcess(c.seedPath,
 		ptaastest.WithClock(time.Now),
 		ptaastest.WithBackgroundDeliveries(),
-		ptaastest.WithVendor(*vendor),
-		ptaastest.WithRequestLogLimit(0), // Nothing could read it.
-		ptaastest.WithDeliveryClient(deliveryClient(*remote)),
+		ptaastest.WithVendor(c.vendor),
+		ptaastest.WithRequestLogLimit(0), // The process keeps a log of its own, without files.
+		ptaastest.WithDeliveryClient(deliveryClient(c.remoteWebhooks)),
+		c.rateLimit,
 	)
 	if err != nil {
 		return err
 	}
-	defer fake.Close()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", *port))
+	defer p.close()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(cmp.Or(c.host, "127.0.0.1"), strconv.Itoa(c.port)))
 	if err != nil {
 		return err
 	}
-	printEnv(stdout, fake, "http://"+listener.Addr().String(), strings.ToLower(*vendor))
+	printEnv(stdout, p.current().Server, baseURL(listener.Addr()), strings.ToLower(c.vendor))
 	fmt.Fprintf(stderr, "Serving the fake on %s. Ctrl-C stops it.\n", listener.Addr())
-	return serve(ctx, fake, listener)
+	return serve(ctx, p, listener)
 }
 
-func start(seedPath string, opts ...ptaastest.Option) (fake *ptaastest.Server, err error) {
-	if seedPath == "" {
-		err = catch(func() {
-			fake = ptaastest.New(opts...)
-			demo.Seed(fake)
-		})
-		return fake, err
+// baseURL returns an address at which a client on this machine reaches a listener.
+func baseURL(listening net.Addr) string {
+	if addr, ok := listening.(*net.TCPAddr); ok && addr.IP.IsUnspecified() {
+		return fmt.Sprint("http://127.0.0.1:", addr.Port)
 	}
-	data, err := os.ReadFile(seedPath) //nolint:gosec // The user named it.
-	if err != nil {
-		return nil, err
-	}
-	if fake, err = load(data, opts...); err != nil {
-		return nil, fmt.Errorf("%s: %w", seedPath, err)
-	}
-	return fake, nil
+	return "http://" + listening.String()
 }
 
 // printEnv sets every variable, so that none is left over from a real deployment.
@@ -109,10 +135,10 @@ func printEnv(w io.Writer, fake *ptaastest.Server, url, vendor string) {
 		settings.EnvToken, settings.EnvOrgToken, vendor, settings.EnvURL)
 }
 
-func serve(ctx context.Context, fake *ptaastest.Server, listener net.Listener) error {
-	server := &http.Server{Handler: fake, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}
+func serve(ctx context.Context, p *process, listener net.Listener) error {
+	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}
 	defer server.Close()
-	stop := context.AfterFunc(ctx, fake.Close) // It ends a test event that a request waits for.
+	stop := context.AfterFunc(ctx, p.close) // It ends a test event that a request waits for.
 	defer stop()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -121,7 +147,7 @@ func serve(ctx context.Context, fake *ptaastest.Server, listener net.Listener) e
 	for {
 		select {
 		case <-tick:
-			fake.Advance(0)
+			p.current().Advance(0)
 		case err := <-failed:
 			return err
 		case <-ctx.Done():

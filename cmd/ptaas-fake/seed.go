@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/demo"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -35,8 +36,24 @@ type seedOrg struct {
 	Reports  []ptaas.PentestReport `json:"reports"`
 }
 
+// world is a fake with its organizations.
+type world struct {
+	*ptaastest.Server
+	orgs []*ptaastest.Org
+}
+
+// loadDemo returns a fake that holds the demo data.
+func loadDemo(opts ...ptaastest.Option) (*world, error) {
+	fake := new(world)
+	err := catch(func() {
+		fake.Server = ptaastest.New(opts...)
+		fake.orgs = demo.Seed(fake.Server)
+	})
+	return fake, err
+}
+
 // load returns a fake that holds a seed file's data.
-func load(data []byte, opts ...ptaastest.Option) (fake *ptaastest.Server, err error) {
+func load(data []byte, opts ...ptaastest.Option) (*world, error) {
 	seed, err := parse(data)
 	if err != nil {
 		return nil, err
@@ -44,15 +61,16 @@ func load(data []byte, opts ...ptaastest.Option) (fake *ptaastest.Server, err er
 	if len(seed.Orgs) > 0 && seed.Orgs[0].Name != "" {
 		opts = append(slices.Clip(opts), ptaastest.WithOrgName(seed.Orgs[0].Name))
 	}
-	if err := catch(func() { fake = ptaastest.New(opts...) }); err != nil {
+	fake := new(world)
+	if err := catch(func() { fake.Server = ptaastest.New(opts...) }); err != nil {
 		return nil, err
 	}
+	fake.orgs = []*ptaastest.Org{fake.Org}
 	for i, o := range seed.Orgs {
-		org := fake.Org
 		if i > 0 {
-			org = fake.AddOrg(cmp.Or(o.Name, fmt.Sprint("Organization ", i+1)))
+			fake.orgs = append(fake.orgs, fake.AddOrg(cmp.Or(o.Name, fmt.Sprint("Organization ", i+1))))
 		}
-		if err := o.addTo(org); err != nil {
+		if err := o.addTo(fake.orgs[i]); err != nil {
 			fake.Close()
 			return nil, fmt.Errorf("at /orgs/%d/%w", i, err)
 		}
@@ -161,6 +179,6 @@ func misfit(e *json.SemanticError) error {
 	case e.Err != nil || e.GoType == nil:
 		return cmp.Or(e.Err, error(e))
 	}
-	kinds := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "an array", reflect.String: "a string"}
+	kinds := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "an array", reflect.String: "a string", reflect.Bool: "true or false"}
 	return fmt.Errorf("want %s", cmp.Or(kinds[e.GoType.Kind()], "a number"))
 }

@@ -2,7 +2,10 @@
 package demo
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"math/rand/v2"
 	"time"
 
@@ -44,56 +47,121 @@ var states = []ptaas.FindingState{
 	ptaas.FindingStateWontFix, ptaas.FindingStateInvalid, ptaas.FindingStateTriaging,
 }
 
-// Seed fills an empty fake with two organizations and a year of pentests, up to the day
-// before the fake's. The data is the same every time.
-func Seed(srv *ptaastest.Server) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It is meant to be predictable.
-	end := srv.Now().Truncate(24 * time.Hour).Add(-24 * time.Hour)
-	seedOrg(srv.Org, random, end, FirstOrgFindings)
-	seedOrg(srv.AddOrg("Acme Labs"), random, end, SecondOrgFindings)
+// cvssBySeverity has a CVSS rating that fits each severity.
+var cvssBySeverity = map[ptaas.Severity][]ptaas.CVSS{
+	ptaas.SeverityLow:      {{Score: 3.1, Severity: "Low", Vector: "CVSS:3.1/AV:N/AC:H/PR:N/UI:R/S:U/C:L/I:N/A:N", Version: "3.1"}},
+	ptaas.SeverityMedium:   {{Score: 6.1, Severity: "Medium", Vector: "CVSS:3.1/AV:N/AC:L/PR:N/UI:R/S:C/C:L/I:L/A:N", Version: "3.1"}},
+	ptaas.SeverityHigh:     {{Score: 8.8, Severity: "High", Vector: "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H", Version: "3.1"}},
+	ptaas.SeverityCritical: {{Score: 9.8, Severity: "Critical", Vector: "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H", Version: "3.1"}},
 }
 
-func seedOrg(org *ptaastest.Org, random *rand.Rand, end time.Time, findings int) {
-	var pentests []*ptaas.Pentest
+const day = 24 * time.Hour
+
+// Seed fills an empty fake with two organizations, which it returns, and a year of pentests
+// up to the day before the fake's. The data is the same every time.
+//
+// Each asset has a pentest and a retest. One finding in 25 is carried over from the one to
+// the other, and one in 20 has a screenshot.
+func Seed(srv *ptaastest.Server) []*ptaastest.Org {
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It is meant to be predictable.
+	end := srv.Now().Truncate(day).Add(-day)
+	first := seedOrg(srv.Org, random, end, FirstOrgFindings)
+	labs := srv.AddOrg("Acme Labs")
+	second := seedOrg(labs, random, end, SecondOrgFindings)
+	addScreenshots(srv.Org, first)
+	addScreenshots(labs, second)
+	return []*ptaastest.Org{srv.Org, labs}
+}
+
+// assetTests is an asset's pentest and its retest.
+type assetTests struct{ first, retest *ptaas.Pentest }
+
+func seedOrg(org *ptaastest.Org, random *rand.Rand, end time.Time, count int) (findings []*ptaas.Finding) {
+	var tests []assetTests
 	for i, a := range assets {
 		asset := org.AddAsset(a)
 		org.AddAttachment(asset.ID, "scope.txt", []byte("In scope: "+a.Title+"\n"))
 		start := end.AddDate(0, 3*i-12, 0)
-		pentests = append(pentests, org.AddPentest(ptaas.Pentest{
-			AssetID:      asset.ID,
-			Title:        fmt.Sprintf("%s, %s", a.Title, start.Format("January 2006")),
-			State:        ptaas.PentestStateRemediation,
-			PlatformTags: []string{"go", "postgres"},
-			StartDate:    ptaas.DateOf(start),
-			EndDate:      ptaas.DateOf(start.AddDate(0, 0, 14)),
-		}))
+		first := org.AddPentest(pentest("", asset, start))
+		tests = append(tests, assetTests{first, org.AddPentest(pentest(first.ID+"R", asset, start.Add(75*day)))})
 	}
-	for i := range findings {
-		pentest, weakness, place := pick(random, pentests), pick(random, weaknesses), pick(random, places)
-		created := pentest.StartDate.Time().Add(time.Duration(random.IntN(14*24*3600)) * time.Second)
-		f := ptaas.Finding{
-			PentestID:       pentest.ID,
-			Title:           weakness.Name + " in " + place,
-			Description:     "The " + place + " page trusts its input.",
-			TypeCategory:    weakness.Name,
-			CWEs:            []ptaas.CWE{weakness},
-			AffectedTargets: []string{"https://shop.example.com"},
-			State:           pick(random, states),
-			CreatedAt:       created,
-			UpdatedAt:       created.Add(time.Duration(random.Int64N(60*24*3600*1000)) * time.Millisecond),
-		}
-		if f.State != ptaas.FindingStateTriaging {
-			f.Impact, f.Likelihood = 1+random.IntN(5), 1+random.IntN(5)
-		}
+	for i := 0; len(findings) < count; i++ {
+		test := pick(random, tests)
+		f := finding(random, test.first)
 		if i%10 == 0 {
 			f.Labels = []ptaas.Label{{Name: "regression"}}
 		}
 		if i < len(awkwardTitles) {
 			f.Title, f.State, f.Impact, f.Likelihood = awkwardTitles[i], ptaas.FindingStateNeedFix, 5, 5
-			f.CreatedAt = pentests[0].StartDate.Time()
+			f.PentestID, f.CreatedAt = tests[0].first.ID, tests[0].first.StartDate.Time()
 		}
-		org.AddFinding(f)
+		f.CVSSs = cvssBySeverity[ptaas.SeverityOf(f.Impact, f.Likelihood)]
+		if i%25 == 24 && f.Impact > 0 && len(findings) < count-1 {
+			findings = append(findings, carryOver(org, random, f, test.retest)...)
+		} else {
+			findings = append(findings, org.AddFinding(f))
+		}
 	}
+	return findings
+}
+
+func pentest(id string, asset *ptaas.Asset, start time.Time) ptaas.Pentest {
+	return ptaas.Pentest{
+		ID:           id,
+		AssetID:      asset.ID,
+		Title:        fmt.Sprintf("%s, %s", asset.Title, start.Format("January 2006")),
+		State:        ptaas.PentestStateRemediation,
+		PlatformTags: []string{"go", "postgres"},
+		StartDate:    ptaas.DateOf(start),
+		EndDate:      ptaas.DateOf(start.Add(14 * day)),
+	}
+}
+
+func finding(random *rand.Rand, in *ptaas.Pentest) ptaas.Finding {
+	weakness, place := pick(random, weaknesses), pick(random, places)
+	created := within(random, in.StartDate.Time(), 14*day)
+	f := ptaas.Finding{
+		PentestID:       in.ID,
+		Title:           weakness.Name + " in " + place,
+		Description:     "The " + place + " page trusts its input.",
+		TypeCategory:    weakness.Name,
+		CWEs:            []ptaas.CWE{weakness},
+		AffectedTargets: []string{"https://shop.example.com"},
+		State:           pick(random, states),
+		CreatedAt:       created,
+		UpdatedAt:       within(random, created, 60*day),
+	}
+	if f.State != ptaas.FindingStateTriaging {
+		f.Impact, f.Likelihood = 1+random.IntN(5), 1+random.IntN(5)
+	}
+	return f
+}
+
+// carryOver seeds f as carried over at the start of a retest, and its copy there.
+func carryOver(org *ptaastest.Org, random *rand.Rand, f ptaas.Finding, retest *ptaas.Pentest) []*ptaas.Finding {
+	f.State, f.UpdatedAt = ptaas.FindingStateCarriedOver, within(random, retest.StartDate.Time(), day)
+	original := org.AddFinding(f)
+	f.State = pick(random, []ptaas.FindingState{ptaas.FindingStateNeedFix, ptaas.FindingStateValidFix})
+	f.PentestID, f.PredecessorID = retest.ID, original.ID
+	f.CreatedAt, f.UpdatedAt = f.UpdatedAt, within(random, f.UpdatedAt, 10*day)
+	return []*ptaas.Finding{original, org.AddFinding(f)}
+}
+
+func addScreenshots(org *ptaastest.Org, findings []*ptaas.Finding) {
+	var screenshot bytes.Buffer
+	_ = png.Encode(&screenshot, image.NewGray(image.Rect(0, 0, 64, 48))) // A Buffer does not fail.
+	for i := 0; i < len(findings); i += 20 {
+		attachment := org.AddAttachment(findings[i].ID, "screenshot.png", screenshot.Bytes())
+		org.UpdateFinding(findings[i].ID, func(f *ptaas.Finding) {
+			f.ProofOfConcept = "The result: <ServiceImageAttachment " + attachment.ID + ">"
+			f.UpdatedAt = f.UpdatedAt.Add(time.Second) // Otherwise it would become now.
+		})
+	}
+}
+
+// within returns a time from start to start plus span, in whole milliseconds.
+func within(random *rand.Rand, start time.Time, span time.Duration) time.Time {
+	return start.Add(time.Duration(random.Int64N(int64(span))).Truncate(time.Millisecond))
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+// The limits on the body of a control request.
+const maxControlBytes, maxControlValues = 32 << 20, 1_000_000
+
+func (p *process) controlRoutes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handle := range map[string]func(*command) error{
+		"POST /_fake/reset":                    p.reset,
+		"POST /_fake/findings":                 addFinding,
+		"PATCH /_fake/findings/{id}":           updateFinding,
+		"DELETE /_fake/findings/{id}":          deleteFinding,
+		"POST /_fake/findings/{id}/carry-over": carryOver,
+		"PATCH /_fake/pentests/{id}":           setPentestState,
+		"POST /_fake/events":                   emit,
+		"POST /_fake/faults":                   p.inject,
+		"DELETE /_fake/faults":                 p.removeFaults,
+		"POST /_fake/advance":                  advance,
+		"GET /_fake/requests":                  p.listRequests,
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			c := &command{w: w, id: r.PathValue("id"), world: p.current()}
+			if err := c.run(r, p.token, handle); err != nil {
+				c.fail(err)
+			}
+		})
+	}
+	return mux
+}
+
+// command is one control request.
+type command struct {
+	w     http.ResponseWriter
+	id    string // in the path
+	body  []byte
+	world *world
+	org   *ptaastest.Org
+}
+
+// refusal is an error with its status. Any other error is about a value in the body.
+type refusal struct {
+	error
+	status int
+}
+
+func (c *command) run(r *http.Request, token string, handle func(*command) error) (err error) {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || given != token {
+		return refusal{errors.New(`the Authorization header must be "Bearer" and the API token that was printed`), http.StatusUnauthorized}
+	}
+	if c.org = c.world.orgByToken(r.Header.Get("X-Org-Token")); c.org == nil {
+		return refusal{errors.New("X-Org-Token names no organization"), http.StatusUnauthorized}
+	}
+	c.body, err = io.ReadAll(http.MaxBytesReader(c.w, r.Body, maxControlBytes))
+	if err != nil || decode.HasMoreValuesThan(c.body, maxControlValues) {
+		return refusal{errors.New("the body must be whole, and at most 32 MiB and 1,000,000 JSON values"), http.StatusRequestEntityTooLarge}
+	}
+	c.body = bytes.TrimPrefix(c.body, []byte("\ufeff"))
+	misuse := catch(func() { err = handle(c) })
+	if c.id != "" && misuse != nil && strings.Contains(misuse.Error(), "there is no") && strings.Contains(misuse.Error(), strconv.Quote(c.id)) {
+		return refusal{misuse, http.StatusNotFound}
+	}
+	return cmp.Or(err, misuse)
+}
+
+// orgByToken returns the first organization for no token, and nil for an unknown one.
+func (w *world) orgByToken(token string) *ptaastest.Org {
+	for _, org := range w.orgs {
+		if token == "" || token == org.OrgToken() || token == org.V1OrgToken() {
+			return org
+		}
+	}
+	return nil
+}
+
+// read decodes the body, which must be an object with no member that into lacks.
+func (c *command) read(into any) error {
+	err := json.Unmarshal(c.body, into, json.RejectUnknownMembers(true))
+	if err != nil {
+		return refusal{locate(c.body, err), http.StatusBadRequest}
+	}
+	if jsontext.Value(c.body).Kind() != '{' {
+		return refusal{errors.New("the body is not a JSON object"), http.StatusBadRequest}
+	}
+	return nil
+}
+
+func (c *command) answer(status int, body any) error {
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(status)
+	_ = json.MarshalWrite(c.w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)) // The client has gone.
+	return nil
+}
+
+func (c *command) done() error {
+	c.w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (c *command) fail(err error) {
+	r, _ := errors.AsType[refusal](err)
+	_ = c.answer(cmp.Or(r.status, http.StatusUnprocessableEntity), map[string]map[string]string{"error": {"message": err.Error()}})
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+// process serves a fake that a reset can replace, and the control routes beside it.
+type process struct {
+	options []ptaastest.Option
+	seed    []byte // the file that it started with; nil for the demo data
+	token   string // the API token that it printed
+	control http.Handler
+
+	mu       sync.Mutex
+	world    *world
+	faults   []func() // each removes one
+	requests []loggedRequest
+}
+
+func newProcess(seedPath string, options ...ptaastest.Option) (p *process, err error) {
+	p = &process{options: options}
+	p.control = p.controlRoutes()
+	if seedPath != "" {
+		if p.seed, err = os.ReadFile(seedPath); err != nil { //nolint:gosec // The user named it.
+			return nil, err
+		}
+	}
+	if p.world, err = p.load(p.seed); err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(seedPath, "the demo data"), err)
+	}
+	p.token = p.world.APIToken()
+	return p, nil
+}
+
+func (p *process) load(seed []byte) (*world, error) {
+	if seed == nil {
+		return loadDemo(p.options...)
+	}
+	return load(seed, p.options...)
+}
+
+func (p *process) current() *world {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.world
+}
+
+// replace starts over with another fake. Its first token and organization token are those
+// that were printed, because every fake begins with the same ones.
+func (p *process) replace(next *world) {
+	p.mu.Lock()
+	old := p.world
+	p.world, p.faults, p.requests = next, nil, nil
+	p.mu.Unlock()
+	old.Close()
+}
+
+func (p *process) close() { p.current().Close() }
+
+func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/_fake/") {
+		p.control.ServeHTTP(w, r)
+		return
+	}
+	p.serveLogged(p.current(), w, r)
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+)
+
+const (
+	loggedRequests = 1000
+	loggedBody     = 16 << 10
+)
+
+// loggedRequest is a request to the API, as GET /_fake/requests shows it.
+type loggedRequest struct {
+	Method string      `json:"method"`
+	Path   string      `json:"path"`
+	Query  url.Values  `json:"query"`
+	Header http.Header `json:"header"`
+	Body   string      `json:"body"`   // its start
+	Status int         `json:"status"` // 0 if a fault dropped the response
+}
+
+// serveLogged passes a request to next, and logs it before its response leaves.
+func (p *process) serveLogged(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	head, _ := io.ReadAll(io.LimitReader(r.Body, loggedBody)) // The fake meets any error again.
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(head), r.Body))
+	entry := loggedRequest{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Header: r.Header.Clone(), Body: string(head)}
+	entry.Header.Del("Authorization")
+	entry.Header.Del("X-Org-Token")
+	entry.Query.Del("signature")
+
+	recorder := &statusRecorder{ResponseWriter: w}
+	recorder.record = sync.OnceFunc(func() {
+		entry.Status = recorder.status
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.requests = append(p.requests[max(0, len(p.requests)-loggedRequests+1):], entry)
+	})
+	defer recorder.record()
+	next.ServeHTTP(recorder, r)
+}
+
+type statusRecorder struct {
+	http.ResponseWriter
+	status int
+	record func()
+}
+
+func (r *statusRecorder) WriteHeader(status int) {
+	r.status = status
+	r.record()
+	r.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap lets a fault reach the connection.
+func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }

@@ -1,0 +1,117 @@
+package ptaastest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// fillTimes gives a seeded finding the times that it lacks.
+func (f *finding) fillTimes() {
+	var firstEntry, lastEntry time.Time
+	if len(f.Log) > 0 {
+		firstEntry, lastEntry = f.Log[0].Timestamp, f.Log[len(f.Log)-1].Timestamp
+	}
+	if f.CreatedAt = cmp.Or(f.CreatedAt, firstEntry, f.UpdatedAt); f.CreatedAt.IsZero() {
+		f.CreatedAt = f.org.s.clock.stamp()
+	}
+	f.UpdatedAt = cmp.Or(f.UpdatedAt, slices.MaxFunc([]time.Time{f.CreatedAt, lastEntry}, time.Time.Compare))
+}
+
+// fillLog gives a seeded finding a log that a real one could have. It is rated and submitted
+// within an hour of its creation. Any later state is reached at its last update, and a fix is
+// sent to retest up to a day before that.
+func (f *finding) fillLog() {
+	tenth := max(0, f.UpdatedAt.Sub(f.CreatedAt)/10).Truncate(time.Millisecond)
+	soon := f.CreatedAt.Add(min(time.Hour, tenth))
+	last := slices.MaxFunc([]time.Time{f.CreatedAt, f.UpdatedAt}, time.Time.Compare)
+	enter := func(state ptaas.FindingState, at time.Time) {
+		f.Log = append(f.Log, ptaas.LogEntry{Action: "state_changed", Value: ptaas.LogEntryValue{State: state}, Timestamp: at})
+	}
+
+	f.Log = append(f.Log, ptaas.LogEntry{Action: "created", Timestamp: f.CreatedAt})
+	logChanges(&ptaas.Finding{State: f.State}, &f.Finding, soon)
+	switch f.State {
+	case "new":
+	case "triaging", "need_fix":
+		enter(f.State, soon)
+	case "invalid", "duplicate", "stale", "out_of_scope", "not_applicable":
+		enter("triaging", soon)
+		enter(f.State, last)
+	case "valid_fix":
+		enter("need_fix", soon)
+		enter("check_fix", last.Add(-min(24*time.Hour, tenth)))
+		enter(f.State, last)
+	default:
+		enter("need_fix", soon)
+		enter(f.State, last)
+	}
+}
+
+// logChanges adds to now's log what differs from before.
+func logChanges(before, now *ptaas.Finding, at time.Time) {
+	add := func(changed bool, action ptaas.LogAction, value ptaas.LogEntryValue) {
+		if changed {
+			now.Log = append(now.Log, ptaas.LogEntry{Action: action, Value: value, Timestamp: at})
+		}
+	}
+	add(now.Likelihood != before.Likelihood, "likelihood_changed", ptaas.LogEntryValue{Number: now.Likelihood})
+	add(now.Impact != before.Impact, "impact_changed", ptaas.LogEntryValue{Number: now.Impact})
+	add(now.State != before.State, "state_changed", ptaas.LogEntryValue{State: now.State})
+}
+
+// CarryOver does what a pentester does with a finding that is still there in a later pentest.
+// The original becomes carried_over, and a need_fix copy with its text and attachments is
+// made in that pentest and returned. The two are linked, and both get log entries and new
+// times. It sends FINDING_STATE_UPDATED for the original, and FINDING_PUBLISHED for the copy.
+func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) {
+	o.s.test.Helper()
+	o.s.do("CarryOver", func() error {
+		original, findingErr := find(o, "finding", o.s.findings, findingID)
+		p, pentestErr := find(o, "pentest", o.s.pentests, pentestID)
+		switch err := cmp.Or(findingErr, pentestErr); {
+		case err != nil:
+			return err
+		case original.SuccessorID != "" || original.State == ptaas.FindingStateCarriedOver:
+			return fmt.Errorf("the finding %q was carried over already", findingID)
+		case original.pentest == p:
+			return fmt.Errorf("the finding %q is in the pentest %q already", findingID, pentestID)
+		}
+		if err := original.setState(ptaas.FindingStateCarriedOver); err != nil {
+			return err
+		}
+		copied, err := original.copyTo(p)
+		if err == nil {
+			copied.announce(ptaas.EventFindingPublished, nil)
+			successor = copied.export()
+		}
+		return err
+	})
+	return successor
+}
+
+// copyTo adds f's successor to a pentest.
+func (f *finding) copyTo(p *pentest) (*finding, error) {
+	s, given := f.org.s, f.Finding
+	given.ID, given.Tag, given.WebURL, given.Log, given.Attachments = "", "", "", nil, nil
+	given.PentestID, given.AssetID, given.PredecessorID, given.State = p.ID, "", f.ID, ptaas.FindingStateNeedFix
+	given.CreatedAt, given.UpdatedAt = f.UpdatedAt, f.UpdatedAt
+	copied, err := f.org.addFinding(given)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range f.Attachments {
+		attachment := s.addFile(a.FileName, s.files[a.ID].content).Attachment
+		copied.Attachments = append(copied.Attachments, attachment)
+		for _, text := range []*string{
+			&copied.Description, &copied.ProofOfConcept, &copied.SuggestedFix, &copied.SeverityJustification, &copied.Prerequisites, &copied.HTTPRequest,
+		} {
+			*text = strings.ReplaceAll(*text, "ImageAttachment "+a.ID+">", "ImageAttachment "+attachment.ID+">")
+		}
+	}
+	return copied, nil
+}
