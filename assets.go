@@ -2,6 +2,7 @@ package ptaas
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,12 +26,14 @@ type Asset struct {
 	Tags        []Tag        `json:"tags"`
 	// WebURL leads to the asset in the web application.
 	WebURL string `json:"web_url,omitempty"`
+	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs out of logs.
+// LogValue keeps signed URLs and Extra out of logs.
 func (a Asset) LogValue() slog.Value {
 	type plain Asset
-	a.Logo, a.Attachments = Secret(a.Logo).String(), hideURLs(a.Attachments)
+	a.Logo, a.Attachments, a.Extra = Secret(a.Logo).String(), hideURLs(a.Attachments), nil
 	return slog.AnyValue(plain(a))
 }
 
@@ -68,6 +71,10 @@ const (
 	AssetTypeThickClient     AssetType = "thick_client"
 	AssetTypePhysical        AssetType = "physical"
 	AssetTypeOther           AssetType = "other"
+
+	// These come from later documentation than the specification.
+	AssetTypeDesktop                AssetType = "desktop"
+	AssetTypeWebPlusExternalNetwork AssetType = "web_plus_external_network"
 )
 
 // AssetSort is an order of assets.

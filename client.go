@@ -22,6 +22,11 @@ type Client struct {
 	Findings *FindingsService
 	Webhooks *WebhooksService
 
+	// These come from later documentation than the specification. A deployment may lack them.
+	Tickets            *TicketsService
+	Engagements        *EngagementsService
+	EngagementFindings *EngagementFindingsService
+
 	cfg    *settings.Resolved
 	queues *send.Queues
 }
@@ -49,6 +54,9 @@ func newClient(cfg *settings.Resolved, queues *send.Queues) *Client {
 	c.Pentests = &PentestsService{c}
 	c.Findings = &FindingsService{c}
 	c.Webhooks = &WebhooksService{c}
+	c.Tickets = &TicketsService{c}
+	c.Engagements = &EngagementsService{c}
+	c.EngagementFindings = &EngagementFindingsService{c}
 	return c
 }
 
@@ -97,11 +105,11 @@ func (r request) decodeAsIs(res *send.Result, out any) decoded {
 		// A write is not resent, so its object is worth having if only the end of the
 		// response was lost. A refreshed token is shown only once.
 		if r.write && decode.IsObject(res.Body) && decode.Complete(res.Body) == nil {
-			return r.decode(res, decode.Value, out)
+			return decodeBody(r, res, decode.Value, out)
 		}
 		return decoded{err: r.wrap(res.Err)}
 	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
 		return decoded{}
 	}
-	return r.decode(res, decode.Value, out)
+	return decodeBody(r, res, decode.Value, out)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -22,6 +24,26 @@ func WithHeader(name, value string) CallOption {
 // WithQuery adds a query parameter, such as a filter that has no field here.
 func WithQuery(name, value string) CallOption {
 	return func(c *settings.Call) { c.Query.Add(name, value) }
+}
+
+// WithBodyField sends a top-level member that the params have no field for, in the JSON body
+// of a POST, PUT or PATCH. It replaces a member of the same name. The value is encoded at
+// once, as by encoding/json. If it is a [Secret], it is kept out of errors.
+func WithBodyField(name string, value any) CallOption {
+	encoded, err := json.Marshal(value, bodyOptions)
+	return func(c *settings.Call) {
+		if err != nil {
+			c.Err = fmt.Errorf("WithBodyField: encoding %q: %w", name, err)
+			return
+		}
+		if secret, ok := value.(Secret); ok {
+			c.Secrets = append(c.Secrets, string(secret))
+		}
+		if c.BodyFields == nil {
+			c.BodyFields = map[string][]byte{}
+		}
+		c.BodyFields[name] = encoded
+	}
 }
 
 // WithResponse fills in response when the call ends, also when it fails. For a list,

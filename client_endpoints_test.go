@@ -194,6 +194,70 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 		call:    func() (any, error) { return nil, c.Webhooks.Delete(ctx, "wb_1") },
 		request: "DELETE /webhooks/wb_1", answer: reply(204, ""),
 	}, {
+		name:    "Findings.SetState",
+		call:    func() (any, error) { return nil, c.Findings.SetState(ctx, "vl_1", ptaas.FindingStateCheckFix) },
+		request: "PATCH /findings/vl_1", body: `{"state":"check_fix"}`, answer: reply(204, ""),
+	}, {
+		name:    "Findings.PossibleStates",
+		call:    func() (any, error) { return c.Findings.PossibleStates(ctx, "vl_1") },
+		request: "GET /findings/vl_1/possible_states",
+		answer:  reply(200, `{"resource":{"current_state":"need_fix","possible_states":["check_fix","wont_fix"]}}`),
+		want:    &ptaas.PossibleStates{Current: "need_fix", Possible: []ptaas.FindingState{"check_fix", "wont_fix"}},
+	}, {
+		name: "Tickets.Search",
+		call: func() (any, error) {
+			return c.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{"vl_1"}, TicketingSystem: "jira", ExternalID: "10214"})
+		},
+		request: "POST /external_ticket_references/search", body: `{"findings":[{"id":"vl_1"}],"ticketing_system":"jira","external_id":"10214"}`,
+		answer: reply(200, `{"data":[{"resource":`+strings.Replace(ticketJSON, "ticketing_system", "reference_type", 1)+`}]}`), want: []*ptaas.Ticket{wantTicket},
+	}, {
+		name:    "Tickets.Create",
+		call:    func() (any, error) { return c.Tickets.Create(ctx, link) },
+		request: "POST /external_ticket_references",
+		body:    `{"finding_id":"vl_1","title":"SEC-1","ticketing_system":"jira","reference_type":"jira","external_id":"10214","external_url":"https://jira.test/SEC-1"}`,
+		answer:  reply(201, `{"resource":`+ticketJSON+`}`), want: wantTicket,
+	}, {
+		name: "Tickets.Update",
+		call: func() (any, error) {
+			return c.Tickets.Update(ctx, "efr_1", ptaas.TicketParams{Title: "SEC-1", TicketingSystem: "jira"})
+		},
+		request: "PATCH /external_ticket_references/efr_1", body: `{"title":"SEC-1"}`,
+		answer: reply(200, `{"resource":`+ticketJSON+`}`), want: wantTicket,
+	}, {
+		name:    "Tickets.Delete",
+		call:    func() (any, error) { return nil, c.Tickets.Delete(ctx, "efr_1") },
+		request: "DELETE /external_ticket_references/efr_1", answer: reply(204, ""),
+	}, {
+		name: "Engagements.List",
+		call: func() (any, error) {
+			return c.Engagements.List(&ptaas.EngagementListOptions{Sort: ptaas.EngagementSortEndDate.Desc()}).Collect(ctx)
+		},
+		request: "GET /engagements?limit=1000&sort=-end_date",
+		answer:  many(engagementJSON), want: []*ptaas.Engagement{wantEngagement},
+	}, {
+		name:    "Engagements.Get",
+		call:    func() (any, error) { return c.Engagements.Get(ctx, "scr_1") },
+		request: "GET /engagements/scr_1",
+		answer:  one(200, engagementJSON), want: wantEngagement,
+	}, {
+		name: "EngagementFindings.List",
+		call: func() (any, error) {
+			return c.EngagementFindings.List(&ptaas.EngagementFindingListOptions{Sort: ptaas.EngagementFindingSortLikelihood}).Collect(ctx)
+		},
+		request: "GET /engagement_findings?limit=1000&sort=likelihood",
+		answer:  many(engagementFindingJSON), want: []*ptaas.EngagementFinding{wantEngagementFinding},
+	}, {
+		name:    "EngagementFindings.Get",
+		call:    func() (any, error) { return c.EngagementFindings.Get(ctx, "scrf_1") },
+		request: "GET /engagement_findings/scrf_1",
+		answer:  one(200, engagementFindingJSON), want: wantEngagementFinding,
+	}, {
+		name: "EngagementFindings.SetState",
+		call: func() (any, error) {
+			return nil, c.EngagementFindings.SetState(ctx, "scrf_1", ptaas.FindingStateWontFix)
+		},
+		request: "PATCH /engagement_findings/scrf_1", body: `{"state":"wont_fix"}`, answer: reply(200, ""),
+	}, {
 		name:    "v1.Orgs.List",
 		call:    func() (any, error) { return old.Orgs.List(nil).Collect(ctx) },
 		request: "GET /orgs?limit=1000", noOrg: true,
@@ -255,7 +319,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 func TestEveryEndpoint(t *testing.T) {
 	t.Parallel()
 	all := endpoints(t, nil, nil)
-	require.Len(t, all, 30)
+	require.Len(t, all, 41)
 	for i, e := range all {
 		bubble(t, e.name, func(t *testing.T) {
 			srv := serve(t, e.answer)
@@ -284,7 +348,7 @@ func TestEveryEndpoint(t *testing.T) {
 				want.Set("Content-Type", "multipart/form-data; boundary="+params["boundary"])
 				got.Body = strings.ReplaceAll(got.Body, params["boundary"], "BOUNDARY")
 			}
-			if strings.HasPrefix(e.request, "P") && !isV1 {
+			if strings.HasPrefix(e.request, "P") && !isV1 && e.name != "Tickets.Search" {
 				assert.Len(t, got.Header.Get("Idempotency-Key"), 36)
 				got.Header.Del("Idempotency-Key")
 			}
@@ -303,7 +367,7 @@ func TestTheDocsListEveryEndpoint(t *testing.T) {
 	require.NoError(t, err)
 	table := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(string(doc), "ID")
 	for _, e := range endpoints(t, nil, nil) {
-		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\d`).ReplaceAllString(e.request, "/ID"), "?")
+		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\d\b`).ReplaceAllString(e.request, "/ID"), "?")
 		assert.Contains(t, table, "| `"+route+"` | `"+e.name+"` |")
 	}
 }

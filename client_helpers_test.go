@@ -129,3 +129,34 @@ var (
 		User: "us_1", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
 	}
 )
+
+// The resources of the later routes.
+const (
+	ticketJSON = `{"id":"efr_1","title":"SEC-1","ticketing_system":"jira","external_url":"https://jira.test/SEC-1","external_id":"10214","finding_id":"vl_1"}`
+
+	engagementJSON = `{"id":"scr_1","tag":"#SCR1","title":"Review","engagement_type":"secure_code_review","state":"live","methodology":"code_review",
+		"start_date":"Mar 8 2024","end_date":"Mar 22 2024","asset_public_ids":["as_1"],"objectives":"a","application_details":"b","approach":"c","activities":["d"]}`
+
+	engagementFindingJSON = `{"id":"scrf_1","tag":"#SCR1_1","engagement_id":"scr_1","finding_type":"secure_code_review_finding","title":"XSS","description":"a",
+		"type_category":"b","affected_resource":"c","proof_of_concept":"d","suggested_fix":"e","severity":"high","severity_description":"f","impact":5,
+		"likelihood":4,"state":"need_fix","created_at":"2024-03-01T10:00:00Z","code_snippets":"g","cvss_score":"8.8","target_asset_id":"as_1","prerequisites":"h",
+		"attachments":[{"id":"at_1","file_name":"a.png","download_url":"https://f.test/1?sig=x"}]}`
+)
+
+var (
+	link       = ptaas.TicketParams{FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
+	wantTicket = &ptaas.Ticket{ID: "efr_1", FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
+
+	wantEngagement = &ptaas.Engagement{
+		ID: "scr_1", Tag: "#SCR1", Title: "Review", EngagementType: ptaas.EngagementTypeSecureCodeReview, State: ptaas.EngagementStateLive,
+		Methodology: "code_review", StartDate: march8, EndDate: march22, AssetIDs: []string{"as_1"}, Objectives: "a", ApplicationDetails: "b",
+		Approach: "c", Activities: []byte(`["d"]`), WebURL: webURL,
+	}
+
+	wantEngagementFinding = &ptaas.EngagementFinding{
+		ID: "scrf_1", Tag: "#SCR1_1", EngagementID: "scr_1", FindingType: ptaas.EngagementFindingTypeSecureCodeReview, Title: "XSS", Description: "a",
+		TypeCategory: "b", AffectedResource: "c", ProofOfConcept: "d", SuggestedFix: "e", Severity: ptaas.SeverityHigh, SeverityDescription: "f",
+		Impact: 5, Likelihood: 4, State: ptaas.FindingStateNeedFix, CreatedAt: instant("2024-03-01T10:00:00Z"), CodeSnippets: "g", CVSSScore: "8.8",
+		TargetAssetID: "as_1", Prerequisites: "h", Attachments: wantAttachments, WebURL: webURL,
+	}
+)

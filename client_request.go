@@ -38,6 +38,7 @@ type request struct {
 	key         string // the idempotency key
 	id          string // of the object that an update or a delete is about
 	collection  string // the path segment before the id in the Location of a create
+	hasNoGet    bool   // the object cannot be fetched from there
 
 	json    []byte
 	form    *upload.Form
@@ -86,6 +87,12 @@ func (r request) refusedIf(err error) request {
 // withQuery gives the request the query of an options struct, which may be nil.
 func (r request) withQuery(options any) request {
 	values, err := query.Values(options)
+	// The service's enums are in lower case, and another case would silently match nothing.
+	for _, name := range []string{"state", "severity", "asset_type", "testing_type"} {
+		if values.Has(name) {
+			values.Set(name, strings.ToLower(strings.TrimSpace(values.Get(name))))
+		}
+	}
 	r.query = values.Encode()
 	return r.refusedIf(err)
 }
@@ -102,6 +109,35 @@ func (r request) withJSON(body any, invalid error) request {
 	if r.json, err = json.Marshal(body, bodyOptions); err != nil {
 		return r.refusedIf(fmt.Errorf("encoding the body: %w", err))
 	}
+	return r
+}
+
+// withBodyFields adds the members of [WithBodyField] to the body.
+func (r request) withBodyFields() request {
+	members := map[string]jsontext.Value{}
+	switch {
+	case len(r.options.BodyFields) == 0:
+		return r
+	case r.form != nil || r.method != http.MethodPost && r.method != http.MethodPut && r.method != http.MethodPatch:
+		return r.refusedIf(errors.New("WithBodyField: the call has no JSON body"))
+	case r.json != nil && (jsontext.Value(r.json).Kind() != '{' || json.Unmarshal(r.json, &members) != nil):
+		return r.refusedIf(errors.New("WithBodyField: the body is not a JSON object"))
+	}
+	for name, value := range r.options.BodyFields {
+		members[name] = value
+	}
+	return r.withJSON(members, nil)
+}
+
+// asRead marks a POST that changes nothing. It needs no key, and is retried as a GET is.
+func (r request) asRead() request {
+	r.write, r.key = false, ""
+	return r
+}
+
+// withoutGet marks a write of a resource that has no route to fetch it by.
+func (r request) withoutGet() request {
+	r.hasNoGet = true
 	return r
 }
 
@@ -140,6 +176,7 @@ func (r request) send(ctx context.Context) *send.Result {
 // sendWithQuery is send with the whole query given, as a page's link gives it. See
 // [paging.SendFunc].
 func (r request) sendWithQuery(ctx context.Context, rawQuery string, lighter []string) *send.Result {
+	r = r.withBodyFields()
 	if err := r.validate(); err != nil {
 		return &send.Result{Err: err}
 	}
@@ -154,7 +191,7 @@ func (r request) sendWithQuery(ctx context.Context, rawQuery string, lighter []s
 		Key:     r.key,
 		Expect:  r.expect,
 		Lighter: lighter,
-		Secrets: append([]string{cfg.OrgToken()}, r.secrets...),
+		Secrets: slices.Concat([]string{cfg.OrgToken()}, r.secrets, r.options.Secrets),
 	}
 	switch {
 	case r.form != nil:

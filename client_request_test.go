@@ -46,6 +46,9 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"SubscribedEventTypes must name":   webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
 		"wb_1: SubscribedEventTypes must":  errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
 
+		"the state is required":              c.Findings.SetState(ctx, "vl_1", ""),
+		"ExternalURL is required":            errOf(c.Tickets.Create(ctx, ptaas.TicketParams{})),
+		"FindingIDs[0] is empty":             errOf(c.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{""}})),
 		"finding_id is empty":                errOf(c.Findings.Get(ctx, "", nil)),
 		`asset_id "." is not an id`:          c.Assets.Delete(ctx, "."),
 		`attachment_id ".." is not an id`:    c.Assets.DeleteAttachment(ctx, "as_1", ".."),
@@ -108,4 +111,26 @@ func TestEmptyIsSentAndNilIsNot(t *testing.T) {
 	} {
 		assert.JSONEq(t, want, srv.Requests()[i].Body)
 	}
+}
+
+func TestWithBodyField(t *testing.T) {
+	t.Parallel()
+	srv, ctx := serve(t, reply(200, shopJSON), reply(200, shopJSON), reply(422, `{"message":"not hunter2"}`)), t.Context()
+	c, image := srv.Client(), ptaas.WithBodyField("image", "a<b")
+
+	require.NoError(t, errOf(c.Assets.Create(ctx, shop, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
+	require.NoError(t, errOf(c.Pentests.Duplicate(ctx, "pt_1", image)))
+	require.ErrorContains(t, errOf(c.Assets.Create(ctx, shop, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
+	for want, err := range map[string]error{
+		"GET /assets: WithBodyField: the call has no JSON body": errOf(c.Assets.List(nil).Page(ctx, image)),
+		"logo: WithBodyField: the call has no JSON body":        c.Assets.UploadLogo(ctx, "as_1", "a", strings.NewReader("x"), image),
+		"not a JSON object": c.Do(ctx, "POST", "/x", []int{1}, nil, image),
+		`encoding "ch"`:     errOf(c.Assets.Create(ctx, shop, ptaas.WithBodyField("ch", make(chan int)))),
+	} {
+		require.ErrorContains(t, err, want)
+	}
+
+	require.Len(t, srv.Requests(), 3)
+	assert.Equal(t, `{"asset_type":"web","image":"a<b","n":9223372036854775808,"title":null}`, srv.Requests()[0].Body) //nolint:testifylint // The digits must be exact.
+	assert.JSONEq(t, `{"image":"a<b"}`, srv.Requests()[1].Body)
 }

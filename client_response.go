@@ -41,11 +41,28 @@ func get[T any](ctx context.Context, r request) (*T, error) {
 		return nil, r.finish(res, decoded{})
 	}
 	v := new(T)
-	body := r.decode(res, decode.Resource, v)
+	body := decodeBody(r, res, decode.Resource[T], v)
 	if body.err != nil {
 		v = nil
 	}
 	return v, r.finish(res, body)
+}
+
+// getAll makes a call that reads a list which has no pages.
+func getAll[T any](ctx context.Context, r request) ([]*T, error) {
+	res := r.expecting(send.Page).send(ctx)
+	if !res.Complete() {
+		return nil, r.finish(res, decoded{})
+	}
+	items, err := decode.List[T](res.Body)
+	if res.Links.Next != "" {
+		err = errors.New("it has a next_page, which this route has no way to follow")
+	}
+	if err = cmp.Or(res.LinksErr, err); err != nil {
+		return nil, r.finish(res, decoded{err: r.unreadable(res, err)})
+	}
+	values, faults := splitItems(items)
+	return values, r.finish(res, decoded{faults: faults})
 }
 
 // identified is a pointer to a resource that has an id.
@@ -71,13 +88,13 @@ func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *
 		return nil, body
 	}
 	v := new(T)
-	if body := r.decode(res, decode.Resource, v); body.err == nil && P(v).resourceID() != "" {
+	if body := decodeBody(r, res, decode.Resource[T], v); body.err == nil && P(v).resourceID() != "" {
 		body.id = P(v).resourceID()
 		return v, body
 	}
 	id := r.writtenID(res)
-	if id == "" {
-		cause := cmp.Or(res.Err, errors.New("it holds neither the object nor its Location"))
+	if id == "" || r.hasNoGet {
+		cause := cmp.Or(res.Err, errors.New("it holds neither the object nor a Location to fetch it from"))
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
 	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
@@ -99,8 +116,8 @@ func (r request) checkAccepted(res *send.Result) decoded {
 	return decoded{}
 }
 
-// decode reads the body of a 2xx response into out.
-func (r request) decode(res *send.Result, decoder func([]byte, any) ([]decode.Fault, error), out any) decoded {
+// decodeBody reads the body of a 2xx response into out.
+func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]decode.Fault, error), out P) decoded {
 	faults, err := decoder(res.Body, out)
 	if err != nil {
 		return decoded{err: r.unreadable(res, err)}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -41,7 +42,8 @@ func TestOtherSpellingsReadAsTheCleanForm(t *testing.T) {
 		`"value":5`:       {`"value":5.0`, `"value":"5"`},
 		`"score":5.3`:     {`"score":"5.3"`, `"score":53e-1`},
 		`"id":79`:         {`"id":"79"`},
-		`"title":"XSS"`:   {`"t\u0069tle" : "\u0058SS"`, `"title":"XSS","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
+		`"title":"XSS"`:   {`"t\u0069tle" : "\u0058SS"`},
+		`"name":"web"`:    {`"name":"web","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
 		`"version":"3.1"`: {`"version":3.1`},
 	} {
 		require.Contains(t, findingJSON, clean)
@@ -176,5 +178,88 @@ func TestEnvelopes(t *testing.T) {
 		require.ErrorContains(t, err, "cannot read the 200 answer", body)
 		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
 		assert.Nil(t, got)
+	}
+}
+
+func TestNoUnknownMemberIsLost(t *testing.T) {
+	t.Parallel()
+	const unknown = `"big":12345678901234567890123,"none":null,"extra":"its own","deep":{"pagination":{"next_page":"/x"},"n":[1e999]}`
+	want := map[string]json.RawMessage{
+		"big": []byte("12345678901234567890123"), "none": []byte("null"), "extra": []byte(`"its own"`), "deep": []byte(`{"pagination":{"next_page":"/x"},"n":[1e999]}`),
+	}
+	for _, impact := range []string{`5`, `"5"`, `{}`} { // The strict pass, the lenient one, and one with a fault.
+		resource := `{"id":"vl_1","impact":` + impact + `,"cves":[{"cve_id":"CVE-1","threat_intel":{"epss":0.97}}],` + unknown + `}`
+		f, _ := readFinding(t, resource)
+		assert.Equal(t, want, f.Extra)
+		assert.Equal(t, []ptaas.CVE{{ID: "CVE-1", ThreatIntel: []byte(`{"epss":0.97}`)}}, f.CVEs)
+		for batch := range serve(t, reply(200, pageOf("", resource))).Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+			assert.Equal(t, want, batch.Findings[0].Extra)
+		}
+
+		stored, err := json.Marshal(f)
+		require.NoError(t, err)
+		again := new(ptaas.Finding)
+		require.NoError(t, json.Unmarshal(stored, again))
+		assert.Equal(t, f, again)
+	}
+
+	client, ctx := serve(t, reply(200, `{"resource":{"id":"x",`+unknown+`}}`)).Client(), t.Context()
+	asset, _ := client.Assets.Create(ctx, shop)
+	pentest, _ := client.Pentests.Get(ctx, "x")
+	ticket, _ := client.Tickets.Create(ctx, link)
+	engagement, _ := client.Engagements.Get(ctx, "x")
+	finding, _ := client.EngagementFindings.Get(ctx, "x")
+	assert.Equal(t, slices.Repeat([]map[string]json.RawMessage{want}, 5), []map[string]json.RawMessage{asset.Extra, pentest.Extra, ticket.Extra, engagement.Extra, finding.Extra})
+
+	var logged bytes.Buffer
+	slog.New(slog.NewJSONHandler(&logged, nil)).Info("", "a", asset, "p", pentest, "t", ticket, "e", engagement, "ef", finding, "f", ptaas.Chain{{Extra: want}})
+	assert.NotContains(t, logged.String(), "its own")
+}
+
+// selfDecoding is a user's struct with a decoder of its own.
+type selfDecoding struct{ ptaas.Finding }
+
+func (s *selfDecoding) UnmarshalJSON(data []byte) error {
+	s.Title = string(data)
+	return nil
+}
+
+func TestStructsThatEmbedOurs(t *testing.T) {
+	t.Parallel()
+	const resource = `{"id":"vl_1","kev_listed":true,"extra":7}`
+	client := serve(t, reply(200, pageOf("", resource))).Client()
+	type wide struct {
+		*ptaas.Finding
+		KEVListed bool `json:"kev_listed"`
+	}
+	type withItsOwnExtra struct {
+		ptaas.Finding
+		More int `json:"extra"`
+	}
+
+	wides, err := ptaas.NewPager[wide](client, "/findings", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, &wide{&ptaas.Finding{ID: "vl_1", Extra: map[string]json.RawMessage{"extra": []byte("7")}}, true}, wides[0])
+	stored, err := json.Marshal(wides[0])
+	require.NoError(t, err)
+	assert.Contains(t, string(stored), `"kev_listed":true`)
+
+	owns, err := ptaas.NewPager[withItsOwnExtra](client, "/findings", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, &withItsOwnExtra{ptaas.Finding{ID: "vl_1"}, 7}, owns[0])
+
+	selves, err := ptaas.NewPager[selfDecoding](client, "/findings", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.JSONEq(t, resource, selves[0].Title)
+}
+
+func TestAReportsDayFirstDates(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, `{"data":{"resource":{"id":"pt_1","report":{"starts_at":"08/03/2024 21:22","ends_at":"22/03/2024"}}}}`))
+	got, err := srv.Client().Pentests.Report(t.Context(), "pt_1")
+	require.NoError(t, err)
+	assert.Equal(t, ptaas.ReportContent{StartsAt: march8, EndsAt: march22}, got.Report)
+	for _, text := range []string{"03/04/2024", "03/04/2024 21:22"} {
+		require.ErrorContains(t, errOf(ptaas.ParseDate(text)), "not a date")
 	}
 }

@@ -1,5 +1,6 @@
 // Package ptaas is a client for version 2 of a security-testing (pentest) service's
-// API: organizations, assets, pentests, findings and webhooks.
+// API: organizations, assets, pentests, findings, webhooks, engagements and
+// references to tickets.
 //
 //	client, err := ptaas.NewClient(ptaas.FromEnv())
 //	if err != nil {
@@ -28,7 +29,7 @@
 // Fields are plain values, and null is the zero value. Timestamps are in UTC. Enums
 // keep values that they have no constant for. Every resource can be stored with
 // encoding/json, under its wire names. Members that this package does not know are
-// ignored; [NewPager] shows how to reach them.
+// in the resource's Extra field.
 //
 // A value that cannot be read costs one field. The resource comes with its other
 // fields filled, beside a [*DecodeError].

@@ -2,6 +2,7 @@ package ptaas
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
@@ -9,7 +10,7 @@ import (
 	"time"
 )
 
-// FindingsService reads findings. The API has no call that changes one.
+// FindingsService reads findings, and changes their states.
 type FindingsService struct{ client *Client }
 
 // Finding is a vulnerability that was reported in a pentest.
@@ -43,6 +44,8 @@ type Finding struct {
 	Attachments           []Attachment `json:"attachments"`
 	CVSSs                 []CVSS       `json:"cvsss"`
 	CWEs                  []CWE        `json:"cwes"`
+	// CVEs come from later documentation than the specification. A deployment may lack them.
+	CVEs []CVE `json:"cves,omitzero"`
 	// RefKey is a user's own identifier, such as that of a ticket.
 	RefKey string `json:"ref_key"`
 	// PredecessorID and SuccessorID link a finding that was carried over to a later
@@ -51,12 +54,14 @@ type Finding struct {
 	SuccessorID   string `json:"successor_id"`
 	// WebURL leads to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
+	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs out of logs.
+// LogValue keeps signed URLs and Extra out of logs.
 func (f Finding) LogValue() slog.Value {
 	type plain Finding
-	f.Attachments = hideURLs(f.Attachments)
+	f.Attachments, f.Extra = hideURLs(f.Attachments), nil
 	return slog.AnyValue(plain(f))
 }
 
@@ -78,6 +83,14 @@ type CVSS struct {
 type CWE struct {
 	ID   int    `json:"id"`
 	Name string `json:"name"`
+}
+
+// CVE is an entry of Common Vulnerabilities and Exposures.
+type CVE struct {
+	// ID is such as "CVE-2021-44228".
+	ID string `json:"cve_id"`
+	// ThreatIntel is the service's data on the threat, as it came.
+	ThreatIntel json.RawMessage `json:"threat_intel,omitempty"`
 }
 
 // FindingSort is an order of findings.
@@ -121,16 +134,18 @@ type FindingListOptions struct {
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
 }
 
-// inUTC returns a copy with no zone offsets, whose "+" a proxy can turn into a space.
-func (o *FindingListOptions) inUTC() *FindingListOptions {
+// normalized returns a copy with the state as the API spells it, and with no zone offsets,
+// whose "+" a proxy can turn into a space.
+func (o *FindingListOptions) normalized() *FindingListOptions {
 	if o == nil {
 		return nil
 	}
-	utc := *o
-	for _, t := range []*time.Time{&utc.CreatedAtGTE, &utc.CreatedAtLTE, &utc.UpdatedAtGTE, &utc.UpdatedAtLTE} {
+	n := *o
+	n.State = n.State.normalized()
+	for _, t := range []*time.Time{&n.CreatedAtGTE, &n.CreatedAtLTE, &n.UpdatedAtGTE, &n.UpdatedAtLTE} {
 		*t = t.UTC()
 	}
-	return &utc
+	return &n
 }
 
 // FindingGetOptions are the options of [FindingsService.Get].
@@ -142,7 +157,7 @@ type FindingGetOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
-	return list[Finding](s.client, "/findings", options.inUTC(), opts)
+	return list[Finding](s.client, "/findings", options.normalized(), opts)
 }
 
 // Get returns one finding. The options may be nil.
@@ -150,6 +165,29 @@ func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) 
 // Route: GET /findings/{finding_id}.
 func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGetOptions, opts ...CallOption) (*Finding, error) {
 	return get[Finding](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}", id).withQuery(options))
+}
+
+// SetState moves a finding to another state, such as [FindingStateCheckFix] to ask for a
+// retest. [FindingsService.PossibleStates] tells which the service allows. This route comes
+// from later documentation than the specification, and a deployment may lack it.
+//
+// Route: PATCH /findings/{finding_id}.
+func (s *FindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodPatch, "/findings/{finding_id}", id).withJSON(state.body()).run(ctx)
+}
+
+// PossibleStates are a finding's state, and the states that it can be moved to.
+type PossibleStates struct {
+	Current  FindingState   `json:"current_state"`
+	Possible []FindingState `json:"possible_states"`
+}
+
+// PossibleStates returns the states that [FindingsService.SetState] can move a finding to.
+// This route comes from later documentation than the specification, and a deployment may lack it.
+//
+// Route: GET /findings/{finding_id}/possible_states.
+func (s *FindingsService) PossibleStates(ctx context.Context, id string, opts ...CallOption) (*PossibleStates, error) {
+	return get[PossibleStates](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}/possible_states", id))
 }
 
 // DownloadAttachment streams one of finding's attachments to w. The request carries

@@ -1,7 +1,9 @@
 package ptaas
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -52,4 +54,112 @@ func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 		*v = LogEntryValue{number, FindingState(text)}
 	}
 	return err
+}
+
+// StateAt returns the state that the finding was in at t, by its log. That is empty before
+// the finding existed, and new until its first change of state. If the log has no change of
+// state, it is the present state.
+func (f *Finding) StateAt(t time.Time) FindingState {
+	changes := f.stateChanges()
+	switch {
+	case t.Before(f.existedSince()):
+		return ""
+	case len(changes) == 0:
+		return f.State
+	}
+	state := FindingStateNew
+	for _, change := range changes {
+		if !change.Timestamp.After(t) {
+			state = change.Value.State
+		}
+	}
+	return state
+}
+
+// ReportedAt returns when the finding first became open or, if its log does not say, when it
+// was created. It is zero for one that was never confirmed. For a finding that was carried
+// over from another, see [Chain.ReportedAt].
+func (f *Finding) ReportedAt() time.Time {
+	confirmed := f.State.impliesConfirmed()
+	for _, change := range f.stateChanges() {
+		if change.Value.State.IsOpen() {
+			return change.Timestamp
+		}
+		confirmed = confirmed || change.Value.State.impliesConfirmed()
+	}
+	if confirmed {
+		return f.existedSince()
+	}
+	return time.Time{}
+}
+
+func (s FindingState) impliesConfirmed() bool {
+	return s.Disposition() != DispositionUnconfirmed && s.Disposition() != DispositionDismissed
+}
+
+// ResolvedAt returns when the finding last became fixed or accepted. It is zero unless the
+// finding is so now, and also if its log does not say.
+func (f *Finding) ResolvedAt() time.Time {
+	if d := f.State.Disposition(); d != DispositionFixed && d != DispositionAccepted {
+		return time.Time{}
+	}
+	return f.lastEntered(f.State)
+}
+
+// TimeToFix returns how long a fixed finding took to fix: from [Finding.ReportedAt] to when
+// it was last sent to retest or, if it never was, to when it was marked fixed. So the wait
+// for the last retest is not counted. It reports false if the finding is not fixed, or its
+// log does not say when.
+func (f *Finding) TimeToFix() (time.Duration, bool) {
+	reported := f.ReportedAt()
+	fixed := cmp.Or(f.lastEntered(FindingStateCheckFix), f.lastEntered(FindingStateValidFix))
+	if f.State != FindingStateValidFix || reported.IsZero() || fixed.Before(reported) {
+		return 0, false
+	}
+	return fixed.Sub(reported), true
+}
+
+func (f *Finding) lastEntered(state FindingState) time.Time {
+	for _, change := range slices.Backward(f.stateChanges()) {
+		if change.Value.State == state {
+			return change.Timestamp
+		}
+	}
+	return time.Time{}
+}
+
+// stateChanges returns the log's changes of state, oldest first. A log can be out of order,
+// so of the changes at its last instant, the one to the present state is put last.
+func (f *Finding) stateChanges() []LogEntry {
+	var changes []LogEntry
+	for _, entry := range f.Log {
+		if entry.Action == LogActionStateChanged && entry.Value.State != "" && !entry.Timestamp.IsZero() {
+			changes = append(changes, entry)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b LogEntry) int { return a.Timestamp.Compare(b.Timestamp) })
+	for i, change := range changes {
+		if last := &changes[len(changes)-1]; change.Value.State == f.State && change.Timestamp.Equal(last.Timestamp) {
+			changes[i], *last = *last, change
+			break
+		}
+	}
+	return changes
+}
+
+// existedSince returns the finding's earliest time. Its log can be older than CreatedAt.
+func (f *Finding) existedSince() time.Time {
+	since := f.CreatedAt
+	for _, entry := range f.Log {
+		since = earliest(since, entry.Timestamp)
+	}
+	return since
+}
+
+// earliest returns the earlier of two times, ignoring one that is zero.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

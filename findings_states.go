@@ -2,7 +2,10 @@ package ptaas
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 )
 
 // FindingState is where a finding stands between its report and its fix.
@@ -44,6 +47,70 @@ var findingStateNames = map[FindingState]string{
 // unknown state is returned as it is.
 func (s FindingState) UIName() string { return cmp.Or(findingStateNames[s], string(s)) }
 
+// ParseFindingState reads a state as people type it: in any case, with space around it, and
+// by its API name or its name in the web application. The error lists the choices.
+func ParseFindingState(text string) (FindingState, error) {
+	words := strings.Join(strings.Fields(text), " ")
+	if state := FindingState(strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(words))); findingStateNames[state] != "" {
+		return state, nil
+	}
+	for state, name := range findingStateNames { // "Invalid", which several share, is an API name too.
+		if strings.EqualFold(words, name) {
+			return state, nil
+		}
+	}
+	return "", fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, slices.Sorted(maps.Keys(findingStateNames)))
+}
+
+// normalized returns a known state as the API spells it, and any other as it is.
+func (s FindingState) normalized() FindingState {
+	known, _ := ParseFindingState(string(s))
+	return cmp.Or(known, s)
+}
+
+type stateBody struct {
+	State FindingState `json:"state"`
+}
+
+func (s FindingState) body() (stateBody, error) {
+	return stateBody{s.normalized()}, required("the state", s)
+}
+
+// Disposition is what a state means for someone who counts vulnerabilities.
+type Disposition string
+
+// The dispositions, with their states.
+const (
+	DispositionUnconfirmed Disposition = "unconfirmed" // new, triaging
+	DispositionOpen        Disposition = "open"        // need_fix, check_fix, and any empty or unknown state
+	DispositionFixed       Disposition = "fixed"       // valid_fix
+	DispositionAccepted    Disposition = "accepted"    // wont_fix
+	DispositionSuperseded  Disposition = "superseded"  // carried_over: its successor stands for it
+	DispositionDismissed   Disposition = "dismissed"   // invalid, duplicate, stale, out_of_scope, not_applicable
+)
+
+// Disposition returns what the state means. An empty or unknown state is open, so that a
+// release gate fails safe.
+func (s FindingState) Disposition() Disposition {
+	switch s {
+	case FindingStateNew, FindingStateTriaging:
+		return DispositionUnconfirmed
+	case FindingStateValidFix:
+		return DispositionFixed
+	case FindingStateWontFix:
+		return DispositionAccepted
+	case FindingStateCarriedOver:
+		return DispositionSuperseded
+	case FindingStateInvalid, FindingStateDuplicate, FindingStateStale, FindingStateOutOfScope, FindingStateNotApplicable:
+		return DispositionDismissed
+	default:
+		return DispositionOpen
+	}
+}
+
+// IsOpen reports whether the state's disposition is [DispositionOpen].
+func (s FindingState) IsOpen() bool { return s.Disposition() == DispositionOpen }
+
 // Severity is how grave a finding is. The empty Severity means not yet rated.
 type Severity string
 
@@ -59,7 +126,22 @@ const (
 // Rank orders severities: 1 is informational and 5 is critical. It is 0 for one that
 // is empty or unknown.
 func (s Severity) Rank() int {
-	return 1 + slices.Index([]Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}, s)
+	return 1 + slices.Index(severities, s)
+}
+
+var severities = []Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
+
+// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. Do not compare
+// severities with >=, under which "critical" comes before "high".
+func (s Severity) AtLeast(floor Severity) bool { return s.Rank() >= floor.Rank() }
+
+// ParseSeverity reads a severity as people type it: in any case, and with space around it.
+// The error lists the choices.
+func ParseSeverity(text string) (Severity, error) {
+	if s := Severity(strings.ToLower(strings.TrimSpace(text))); s.Rank() > 0 {
+		return s, nil
+	}
+	return "", fmt.Errorf("ptaas: %q is not a severity: want one of %v", text, severities)
 }
 
 // SeverityOf applies the service's risk model, impact × likelihood. It returns ""

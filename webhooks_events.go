@@ -16,6 +16,8 @@ type Event struct {
 	// Details is nil for most actions. See [Event.StateChange].
 	Details   json.RawMessage `json:"details,omitempty"`
 	Timestamp time.Time       `json:"timestamp,omitzero"`
+	// Raw is the whole delivery, for the members that have no field here.
+	Raw json.RawMessage `json:"raw,omitempty"`
 }
 
 // StateChange returns the states before and after, if Details holds both, as those of
@@ -44,6 +46,17 @@ const (
 	EventFindingUpdated                EventAction = "FINDING_UPDATED" // its content, not its state
 	EventEngagementFindingStateUpdated EventAction = "ENGAGEMENT_FINDING_STATE_UPDATED"
 	EventTest                          EventAction = "TEST_EVENT" // sent when a webhook is created
+
+	// These come from later documentation than the specification.
+	EventFindingCommentCreated      EventAction = "FINDING_COMMENT_CREATED"
+	EventFindingCommentUpdated      EventAction = "FINDING_COMMENT_UPDATED"
+	EventFindingCommentDeleted      EventAction = "FINDING_COMMENT_DELETED"
+	EventDASTFindingDetected        EventAction = "DAST_FINDING_DETECTED" // by the scanner
+	EventDASTFindingFixed           EventAction = "DAST_FINDING_FIXED"
+	EventEngagementCreated          EventAction = "ENGAGEMENT_CREATED"
+	EventEngagementStateUpdated     EventAction = "ENGAGEMENT_STATE_UPDATED"
+	EventEngagementFindingPublished EventAction = "ENGAGEMENT_FINDING_PUBLISHED"
+	EventEngagementFindingUpdated   EventAction = "ENGAGEMENT_FINDING_UPDATED"
 )
 
 // EventSubject is the object that an event is about.
@@ -65,9 +78,10 @@ const (
 )
 
 // EventAssociations are the objects that a subject belongs to: a pentest's asset, a
-// finding's pentest and asset, or an engagement finding's engagement.
+// finding's pentest and asset, an engagement finding's engagement, or a comment's finding.
 type EventAssociations struct {
 	PentestID    string `json:"pentest_id,omitempty"`
 	AssetID      string `json:"asset_id,omitempty"`
 	EngagementID string `json:"engagement_id,omitempty"`
+	FindingID    string `json:"finding_id,omitempty"`
 }

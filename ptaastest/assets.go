@@ -32,7 +32,7 @@ func (o *Org) AddAsset(a ptaas.Asset) (added *ptaas.Asset) {
 
 func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 	a := &asset{owned: o.own(), Asset: copyAsset(given)}
-	if err := o.s.ids.claim(&a.ID, "as_"); err != nil {
+	if err := cmp.Or(checkExtra[ptaas.Asset](a.Extra), o.s.ids.claim(&a.ID, "as_")); err != nil {
 		return nil, err
 	}
 	if err := o.s.adoptFiles(nil, a.Attachments); err != nil {
@@ -50,6 +50,7 @@ func cloned[T any](list []T) []T { return append([]T{}, list...) }
 
 func copyAsset(a ptaas.Asset) ptaas.Asset {
 	a.TechnologyStack, a.Attachments, a.Tags = cloned(a.TechnologyStack), cloned(a.Attachments), cloned(a.Tags)
+	a.Extra = cloneExtra(a.Extra)
 	return a
 }
 
@@ -85,12 +86,12 @@ func (c *call) showAsset(a *asset, withLogo bool) itemJSON {
 	if withLogo && a.logo != nil {
 		attachments = append(slices.Clip(attachments), a.logo.Attachment)
 	}
-	return item(assetJSON{
+	return item(withExtra(assetJSON{
 		assetCoreJSON:   c.assetCore(a, a.ID),
 		TechnologyStack: mapped(a.TechnologyStack, func(t ptaas.Technology) titleJSON { return titleJSON{t.Title} }),
 		Attachments:     mapped(attachments, c.showAttachment),
 		Tags:            mapped(a.Tags, func(t ptaas.Tag) nameJSON { return nameJSON{t.Name} }),
-	}, webURL(c.base, a.WebURL, a.ID))
+	}, a.Extra), webURL(c.base, a.WebURL, a.ID))
 }
 
 func listAssets(c *call) *reply {
@@ -107,7 +108,7 @@ func getAsset(c *call, a *asset) *reply { return single(http.StatusOK, c.showAss
 
 var assetTypes = []string{
 	"api", "cloud_config", "external_network", "internal_network", "mobile", "web", "web_plus_api",
-	"web_plus_mobile", "wireless_network", "iot", "thick_client", "physical", "other",
+	"web_plus_mobile", "wireless_network", "iot", "thick_client", "physical", "other", "desktop", "web_plus_external_network",
 }
 
 // readAsset applies a request's body to a, or refuses it and leaves a alone.

@@ -28,6 +28,8 @@ var scopingGroups = map[ptaas.AssetType][]string{
 	"web":              {"web"},
 	"web_plus_api":     {"web", "api"},
 	"web_plus_mobile":  {"web", "mobile"},
+
+	"web_plus_external_network": {"web", "network"},
 }
 
 type briefJSON struct {
@@ -56,7 +58,7 @@ func (c *call) readBrief(p *ptaas.Pentest) *reply {
 	v.required("description", b.Description)
 	v.required("technology_stack", strings.ReplaceAll(b.TechnologyStack, ",", ""))
 	if b.TestingType != nil { // Without it, an update keeps the type and a create gets the default.
-		v.oneOf("testing_type", *b.TestingType, []string{"agile", "comprehensive"})
+		v.oneOf("testing_type", *b.TestingType, []string{"agile", "comprehensive", "internal_team", "specialized", "continuous", "autonomous"})
 		p.TestingType = ptaas.TestingType(*b.TestingType)
 	}
 	if b.TestCredentialsOption != nil {

@@ -15,14 +15,14 @@ import (
 // active ones if the fake does not know the action. It changes no object.
 //
 // It fills in the ID, the Timestamp, the subject's Type, and the Associations of a pentest
-// or finding that exists.
+// or finding that exists. It ignores Raw.
 func (o *Org) Emit(e ptaas.Event) {
 	o.s.test.Helper()
 	o.s.do("Emit", func() error {
 		switch {
 		case e.Action == "":
 			return errors.New("the event has no Action")
-		case len(e.Details) > 0 && !jsontext.Value(e.Details).IsValid():
+		case !isJSONOrEmpty(e.Details):
 			return errors.New("the event's Details are not JSON")
 		}
 		o.emit(e)
@@ -59,10 +59,24 @@ type associationsJSON struct {
 	PentestID    string `json:"pentest_id,omitzero"`
 	AssetID      string `json:"asset_id,omitzero"`
 	EngagementID string `json:"engagement_id,omitzero"`
+	FindingID    string `json:"finding_id,omitzero"`
 }
 
 // subjectPrefixes maps each type of subject, which also starts its actions, to its id prefix.
-var subjectPrefixes = map[string]string{"PENTEST": "pt_", "FINDING": "vl_", "ENGAGEMENT_FINDING": "scrf_", "TEST_EVENT": "test_"}
+var subjectPrefixes = map[string]string{
+	"PENTEST": "pt_", "FINDING": "vl_", "ENGAGEMENT_FINDING": "scrf_", "TEST_EVENT": "test_",
+	"ENGAGEMENT": "scr_", "FINDING_COMMENT": "cm_", "DAST_FINDING": "dfi_",
+}
+
+// subjectTypeOf returns the longest type of subject that starts an action, or "".
+func subjectTypeOf(action string) (longest string) {
+	for kind := range subjectPrefixes {
+		if strings.HasPrefix(action, kind) && len(kind) > len(longest) {
+			longest = kind
+		}
+	}
+	return longest
+}
 
 func (o *Org) eventBody(e ptaas.Event) []byte {
 	shown := eventJSON{
@@ -71,12 +85,7 @@ func (o *Org) eventBody(e ptaas.Event) []byte {
 		Timestamp: timestamp(cmp.Or(e.Timestamp, o.s.clock.instant())),
 	}
 	subject := &shown.Subject
-	subject.Type = string(e.Subject.Type)
-	for kind := range subjectPrefixes {
-		if strings.HasPrefix(shown.Action, kind) {
-			subject.Type = cmp.Or(subject.Type, kind)
-		}
-	}
+	subject.Type = cmp.Or(string(e.Subject.Type), subjectTypeOf(shown.Action))
 	if subject.ID = e.Subject.ID; subject.ID == "" {
 		subject.ID = o.s.ids.next(subjectPrefixes[subject.Type])
 	}
@@ -86,6 +95,8 @@ func (o *Org) eventBody(e ptaas.Event) []byte {
 		known = associationsJSON{PentestID: f.PentestID, AssetID: f.AssetID}
 	} else if p, err := find(o, "pentest", o.s.pentests, subject.ID); err == nil {
 		known.AssetID = p.AssetID
+	} else if f, err := find(o, "finding", o.s.engagementFindings, subject.ID); err == nil {
+		known.EngagementID = f.EngagementID
 	} else if subject.Type == "ENGAGEMENT_FINDING" {
 		known.EngagementID = "scr_" + opaque(subject.ID)
 	}

@@ -20,8 +20,8 @@ type file struct {
 	content []byte
 }
 
-// AddAttachment seeds a file on the asset or finding with that id. The result has no
-// DownloadURL, since each answer of the API has a fresh one.
+// AddAttachment seeds a file on the asset, finding or engagement finding with that id. The
+// result has no DownloadURL, since each answer of the API has a fresh one.
 func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *ptaas.Attachment) {
 	o.s.test.Helper()
 	o.s.do("AddAttachment", func() error {
@@ -29,6 +29,8 @@ func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *pt
 		if a, err := find(o, "asset", o.s.assets, ownerID); err == nil {
 			list = &a.Attachments
 		} else if f, err := find(o, "finding", o.s.findings, ownerID); err == nil {
+			list = &f.Attachments
+		} else if f, err := find(o, "finding", o.s.engagementFindings, ownerID); err == nil {
 			list = &f.Attachments
 		} else {
 			return fmt.Errorf("the organization %q has no asset or finding %q", o.name, ownerID)

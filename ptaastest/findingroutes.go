@@ -43,6 +43,7 @@ type findingJSON struct {
 	Attachments           []attachmentJSON `json:"attachments"`
 	CVSSs                 []cvssJSON       `json:"cvsss"`
 	CWEs                  []cweJSON        `json:"cwes"`
+	CVEs                  []cveJSON        `json:"cves,omitempty"`
 	RefKey                string           `json:"ref_key"`
 	PredecessorID         nullable         `json:"predecessor_id"`
 	SuccessorID           nullable         `json:"successor_id"`
@@ -64,6 +65,15 @@ type cvssJSON struct {
 type cweJSON struct {
 	ID   int    `json:"id"`
 	Name string `json:"name"`
+}
+
+type cveJSON struct {
+	ID          string         `json:"cve_id"`
+	ThreatIntel jsontext.Value `json:"threat_intel,omitzero"`
+}
+
+func showCVE(c ptaas.CVE) cveJSON {
+	return cveJSON{c.ID, append(jsontext.Value(nil), c.ThreatIntel...)}
 }
 
 func rating(n int) *int {
@@ -125,7 +135,7 @@ func (c *call) findingCore(f *finding, asTokens bool) findingCoreJSON {
 }
 
 func (c *call) showFinding(f *finding, asTokens bool) itemJSON {
-	return item(findingJSON{
+	return item(withExtra(findingJSON{
 		findingCoreJSON:       c.findingCore(f, asTokens),
 		SeverityJustification: c.render(f, f.SeverityJustification, asTokens),
 		Prerequisites:         c.render(f, f.Prerequisites, asTokens),
@@ -135,10 +145,11 @@ func (c *call) showFinding(f *finding, asTokens bool) itemJSON {
 		Attachments:           mapped(f.Attachments, c.showAttachment),
 		CVSSs:                 mapped(f.CVSSs, func(x ptaas.CVSS) cvssJSON { return cvssJSON(x) }),
 		CWEs:                  mapped(f.CWEs, func(x ptaas.CWE) cweJSON { return cweJSON(x) }),
+		CVEs:                  mapped(f.CVEs, showCVE),
 		RefKey:                f.RefKey,
 		PredecessorID:         nullable(f.PredecessorID),
 		SuccessorID:           nullable(f.SuccessorID),
-	}, webURL(c.base, f.WebURL, f.ID))
+	}, f.Extra), webURL(c.base, f.WebURL, f.ID))
 }
 
 func readImageFormat(query url.Values) (asTokens bool, refusal *reply) {

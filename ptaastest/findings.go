@@ -1,6 +1,7 @@
 package ptaastest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -57,10 +58,7 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 	f.Tag = cmp.Or(f.Tag, fmt.Sprintf("%s_%d", p.Tag, p.findings))
 	f.Title = cmp.Or(f.Title, "Finding "+f.Tag)
 	f.State = cmp.Or(f.State, ptaas.FindingStateNeedFix)
-	if f.Impact == 0 && f.Likelihood == 0 {
-		f.Impact, f.Likelihood = ratings[f.Severity][0], ratings[f.Severity][1]
-	}
-	f.Severity = cmp.Or(f.Severity, ptaas.SeverityOf(f.Impact, f.Likelihood))
+	f.Impact, f.Likelihood, f.Severity = completeRating(f.Impact, f.Likelihood, f.Severity)
 	f.fillTimes()
 	if given.Log == nil {
 		f.fillLog()
@@ -101,14 +99,30 @@ func (o *Org) checkNewFinding(f ptaas.Finding) error {
 
 func checkFinding(f ptaas.Finding) error {
 	switch {
-	case f.Impact < 0 || f.Impact > 5:
-		return fmt.Errorf("the Impact is %d, not from 1 to 5", f.Impact)
-	case f.Likelihood < 0 || f.Likelihood > 5:
-		return fmt.Errorf("the Likelihood is %d, not from 1 to 5", f.Likelihood)
 	case slices.ContainsFunc(f.CVSSs, func(c ptaas.CVSS) bool { return math.IsNaN(c.Score) || math.IsInf(c.Score, 0) }):
 		return errors.New("a CVSS Score is not a finite number")
+	case slices.ContainsFunc(f.CVEs, func(c ptaas.CVE) bool { return !isJSONOrEmpty(c.ThreatIntel) }):
+		return errors.New("a CVE's ThreatIntel is not JSON")
+	}
+	return cmp.Or(checkRating(f.Impact, f.Likelihood), checkExtra[ptaas.Finding](f.Extra))
+}
+
+func checkRating(impact, likelihood int) error {
+	switch {
+	case impact < 0 || impact > 5:
+		return fmt.Errorf("the Impact is %d, not from 1 to 5", impact)
+	case likelihood < 0 || likelihood > 5:
+		return fmt.Errorf("the Likelihood is %d, not from 1 to 5", likelihood)
 	}
 	return nil
+}
+
+// completeRating derives the severity from the impact and the likelihood, or them from it.
+func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, ptaas.Severity) {
+	if impact == 0 && likelihood == 0 {
+		impact, likelihood = ratings[severity][0], ratings[severity][1]
+	}
+	return impact, likelihood, cmp.Or(severity, ptaas.SeverityOf(impact, likelihood))
 }
 
 // link makes f's predecessor and its successor point back, if they are there.
@@ -125,6 +139,10 @@ func (f *finding) link() {
 func copyFinding(f ptaas.Finding) ptaas.Finding {
 	f.Labels, f.AffectedTargets, f.Log = cloned(f.Labels), cloned(f.AffectedTargets), cloned(f.Log)
 	f.Attachments, f.CVSSs, f.CWEs = cloned(f.Attachments), cloned(f.CVSSs), cloned(f.CWEs)
+	f.Extra, f.CVEs = cloneExtra(f.Extra), append([]ptaas.CVE(nil), f.CVEs...)
+	for i, cve := range f.CVEs {
+		f.CVEs[i].ThreatIntel = bytes.Clone(cve.ThreatIntel)
+	}
 	f.CreatedAt, f.UpdatedAt = f.CreatedAt.UTC(), f.UpdatedAt.UTC()
 	for i := range f.Log {
 		f.Log[i].Timestamp = f.Log[i].Timestamp.UTC()

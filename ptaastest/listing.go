@@ -34,6 +34,7 @@ type listing[T row] struct {
 	query   url.Values
 	cursor  *cursor
 	limit   int
+	offsets bool // a cursor counts rows
 	order   order[T]
 	filters []func(T) bool
 	refusal *reply
@@ -42,7 +43,7 @@ type listing[T row] struct {
 }
 
 func newListing[T row](c *call, defaultLimit int) *listing[T] {
-	l := &listing[T]{call: c, name: "v" + strconv.Itoa(c.version) + c.req.URL.Path, query: url.Values{}}
+	l := &listing[T]{call: c, name: "v" + strconv.Itoa(c.version) + c.req.URL.Path, query: url.Values{}, offsets: c.s.cfg.offsetCursors}
 	given := maps.Clone(c.query)
 	if text := given.Get("cursor"); text != "" {
 		l.readCursor(text)
@@ -200,7 +201,7 @@ func (l *listing[T]) page(t *table[T], show func(T) itemJSON) *reply {
 func (l *listing[T]) bounds(rows []T) (first, end int) {
 	switch {
 	case l.cursor == nil:
-	case l.call.s.cfg.offsetCursors:
+	case l.offsets:
 		first = min(l.cursor.Offset, len(rows))
 	case l.cursor.Back:
 		end, found := l.order.search(rows, l.cursor.Row)

@@ -22,6 +22,10 @@ type Org struct {
 	pentestRows table[*pentest]
 	findingRows table[*finding]
 	webhookRows table[*webhook]
+
+	ticketRows            table[*ticket]
+	engagementRows        table[*engagement]
+	engagementFindingRows table[*engagementFinding]
 }
 
 // property is an object that belongs to an organization.

@@ -44,6 +44,19 @@ var routes = []route{
 	{2, "PATCH /webhooks/{id}", true, onWebhook(updateWebhook)},
 	{2, "DELETE /webhooks/{id}", true, onWebhook(deleteWebhook)},
 
+	// These come from later documentation than the specification.
+	{2, "PATCH /findings/{id}", true, onFinding(moveFinding)},
+	{2, "GET /findings/{id}/possible_states", true, onFinding(getPossibleStates)},
+	{2, "POST /external_ticket_references/search", true, searchTickets},
+	{2, "POST /external_ticket_references", true, createTicket},
+	{2, "PATCH /external_ticket_references/{id}", true, onTicket(updateTicket)},
+	{2, "DELETE /external_ticket_references/{id}", true, onTicket(deleteTicket)},
+	{2, "GET /engagements", true, listEngagements},
+	{2, "GET /engagements/{id}", true, onEngagement(getEngagement)},
+	{2, "GET /engagement_findings", true, listEngagementFindings},
+	{2, "GET /engagement_findings/{id}", true, onEngagementFinding(getEngagementFinding)},
+	{2, "PATCH /engagement_findings/{id}", true, onEngagementFinding(moveEngagementFinding)},
+
 	{1, "GET /orgs", false, listOrgs},
 	{1, "GET /assets", true, listAssetsV1},
 	{1, "GET /pentests", true, listPentestsV1},
@@ -60,6 +73,10 @@ var (
 	onPentest = on("pentest", func(s *Server) map[string]*pentest { return s.pentests })
 	onFinding = on("finding", func(s *Server) map[string]*finding { return s.findings })
 	onWebhook = on("webhook", func(s *Server) map[string]*webhook { return s.webhooks })
+
+	onTicket            = on("reference", func(s *Server) map[string]*ticket { return s.tickets })
+	onEngagement        = on("engagement", func(s *Server) map[string]*engagement { return s.engagements })
+	onEngagementFinding = on("engagement finding", func(s *Server) map[string]*engagementFinding { return s.engagementFindings })
 )
 
 // on adapts handlers of the object that a path's {id} names.

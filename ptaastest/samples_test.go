@@ -91,6 +91,7 @@ func answersLikeTheSamples(a api) map[string]string {
 	for _, list := range []string{"assets", "events", "findings", "orgs", "pentests", "tokens"} {
 		got["v1/"+list+"-list"] = a.v1().want(200, "GET /"+list).body
 	}
+	maps.Copy(got, answersOfTheLaterRoutes(a))
 	a.SetPentestState("pt_1", "closed")
 	a.DeleteFinding(f.ID)
 	a.Emit(ptaas.Event{Action: ptaas.EventEngagementFindingStateUpdated})
@@ -100,8 +101,26 @@ func answersLikeTheSamples(a api) map[string]string {
 	return got
 }
 
+func answersOfTheLaterRoutes(a api) map[string]string {
+	a.AddEngagement(ptaas.Engagement{ID: "scr_1", AssetIDs: []string{"as_1"}})
+	a.AddEngagement(ptaas.Engagement{ID: "dra_1", EngagementType: "digital_risk_assessment"})
+	a.AddEngagementFinding(ptaas.EngagementFinding{ID: "scrf_1", Attachments: []ptaas.Attachment{{}}})
+	a.AddEngagementFinding(ptaas.EngagementFinding{EngagementID: "dra_1"})
+	created := a.want(201, "POST "+tickets, reference)
+	return map[string]string{
+		"later/engagement-finding-get":   a.want(200, "GET /engagement_findings/scrf_1").body,
+		"later/engagement-findings-list": a.want(200, "GET /engagement_findings").body,
+		"later/engagement-get":           a.want(200, "GET /engagements/scr_1").body,
+		"later/engagements-list":         a.want(200, "GET /engagements").body,
+		"later/finding-possible-states":  a.want(200, "GET /findings/vl_1/possible_states").body,
+		"later/ticket-create":            created.body,
+		"later/ticket-update":            a.want(200, "PATCH "+tickets+"/"+created.at("/resource/id"), "{}").body,
+		"later/tickets-search":           a.want(200, "POST "+tickets+"/search", "{}").body,
+	}
+}
+
 func TestAnswersHaveTheShapeOfTheSamples(t *testing.T) {
-	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "v?/*.json")
+	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "*/*.json")
 	require.NoError(t, err)
 	answers := answersLikeTheSamples(start(t))
 	met := map[int]bool{}

@@ -69,6 +69,10 @@ type Server struct {
 	requests  []*Request
 	limiter   limiter
 	keys      keyring
+
+	tickets            map[string]*ticket
+	engagements        map[string]*engagement
+	engagementFindings map[string]*engagementFinding
 }
 
 // reporter is the part of testing.TB that hears of misuse.
@@ -113,6 +117,10 @@ func newServer(test reporter, opts []Option) *Server {
 		webhooks:  map[string]*webhook{},
 		files:     map[string]*file{},
 		receivers: map[string]http.Handler{},
+
+		tickets:            map[string]*ticket{},
+		engagements:        map[string]*engagement{},
+		engagementFindings: map[string]*engagementFinding{},
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.http = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)} //nolint:gosec // Timers would wake a synctest bubble.

@@ -160,3 +160,5 @@ func mediaTypeOf(header string) string {
 	mediaType, _, _ := strings.Cut(header, ";")
 	return strings.ToLower(strings.TrimSpace(mediaType))
 }
+
+func isJSONOrEmpty(data []byte) bool { return len(data) == 0 || jsontext.Value(data).IsValid() }

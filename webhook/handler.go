@@ -8,6 +8,7 @@
 package webhook
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -125,6 +126,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err
 	case string(event.Details) == "null":
 		event.Details = nil
 	}
+	event.Raw = bytes.TrimPrefix(body, []byte("\ufeff"))
 	return h.dispatch(h.withFaults(r.Context(), faults), event)
 }
 

@@ -66,6 +66,7 @@ func TestEventsAreTyped(t *testing.T) {
 	assert.Equal(t, []*ptaas.Event{{
 		ID: "eve_1", Action: ptaas.EventFindingPublished, Timestamp: time.Date(2024, 3, 1, 10, 0, 0, 384e6, time.UTC),
 		Subject: ptaas.EventSubject{ID: "vl_1", Type: ptaas.SubjectTypeFinding, Associations: ptaas.EventAssociations{PentestID: "pt_1", AssetID: "as_1"}},
+		Raw:     []byte(published),
 	}}, r.events)
 
 	for wire, want := range map[string]ptaas.EventAction{
@@ -74,9 +75,11 @@ func TestEventsAreTyped(t *testing.T) {
 		"ENGAGEMENT_FINDING_STATE_UPDATED": ptaas.EventEngagementFindingStateUpdated, "NEVER_SEEN": "NEVER_SEEN",
 	} {
 		r := newReceiver(t)
-		require.Equal(t, 204, r.post(`{"id":"e","action":"`+wire+`","details":{"a":1},"subject":{"associations":{"engagement_id":["scr_1"],"tags":["a","b"]}}}`))
+		body := `{"id":"e","action":"` + wire + `","details":{"a":1},"subject":{"associations":{"engagement_id":["scr_1"],"finding_id":"vl_1","tags":["a","b"]}}}`
+		require.Equal(t, 204, r.post(body))
 		assert.Equal(t, []*ptaas.Event{{
-			ID: "e", Action: want, Details: []byte(`{"a":1}`), Subject: ptaas.EventSubject{Associations: ptaas.EventAssociations{EngagementID: "scr_1"}},
+			ID: "e", Action: want, Details: []byte(`{"a":1}`), Subject: ptaas.EventSubject{Associations: ptaas.EventAssociations{EngagementID: "scr_1", FindingID: "vl_1"}},
+			Raw: []byte(body),
 		}}, r.events)
 	}
 }

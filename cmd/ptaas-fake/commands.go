@@ -41,7 +41,7 @@ func updateFinding(c *command) error {
 	if err := c.read(new(ptaas.Finding)); err != nil {
 		return err
 	}
-	c.org.UpdateFinding(c.id, func(f *ptaas.Finding) { _ = c.read(f) }) // It has just been read.
+	c.org.UpdateFinding(c.id, func(f *ptaas.Finding) { _ = c.read(f) }) // It was read once without error.
 	return c.done()
 }
 

@@ -22,7 +22,8 @@ import (
 
 const seedVersion = 1
 
-// seedFile is a stored format: a change to it needs a new version, and a migration.
+// seedFile is a stored format: it may gain members, and any other change needs a new
+// version and a migration.
 type seedFile struct {
 	Version int       `json:"version"`
 	Orgs    []seedOrg `json:"orgs"`
@@ -34,6 +35,9 @@ type seedOrg struct {
 	Pentests []ptaas.Pentest       `json:"pentests"`
 	Findings []ptaas.Finding       `json:"findings"`
 	Reports  []ptaas.PentestReport `json:"reports"`
+
+	Engagements        []ptaas.Engagement        `json:"engagements"`
+	EngagementFindings []ptaas.EngagementFinding `json:"engagement_findings"`
 }
 
 // world is a fake with its organizations.
@@ -101,6 +105,8 @@ func (o *seedOrg) addTo(org *ptaastest.Org) error {
 		each("pentests", o.Pentests, func(p ptaas.Pentest) { org.AddPentest(p) }),
 		each("findings", o.Findings, addFinding),
 		each("reports", o.Reports, func(r ptaas.PentestReport) { org.SetReport(r.ID, r) }),
+		each("engagements", o.Engagements, func(e ptaas.Engagement) { org.AddEngagement(e) }),
+		each("engagement_findings", o.EngagementFindings, func(f ptaas.EngagementFinding) { org.AddEngagementFinding(f) }),
 	)
 }
 

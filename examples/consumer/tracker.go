@@ -1,5 +1,5 @@
 // Package consumer is what a user of the SDK might write: a tracker of the findings that
-// need a fix. Its tests show ptaastest at work, with no mock and no other test library.
+// are open. Its tests show ptaastest at work, with no mock and no other test library.
 package consumer
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Tracker holds a ticket for each finding that needs a fix.
+// Tracker holds a ticket for each open finding.
 type Tracker struct {
 	client *ptaas.Client
 
@@ -35,11 +35,13 @@ func (t *Tracker) Len() int {
 // Import replaces all tickets. If it fails, they stay as they were.
 func (t *Tracker) Import(ctx context.Context) error {
 	tickets := map[string]*ptaas.Finding{}
-	for f, err := range t.client.Findings.List(&ptaas.FindingListOptions{State: ptaas.FindingStateNeedFix, PageSize: 100}).All(ctx) {
+	for f, err := range t.client.Findings.List(&ptaas.FindingListOptions{PageSize: 100}).All(ctx) {
 		if err != nil {
 			return err
 		}
-		tickets[f.ID] = f
+		if f.State.IsOpen() {
+			tickets[f.ID] = f
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -59,7 +61,7 @@ func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.tickets, e.Subject.ID)
-	if f != nil && f.State == ptaas.FindingStateNeedFix {
+	if f != nil && f.State.IsOpen() {
 		t.tickets[f.ID] = f
 	}
 	return nil

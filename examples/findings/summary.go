@@ -17,12 +17,6 @@ import (
 
 const worstShown = 8
 
-// closed lists what needs no more work. A state that is new to us counts as open.
-var closed = []ptaas.FindingState{
-	ptaas.FindingStateValidFix, ptaas.FindingStateWontFix, ptaas.FindingStateCarriedOver, ptaas.FindingStateNotApplicable,
-	ptaas.FindingStateInvalid, ptaas.FindingStateDuplicate, ptaas.FindingStateStale, ptaas.FindingStateOutOfScope,
-}
-
 type summary struct {
 	requests    atomic.Int64
 	total, open int
@@ -41,7 +35,7 @@ func (s *summary) add(f *ptaas.Finding) {
 	s.total++
 	s.bySeverity[cmp.Or(f.Severity, "unrated")]++
 	s.byState[cmp.Or(f.State.UIName(), "unknown")]++
-	if !slices.Contains(closed, f.State) {
+	if f.State.IsOpen() {
 		s.open++
 		s.worst = append(s.worst, f)
 		slices.SortStableFunc(s.worst, func(a, b *ptaas.Finding) int {

@@ -2,8 +2,8 @@
 // an object that fails it is read again, leniently and member by member, so that
 // an unreadable value costs one field.
 //
-// It knows the service's envelopes, and one thing about resources: a struct with a WebURL
-// field gets the link that stands beside the resource.
+// It knows the service's envelopes, and two things about resources: a WebURL field gets the
+// link that stands beside the resource, and an Extra field gets the members that are unknown.
 package decode
 
 import (

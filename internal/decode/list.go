@@ -107,24 +107,16 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 	if _, err := dec.ReadToken(); err != nil {
 		return nil, err
 	}
-	var (
-		items []Item[T]
-		entry struct {
-			Resource *T    `json:"resource"`
-			Links    links `json:"links"`
-		}
-	)
-	depth := dec.StackDepth()
+	var items []Item[T]
+	depth, readClean := dec.StackDepth(), cleanReader[T]()
 	for dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
 		}
 		start := dec.InputOffset()
-		entry.Resource, entry.Links = nil, links{}
-		err := json.UnmarshalDecode(dec, &entry)
-		if err == nil && entry.Resource != nil {
-			setWebURL(entry.Resource, entry.Links.UI.URL)
-			items = append(items, Item[T]{Value: entry.Resource})
+		value, err := readClean(dec)
+		if value != nil {
+			items = append(items, Item[T]{Value: value})
 			continue
 		}
 		if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
@@ -144,4 +136,37 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 	}
 	_, err := dec.ReadToken()
 	return items, err
+}
+
+// cleanReader returns a function that reads one item of a list in a strict pass. That
+// returns nil for an item that needs a lenient one.
+func cleanReader[T any]() func(*jsontext.Decoder) (*T, error) {
+	shape := shapeOf[T]()
+	if shape.extra == nil {
+		return func(dec *jsontext.Decoder) (*T, error) {
+			resource, webURL, err := readEntry[T](dec)
+			if resource != nil && webURL != "" {
+				setField(resource, shape.webURL, webURL)
+			}
+			return resource, err
+		}
+	}
+	return func(dec *jsontext.Decoder) (*T, error) {
+		resource, webURL, err := readEntry[withUnknown[T]](dec)
+		if resource == nil {
+			return nil, err
+		}
+		return resource.finish(shape, webURL), nil
+	}
+}
+
+func readEntry[R any](dec *jsontext.Decoder) (resource *R, webURL string, err error) {
+	var entry struct {
+		Resource *R    `json:"resource"`
+		Links    links `json:"links"`
+	}
+	if err := json.UnmarshalDecode(dec, &entry); err != nil {
+		return nil, "", err
+	}
+	return entry.Resource, entry.Links.UI.URL, nil
 }

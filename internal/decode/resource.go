@@ -3,8 +3,6 @@ package decode
 import (
 	"bytes"
 	"errors"
-	"reflect"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,7 +50,7 @@ func IsFailure(data []byte) bool {
 }
 
 // Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
-func Resource(data []byte, out any) ([]Fault, error) {
+func Resource[T any](data []byte, out *T) ([]Fault, error) {
 	var outer, inner envelope
 	if _, err := Value(data, &outer); err != nil {
 		return nil, err
@@ -64,7 +62,7 @@ func Resource(data []byte, out any) ([]Fault, error) {
 }
 
 // unwrap reads {"resource":…,"links":…}, or a bare object.
-func unwrap(item jsontext.Value, out any) ([]Fault, error) {
+func unwrap[T any](item jsontext.Value, out *T) ([]Fault, error) {
 	var e envelope
 	if json.Unmarshal(item, &e, common) != nil {
 		return nil, errNoResource
@@ -75,7 +73,8 @@ func unwrap(item jsontext.Value, out any) ([]Fault, error) {
 	if e.Resource.Kind() != '{' {
 		return nil, errNoResource
 	}
-	faults, err := salvage(e.Resource, out)
+	shape, target := shapeOf[T](), new(withUnknown[T])
+	faults, err := salvage(e.Resource, target.pointer(shape))
 	if err != nil {
 		return nil, err
 	}
@@ -85,27 +84,6 @@ func unwrap(item jsontext.Value, out any) ([]Fault, error) {
 			faults = append(faults, Fault{ID: idOf(e.Resource), Field: "links", Err: errors.New("want links.ui.url to be a string")})
 		}
 	}
-	setWebURL(out, l.UI.URL)
+	*out = *target.finish(shape, l.UI.URL)
 	return faults, nil
-}
-
-var webURLFields sync.Map // reflect.Type to the index of its WebURL, or nil
-
-// setWebURL sets the WebURL field, own or embedded, of the struct that out points
-// to. A method would have to be exported for the v1 types to have it.
-func setWebURL(out any, url string) {
-	v := reflect.ValueOf(out).Elem()
-	if url == "" || v.Kind() != reflect.Struct {
-		return
-	}
-	cached, ok := webURLFields.Load(v.Type())
-	if !ok {
-		field, _ := v.Type().FieldByName("WebURL")
-		cached, _ = webURLFields.LoadOrStore(v.Type(), field.Index)
-	}
-	if index, _ := cached.([]int); index != nil {
-		if field, err := v.FieldByIndexErr(index); err == nil && field.Kind() == reflect.String && field.CanSet() {
-			field.SetString(url)
-		}
-	}
 }

@@ -21,6 +21,8 @@ type Response struct {
 type Call struct {
 	Header         http.Header
 	Query          url.Values
+	BodyFields     map[string][]byte // JSON, by the name of the member
+	Secrets        []string          // among those
 	IdempotencyKey string
 	Response       *Response
 	// Err says what is wrong with an option. The call fails with it before sending.

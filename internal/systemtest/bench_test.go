@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"runtime"
 	"strconv"
 	"strings"
@@ -241,6 +243,35 @@ func BenchmarkUpload32MiB(b *testing.B) {
 			for b.Loop() {
 				require.NoError(b, errOf(client.Assets.UploadAttachment(context.Background(), "as_1", "f", open())))
 			}
+		})
+	}
+}
+
+// BenchmarkChains compares ten times the findings, in pairs and in one chain, in random order.
+func BenchmarkChains(b *testing.B) {
+	linked := func(n, length int) []*ptaas.Finding {
+		findings := make([]*ptaas.Finding, n)
+		for i := range findings {
+			findings[i] = &ptaas.Finding{ID: fmt.Sprint("vl_", i)}
+			if i%length > 0 {
+				findings[i].PredecessorID, findings[i-1].SuccessorID = findings[i-1].ID, findings[i].ID
+			}
+		}
+		rand.New(rand.NewPCG(1, 1)).Shuffle(n, reflect.Swapper(findings))
+		return findings
+	}
+	for name, sizes := range map[string][2][]*ptaas.Finding{
+		"100000-in-pairs":    {linked(10_000, 2), linked(100_000, 2)},
+		"10000-in-one-chain": {linked(1000, 1000), linked(10_000, 10_000)},
+	} {
+		b.Run(name, func(b *testing.B) {
+			var small, large time.Duration
+			for b.Loop() {
+				small += timed(func() { ptaas.Chains(sizes[0]) })
+				large += timed(func() { ptaas.Chains(sizes[1]) })
+			}
+			b.ReportMetric(float64(large)/float64(b.N), "ns/op")
+			b.ReportMetric(float64(large)/float64(small), "x-tenth-time")
 		})
 	}
 }

@@ -42,6 +42,20 @@ func readSample(t *testing.T, name, body string) (any, error) {
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
 	read := map[string]func() (any, error){
+		"later/engagement-finding-get":   func() (any, error) { return c.EngagementFindings.Get(ctx, "x") },
+		"later/engagement-findings-list": func() (any, error) { return c.EngagementFindings.List(nil).Page(ctx) },
+		"later/engagement-get":           func() (any, error) { return c.Engagements.Get(ctx, "x") },
+		"later/engagements-list":         func() (any, error) { return c.Engagements.List(nil).Page(ctx) },
+		"later/finding-possible-states":  func() (any, error) { return c.Findings.PossibleStates(ctx, "x") },
+		"later/ticket-create": func() (any, error) {
+			return c.Tickets.Create(ctx, ptaas.TicketParams{FindingID: "a", Title: "b", TicketingSystem: "c", ExternalID: "d", ExternalURL: "e"})
+		},
+		"later/ticket-update": func() (any, error) { return c.Tickets.Update(ctx, "x", ptaas.TicketParams{}) },
+		"later/tickets-search": func() (any, error) {
+			tickets, err := c.Tickets.Search(ctx, ptaas.TicketSearch{})
+			return ptaas.Page[ptaas.Ticket]{Items: tickets}, err
+		},
+
 		"v1/assets-list":       func() (any, error) { return old.Assets.List(nil).Page(ctx) },
 		"v1/events-list":       func() (any, error) { return old.Events.List(nil).Page(ctx) },
 		"v1/findings-list":     func() (any, error) { return old.Findings.List(nil).Page(ctx) },
@@ -79,6 +93,7 @@ var renamed = []struct {
 	{"a page's items are its Items", `^/data/(\d+)/`, "/Items/$1/"},
 	{"the data envelope is removed", `^/data/`, "/"},
 	{"the resource envelope is removed", `/resource/`, "/"},
+	{"the two names of a ticket's system are one field", `/reference_type$`, "/ticketing_system"},
 	{"the link is WebURL", `/links/ui/url$`, "/web_url"},
 	{"a page link is kept as its cursor", `^/pagination/next_page$`, "/NextCursor"},
 	{"a page link is kept as its cursor", `^/pagination/prev_page$`, "/PrevCursor"},
@@ -86,7 +101,7 @@ var renamed = []struct {
 
 func TestNoMemberOfASampleIsLost(t *testing.T) {
 	t.Parallel()
-	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "v?/*.json")
+	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "*/*.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	for _, name := range names {

@@ -1,0 +1,105 @@
+package ptaas
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+)
+
+// EngagementsService reads code reviews and risk assessments. Its routes come from later
+// documentation than the specification, and a deployment may lack them.
+type EngagementsService struct{ client *Client }
+
+// Engagement is a code review or a risk assessment.
+type Engagement struct {
+	ID string `json:"id"`
+	// Tag is the short name that people use, such as "#SCR5940".
+	Tag            string          `json:"tag"`
+	Title          string          `json:"title"`
+	EngagementType EngagementType  `json:"engagement_type"`
+	State          EngagementState `json:"state"`
+	Methodology    string          `json:"methodology"`
+	StartDate      Date            `json:"start_date,omitzero"`
+	EndDate        Date            `json:"end_date,omitzero"`
+	AssetIDs       []string        `json:"asset_public_ids"`
+	// Objectives is not in a list. Nor are ApplicationDetails and Approach, which a code
+	// review has, or Activities, which a risk assessment has in a form that is not documented.
+	Objectives         string          `json:"objectives"`
+	ApplicationDetails string          `json:"application_details"`
+	Approach           string          `json:"approach"`
+	Activities         json.RawMessage `json:"activities,omitempty"`
+	// WebURL leads to the engagement in the web application.
+	WebURL string `json:"web_url,omitempty"`
+	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps Extra out of logs.
+func (e Engagement) LogValue() slog.Value {
+	type plain Engagement
+	e.Extra = nil
+	return slog.AnyValue(plain(e))
+}
+
+// EngagementType is the kind of work that an engagement is.
+type EngagementType string
+
+// The types of engagement.
+const (
+	EngagementTypeSecureCodeReview      EngagementType = "secure_code_review"
+	EngagementTypeDigitalRiskAssessment EngagementType = "digital_risk_assessment"
+)
+
+// EngagementState is where an engagement stands between its draft and its close.
+type EngagementState string
+
+// The states of an engagement.
+const (
+	EngagementStateDraft       EngagementState = "draft"
+	EngagementStateInReview    EngagementState = "in_review"
+	EngagementStatePlanned     EngagementState = "planned"
+	EngagementStateLive        EngagementState = "live"
+	EngagementStateRemediation EngagementState = "remediation"
+	EngagementStateClosed      EngagementState = "closed"
+	EngagementStateCancelled   EngagementState = "cancelled"
+)
+
+// EngagementSort is an order of engagements.
+type EngagementSort string
+
+// The orders of engagements. Each is ascending.
+const (
+	EngagementSortCreatedAt EngagementSort = "created_at"
+	EngagementSortUpdatedAt EngagementSort = "updated_at"
+	EngagementSortStartDate EngagementSort = "start_date"
+	EngagementSortEndDate   EngagementSort = "end_date"
+	EngagementSortState     EngagementSort = "state"
+)
+
+// Desc returns the descending order by the same property.
+func (s EngagementSort) Desc() EngagementSort { return descending(s) }
+
+// EngagementListOptions are the options of [EngagementsService.List].
+type EngagementListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	Sort EngagementSort `url:"sort,omitempty"`
+}
+
+// List returns a pager over the organization's engagements. The options may be nil.
+//
+// Route: GET /engagements.
+func (s *EngagementsService) List(options *EngagementListOptions, opts ...CallOption) *Pager[Engagement] {
+	return list[Engagement](s.client, "/engagements", options, opts)
+}
+
+// Get returns one engagement.
+//
+// Route: GET /engagements/{engagement_id}.
+func (s *EngagementsService) Get(ctx context.Context, id string, opts ...CallOption) (*Engagement, error) {
+	return get[Engagement](ctx, s.client.newRequest(opts, http.MethodGet, "/engagements/{engagement_id}", id))
+}

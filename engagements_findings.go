@@ -1,0 +1,123 @@
+package ptaas
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// EngagementFindingsService reads the findings of engagements, which [FindingsService] does
+// not list, and changes their states. Its routes come from later documentation than the
+// specification, and a deployment may lack them.
+type EngagementFindingsService struct{ client *Client }
+
+// EngagementFinding is a vulnerability that was reported in an engagement. See [Finding] for
+// the fields that they share.
+type EngagementFinding struct {
+	ID                  string                `json:"id"`
+	Tag                 string                `json:"tag"`
+	EngagementID        string                `json:"engagement_id"`
+	FindingType         EngagementFindingType `json:"finding_type"`
+	Title               string                `json:"title"`
+	Description         string                `json:"description"`
+	TypeCategory        string                `json:"type_category"`
+	AffectedResource    string                `json:"affected_resource"`
+	ProofOfConcept      string                `json:"proof_of_concept"`
+	SuggestedFix        string                `json:"suggested_fix"`
+	Severity            Severity              `json:"severity"`
+	SeverityDescription string                `json:"severity_description"`
+	Impact              int                   `json:"impact"`
+	Likelihood          int                   `json:"likelihood"`
+	State               FindingState          `json:"state"`
+	CreatedAt           time.Time             `json:"created_at,omitzero"`
+	Attachments         []Attachment          `json:"attachments"`
+	// CodeSnippets, CVSSScore and TargetAssetID are those of a code review. CVSSScore is
+	// text, such as "8.8 (AV:N/AC:L/PR:N/UI:R/S:C/C:H/I:H/A:H)".
+	CodeSnippets  string `json:"code_snippets"`
+	CVSSScore     string `json:"cvss_score"`
+	TargetAssetID string `json:"target_asset_id"`
+	// Prerequisites are those of a risk assessment.
+	Prerequisites string `json:"prerequisites"`
+	// WebURL leads to the finding in the web application.
+	WebURL string `json:"web_url,omitempty"`
+	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps signed URLs and Extra out of logs.
+func (f EngagementFinding) LogValue() slog.Value {
+	type plain EngagementFinding
+	f.Attachments, f.Extra = hideURLs(f.Attachments), nil
+	return slog.AnyValue(plain(f))
+}
+
+// EngagementFindingType is the kind of engagement that a finding is from.
+type EngagementFindingType string
+
+// The types of engagement finding.
+const (
+	EngagementFindingTypeSecureCodeReview      EngagementFindingType = "secure_code_review_finding"
+	EngagementFindingTypeDigitalRiskAssessment EngagementFindingType = "digital_risk_assessment_finding"
+)
+
+// EngagementFindingSort is an order of engagement findings.
+type EngagementFindingSort string
+
+// The orders of engagement findings. Each is ascending.
+const (
+	EngagementFindingSortCreatedAt  EngagementFindingSort = "created_at"
+	EngagementFindingSortUpdatedAt  EngagementFindingSort = "updated_at"
+	EngagementFindingSortImpact     EngagementFindingSort = "impact"
+	EngagementFindingSortLikelihood EngagementFindingSort = "likelihood"
+	EngagementFindingSortSeverity   EngagementFindingSort = "severity"
+	EngagementFindingSortState      EngagementFindingSort = "state"
+)
+
+// Desc returns the descending order by the same property.
+func (s EngagementFindingSort) Desc() EngagementFindingSort { return descending(s) }
+
+// EngagementFindingListOptions are the options of [EngagementFindingsService.List].
+type EngagementFindingListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	Sort EngagementFindingSort `url:"sort,omitempty"`
+}
+
+// List returns a pager over the findings of all the organization's engagements. The options
+// may be nil.
+//
+// Route: GET /engagement_findings.
+func (s *EngagementFindingsService) List(options *EngagementFindingListOptions, opts ...CallOption) *Pager[EngagementFinding] {
+	return list[EngagementFinding](s.client, "/engagement_findings", options, opts)
+}
+
+// Get returns one finding.
+//
+// Route: GET /engagement_findings/{engagement_finding_id}.
+func (s *EngagementFindingsService) Get(ctx context.Context, id string, opts ...CallOption) (*EngagementFinding, error) {
+	return get[EngagementFinding](ctx, s.client.newRequest(opts, http.MethodGet, "/engagement_findings/{engagement_finding_id}", id))
+}
+
+// SetState moves a finding to another state.
+//
+// Route: PATCH /engagement_findings/{engagement_finding_id}.
+func (s *EngagementFindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodPatch, "/engagement_findings/{engagement_finding_id}", id).withJSON(state.body()).run(ctx)
+}
+
+// DownloadAttachment streams one of finding's attachments to w, in the manner of
+// [FindingsService.DownloadAttachment].
+//
+// Route: GET of the attachment's download_url.
+func (s *EngagementFindingsService) DownloadAttachment(ctx context.Context, finding *EngagementFinding, attachmentID string, w io.Writer, opts ...CallOption) error {
+	return download(ctx, s.client, "/engagement_findings/{engagement_finding_id}", finding, attachmentID, w, opts)
+}
+
+func (f *EngagementFinding) resourceID() string        { return f.ID }
+func (f *EngagementFinding) attachments() []Attachment { return f.Attachments }

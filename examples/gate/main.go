@@ -1,0 +1,161 @@
+// Command gate is a release gate for CI, and a report on remediation. It lists an asset's open
+// vulnerabilities that are past their time, and then the median time to fix by severity.
+//
+//	go run ./examples/gate -asset "Web shop" -sla critical=7d,high=30d
+//
+// It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/program"
+)
+
+var errLate = errors.New("some vulnerabilities are past their time")
+
+func main() {
+	err := program.Run(context.Background(), run, os.Args[1:], os.Stdout, os.Stderr)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "gate:", err)
+	}
+	os.Exit(exitCode(err))
+}
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errLate):
+		return 1
+	}
+	return 2
+}
+
+func run(ctx context.Context, env *program.Env) error {
+	which := env.Flags.String("asset", "", "the asset's `name or id`")
+	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed for each `severity`; others are not gated")
+	unreadable := map[string][]string{} // fields, by the id of their resource
+	client, err := env.Connect(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
+		fmt.Fprintln(env.Stderr, "warning:", e)
+		unreadable[e.ID] = append(unreadable[e.ID], e.Field)
+	}))
+	if err != nil {
+		return err
+	}
+	if *which == "" && env.Fake != nil {
+		*which = "Web shop"
+	}
+	allowed, err := parseSLA(*slaText)
+	if err != nil {
+		return fmt.Errorf("-sla: %w", err)
+	}
+	asset, err := findAsset(ctx, client, strings.TrimSpace(*which))
+	if err != nil {
+		return err
+	}
+	findings, now, err := readFindings(ctx, client)
+	if err != nil {
+		return fmt.Errorf("the findings could not all be read: %w", err)
+	}
+	if len(unreadable[""]) > 0 {
+		return errors.New("a resource has no readable id")
+	}
+
+	r := &report{asset: asset, allowed: allowed, now: now, unreadable: unreadable}
+	for _, chain := range ptaas.Chains(findings) {
+		if err := r.add(chain); err != nil {
+			return fmt.Errorf("cannot tell whether %q is late: %w", chain.Last().ID, err)
+		}
+	}
+	if err := r.print(env.Stdout); err != nil || len(r.late) == 0 {
+		return err
+	}
+	return errLate
+}
+
+// findAsset looks the asset up itself, because a filter on an unknown one finds no findings,
+// and that would pass.
+func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.Asset, error) {
+	if which == "" {
+		return nil, errors.New("set -asset to the name or id of an asset")
+	}
+	assets, err := client.Assets.List(nil).Collect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var named []*ptaas.Asset
+	var ids []string
+	for _, asset := range assets {
+		if asset.ID == which {
+			return asset, nil
+		}
+		if strings.EqualFold(strings.TrimSpace(asset.Title), which) {
+			named, ids = append(named, asset), append(ids, asset.ID)
+		}
+	}
+	switch len(named) {
+	case 0:
+		return nil, fmt.Errorf("no asset has the name or id %q", which)
+	case 1:
+		return named[0], nil
+	}
+	return nil, fmt.Errorf("several assets are named %q: set -asset to one of %q", which, ids)
+}
+
+// readFindings returns the latest version of every finding, and the time by the service's
+// clock. It takes those of every asset, because a vulnerability can be carried over from one
+// to another. It goes on until a run brings no new finding, because one that is edited during
+// a run may be left to the next.
+func readFindings(ctx context.Context, client *ptaas.Client) (findings []*ptaas.Finding, now time.Time, err error) {
+	var (
+		checkpoint ptaas.Checkpoint
+		response   ptaas.Response
+		latest     = map[string]*ptaas.Finding{}
+	)
+	for known := -1; known < len(latest); {
+		known = len(latest)
+		for batch, err := range client.Findings.Changes(ctx, checkpoint, nil, ptaas.WithResponse(&response)) {
+			if err != nil {
+				return nil, now, err
+			}
+			for _, f := range batch.Findings {
+				latest[f.ID] = f
+			}
+			checkpoint = batch.Checkpoint
+		}
+	}
+	findings = slices.Collect(maps.Values(latest))
+	if slices.ContainsFunc(findings, func(f *ptaas.Finding) bool { return f.AssetID == "" }) {
+		if err := fillAssetIDs(ctx, client, findings); err != nil {
+			return nil, now, err
+		}
+	}
+	now, err = http.ParseTime(response.Header.Get("Date"))
+	return findings, now, err
+}
+
+// fillAssetIDs gives each finding that names no asset that of its pentest.
+func fillAssetIDs(ctx context.Context, client *ptaas.Client, findings []*ptaas.Finding) error {
+	assetOf := map[string]string{}
+	for pentest, err := range client.Pentests.List(nil).All(ctx) {
+		if err != nil {
+			return err
+		}
+		assetOf[pentest.ID] = pentest.AssetID
+	}
+	for _, f := range findings {
+		f.AssetID = cmp.Or(f.AssetID, assetOf[f.PentestID])
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/programtest"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestMain(m *testing.M) { programtest.Main(m) }
+
+func TestOnTheEmbeddedFake(t *testing.T) {
+	stdout, _, err := programtest.Run(t, run)
+	assert.Equal(t, 1, exitCode(err))
+	assert.Regexp(t, `(?s)^"Web shop": \d+ open.*Median time to fix\n  critical`, stdout)
+	assert.NotContains(t, stdout, "\x1b")
+}
+
+func shop(t *testing.T) *ptaastest.Server {
+	t.Helper()
+	srv := ptaastest.NewServer(t)
+	srv.Setenv(t)
+	srv.AddPentest(ptaas.Pentest{ID: "pt_1", AssetID: srv.AddAsset(ptaas.Asset{ID: "as_1", Title: "Shop"}).ID})
+	srv.AddPentest(ptaas.Pentest{ID: "pt_2", AssetID: "as_1"})
+	return srv
+}
+
+func TestACarriedOverFindingCountsOnceFromItsFirstReport(t *testing.T) {
+	srv := shop(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS", Severity: "critical"})
+	srv.AddFinding(ptaas.Finding{Severity: "low"})
+	srv.AddFinding(ptaas.Finding{Severity: "critical", State: "duplicate"})
+	srv.AddFinding(ptaas.Finding{Severity: "critical", PentestID: srv.AddPentest(ptaas.Pentest{}).ID})
+	quick := srv.AddFinding(ptaas.Finding{Severity: "critical"})
+	srv.Advance(6 * day)
+	srv.SetFindingState(quick.ID, "valid_fix")
+	copied := srv.CarryOver("vl_1", "pt_2")
+	gate := func() (string, int) {
+		stdout, _, err := programtest.Run(t, run, "-asset", " shop ", "-sla", " Critical = 7D, high=720h,")
+		return stdout, exitCode(err)
+	}
+
+	_, code := gate()
+	assert.Equal(t, 0, code)
+
+	srv.Advance(2 * day)
+	stdout, code := gate()
+	assert.Equal(t, 1, code)
+	assert.Contains(t, stdout, `"Shop": 2 open, 1 late.`)
+	assert.Contains(t, stdout, `critical  8.0 days  "#PT1002_1"  "XSS"`)
+
+	srv.SetFindingState(copied.ID, "valid_fix")
+	stdout, code = gate()
+	assert.Equal(t, 0, code)
+	assert.Contains(t, stdout, "critical  7.0 days  of 2 fixed")
+	for _, r := range srv.Requests() {
+		assert.NotContains(t, r.Query, "severity")
+	}
+}
+
+func TestWhatCannotBeToldNeverPasses(t *testing.T) {
+	only := func(members string) ptaastest.Fault {
+		return ptaastest.Fault{Route: "GET /findings", Body: `{"data":[{"resource":{"id":"vl_1","severity":"high",` + members + `}}]}`}
+	}
+	for want, tt := range map[string]struct {
+		args  []string
+		fault ptaastest.Fault
+	}{
+		"no asset has the name":  {args: []string{"-asset", "Shpo"}},
+		"several assets":         {args: []string{"-asset", "Twin"}},
+		"set -asset":             {args: []string{"-asset", ""}},
+		"is not a severity":      {args: []string{"-sla", "critcal=7d"}},
+		`"" is not a severity`:   {args: []string{"-sla", ""}},
+		"is not a time":          {args: []string{"-sla", "high=1m"}},
+		"given twice":            {args: []string{"-sla", "high=1d,high=900d"}},
+		"could not all be read":  {fault: ptaastest.Fault{Route: "GET /findings", Status: 403}},
+		"the state of":           {fault: only(`"asset_id":"as_1","state":{}`)},
+		"it has no date":         {fault: only(`"pentest_id":"pt_1"`)},
+		"nor its pentest":        {fault: only(`"state":"need_fix"`)},
+		`"P0" is not a severity`: {fault: only(`"asset_id":"as_1","severity":"P0"`)},
+		"does not list":          {fault: only(`"asset_id":"as_1","state":"carried_over","successor_id":"vl_2"`)},
+		"no readable id":         {fault: ptaastest.Fault{Route: "GET /findings", Body: `{"data":[null]}`}},
+	} {
+		srv := shop(t)
+		srv.AddAsset(ptaas.Asset{Title: "Twin"})
+		srv.AddAsset(ptaas.Asset{Title: "twin"})
+		if tt.fault.Route != "" {
+			srv.Inject(tt.fault)
+		}
+		_, _, err := programtest.Run(t, run, append([]string{"-asset", "as_1"}, tt.args...)...)
+		require.ErrorContains(t, err, want)
+		assert.Equal(t, 2, exitCode(err))
+	}
+}

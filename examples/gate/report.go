@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// decisive lists the fields that the verdict on a finding rests on.
+var decisive = []string{"state", "severity", "log", "created_at", "predecessor_id", "successor_id"}
+
+// report judges the vulnerabilities of one asset.
+type report struct {
+	asset      *ptaas.Asset
+	allowed    map[ptaas.Severity]time.Duration
+	now        time.Time
+	unreadable map[string][]string
+
+	open, ungated int
+	late          []ptaas.Chain
+	timesToFix    [6][]time.Duration // by the rank of the severity
+}
+
+// add counts one vulnerability. Its last finding says where it stands, and its first says
+// since when. An error means that there is no telling whether it is late.
+func (r *report) add(chain ptaas.Chain) error {
+	last := chain.Last()
+	if last.AssetID != r.asset.ID && last.AssetID != "" {
+		return nil
+	}
+	for _, f := range chain {
+		if i := slices.IndexFunc(r.unreadable[f.ID], func(field string) bool { return slices.Contains(decisive, field) }); i >= 0 {
+			return fmt.Errorf("the %s of %q is unreadable", r.unreadable[f.ID][i], f.ID)
+		}
+	}
+	switch {
+	case last.State.IsOpen():
+		return r.addOpen(chain)
+	case last.State.Disposition() == ptaas.DispositionSuperseded && last.SuccessorID != "":
+		return fmt.Errorf("it was carried over to %q, which the service does not list", last.SuccessorID)
+	}
+	if took, ok := last.TimeToFix(); ok && last.AssetID != "" {
+		rank := last.Severity.Rank()
+		r.timesToFix[rank] = append(r.timesToFix[rank], took+last.ReportedAt().Sub(chain.ReportedAt()))
+	}
+	return nil
+}
+
+func (r *report) addOpen(chain ptaas.Chain) error {
+	last := chain.Last()
+	severity, err := ptaas.ParseSeverity(string(last.Severity))
+	if err != nil && last.Severity != "" {
+		return err
+	}
+	switch allowed, gated := r.allowed[severity]; {
+	case !gated && last.AssetID == "":
+		return nil
+	case !gated:
+		r.ungated++
+	case last.AssetID == "":
+		return errors.New("neither it nor its pentest names an asset")
+	case chain.ReportedAt().IsZero():
+		return errors.New("it has no date")
+	case r.now.Sub(chain.ReportedAt()) > allowed:
+		r.late = append(r.late, chain)
+	}
+	r.open++
+	return nil
+}
+
+func (r *report) print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "%q: %d open, %d late. %d of the open have a severity that is not gated, or none.\n", r.asset.Title, r.open, len(r.late), r.ungated)
+	slices.SortFunc(r.late, func(a, b ptaas.Chain) int {
+		return cmp.Or(b.Last().Severity.Rank()-a.Last().Severity.Rank(), a.ReportedAt().Compare(b.ReportedAt()), cmp.Compare(a.Last().ID, b.Last().ID))
+	})
+	for _, chain := range r.late {
+		f := chain.Last()
+		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", strings.TrimSpace(string(f.Severity)), days(r.now.Sub(chain.ReportedAt())), f.Tag, f.Title)
+	}
+	fmt.Fprintln(w, "\nMedian time to fix")
+	for rank, name := range slices.Backward([]string{"unrated", "informational", "low", "medium", "high", "critical"}) {
+		if times := r.timesToFix[rank]; len(times) > 0 {
+			fmt.Fprintf(w, "  %s\t%s\tof %d fixed\n", name, days(median(times)), len(times))
+		}
+	}
+	return w.Flush()
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
+}
+
+func days(d time.Duration) string { return fmt.Sprintf("%.1f days", d.Hours()/24) }

@@ -1,0 +1,190 @@
+package ptaas_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestDispositions(t *testing.T) {
+	t.Parallel()
+	for want, states := range map[ptaas.Disposition][]ptaas.FindingState{
+		ptaas.DispositionUnconfirmed: {"new", "triaging"},
+		ptaas.DispositionOpen:        {"need_fix", "check_fix", "", "snoozed"},
+		ptaas.DispositionFixed:       {"valid_fix"},
+		ptaas.DispositionAccepted:    {"wont_fix"},
+		ptaas.DispositionSuperseded:  {"carried_over"},
+		ptaas.DispositionDismissed:   {"invalid", "duplicate", "stale", "out_of_scope", "not_applicable"},
+	} {
+		for _, state := range states {
+			assert.Equal(t, want, state.Disposition(), state)
+			assert.Equal(t, want == ptaas.DispositionOpen, state.IsOpen(), state)
+		}
+	}
+	assert.Equal(t, []bool{true, true, false, false}, []bool{
+		ptaas.SeverityCritical.AtLeast("high"), ptaas.SeverityHigh.AtLeast("high"), ptaas.SeverityMedium.AtLeast("high"), ptaas.Severity("").AtLeast("informational"),
+	})
+}
+
+func TestParsingWhatPeopleType(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]ptaas.FindingState{
+		"need_fix": "need_fix", " NEED FIX\n": "need_fix", "pending  fix": "need_fix", "Invalid": "invalid", "Out-of-scope": "out_of_scope", "Fixed": "valid_fix",
+	} {
+		got, err := ptaas.ParseFindingState(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+	severity, err := ptaas.ParseSeverity(" Critical ")
+	require.NoError(t, err)
+	assert.Equal(t, ptaas.SeverityCritical, severity)
+	require.ErrorContains(t, errOf(ptaas.ParseSeverity("")), "[informational low medium high critical]")
+	require.ErrorContains(t, errOf(ptaas.ParseFindingState("open")), "check_fix duplicate")
+
+	srv, ctx := serve(t, page("")), t.Context()
+	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: " Critical", State: "Pending Fix"}).Page(ctx)))
+	require.NoError(t, errOf(srv.Client().Pentests.List(&ptaas.PentestListOptions{State: "LIVE", TestingType: "Agile"}).Page(ctx)))
+	require.NoError(t, errOf(srv.Client().Assets.List(&ptaas.AssetListOptions{AssetType: "API", Tags: []string{"PCI"}}).Page(ctx)))
+	assert.Equal(t, []string{
+		"GET /findings?limit=1000&severity=critical&state=need_fix", "GET /pentests?limit=1000&state=live&testing_type=agile",
+		"GET /assets?asset_type=api&limit=1000&tags_contains_all%5B%5D=PCI",
+	}, srv.Lines())
+}
+
+// onDay returns a day of March 2024, or the zero time for 0.
+func onDay(n int) time.Time {
+	if n == 0 {
+		return time.Time{}
+	}
+	return time.Date(2024, time.March, n, 0, 0, 0, 0, time.UTC)
+}
+
+// logged returns a finding that was created on day 5, with changes such as "6:need_fix".
+func logged(state ptaas.FindingState, changes string) *ptaas.Finding {
+	f := &ptaas.Finding{State: state, CreatedAt: onDay(5)}
+	for _, change := range strings.Fields(changes) {
+		day, to, _ := strings.Cut(change, ":")
+		n, _ := strconv.Atoi(day)
+		f.Log = append(f.Log, ptaas.LogEntry{Action: "state_changed", Value: ptaas.LogEntryValue{State: ptaas.FindingState(to)}, Timestamp: onDay(n)})
+	}
+	return f
+}
+
+func TestTheDatesOfAFinding(t *testing.T) {
+	t.Parallel()
+	const none = -1
+	for name, tt := range map[string]struct {
+		finding                       *ptaas.Finding
+		onDays4To7                    string
+		reported, resolved, daysToFix int
+	}{
+		"fixed":                {logged("valid_fix", "6:need_fix 9:check_fix 12:valid_fix"), ",new,need_fix,need_fix", 6, 12, 3},
+		"out of order":         {logged("valid_fix", "12:valid_fix 6:need_fix 9:check_fix"), ",new,need_fix,need_fix", 6, 12, 3},
+		"retested twice":       {logged("valid_fix", "6:need_fix 7:check_fix 8:need_fix 10:check_fix 12:valid_fix"), ",new,need_fix,check_fix", 6, 12, 4},
+		"never retested":       {logged("valid_fix", "6:need_fix 12:valid_fix"), ",new,need_fix,need_fix", 6, 12, 6},
+		"never logged as open": {logged("valid_fix", "12:valid_fix"), ",new,new,new", 5, 12, 7},
+		"reopened":             {logged("need_fix", "6:need_fix 7:valid_fix 9:need_fix"), ",new,need_fix,valid_fix", 6, 0, none},
+		"accepted":             {logged("wont_fix", "6:need_fix 7:wont_fix"), ",new,need_fix,wont_fix", 6, 7, none},
+		"newest first, tied":   {logged("wont_fix", "6:wont_fix 6:need_fix"), ",new,wont_fix,wont_fix", 6, 6, none},
+		"older than created":   {logged("need_fix", "2:need_fix"), "need_fix,need_fix,need_fix,need_fix", 2, 0, none},
+		"never confirmed":      {logged("invalid", "6:triaging 7:invalid"), ",new,triaging,invalid", 0, 0, none},
+		"open with no log":     {logged("need_fix", ""), ",need_fix,need_fix,need_fix", 5, 0, none},
+		"fixed with no log":    {logged("valid_fix", "0:valid_fix 6:"), ",valid_fix,valid_fix,valid_fix", 5, 0, none},
+	} {
+		f, log := tt.finding, slices.Clone(tt.finding.Log)
+		assert.Equal(t, tt.onDays4To7, fmt.Sprintf("%s,%s,%s,%s", f.StateAt(onDay(4)), f.StateAt(onDay(5)), f.StateAt(onDay(6)), f.StateAt(onDay(7))), name)
+		assert.Equal(t, onDay(tt.reported), f.ReportedAt(), name)
+		assert.Equal(t, onDay(tt.resolved), f.ResolvedAt(), name)
+		took, ok := f.TimeToFix()
+		assert.Equal(t, tt.daysToFix != none, ok, name)
+		assert.Equal(t, time.Duration(max(0, tt.daysToFix))*24*time.Hour, took, name)
+		assert.Equal(t, log, f.Log, "the log is left as it was")
+	}
+}
+
+func TestStateAtAgreesWithRandomHistories(t *testing.T) {
+	t.Parallel()
+	states := []ptaas.FindingState{"new", "triaging", "need_fix", "check_fix", "valid_fix", "wont_fix", "invalid", "snoozed"}
+	for seed := range uint64(40) {
+		random, srv := rand.New(rand.NewPCG(seed, 0)), ptaastest.NewServer(t)
+		client := srv.Client()
+		var ids []string
+		now, moments := map[string]ptaas.FindingState{}, map[time.Time]map[string]ptaas.FindingState{}
+		for range 40 {
+			srv.Advance(time.Duration(1+random.IntN(1e6)) * time.Second)
+			id, state := "", states[random.IntN(len(states))]
+			if len(ids) > 0 {
+				id = ids[random.IntN(len(ids))]
+			}
+			switch step := random.IntN(5); {
+			case step == 0 || id == "" || now[id] == "carried_over":
+				id = srv.AddFinding(ptaas.Finding{State: state}).ID
+				ids, now[id] = append(ids, id), state
+			case step == 1:
+				copied := srv.CarryOver(id, srv.AddPentest(ptaas.Pentest{}).ID)
+				ids, now[id], now[copied.ID] = append(ids, copied.ID), "carried_over", "need_fix"
+			case step == 2:
+				srv.SetFindingState(id, state)
+				now[id] = state
+			case client.Findings.SetState(t.Context(), id, state) == nil:
+				now[id] = state
+			}
+			moments[srv.Now()] = maps.Clone(now)
+		}
+		findings, err := client.Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err)
+		for _, f := range findings {
+			for moment, was := range moments {
+				require.Equal(t, was[f.ID], f.StateAt(moment), "seed %d", seed)
+			}
+		}
+	}
+}
+
+func TestChains(t *testing.T) {
+	t.Parallel()
+	// Each finding is predecessor<id>successor. They were created in the order of their ids.
+	for findings, want := range map[string]string{
+		"<a> <b>":                 "a b",
+		"b<c> <a>b a<b>c":         "abc",
+		"<c> <a>b <b>c":           "abc",
+		"b<c> a<b> <a>":           "abc",
+		"b<a> <b>":                "ba",
+		"x<a> <b>y":               "a b",
+		"a<a>a":                   "a",
+		"a<b>c b<c>a c<a>b":       "abc",
+		"a<c> a<b> <a>":           "abc",
+		"<b>c <a>c <c> <d>":       "abc d",
+		"<> <>":                   " ",
+		"c<d> b<c>a a<b> <a> <e>": "abcd e",
+	} {
+		list := []*ptaas.Finding{nil}
+		for _, text := range strings.Fields(findings) {
+			parts := regexp.MustCompile("[<>]").Split(text, 3)
+			list = append(list, &ptaas.Finding{PredecessorID: parts[0], ID: parts[1], SuccessorID: parts[2], CreatedAt: onDay(strings.Index("abcde", parts[1]) + 1)})
+		}
+		var got []string
+		for _, chain := range ptaas.Chains(list) {
+			got = append(got, strings.Join(idsOf(chain), ""))
+		}
+		assert.Equal(t, want, strings.Join(got, " "), findings)
+	}
+
+	chain := ptaas.Chain{logged("invalid", ""), logged("carried_over", "6:need_fix"), logged("need_fix", "20:need_fix")}
+	assert.Equal(t, onDay(6), chain.ReportedAt())
+	assert.Same(t, chain[0], chain.First())
+	assert.Same(t, chain[2], chain.Last())
+	assert.Nil(t, ptaas.Chain{}.Last())
+}

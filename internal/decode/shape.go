@@ -1,0 +1,103 @@
+package decode
+
+import (
+	stdjson "encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// shape says where a type of resource has the fields that JSON alone cannot fill. They may be
+// its own, or those of a struct that it embeds. Methods would have to be exported for the
+// types of other packages to have them, and would take over the structs of users.
+type shape struct {
+	webURL []int // the index of WebURL, or nil
+	extra  []int // the index of Extra, or nil
+}
+
+var shapes sync.Map // reflect.Type to *shape
+
+func shapeOf[T any]() *shape {
+	t := reflect.TypeFor[T]()
+	cached, ok := shapes.Load(t)
+	if !ok {
+		cached, _ = shapes.LoadOrStore(t, newShape(t))
+	}
+	return cached.(*shape)
+}
+
+func newShape(t reflect.Type) *shape {
+	s := new(shape)
+	if t.Kind() != reflect.Struct {
+		return s
+	}
+	if field, ok := t.FieldByName("WebURL"); ok && field.Type.Kind() == reflect.String {
+		s.webURL = field.Index
+	}
+	if field, ok := t.FieldByName("Extra"); ok && isOurExtra(field) && leavesUnknownToUs(t) {
+		s.extra = field.Index
+	}
+	return s
+}
+
+func isOurExtra(field reflect.StructField) bool {
+	return field.Type == reflect.TypeFor[map[string]stdjson.RawMessage]() && field.Tag == `json:"extra,omitempty"`
+}
+
+// leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
+// field for a member named "extra".
+func leavesUnknownToUs(t reflect.Type) bool {
+	for _, method := range []string{"UnmarshalJSON", "UnmarshalJSONFrom", "UnmarshalText", "MarshalJSON", "MarshalJSONTo", "MarshalText"} {
+		if _, ok := reflect.PointerTo(t).MethodByName(method); ok {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		return name == "extra" && !isOurExtra(field)
+	})
+}
+
+// withUnknown decodes a resource, and collects the members that it has no field for in the
+// same pass. The option that does so is "embed" from Go 1.27, and "inline" before.
+type withUnknown[T any] struct {
+	Known   T                             `json:",embed,inline"`
+	Unknown map[string]stdjson.RawMessage `json:",embed,inline"`
+	// Extra hides the resource's own field, so that a member of this name is unknown too.
+	Extra stdjson.RawMessage `json:"extra,case:strict"`
+}
+
+// pointer returns what to decode into.
+func (w *withUnknown[T]) pointer(s *shape) any {
+	if s.extra == nil {
+		return &w.Known
+	}
+	return w
+}
+
+// finish returns the resource, with its WebURL and its Extra filled in.
+func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
+	if w.Extra != nil {
+		if w.Unknown == nil {
+			w.Unknown = map[string]stdjson.RawMessage{}
+		}
+		w.Unknown["extra"] = w.Extra
+	}
+	if webURL != "" {
+		setField(&w.Known, s.webURL, webURL)
+	}
+	if w.Unknown != nil {
+		setField(&w.Known, s.extra, w.Unknown)
+	}
+	return &w.Known
+}
+
+func setField[T, V any](resource *T, index []int, value V) {
+	if index == nil {
+		return
+	}
+	if field, err := reflect.ValueOf(resource).Elem().FieldByIndexErr(index); err == nil && field.CanSet() {
+		field.Set(reflect.ValueOf(value).Convert(field.Type()))
+	}
+}

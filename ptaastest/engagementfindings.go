@@ -1,0 +1,175 @@
+package ptaastest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+type engagementFinding struct {
+	owned
+	ptaas.EngagementFinding
+	updatedAt time.Time // a sort has it, but no response shows it
+}
+
+// AddEngagementFinding seeds a finding of an engagement, and returns it. Its state, time and
+// rating are filled in as by [Org.AddFinding]. With no EngagementID it goes to the first
+// engagement there is, or else to a new one.
+func (o *Org) AddEngagementFinding(f ptaas.EngagementFinding) (added *ptaas.EngagementFinding) {
+	o.s.test.Helper()
+	o.s.do("AddEngagementFinding", func() error {
+		stored, err := o.addEngagementFinding(f)
+		if err == nil {
+			added = new(copyEngagementFinding(stored.EngagementFinding))
+			added.WebURL = webURL(memoryBase, added.WebURL, added.ID)
+		}
+		return err
+	})
+	return added
+}
+
+func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFinding, error) {
+	if err := cmp.Or(checkRating(given.Impact, given.Likelihood), checkExtra[ptaas.EngagementFinding](given.Extra)); err != nil {
+		return nil, err
+	}
+	e, err := o.engagementFor(given.EngagementID)
+	if err != nil {
+		return nil, err
+	}
+	f := &engagementFinding{owned: o.own(), EngagementFinding: copyEngagementFinding(given)}
+	if err := cmp.Or(o.s.ids.claim(&f.ID, e.kind()+"f_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
+		return nil, err
+	}
+	e.findings++
+	f.EngagementID = e.ID
+	f.FindingType = cmp.Or(f.FindingType, ptaas.EngagementFindingType(e.EngagementType+"_finding"))
+	f.Tag = cmp.Or(f.Tag, fmt.Sprintf("%s_%d", e.Tag, e.findings))
+	f.Title = cmp.Or(f.Title, "Finding "+f.Tag)
+	f.State = cmp.Or(f.State, ptaas.FindingStateNeedFix)
+	f.Impact, f.Likelihood, f.Severity = completeRating(f.Impact, f.Likelihood, f.Severity)
+	if f.CreatedAt.IsZero() {
+		f.CreatedAt = o.s.clock.stamp()
+	}
+	f.updatedAt = f.CreatedAt
+	o.s.engagementFindings[f.ID] = f
+	o.engagementFindingRows.add(f)
+	return f, nil
+}
+
+func (o *Org) engagementFor(id string) (*engagement, error) {
+	switch all := o.engagementRows.rows(); {
+	case id != "":
+		return find(o, "engagement", o.s.engagements, id)
+	case len(all) > 0:
+		return all[0], nil
+	}
+	return o.addEngagement(ptaas.Engagement{})
+}
+
+func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
+	f.Attachments, f.Extra, f.CreatedAt = cloned(f.Attachments), cloneExtra(f.Extra), f.CreatedAt.UTC()
+	return f
+}
+
+// SetEngagementFindingState moves a finding of an engagement to any state. It sends
+// ENGAGEMENT_FINDING_STATE_UPDATED, after ENGAGEMENT_FINDING_PUBLISHED if the finding was a
+// draft. If the finding is in that state already, nothing happens.
+func (o *Org) SetEngagementFindingState(id string, state ptaas.FindingState) {
+	o.s.test.Helper()
+	o.s.do("SetEngagementFindingState", func() error {
+		f, err := find(o, "engagement finding", o.s.engagementFindings, id)
+		switch {
+		case err != nil:
+			return err
+		case state == "":
+			return errors.New("the state is empty")
+		}
+		f.setState(state)
+		return nil
+	})
+}
+
+func (f *engagementFinding) setState(state ptaas.FindingState) {
+	before, subject := f.State, ptaas.EventSubject{ID: f.ID}
+	if state == before {
+		return
+	}
+	f.org.engagementFindingRows.change(f, func() { f.State, f.updatedAt = state, f.org.s.clock.stamp() })
+	if before == "new" {
+		f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingPublished, Subject: subject})
+	}
+	f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingStateUpdated, Subject: subject})
+}
+
+type engagementFindingJSON struct {
+	ID                  string           `json:"id"`
+	Tag                 string           `json:"tag"`
+	EngagementID        string           `json:"engagement_id"`
+	FindingType         string           `json:"finding_type"`
+	Title               string           `json:"title"`
+	Description         string           `json:"description"`
+	TypeCategory        string           `json:"type_category"`
+	AffectedResource    string           `json:"affected_resource"`
+	ProofOfConcept      string           `json:"proof_of_concept"`
+	SuggestedFix        string           `json:"suggested_fix"`
+	Severity            nullable         `json:"severity"`
+	SeverityDescription string           `json:"severity_description"`
+	Impact              *int             `json:"impact"`
+	Likelihood          *int             `json:"likelihood"`
+	State               string           `json:"state"`
+	CreatedAt           nullable         `json:"created_at"`
+	Attachments         []attachmentJSON `json:"attachments"`
+
+	// A code review has the first three, and a risk assessment the last.
+	CodeSnippets  *string   `json:"code_snippets,omitzero"`
+	CVSSScore     *nullable `json:"cvss_score,omitzero"`
+	TargetAssetID *nullable `json:"target_asset_id,omitzero"`
+	Prerequisites *string   `json:"prerequisites,omitzero"`
+}
+
+func (c *call) showEngagementFinding(f *engagementFinding) itemJSON {
+	shown := engagementFindingJSON{
+		ID: f.ID, Tag: f.Tag, EngagementID: f.EngagementID, FindingType: string(f.FindingType), Title: f.Title,
+		Description: f.Description, TypeCategory: f.TypeCategory, AffectedResource: f.AffectedResource,
+		ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix, Severity: nullable(f.Severity),
+		SeverityDescription: f.SeverityDescription, Impact: rating(f.Impact), Likelihood: rating(f.Likelihood),
+		State: string(f.State), CreatedAt: timestamp(f.CreatedAt), Attachments: mapped(f.Attachments, c.showAttachment),
+	}
+	if f.FindingType == "digital_risk_assessment_finding" {
+		shown.Prerequisites = &f.Prerequisites
+	} else {
+		shown.CodeSnippets, shown.CVSSScore, shown.TargetAssetID = &f.CodeSnippets, new(nullable(f.CVSSScore)), new(nullable(f.TargetAssetID))
+	}
+	return item(withExtra(shown, f.Extra), webURL(c.base, f.WebURL, f.ID))
+}
+
+func listEngagementFindings(c *call) *reply {
+	l := newListing[*engagementFinding](c, 10)
+	l.offsets = true
+	l.sortBy(map[string]func(*engagementFinding) position{
+		"created_at": func(f *engagementFinding) position { return position{Number: f.CreatedAt.UnixMicro()} },
+		"updated_at": func(f *engagementFinding) position { return position{Number: f.updatedAt.UnixMicro()} },
+		"impact":     func(f *engagementFinding) position { return position{Number: int64(f.Impact)} },
+		"likelihood": func(f *engagementFinding) position { return position{Number: int64(f.Likelihood)} },
+		"severity":   func(f *engagementFinding) position { return position{Number: int64(ratings[f.Severity][0])} },
+		"state":      func(f *engagementFinding) position { return position{Text: string(f.State)} },
+	})
+	return l.page(&c.org.engagementFindingRows, c.showEngagementFinding)
+}
+
+func getEngagementFinding(c *call, f *engagementFinding) *reply {
+	return single(http.StatusOK, c.showEngagementFinding(f))
+}
+
+func moveEngagementFinding(c *call, f *engagementFinding) *reply {
+	state, refusal := c.readMove(f.State)
+	if refusal != nil {
+		return refusal
+	}
+	f.setState(state)
+	return getEngagementFinding(c, f)
+}

@@ -1,0 +1,90 @@
+package ptaastest
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+)
+
+// ticket is a reference from a finding to a ticket in a tracker.
+type ticket struct {
+	owned
+	ticketJSON
+}
+
+type ticketJSON struct {
+	ID              string `json:"id"`
+	Title           string `json:"title"`
+	TicketingSystem string `json:"ticketing_system"`
+	ReferenceType   string `json:"reference_type,omitzero"` // only a search shows it
+	ExternalURL     string `json:"external_url"`
+	ExternalID      string `json:"external_id"`
+	FindingID       string `json:"finding_id"`
+}
+
+func searchTickets(c *call) *reply {
+	var body struct {
+		Findings        *[]idJSON `json:"findings"`
+		TicketingSystem *string   `json:"ticketing_system"`
+		ExternalID      *string   `json:"external_id"`
+	}
+	if refusal := c.readJSON(&body); refusal != nil {
+		return refusal
+	}
+	var found []itemJSON
+	for _, t := range c.org.ticketRows.rows() {
+		if (body.Findings == nil || slices.Contains(*body.Findings, idJSON{t.FindingID})) &&
+			(body.TicketingSystem == nil || *body.TicketingSystem == t.TicketingSystem) &&
+			(body.ExternalID == nil || *body.ExternalID == t.ExternalID) {
+			shown := t.ticketJSON
+			shown.ReferenceType = t.TicketingSystem
+			found = append(found, item(shown, ""))
+		}
+	}
+	return answer(http.StatusOK, map[string][]itemJSON{"data": found})
+}
+
+// readTicket applies the members that a request's body has to t, and checks the result.
+func (c *call) readTicket(t *ticketJSON) *reply {
+	if refusal := c.readJSON(t); refusal != nil {
+		return refusal
+	}
+	t.TicketingSystem, t.ReferenceType = cmp.Or(t.TicketingSystem, t.ReferenceType), ""
+	var v validation
+	v.required("title", t.Title)
+	v.required("ticketing_system", t.TicketingSystem)
+	v.required("external_url", t.ExternalURL)
+	v.required("external_id", t.ExternalID)
+	_, findingErr := find(c.org, "finding", c.s.findings, t.FindingID)
+	_, engagementErr := find(c.org, "finding", c.s.engagementFindings, t.FindingID)
+	v.check(findingErr == nil || engagementErr == nil, "finding_id must name a finding of the organization")
+	return v.refusal()
+}
+
+func createTicket(c *call) *reply {
+	var given ticketJSON
+	if refusal := c.readTicket(&given); refusal != nil {
+		return refusal
+	}
+	given.ID = c.s.ids.next("efr_")
+	t := &ticket{c.org.own(), given}
+	c.s.tickets[t.ID] = t
+	c.org.ticketRows.add(t)
+	return answer(http.StatusCreated, item(given, ""))
+}
+
+func updateTicket(c *call, t *ticket) *reply {
+	changed := t.ticketJSON
+	if refusal := c.readTicket(&changed); refusal != nil {
+		return refusal
+	}
+	changed.ID, changed.TicketingSystem = t.ID, t.TicketingSystem // These cannot change.
+	t.ticketJSON = changed
+	return answer(http.StatusOK, item(changed, ""))
+}
+
+func deleteTicket(c *call, t *ticket) *reply {
+	delete(c.s.tickets, t.ID)
+	c.org.ticketRows.remove(t)
+	return answer(http.StatusNoContent, nil)
+}

@@ -1,0 +1,156 @@
+package ptaas
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+)
+
+// TicketsService links findings to the tickets in a tracker of yours. Its routes come from
+// later documentation than the specification, and a deployment may lack them.
+type TicketsService struct{ client *Client }
+
+// Ticket is a reference from a finding to a ticket in a tracker.
+type Ticket struct {
+	ID        string `json:"id"`
+	FindingID string `json:"finding_id"`
+	Title     string `json:"title"`
+	// TicketingSystem is any text, such as "jira" or "github".
+	TicketingSystem string `json:"ticketing_system"`
+	// ExternalID and ExternalURL are the ticket's in that system.
+	ExternalID  string `json:"external_id"`
+	ExternalURL string `json:"external_url"`
+	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps Extra out of logs.
+func (t Ticket) LogValue() slog.Value {
+	type plain Ticket
+	t.Extra = nil
+	return slog.AnyValue(plain(t))
+}
+
+// TicketSearch selects references. One must match every field that is set.
+type TicketSearch struct {
+	// FindingIDs selects those of any of these findings. Nil matches every finding, and an
+	// empty slice matches none.
+	FindingIDs      []string
+	TicketingSystem string
+	// ExternalID must match exactly.
+	ExternalID string
+}
+
+type ticketSearchBody struct {
+	Findings        []Ref  `json:"findings,omitzero"`
+	TicketingSystem string `json:"ticketing_system,omitzero"`
+	ExternalID      string `json:"external_id,omitzero"`
+}
+
+func (s TicketSearch) body() (ticketSearchBody, error) {
+	body := ticketSearchBody{TicketingSystem: s.TicketingSystem, ExternalID: s.ExternalID}
+	if s.FindingIDs != nil {
+		body.Findings = make([]Ref, len(s.FindingIDs))
+	}
+	for i, id := range s.FindingIDs {
+		body.Findings[i].ID = id
+	}
+	return body, noBlanks("FindingIDs", s.FindingIDs)
+}
+
+// TicketParams describe a reference. A create needs every field.
+type TicketParams struct {
+	FindingID       string
+	Title           string
+	TicketingSystem string
+	ExternalID      string
+	ExternalURL     string
+}
+
+type ticketBody struct {
+	FindingID       string `json:"finding_id,omitzero"`
+	Title           string `json:"title,omitzero"`
+	TicketingSystem string `json:"ticketing_system,omitzero"`
+	ReferenceType   string `json:"reference_type,omitzero"` // another name for it, which some deployments require
+	ExternalID      string `json:"external_id,omitzero"`
+	ExternalURL     string `json:"external_url,omitzero"`
+}
+
+func (p TicketParams) updateBody() (ticketBody, error) {
+	return ticketBody{FindingID: p.FindingID, Title: p.Title, ExternalID: p.ExternalID, ExternalURL: p.ExternalURL}, nil
+}
+
+func (p TicketParams) createBody() (ticketBody, error) {
+	body, _ := p.updateBody()
+	body.TicketingSystem, body.ReferenceType = p.TicketingSystem, p.TicketingSystem
+	return body, errors.Join(
+		required("FindingID", p.FindingID),
+		required("Title", p.Title),
+		required("TicketingSystem", p.TicketingSystem),
+		required("ExternalID", p.ExternalID),
+		required("ExternalURL", p.ExternalURL),
+	)
+}
+
+// Search returns the references that match, all at once. It changes nothing and is retried as
+// a read, but the service counts it against the budget for writes.
+//
+// Route: POST /external_ticket_references/search.
+func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
+	tickets, err := getAll[Ticket](ctx, s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead().withJSON(search.body()))
+	for _, t := range tickets {
+		t.adoptReferenceType()
+	}
+	return tickets, err
+}
+
+// Create links a finding to a ticket, at most once. The service may accept the same link
+// twice, so search before you repeat it.
+//
+// Route: POST /external_ticket_references.
+func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts ...CallOption) (*Ticket, error) {
+	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPost, "/external_ticket_references").withJSON(params.createBody()))
+}
+
+// Update changes the fields that are set in params, and returns the reference. The
+// TicketingSystem cannot be changed, and is not sent.
+//
+// Route: PATCH /external_ticket_references/{ticket_id}.
+func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
+	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id).withJSON(params.updateBody()))
+}
+
+// Delete removes a reference, and leaves the ticket in the tracker alone.
+//
+// Route: DELETE /external_ticket_references/{ticket_id}.
+func (s *TicketsService) Delete(ctx context.Context, id string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodDelete, "/external_ticket_references/{ticket_id}", id).run(ctx)
+}
+
+func writeTicket(ctx context.Context, r request) (*Ticket, error) {
+	t, err := write[Ticket](ctx, r.withoutGet())
+	if t != nil {
+		t.adoptReferenceType()
+	}
+	return t, err
+}
+
+// adoptReferenceType reads TicketingSystem from its other name. That stays in Extra only if
+// the two disagree.
+func (t *Ticket) adoptReferenceType() {
+	var system string
+	if json.Unmarshal(t.Extra["reference_type"], &system) != nil {
+		return
+	}
+	if t.TicketingSystem = cmp.Or(t.TicketingSystem, system); system == t.TicketingSystem || system == "" {
+		delete(t.Extra, "reference_type")
+	}
+	if len(t.Extra) == 0 {
+		t.Extra = nil
+	}
+}
+
+func (t *Ticket) resourceID() string { return t.ID }
