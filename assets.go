@@ -72,7 +72,8 @@ const (
 	AssetTypePhysical        AssetType = "physical"
 	AssetTypeOther           AssetType = "other"
 
-	// These come from later documentation than the specification.
+	// The rest come from later documentation than the specification.
+
 	AssetTypeDesktop                AssetType = "desktop"
 	AssetTypeWebPlusExternalNetwork AssetType = "web_plus_external_network"
 )

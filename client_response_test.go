@@ -192,9 +192,13 @@ func TestNoUnknownMemberIsLost(t *testing.T) {
 		f, _ := readFinding(t, resource)
 		assert.Equal(t, want, f.Extra)
 		assert.Equal(t, []ptaas.CVE{{ID: "CVE-1", ThreatIntel: []byte(`{"epss":0.97}`)}}, f.CVEs)
-		for batch := range serve(t, reply(200, pageOf("", resource))).Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
-			assert.Equal(t, want, batch.Findings[0].Extra)
+		var changed []*ptaas.Finding
+		for batch, err := range serve(t, reply(200, pageOf("", resource))).Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+			require.NotNil(t, batch, err)
+			changed = append(changed, batch.Findings...)
 		}
+		require.Len(t, changed, 1)
+		assert.Equal(t, want, changed[0].Extra)
 
 		stored, err := json.Marshal(f)
 		require.NoError(t, err)
@@ -209,7 +213,9 @@ func TestNoUnknownMemberIsLost(t *testing.T) {
 	ticket, _ := client.Tickets.Create(ctx, link)
 	engagement, _ := client.Engagements.Get(ctx, "x")
 	finding, _ := client.EngagementFindings.Get(ctx, "x")
-	assert.Equal(t, slices.Repeat([]map[string]json.RawMessage{want}, 5), []map[string]json.RawMessage{asset.Extra, pentest.Extra, ticket.Extra, engagement.Extra, finding.Extra})
+	for _, got := range []map[string]json.RawMessage{asset.Extra, pentest.Extra, ticket.Extra, engagement.Extra, finding.Extra} {
+		assert.Equal(t, want, got)
+	}
 
 	var logged bytes.Buffer
 	slog.New(slog.NewJSONHandler(&logged, nil)).Info("", "a", asset, "p", pentest, "t", ticket, "e", engagement, "ef", finding, "f", ptaas.Chain{{Extra: want}})

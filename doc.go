@@ -13,7 +13,8 @@
 //		fmt.Printf("%s %q\n", finding.Severity, finding.Title)
 //	}
 //
-// Package [github.com/ptaas/ptaas/webhook] receives events, package
+// Package [github.com/ptaas/ptaas/watch] keeps a tracker equal to the service,
+// package [github.com/ptaas/ptaas/webhook] receives events, package
 // [github.com/ptaas/ptaas/ptaastest] fakes the whole service for tests, and
 // package [github.com/ptaas/ptaas/v1] speaks version 1.
 //

@@ -54,7 +54,7 @@ func (b FindingBatch) String() string { return b.LogValue().String() }
 // The latest version of every finding is delivered at least once, so store findings by
 // ID. That holds when findings change during the run, when thousands share one
 // updated_at, when cursors are offsets, and after a crash at any batch. Deletions
-// cannot be seen here; [EventFindingDeleted] reports them.
+// cannot be seen here; package [github.com/ptaas/ptaas/watch] finds them.
 //
 // A [*DecodeError] comes beside its batch, whose checkpoint moves past the finding, and
 // the loop may go on. Any other error comes with nil and ends the loop. A checkpoint

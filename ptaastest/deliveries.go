@@ -151,7 +151,7 @@ func (s *Server) callHandler(handler http.Handler, req *http.Request) (status in
 
 func dialOut(client http.Client, req *http.Request) (status int, err error) {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	resp, err := client.Do(req) //nolint:gosec // WithDeliveryClient allowed it.
+	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err
 	}

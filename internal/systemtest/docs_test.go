@@ -50,9 +50,16 @@ func TestTheREADMEsSnippetsRun(t *testing.T) {
 	assert.Contains(t, goCommand(t, "test", "-v", test), "--- PASS")
 }
 
-func TestImportersGetNoTestLibrary(t *testing.T) {
+func TestImportersGetNoTestLibraryAndNoBbolt(t *testing.T) {
 	t.Parallel()
-	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./ptaastest", "./cmd/...")
+	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./watch", "./ptaastest", "./cmd/...")
 	assert.Contains(t, deps, "go-retryablehttp")
-	assert.NotRegexp(t, "testify|rapid", deps)
+	assert.NotRegexp(t, "testify|rapid|bbolt", deps)
+}
+
+func TestWatchUsesOnlyTheExportedAPI(t *testing.T) {
+	t.Parallel()
+	imports := goCommand(t, "list", "-f", "{{.Imports}}", "./watch/...")
+	assert.Contains(t, imports, "bbolt")
+	assert.NotContains(t, imports, "ptaas/internal")
 }

@@ -3,6 +3,7 @@ package systemtest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -160,7 +161,9 @@ func shareTheLimit(t *testing.T, l *limiter, perWindow, workers int, call func(c
 			c := client.ForOrg(&ptaas.Org{Token: ptaas.Secret(fmt.Sprint("org-", worker))})
 			for taken.Add(1) <= int64(calls) {
 				began := time.Now()
-				assert.NoError(t, call(t.Context(), c))
+				if !assert.NoError(t, call(t.Context(), c)) {
+					return
+				}
 				assert.Less(t, time.Since(began), time.Duration(workers/perWindow+2)*62*time.Second, "a worker is starved")
 			}
 		})
@@ -257,8 +260,7 @@ func TestAServiceThatRefusesEverything(t *testing.T) {
 					start := time.Now()
 					err := create(t.Context(), client)
 					assert.InDelta(t, 180, time.Since(start).Seconds(), 1)
-					assert.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
-					assert.ErrorIs(t, err, ptaas.ErrRateLimited)
+					assert.True(t, errors.Is(err, ptaas.ErrRateLimited) && !errors.Is(err, ptaas.ErrMaybeApplied), "%v", err)
 				})
 				<-time.After(7 * time.Second)
 			}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/programtest"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv("RUN_AS_TRACKER") != "" {
+		main()
+		return
+	}
+	programtest.Main(m)
+}
+
+func TestTheStory(t *testing.T) {
+	stdout, _, err := programtest.Run(t, run)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)T-3 \(open\).*T-2 \(in retest\).*T-2 \(closed\).*T-1 \(open\) "Stored XSS": carried over.*T-3 \(closed\).*deleted\n$`, stdout)
+	assert.NotContains(t, stdout, "T-4")
+}
+
+func TestItWritesToAServiceOnlyWhenAsked(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	writes := func(args ...string) (lines []string) {
+		before := len(srv.Requests())
+		_, _, _ = programtest.Run(t, run, append(args, "-dir", dir)...)
+		for _, r := range srv.Requests()[before:] {
+			if r.Method != http.MethodGet {
+				lines = append(lines, r.Method+" "+r.Path)
+			}
+		}
+		return lines
+	}
+	const create, search = "POST /external_ticket_references", "POST /external_ticket_references/search"
+	assert.Empty(t, writes())
+	assert.Empty(t, writes("-done", "t-1"))
+	srv.Inject(ptaastest.Fault{Route: create, Times: 1, Applied: true, Status: 504})
+	assert.Equal(t, []string{search, create, "PATCH /findings/vl_1"}, writes("-write"))
+	assert.Equal(t, []string{search}, writes("-write"))
+	assert.Empty(t, writes("-write"))
+}
+
+// runAndKill starts the example as a process, and kills it once it has printed so many lines
+// and the test has yielded so many times. It reports whether the process was still running.
+func runAndKill(t *testing.T, dir string, lines, yields int) (killed bool) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-write", "-dir", dir)
+	cmd.Env = append(os.Environ(), "RUN_AS_TRACKER=1", "GORACE=atexit_sleep_ms=0")
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	for scanner := bufio.NewScanner(stdout); lines > 0 && scanner.Scan(); {
+		lines--
+	}
+	for range yields {
+		runtime.Gosched()
+	}
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+	return !cmd.ProcessState.Exited()
+}
+
+func TestKilledAtRandomMoments(t *testing.T) {
+	srv, dir, random := ptaastest.NewServer(t), t.TempDir(), rand.New(rand.NewPCG(1, 1))
+	srv.Setenv(t)
+	var open []string
+	kills := 0
+	for range 40 {
+		for range 3 {
+			open = append(open, srv.AddFinding(ptaas.Finding{}).ID)
+		}
+		i := random.IntN(len(open))
+		switch id := open[i]; random.IntN(4) {
+		case 0:
+			open[i] = srv.CarryOver(id, srv.AddPentest(ptaas.Pentest{}).ID).ID
+		case 1:
+			srv.DeleteFinding(id)
+			open = slices.Delete(open, i, i+1)
+		case 2:
+			srv.SetFindingState(id, ptaas.FindingStateValidFix)
+			open = slices.Delete(open, i, i+1)
+		default:
+			srv.Advance(25 * time.Hour)
+		}
+		if runAndKill(t, dir, random.IntN(2*len(open)/(1+random.IntN(8))+1), random.IntN(20_000)) {
+			kills++
+		}
+	}
+	srv.Advance(25 * time.Hour)
+	_, _, err := programtest.Run(t, run, "-write", "-dir", dir)
+	require.NoError(t, err)
+
+	tracker, err := openTracker(filepath.Join(dir, "tickets.json"), io.Discard)
+	require.NoError(t, err)
+	var got []string
+	for _, ticket := range tracker.activeIn(srv.OrgID()) {
+		got = append(got, ticket.FindingID)
+		links, err := srv.Client().Tickets.Search(t.Context(), ptaas.TicketSearch{FindingIDs: []string{ticket.FindingID}})
+		require.NoError(t, err)
+		require.Len(t, links, 1)
+		assert.Equal(t, ticket.Key, links[0].ExternalID)
+	}
+	assert.ElementsMatch(t, open, got)
+	t.Logf("killed %d times", kills)
+	assert.Positive(t, kills)
+}

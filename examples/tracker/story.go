@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/examples/internal/program"
+)
+
+// playStory has things happen on the fake, in an organization of its own, and runs the job
+// after each.
+func playStory(ctx context.Context, env *program.Env, client *ptaas.Client) error {
+	dir, err := os.MkdirTemp("", "ptaas-tracker-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	org := env.Fake.AddOrg("Story Inc")
+	j := job{client: client, dir: dir, write: true, out: env.Stdout, orgs: func(o *ptaas.Org) bool { return o.ID == org.OrgID() }}
+
+	xss := org.AddFinding(ptaas.Finding{Title: "Stored XSS", Severity: ptaas.SeverityHigh})
+	injection := org.AddFinding(ptaas.Finding{Title: "SQL injection", Severity: ptaas.SeverityCritical})
+	mistake := org.AddFinding(ptaas.Finding{Title: "Open redirect", Severity: ptaas.SeverityLow})
+	for _, scene := range []struct {
+		text, done string
+		happen     func()
+	}{
+		{text: "A pentest finds three vulnerabilities."},
+		{text: "A developer fixes the SQL injection.", done: "T-2"},
+		{text: "The retest passes.", happen: func() { org.SetFindingState(injection.ID, ptaas.FindingStateValidFix) }},
+		{text: "The next pentest still finds the XSS.", happen: func() { org.CarryOver(xss.ID, org.AddPentest(ptaas.Pentest{AssetID: xss.AssetID}).ID) }},
+		{text: "The redirect is deleted. No event says so, but a day later a full pass does.", happen: func() {
+			org.DeleteFinding(mistake.ID)
+			env.Fake.Advance(25 * time.Hour)
+		}},
+	} {
+		fmt.Fprintln(env.Stdout, scene.text)
+		if scene.happen != nil {
+			scene.happen()
+		}
+		if err := j.run(ctx, scene.done); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package boltstore keeps the state of a [watch.Watcher] in one file, with go.etcd.io/bbolt.
+//
+//	store, err := boltstore.Open("watch.db")
+//	if err != nil {
+//		return err
+//	}
+//	defer store.Close()
+package boltstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/ptaas/ptaas/watch"
+)
+
+// The file has a bucket of entries for each organization, and the bucket "meta". That holds the
+// version of this layout, and a checksum of all the entries, because bbolt has none.
+const (
+	layoutVersion = 1
+	orgPrefix     = "org/"
+)
+
+var metaBucket, versionKey, checksumKey = []byte("meta"), []byte("version"), []byte("checksum")
+
+// Store is a [watch.Store] in a file. A save is on disk when it returns.
+type Store struct{ db *bbolt.DB }
+
+var _ watch.Store = (*Store)(nil)
+
+// Open opens the store at path, and creates it if there is no such file. Only its owner can
+// read the file. It fails at once if another process has the file open, or if the file is
+// damaged or of a later format.
+func Open(path string) (*Store, error) {
+	db, err := open(path)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = errors.New("it is in use by another process, or is open already")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("boltstore: opening %s: %w", path, err)
+	}
+	return &Store{db}, nil
+}
+
+// Close releases the file.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Load returns an organization's entries.
+func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, error) {
+	entries := map[string]string{}
+	err := transact(ctx, s.db.View, func(tx *bbolt.Tx) error {
+		bucket := tx.Bucket([]byte(orgPrefix + orgID))
+		if bucket == nil {
+			return nil
+		}
+		return bucket.ForEach(func(key, value []byte) error {
+			entries[string(key)] = string(value)
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, nil
+}
+
+// Save sets the given entries in one transaction. An empty value deletes its key.
+func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
+	return transact(ctx, s.db.Update, func(tx *bbolt.Tx) error {
+		name, meta := []byte(orgPrefix+orgID), tx.Bucket(metaBucket)
+		bucket, err := tx.CreateBucketIfNotExists(name)
+		if err != nil {
+			return err
+		}
+		sum := binary.BigEndian.Uint64(meta.Get(checksumKey))
+		for _, text := range slices.Sorted(maps.Keys(entries)) { // bbolt is slow at many keys out of order.
+			key, value := []byte(text), []byte(entries[text])
+			sum += checksum(name, key, value) - checksum(name, key, bucket.Get(key))
+			if len(value) == 0 {
+				err = bucket.Delete(key)
+			} else {
+				err = bucket.Put(key, value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return meta.Put(checksumKey, binary.BigEndian.AppendUint64(nil, sum))
+	})
+}
+
+func transact(ctx context.Context, in func(func(*bbolt.Tx) error) error, f func(*bbolt.Tx) error) error {
+	err := ctx.Err()
+	if err == nil {
+		err = catchDamage(func() error { return in(f) })
+	}
+	if err != nil {
+		return fmt.Errorf("boltstore: %w", err)
+	}
+	return nil
+}
+
+// checksum returns an entry's share of the file's checksum, which is the sum of them all. It
+// is 0 for an entry that is not there.
+func checksum(bucket, key, value []byte) uint64 {
+	if len(value) == 0 {
+		return 0
+	}
+	h := sha256.New()
+	for _, part := range [][]byte{bucket, key, value} {
+		fmt.Fprintf(h, "%d:", len(part))
+		h.Write(part) // Not through a buffer, which a damaged length would make huge.
+	}
+	return binary.BigEndian.Uint64(h.Sum(nil))
+}

@@ -1,0 +1,53 @@
+package watch
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/ptaas/ptaas"
+)
+
+// Kind is what happened to a finding.
+type Kind string
+
+// The kinds of change.
+const (
+	Added   Kind = "added" // the function has not accepted this finding before
+	Updated Kind = "updated"
+	Deleted Kind = "deleted"
+)
+
+// Change tells of one finding. Changes share their Org, Asset and Pentest, so do not modify those.
+type Change struct {
+	Kind Kind
+	Org  *ptaas.Org
+	// ID is the finding's.
+	ID string
+	// Finding is nil when it was deleted. Its text has image tokens, which do not change from
+	// one read to the next. See [ptaas.Finding.ReplaceImageTokens].
+	Finding *ptaas.Finding
+	// PreviousState is the state in the last change that the function accepted, or empty.
+	PreviousState ptaas.FindingState
+	// Asset and Pentest are the finding's. They are nil if it was deleted, or they cannot be had.
+	Asset   *ptaas.Asset
+	Pentest *ptaas.Pentest
+	// RootID is the id of the first finding in this one's carry-over chain, and so names the
+	// vulnerability. It never changes, even if that finding is deleted. Key tickets by it.
+	RootID string
+	// Superseded is true if the finding was carried over, so that a later one stands for it.
+	Superseded bool
+}
+
+// LogValue logs the ids, and no text, token or signed URL.
+func (c Change) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.String("kind", string(c.Kind)),
+		slog.String("org", cmp.Or(c.Org, new(ptaas.Org)).ID),
+		slog.String("id", c.ID),
+		slog.String("root", c.RootID),
+		slog.Bool("superseded", c.Superseded),
+	)
+}
+
+// String returns what LogValue logs.
+func (c Change) String() string { return c.LogValue().String() }

@@ -1,0 +1,30 @@
+package watch
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+// If this fails for a new field of Finding, see the comment on hash.
+func TestEveryFieldButTheURLsCountsInTheHash(t *testing.T) {
+	t.Parallel()
+	samples := []string{`"x"`, `1`, `"2024-03-01T10:00:00Z"`, `["x"]`, `[{}]`, `{"x":1}`}
+	for field := range reflect.TypeFor[ptaas.Finding]().Fields() {
+		var f ptaas.Finding
+		value := reflect.ValueOf(&f).Elem().FieldByIndex(field.Index).Addr().Interface()
+		require.True(t, slices.ContainsFunc(samples, func(sample string) bool { return json.Unmarshal([]byte(sample), value) == nil }), field.Name)
+		assert.Equal(t, field.Name == "WebURL", hash(&f) == hash(new(ptaas.Finding)), field.Name)
+	}
+	withExtra := func(raw string) string {
+		return hash(&ptaas.Finding{Extra: map[string]json.RawMessage{"x": []byte(raw)}})
+	}
+	assert.Equal(t, withExtra(`{"a":1,"b":"<"}`), withExtra(`{ "b": "\u003c", "a": 1 }`))
+	assert.NotEqual(t, withExtra(`12345678901234567890`), withExtra(`12345678901234567891`))
+}

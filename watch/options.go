@@ -1,0 +1,61 @@
+package watch
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// Option configures a [Watcher].
+type Option func(*config)
+
+type config struct {
+	orgs                    func(*ptaas.Org) bool
+	interval, fullPassEvery time.Duration
+	massDeletions           bool
+	logger                  *slog.Logger
+	onError                 func(error)
+}
+
+// WithOrgs watches only the organizations for which include returns true. By default, it is
+// every one that the API token sees.
+func WithOrgs(include func(*ptaas.Org) bool) Option { return func(c *config) { c.orgs = include } }
+
+// WithInterval sets how long [Watcher.Run] waits between passes. The default is 5 minutes.
+func WithInterval(interval time.Duration) Option { return func(c *config) { c.interval = interval } }
+
+// WithFullPassEvery sets how often a pass reads every finding, by the service's clock. The
+// default is 24 hours.
+func WithFullPassEvery(period time.Duration) Option {
+	return func(c *config) { c.fullPassEvery = period }
+}
+
+// WithMassDeletions reports deletions however many they are. See [ErrMassDeletion].
+func WithMassDeletions() Option { return func(c *config) { c.massDeletions = true } }
+
+// WithLogger logs the errors of [Watcher.Run], and warns of findings, assets and pentests
+// that are out of reach. By default nothing is logged.
+func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
+
+// WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined.
+func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }
+
+func newConfig(opts []Option) (config, error) {
+	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&c)
+		}
+	}
+	c.logger = cmp.Or(c.logger, slog.New(slog.DiscardHandler))
+	switch {
+	case c.interval <= 0:
+		return c, errors.New("watch: WithInterval: must be positive")
+	case c.fullPassEvery <= 0:
+		return c, errors.New("watch: WithFullPassEvery: must be positive")
+	}
+	return c, nil
+}
