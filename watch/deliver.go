@@ -24,12 +24,12 @@ type delivery struct {
 
 // offer hands over those of the findings that the function does not have as they are now. A
 // new one whose predecessor is unknown waits for a later offer, because its root must never
-// change. In the last offer of a read, nothing waits.
-func (p *orgPass) offer(ctx context.Context, findings []*ptaas.Finding, last bool) error {
+// change.
+func (p *orgPass) offer(ctx context.Context, findings []*ptaas.Finding) error {
 	var ready []delivery
 	for _, f := range oldestFirst(p.withWaiting(findings)) {
 		root, sure := p.state.findRoot(f)
-		if !sure && !last {
+		if !sure && !p.outOfReach[f.PredecessorID] {
 			p.waiting = append(p.waiting, f)
 			continue
 		}

@@ -31,6 +31,7 @@ type orgPass struct {
 	state      *state
 	met        map[string]bool  // the findings that this pass has read
 	waiting    []*ptaas.Finding // new ones whose predecessor may yet be read
+	outOfReach map[string]bool  // predecessors that it is no use waiting for
 	parents    parents
 	problems   []error // that did not stop the pass
 	unlisted   int     // problems beyond maxProblems
@@ -93,7 +94,7 @@ func (p *orgPass) sync(ctx context.Context, hints map[string]bool) error {
 
 // read hands over the findings that changed since the checkpoint, or among all of them.
 func (p *orgPass) read(ctx context.Context, full bool) error {
-	p.met = map[string]bool{}
+	p.met, p.outOfReach = map[string]bool{}, map[string]bool{}
 	checkpoint := p.state.checkpoint
 	if full {
 		checkpoint = ptaas.Checkpoint{}
@@ -103,18 +104,50 @@ func (p *orgPass) read(ctx context.Context, full bool) error {
 			return err
 		}
 		p.note(err)
-		if err := p.offer(ctx, batch.Findings, false); err != nil {
+		if err := p.offer(ctx, batch.Findings); err != nil {
 			return err
 		}
 		if checkpoint = batch.Checkpoint; len(p.waiting) == 0 {
 			p.state.setCheckpoint(checkpoint) // The next save has it.
 		}
 	}
-	if err := p.offer(ctx, nil, true); err != nil {
+	if err := p.findPredecessors(ctx); err != nil {
 		return err
 	}
 	p.state.setCheckpoint(checkpoint)
 	return nil
+}
+
+// findPredecessors asks for the predecessors that the read did not bring. One that was edited
+// during the read can be missing from it, and may lead further back.
+func (p *orgPass) findPredecessors(ctx context.Context) error {
+	for len(p.waiting) > 0 {
+		id := p.waiting[0].PredecessorID
+		found, err := p.findPredecessor(ctx, id)
+		if err != nil {
+			return err
+		}
+		p.outOfReach[id] = found == nil
+		if err := p.offer(ctx, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findPredecessor returns the finding with that id, or none if there is no use in waiting for it.
+func (p *orgPass) findPredecessor(ctx context.Context, id string) ([]*ptaas.Finding, error) {
+	if p.met[id] { // It is waiting too, so the links form a loop.
+		return nil, nil
+	}
+	switch f, err := p.get(ctx, id); {
+	case f != nil:
+		return []*ptaas.Finding{f}, nil
+	case errors.Is(err, ptaas.ErrNotFound), errors.Is(err, ptaas.ErrForbidden):
+		return nil, nil
+	default:
+		return nil, err
+	}
 }
 
 // endFullPass marks the findings that a full read did not meet as due, unless they are too many.
@@ -163,12 +196,9 @@ func (p *orgPass) checkDue(ctx context.Context) error {
 // check asks for one finding, and hands over what became of it.
 func (p *orgPass) check(ctx context.Context, id string) error {
 	p.met[id] = true
-	f, err := p.client.Findings.Get(ctx, id, &ptaas.FindingGetOptions{ImageFormat: ptaas.ImageFormatToken})
-	switch {
+	switch f, err := p.get(ctx, id); {
 	case f != nil:
-		p.note(err)
-		f.ID = id // It may be the field that is unreadable.
-		return p.offer(ctx, []*ptaas.Finding{f}, true)
+		return p.offer(ctx, []*ptaas.Finding{f})
 	case errors.Is(err, ptaas.ErrNotFound):
 		return p.deliver(ctx, []delivery{{id: id}})
 	case errors.Is(err, ptaas.ErrForbidden):
@@ -180,6 +210,17 @@ func (p *orgPass) check(ctx context.Context, id string) error {
 		p.note(err) // It stays due.
 	}
 	return ctx.Err()
+}
+
+// get returns a finding or an error, and notes any unreadable field.
+func (p *orgPass) get(ctx context.Context, id string) (*ptaas.Finding, error) {
+	f, err := p.client.Findings.Get(ctx, id, &ptaas.FindingGetOptions{ImageFormat: ptaas.ImageFormatToken})
+	if f == nil {
+		return nil, err
+	}
+	p.note(err)
+	f.ID = id // It may be the field that is unreadable.
+	return f, nil
 }
 
 func (p *orgPass) load(ctx context.Context) error {

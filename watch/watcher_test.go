@@ -375,6 +375,20 @@ func TestCarryOvers(t *testing.T) {
 		r.UpdateFinding("a", func(f *ptaas.Finding) { f.Title = "Edited" })
 		assert.Subset(t, r.sync(), []string{"added a*", "added " + c + "<a"})
 	})
+	t.Run("ask for a predecessor that the read did not bring", func(t *testing.T) {
+		r := newRig(t)
+		r.add("a")
+		b := r.carry("a")
+		c := r.carry(b)
+		r.DeleteFinding("a")
+		r.Inject(ptaastest.Fault{Route: "GET /findings", Body: wiretest.PageOf("", `{"id":"`+c+`","predecessor_id":"`+b+`"}`)})
+		assert.Equal(t, []string{"added " + b + "<a*", "added " + c + "<a"}, r.sync())
+	})
+	t.Run("that loop are still delivered", func(t *testing.T) {
+		r := newRig(t)
+		r.Inject(ptaastest.Fault{Route: "GET /findings", Body: wiretest.PageOf("", `{"id":"a","predecessor_id":"b"}`, `{"id":"b","predecessor_id":"a"}`)})
+		assert.Len(t, r.sync(), 2)
+	})
 	t.Run("close their ticket when the copy was never seen", func(t *testing.T) {
 		r := newRig(t)
 		r.add("a")
