@@ -17,6 +17,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/go-querystring/query"
 
+	"github.com/ptaas/ptaas/internal/paging"
 	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
 	"github.com/ptaas/ptaas/internal/settings"
@@ -170,28 +171,28 @@ func (r request) validate() error {
 
 // send makes the request, with all its attempts.
 func (r request) send(ctx context.Context) *send.Result {
-	return r.sendWithQuery(ctx, route.JoinQuery(r.query, r.options.Query.Encode()), nil)
+	return r.sendPage(ctx, paging.Request{Query: route.JoinQuery(r.query, r.options.Query.Encode())})
 }
 
-// sendWithQuery is send with the whole query given, as a page's link gives it. See
-// [paging.SendFunc].
-func (r request) sendWithQuery(ctx context.Context, rawQuery string, lighter []string) *send.Result {
+// sendPage is send with the whole query given, as a page's link gives it.
+func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result {
 	r = r.withBodyFields()
 	if err := r.validate(); err != nil {
 		return &send.Result{Err: err}
 	}
 	cfg := r.client.cfg
 	req := &send.Request{
-		Method:  r.method,
-		URL:     route.URL(cfg.Base, r.path, rawQuery),
-		Header:  r.header(),
-		Name:    r.path,
-		Route:   r.pattern,
-		Write:   r.write,
-		Key:     r.key,
-		Expect:  r.expect,
-		Lighter: lighter,
-		Secrets: slices.Concat([]string{cfg.OrgToken()}, r.secrets, r.options.Secrets),
+		Method:   r.method,
+		URL:      route.URL(cfg.Base, r.path, page.Query),
+		Header:   r.header(),
+		Name:     r.path,
+		Route:    r.pattern,
+		Write:    r.write,
+		Key:      r.key,
+		Expect:   r.expect,
+		Lighter:  page.Lighter,
+		SizeHint: page.SizeHint,
+		Secrets:  slices.Concat([]string{cfg.OrgToken()}, r.secrets, r.options.Secrets),
 	}
 	switch {
 	case r.form != nil:

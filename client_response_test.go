@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,13 +39,14 @@ func TestOtherSpellingsReadAsTheCleanForm(t *testing.T) {
 			`"updated_at":"20240302T100000.12Z"`, `"updated_at":"2024-03-02T10\u003a00:00.120Z"`,
 		},
 		`"created_at":"2024-03-01T10:00:00.000Z"`: {`"created_at":"2024-03-01T10:00Z"`, `"created_at":"Fri, 1 Mar 2024 10:00:00 GMT"`},
-		`"impact":5`:      {`"impact":5.0`, `"impact":"5"`, `"impact":0.5e1`, `"impact":1,"impact":5`},
-		`"value":5`:       {`"value":5.0`, `"value":"5"`},
-		`"score":5.3`:     {`"score":"5.3"`, `"score":53e-1`},
-		`"id":79`:         {`"id":"79"`},
-		`"title":"XSS"`:   {`"t\u0069tle" : "\u0058SS"`},
-		`"name":"web"`:    {`"name":"web","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
-		`"version":"3.1"`: {`"version":3.1`},
+		`"timestamp":"2024-03-01T11:00:00Z"`:      {`"timestamp":"2024-03-01T12:00:00+01:00"`},
+		`"impact":5`:                              {`"impact":5.0`, `"impact":"5"`, `"impact":0.5e1`, `"impact":1,"impact":5`},
+		`"value":5`:                               {`"value":5.0`, `"value":"5"`},
+		`"score":5.3`:                             {`"score":"5.3"`, `"score":53e-1`},
+		`"id":79`:                                 {`"id":"79"`},
+		`"title":"XSS"`:                           {`"t\u0069tle" : "\u0058SS"`},
+		`"name":"web"`:                            {`"name":"web","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
+		`"version":"3.1"`:                         {`"version":3.1`},
 	} {
 		require.Contains(t, findingJSON, clean)
 		for _, spelling := range spellings {
@@ -268,4 +270,19 @@ func TestAReportsDayFirstDates(t *testing.T) {
 	for _, text := range []string{"03/04/2024", "03/04/2024 21:22"} {
 		require.ErrorContains(t, errOf(ptaas.ParseDate(text)), "not a date")
 	}
+}
+
+func TestTimesInAUsersStructComeInUTC(t *testing.T) {
+	t.Parallel()
+	type node struct {
+		At       *time.Time
+		ByName   map[string]time.Time
+		Children []node
+	}
+	const zoned = `"2024-03-01T12:00:00+01:00"`
+	want := instant("2024-03-01T11:00:00Z")
+	client := serve(t, reply(200, pageOf("", `{"at":`+zoned+`}`, `{"byname":{"a":`+zoned+`}}`, `{"children":[{"at":`+zoned+`}]}`))).Client()
+	got, err := ptaas.NewPager[node](client, "/nodes", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []*node{{At: &want}, {ByName: map[string]time.Time{"a": want}}, {Children: []node{{At: &want}}}}, got)
 }

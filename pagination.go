@@ -166,7 +166,7 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	r := p.request
 	r.options = settings.NewCall(p.opts, opts)
 	query, queryErr := url.ParseQuery(route.JoinQuery(r.query, r.options.Query.Encode()))
-	list, listErr := paging.New(r.client.cfg.Base, r.path, query, r.sendWithQuery)
+	list, listErr := paging.New(r.client.cfg.Base, r.path, query, r.sendPage)
 	if err := cmp.Or(r.invalid, queryErr, listErr); err != nil {
 		return r, nil, r.finish(&send.Result{Err: err}, decoded{})
 	}

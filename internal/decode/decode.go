@@ -79,7 +79,7 @@ func trim(data []byte) []byte {
 }
 
 func newDecoder(data []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(data), strict) // It reads a Buffer in place.
+	return jsontext.NewDecoder(bytes.NewBuffer(data), common) // It reads a Buffer in place.
 }
 
 func checkStart(data []byte) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -108,14 +109,14 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 		return nil, err
 	}
 	var items []Item[T]
-	depth, readClean := dec.StackDepth(), cleanReader[T]()
+	depth, readClean, hasZone := dec.StackDepth(), cleanReader[T](), shapeOf[T]().hasZone
 	for dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
 		}
 		start := dec.InputOffset()
 		value, err := readClean(dec)
-		if value != nil {
+		if value != nil && (hasZone == nil || !hasZone(reflect.ValueOf(value).Elem())) {
 			items = append(items, Item[T]{Value: value})
 			continue
 		}

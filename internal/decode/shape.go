@@ -8,12 +8,13 @@ import (
 	"sync"
 )
 
-// shape says where a type of resource has the fields that JSON alone cannot fill. They may be
-// its own, or those of a struct that it embeds. Methods would have to be exported for the
+// shape says where a type of resource has the fields that need more than JSON. They may be its
+// own, or those of a struct that it embeds. Methods would have to be exported for the
 // types of other packages to have them, and would take over the structs of users.
 type shape struct {
-	webURL []int // the index of WebURL, or nil
-	extra  []int // the index of Extra, or nil
+	webURL  []int     // the index of WebURL, or nil
+	extra   []int     // the index of Extra, or nil
+	hasZone zoneCheck // nil if the type holds no time
 }
 
 var shapes sync.Map // reflect.Type to *shape
@@ -28,7 +29,7 @@ func shapeOf[T any]() *shape {
 }
 
 func newShape(t reflect.Type) *shape {
-	s := new(shape)
+	s := &shape{hasZone: newZoneCheck(t)}
 	if t.Kind() != reflect.Struct {
 		return s
 	}

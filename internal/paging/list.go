@@ -29,9 +29,15 @@ const maxEmptyPages = 1000
 // service's has it, because package route escapes it.
 const sizeMark = "|"
 
-// SendFunc makes the request for one page. Its query is already escaped. The lighter ones
-// are for the retries, if the page proves too heavy to arrive.
-type SendFunc func(ctx context.Context, query string, lighter []string) *send.Result
+// Request asks for one page. See [send.Request] for Lighter and SizeHint.
+type Request struct {
+	Query    string // escaped
+	Lighter  []string
+	SizeHint int
+}
+
+// SendFunc makes the request for one page.
+type SendFunc func(context.Context, Request) *send.Result
 
 // List fetches the pages of one list, and remembers the page size that works. It is for
 // one goroutine at a time.
@@ -48,6 +54,7 @@ type List struct {
 	// then start at another size, under which a cursor can mean other rows.
 	lightened bool
 
+	lastSize   int // of the last page, in bytes
 	emptyPages int // in a row
 }
 
@@ -96,7 +103,7 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 		if mayLighten {
 			lighter = l.lighterQueries(extra)
 		}
-		res := l.send(ctx, l.start.Query(l.query(extra)), lighter)
+		res := l.send(ctx, Request{Query: l.start.Query(l.query(extra)), Lighter: lighter})
 		l.sizes, l.lightened = l.sizes[res.StepsDown:], l.lightened || res.StepsDown > 0
 
 		switch hasSmaller := len(l.sizes) > 1; {
@@ -137,7 +144,7 @@ func (l *List) query(extra url.Values) url.Values {
 // Follow fetches the page at a response's Query or NextQuery. The extra filters are those
 // that were given to First.
 func (l *List) Follow(ctx context.Context, query string, extra url.Values) Response {
-	return l.readLinks(l.send(ctx, query, nil), query, extra)
+	return l.readLinks(l.send(ctx, Request{Query: query, SizeHint: l.lastSize}), query, extra)
 }
 
 func (l *List) readLinks(res *send.Result, query string, extra url.Values) Response {
@@ -145,6 +152,7 @@ func (l *List) readLinks(res *send.Result, query string, extra url.Values) Respo
 	if !res.Complete() {
 		return r
 	}
+	l.lastSize = len(res.Body)
 	if prev, err := route.ParseLink(res.Links.Prev, l.base, l.path); err == nil {
 		r.PrevCursor = l.savedCursor(prev)
 	}

@@ -37,11 +37,11 @@ func (c *call) readResponse(a *attemptState, resp *http.Response) error {
 	case resp.StatusCode < http.StatusOK:
 		return nil // The body of a 101 is the raw connection, which no context ends.
 	case !c.res.Accepted():
-		c.res.Body, _ = readBody(resp, maxErrorBody) // The status is what counts, whole body or not.
+		c.res.Body, _ = readBody(resp, 0, maxErrorBody) // The status is what counts, whole body or not.
 		return nil
 	}
 	var err error
-	c.res.Body, err = readBody(resp, c.cfg.MaxResponseBytes)
+	c.res.Body, err = readBody(resp, c.req.SizeHint, c.cfg.MaxResponseBytes)
 	switch {
 	case errors.Is(err, errTooLarge):
 		return finalError{fmt.Errorf("%w: over %d bytes (WithMaxResponseBytes)", err, c.cfg.MaxResponseBytes)}
@@ -71,7 +71,7 @@ func (c *call) checkContent() error {
 
 // readBody reads at most limit bytes, counted after unzipping. It returns what it
 // got even on failure.
-func readBody(resp *http.Response, limit int64) ([]byte, error) {
+func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 	var body io.Reader = resp.Body
 	if body == http.NoBody {
 		return nil, nil
@@ -87,7 +87,11 @@ func readBody(resp *http.Response, limit int64) ([]byte, error) {
 		}
 		body = unzipped
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), limit, maxPresized)+bytes.MinRead))
+	size := resp.ContentLength
+	if size < 0 { // Growing a buffer by doubling costs about a tenth of the time to read a page.
+		size = int64(sizeHint + sizeHint/8)
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, min(size, limit, maxPresized)+bytes.MinRead))
 	_, err := buf.ReadFrom(http.MaxBytesReader(nil, io.NopCloser(body), limit))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		err = errTooLarge

@@ -24,7 +24,7 @@ func (c *call) readDownload(a *attemptState, resp *http.Response) error {
 		}
 		return err
 	case resp.StatusCode >= http.StatusBadRequest:
-		if body, _ := readBody(resp, maxErrorBody); decode.IsPlainText(body) {
+		if body, _ := readBody(resp, 0, maxErrorBody); decode.IsPlainText(body) {
 			c.res.Body = body
 		}
 	}

@@ -43,6 +43,8 @@ type Request struct {
 	Download *Sink
 	// Lighter are the queries to use in turn, if the response is too heavy to arrive.
 	Lighter []string
+	// SizeHint is about how long the response will be, for when it does not say.
+	SizeHint int
 	// Expect says what the body of a 2xx response must hold.
 	Expect Content
 	// Secrets are masked, along with the API token, in whatever is reported.

@@ -1,0 +1,81 @@
+package decode
+
+import (
+	"reflect"
+	"slices"
+	"time"
+)
+
+// A list's strict pass has no reader of ours for timestamps, because the JSON package would
+// look for one at every value. It leaves each in the zone that it was written in. The service
+// writes UTC, so it is enough to notice one that is not, and read that item again leniently.
+
+// zoneCheck reports whether a value holds a time that is not in UTC.
+type zoneCheck func(reflect.Value) bool
+
+// newZoneCheck returns the check for a type, or nil if it can hold no time. Outer lists the
+// types that it is inside of.
+func newZoneCheck(t reflect.Type, outer ...reflect.Type) zoneCheck {
+	if slices.Contains(outer, t) { // A type that holds itself is left to the lenient pass.
+		return func(v reflect.Value) bool { return !v.IsZero() }
+	}
+	switch kind, outer := t.Kind(), append(outer, t); {
+	case t == reflect.TypeFor[time.Time]():
+		return func(v reflect.Value) bool {
+			at, _ := reflect.TypeAssert[time.Time](v)
+			return at.Location() != time.UTC
+		}
+	case kind == reflect.Struct:
+		return fieldsCheck(t, outer)
+	case kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map || kind == reflect.Pointer:
+		return elementsCheck(newZoneCheck(t.Elem(), outer...))
+	}
+	return nil
+}
+
+func fieldsCheck(t reflect.Type, outer []reflect.Type) zoneCheck {
+	var (
+		indexes []int
+		checks  []zoneCheck
+	)
+	for field := range t.Fields() {
+		if !field.IsExported() && !field.Anonymous {
+			continue
+		}
+		if check := newZoneCheck(field.Type, outer...); check != nil {
+			indexes, checks = append(indexes, field.Index[0]), append(checks, check)
+		}
+	}
+	if checks == nil {
+		return nil
+	}
+	return func(v reflect.Value) bool {
+		for i, check := range checks {
+			if check(v.Field(indexes[i])) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func elementsCheck(check zoneCheck) zoneCheck {
+	if check == nil {
+		return nil
+	}
+	return func(v reflect.Value) bool {
+		switch v.Kind() {
+		case reflect.Pointer:
+			return !v.IsNil() && check(v.Elem())
+		case reflect.Map:
+			return v.Len() > 0 // None of our types has times in a map.
+		default:
+			for i := range v.Len() {
+				if check(v.Index(i)) {
+					return true
+				}
+			}
+			return false
+		}
+	}
+}
