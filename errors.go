@@ -14,7 +14,7 @@ import (
 )
 
 // An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
-// matches a call that could not wait for its turn under the rate limit, and was not sent.
+// matches a call that ran out of time while it waited for its turn under the rate limit.
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401

@@ -3,6 +3,8 @@ package ptaas_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 )
 
 func TestPagerFollowsEveryLink(t *testing.T) {
@@ -264,4 +267,16 @@ func TestNewPagerReachesUnknownMembers(t *testing.T) {
 	raw, err := ptaas.NewPager[json.RawMessage](srv.Client(), "/findings", nil).Collect(t.Context())
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"id":"vl_1","kev_listed":true}`, string(*raw[0]))
+}
+
+func TestAServiceOutOfReachIsNotBlamedOnThePageSize(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		refused := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+		}}
+		_, err := wiretest.New(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: refused})).Findings.List(nil).Collect(t.Context())
+		require.ErrorContains(t, err, "connection refused")
+		assert.NotContains(t, err.Error(), "PageSize")
+	})
 }

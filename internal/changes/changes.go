@@ -13,7 +13,7 @@
 //	the start   a1 b2 c3       a b        just before 3    c is held back: more may have its time
 //	3           c3 d3 e5       c d        just before 5
 //	5           e5 f5 g5                                   one time fills the page
-//	5 to 6      e5 f5 g5 h5    e f g h    6                so that second is read by created_at
+//	5 to 6      e5 f5 g5 h5    e f g h    6                so that second is read by created_at, in steps like these
 //	6           b9             b          10               b was edited meanwhile
 //
 // Rows that also tie on created_at are read by their cursors, forward and then backward.

@@ -28,7 +28,7 @@ const (
 // change that we saw after its request was sent.
 type budget struct {
 	sent, inFlight int
-	lastAccepted   time.Time
+	refusedSince   time.Time // the first refusal after the last accepted request, or zero
 
 	limit, remaining int       // as the headers have them, or unlimited
 	remainingSince   int       // the first request sent after remaining was learnt
@@ -81,7 +81,7 @@ func (b *budget) spend(now time.Time) int {
 
 // accepted learns from a response that is not a refusal.
 func (b *budget) accepted(now time.Time, number int, h limitHeaders) {
-	b.lastAccepted = now
+	b.refusedSince = time.Time{}
 	if b.windowEnd.IsZero() {
 		b.windowEnd = now.Add(window)
 	}
@@ -122,7 +122,11 @@ func (b *budget) startWindow(now time.Time) {
 // refused closes the budget. The next probe is after retryAfter if that is set, and else
 // after a backoff or at the end of the window.
 func (b *budget) refused(now time.Time, number int, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
+	b.refusedSince = cmp.Or(b.refusedSince, now)
 	if number < b.validSince {
+		if b.closed {
+			b.probeAt = later(b.probeAt, now.Add(retryAfter))
+		}
 		return
 	}
 	b.closed, b.validSince = true, b.sent

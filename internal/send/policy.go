@@ -77,6 +77,9 @@ func timedOut(status int, err error) bool {
 
 // tooHeavy reports whether an attempt failed in a way that a smaller page might not.
 func tooHeavy(status int, err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return false
+	}
 	if err != nil {
 		return errors.Is(err, errTooLarge) || isTemporary(status, err) || timedOut(status, err)
 	}

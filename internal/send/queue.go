@@ -52,7 +52,7 @@ type queue struct {
 type ticket struct {
 	place int // from 1, once the call has joined
 	wake  chan struct{}
-	// stalled is how long the call has waited since the service last accepted a request.
+	// stalled is how long the call has waited while the service refused every request.
 	stalled time.Duration
 }
 
@@ -100,7 +100,7 @@ func (q *queue) wait(ctx context.Context, t *ticket, now, deadline time.Time) er
 		q.wakeHead()
 	}()
 	for stalledSince := now.Add(-t.stalled); ; now = q.cfg.Clock.Now() {
-		stalledSince = later(stalledSince, q.budget.lastAccepted)
+		stalledSince = later(stalledSince, cmp.Or(q.budget.refusedSince, now))
 		t.stalled = now.Sub(stalledSince)
 		opens, isHead := q.opensAt(now), q.waiting[0] == t
 		switch {
@@ -114,7 +114,7 @@ func (q *queue) wait(ctx context.Context, t *ticket, now, deadline time.Time) er
 			return errStalled
 		}
 		sleep := settings.Sleep{Wake: t.wake, AwaitsResponse: q.budget.inFlight > 0}
-		if isHead { // The others are younger, so their time runs out later.
+		if isHead { // The others wake when they become the head, or when their context ends.
 			sleep.Until = slices.MinFunc([]time.Time{opens, deadline, stalledSince.Add(q.cfg.Retry.MaxElapsed)}, time.Time.Compare)
 		}
 		q.mu.Unlock()

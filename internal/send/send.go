@@ -134,7 +134,7 @@ type call struct {
 
 // Do sends req until it succeeds or the retry policy gives up.
 //
-// The loop is retryablehttp's. Its hooks are told neither the method nor what happened
+// The loop is retryablehttp's, but the policy is ours. The loop's hooks are told neither the method nor what happened
 // before, so all the work is in [call.attempt], which stands in for its transport. The
 // loop sees no body, for which it would let net/http resend a write unseen. It sees no
 // end of ctx either, because it would then drop the last response.

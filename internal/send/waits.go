@@ -20,6 +20,8 @@ const (
 	// writeReserve is the time that a write must have left when a wait ends. One that
 	// started later could be cut off, and then its outcome would be unknown.
 	writeReserve = 20 * time.Second
+	// readReserve is the same for a read, which would only have waited in vain.
+	readReserve = 5 * time.Second
 )
 
 // planRetry sets the wait before another attempt. It reports false if the attempts or the
@@ -27,6 +29,7 @@ const (
 func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
 	patience, took := c.patience(ctx), c.elapsed()-a.began
 	if rateLimited(a.status) && c.queue != nil && c.queue.expectedWait(&c.ticket) <= patience {
+		// The queue does the waiting, and the attempt counts as time spent in it.
 		c.excused, c.ticket.stalled, c.wait = c.excused+took, c.ticket.stalled+took, 0
 		return c.ticket.stalled < c.cfg.Retry.MaxElapsed && c.res.RetryAfter < min(patience, c.cfg.Retry.MaxElapsed)
 	}
@@ -44,6 +47,9 @@ func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
 		c.excused += took
 	}
 	if c.failures >= c.cfg.Retry.MaxAttempts || c.wait >= min(patience, c.timeLeft()) {
+		return false
+	}
+	if c.req.Upload && c.wait+took >= c.keyLeft() { // The resend would be cut off.
 		return false
 	}
 	c.stepDown(a)
@@ -124,6 +130,8 @@ func (c *call) patience(ctx context.Context) time.Duration {
 	}
 	if c.req.Write { // A short limit keeps half of itself, so that it still allows a retry.
 		left -= min(writeReserve, c.cfg.Timeout, (left+c.elapsed())/2)
+	} else {
+		left -= min(readReserve, (left+c.elapsed())/10)
 	}
 	return max(0, left)
 }

@@ -395,3 +395,77 @@ func TestTheObserver(t *testing.T) {
 		}, got[:4])
 	})
 }
+
+func TestAReadIsNotStartedTooLate(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		<-time.After(15 * time.Second) // So the window ends well before the client can be sure of it.
+		l := &limiter{}
+		client := l.client(t)
+		repeat(t, 100, client, read)
+		l.slowness = 2 * time.Second
+		ctx, cancel := context.WithDeadline(t.Context(), l.times[0].Add(61*time.Second))
+		defer cancel()
+		require.NoError(t, read(ctx, client))
+	})
+}
+
+func TestOnlyRefusalsStallAQueue(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		outage := errors.New("no route")
+		down := wiretest.Transport(func(*http.Request) (*http.Response, error) { return nil, outage })
+		client := new(limiter).client(t, ptaas.WithHTTPClient(&http.Client{Transport: down}), ptaas.WithRateLimit(2, 2))
+		var calls sync.WaitGroup
+		for range 10 {
+			calls.Go(func() {
+				err := read(t.Context(), client)
+				assert.ErrorIs(t, err, outage)
+				assert.NotErrorIs(t, err, ptaas.ErrRateLimited)
+			})
+		}
+		calls.Wait()
+	})
+}
+
+func TestARetryAfterCountsWhenAnotherRefusalOvertakesIt(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		late := func(by time.Duration, header ...string) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				<-time.After(by)
+				wiretest.Reply(429, "", header...)(w, r)
+			}
+		}
+		client := wiretest.New(t, late(100*time.Millisecond), late(200*time.Millisecond, "Retry-After", "30"), wiretest.Reply(200, shopJSON)).Client()
+		var calls sync.WaitGroup
+		for range 2 {
+			calls.Go(func() {
+				assert.NoError(t, read(t.Context(), client))
+				assert.Greater(t, time.Since(start), 30*time.Second)
+			})
+		}
+		calls.Wait()
+	})
+}
+
+func TestAnUploadIsNotResentIfItCouldNotEndInTheKeysLife(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		sent := 0
+		slow := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+			sent++
+			for range 15 {
+				_, _ = r.Body.Read(make([]byte, 1))
+				<-time.After(10 * time.Second)
+			}
+			_, _ = io.Copy(io.Discard, r.Body)
+			return &http.Response{StatusCode: http.StatusBadGateway, Body: http.NoBody}, nil
+		})
+		client := new(limiter).client(t, ptaas.WithHTTPClient(&http.Client{Transport: slow}))
+		_, err := client.Assets.UploadAttachment(t.Context(), "as_1", "scope.txt", strings.NewReader("text"))
+		require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
+		assert.Equal(t, 1, sent)
+	})
+}
