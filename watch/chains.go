@@ -34,13 +34,24 @@ func (s *state) findRoot(f *ptaas.Finding) (root string, sure bool) {
 
 // isSuperseded reports whether a later finding stands for this one, under the same root.
 func (s *state) isSuperseded(id string) bool {
-	if s.records[id].Successor != "" {
-		return true
-	}
-	later, ok := s.namedAsPredecessorBy[id]
+	later := cmp.Or(s.records[id].Successor, s.namedAsPredecessorBy[id])
 	root, _ := s.rootOf(id)
 	laterRoot, _ := s.rootOf(later)
-	return ok && root == laterRoot
+	return later != "" && root == laterRoot
+}
+
+// undoCarryOver has a finding handed over again, as the last of its chain, if it is open and
+// the only sign of a carry-over is the record of a copy that was deleted.
+func (s *state) undoCarryOver(id string) {
+	copyID := s.namedAsPredecessorBy[id]
+	r, copied := s.records[id], s.records[copyID]
+	if !r.Accepted || !r.State.IsOpen() || r.Successor != "" || !copied.Deleted || s.isSuperseded(copyID) {
+		return
+	}
+	delete(s.namedAsPredecessorBy, id)
+	copied.Predecessor, r.Hash, r.Due = "", "", true
+	s.put(copyID, copied)
+	s.put(id, r)
 }
 
 // expectSuccessors makes a due record for each successor that was never seen, if its chain

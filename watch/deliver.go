@@ -34,6 +34,7 @@ func (p *orgPass) offer(ctx context.Context, findings []*ptaas.Finding) error {
 			continue
 		}
 		r, sum := p.state.records[f.ID], hash(f)
+		r.Hidden = false
 		if r.Hash == sum {
 			r.Due = false
 			p.state.put(f.ID, r)
@@ -127,9 +128,11 @@ func (p *orgPass) change(ctx context.Context, d delivery) Change {
 func (p *orgPass) accept(d delivery) {
 	if d.finding == nil {
 		p.state.bury(d.id)
+		p.state.undoCarryOver(p.state.records[d.id].Predecessor)
 		return
 	}
 	r := p.state.records[d.id]
 	r.Accepted, r.State, r.Hash, r.Due = true, d.finding.State, d.hash, false
 	p.state.put(d.id, r)
+	p.state.undoCarryOver(d.id)
 }

@@ -152,9 +152,13 @@ func (p *orgPass) findPredecessor(ctx context.Context, id string) ([]*ptaas.Find
 
 // endFullPass marks the findings that a full read did not meet as due, unless they are too many.
 func (p *orgPass) endFullPass(known int) error {
-	var vanished []string
+	var vanished, hidden []string
 	for id, r := range p.state.records {
-		if !r.Deleted && !p.met[id] {
+		switch {
+		case r.Deleted || p.met[id]:
+		case r.Hidden: // It was counted when it first went missing.
+			hidden = append(hidden, id)
+		default:
 			vanished = append(vanished, id)
 		}
 	}
@@ -163,7 +167,7 @@ func (p *orgPass) endFullPass(known int) error {
 		p.state.setRefusedOf(known)
 		return fmt.Errorf("%w: %d of %d; if they were deleted, use WithMassDeletions", ErrMassDeletion, len(vanished), known)
 	}
-	for _, id := range vanished {
+	for _, id := range slices.Concat(vanished, hidden) {
 		p.state.markDue(id)
 	}
 	p.state.setRefusedOf(0)
@@ -204,7 +208,7 @@ func (p *orgPass) check(ctx context.Context, id string) error {
 	case errors.Is(err, ptaas.ErrForbidden):
 		p.w.config.logger.WarnContext(ctx, "watch: a finding is no longer visible", "org", p.org.ID, "id", id)
 		r := p.state.records[id]
-		r.Due = false // The next full pass asks again.
+		r.Hidden, r.Due = true, false // The next full pass asks again.
 		p.state.put(id, r)
 	default:
 		p.note(err) // It stays due.

@@ -40,6 +40,8 @@ type record struct {
 	Led bool `json:"led,omitzero"`
 	// Due is true if the finding has to be read again, whether it has changed or not.
 	Due bool `json:"due,omitzero"`
+	// Hidden is true if the service last answered 403 for the finding.
+	Hidden bool `json:"hidden,omitzero"`
 	// Deleted marks a record that is kept only for the links of its chain.
 	Deleted bool `json:"deleted,omitzero"`
 }

@@ -267,6 +267,20 @@ func TestMassDeletions(t *testing.T) {
 	}
 }
 
+func TestHiddenFindingsDoNotAddUpToAMassDeletion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	ids := r.addMany(30)
+	r.sync()
+	r.Inject(ptaastest.Fault{Route: "GET /findings/{id}", Status: 403})
+	for some := range slices.Chunk(ids, 15) {
+		for _, id := range some {
+			r.DeleteFinding(id)
+		}
+		assert.Empty(t, r.fullSync())
+	}
+}
+
 func TestAFindingThatWasHandedOverBeforeACrashGetsItsDeletion(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -388,6 +402,29 @@ func TestCarryOvers(t *testing.T) {
 		r := newRig(t)
 		r.Inject(ptaastest.Fault{Route: "GET /findings", Body: wiretest.PageOf("", `{"id":"a","predecessor_id":"b"}`, `{"id":"b","predecessor_id":"a"}`)})
 		assert.Len(t, r.sync(), 2)
+	})
+	t.Run("that are undone leave the original in charge", func(t *testing.T) {
+		for _, deletedFirst := range []bool{true, false} {
+			r := newRig(t)
+			r.add("a")
+			b := r.carry("a")
+			r.sync()
+			r.DeleteFinding(b)
+			if deletedFirst {
+				r.fullSync()
+			}
+			r.UpdateFinding("a", func(f *ptaas.Finding) { f.State, f.SuccessorID = "need_fix", "" })
+			told := append(r.fullSync(), r.sync()...)
+			assert.Equal(t, "updated a", told[len(told)-1])
+			assert.Empty(t, r.fullSync())
+		}
+	})
+	t.Run("that are linked late leave each finding its own ticket", func(t *testing.T) {
+		r := newRig(t)
+		r.add("a", "b")
+		r.sync()
+		r.UpdateFinding("a", func(f *ptaas.Finding) { f.State, f.SuccessorID = "carried_over", "b" })
+		assert.Equal(t, []string{"updated a"}, r.sync())
 	})
 	t.Run("close their ticket when the copy was never seen", func(t *testing.T) {
 		r := newRig(t)
