@@ -33,6 +33,7 @@ func (p *process) controlRoutes() http.Handler {
 		"DELETE /_fake/faults":                 p.removeFaults,
 		"POST /_fake/advance":                  advance,
 		"GET /_fake/requests":                  p.listRequests,
+		"/_fake/":                              noSuchRoute,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := &command{w: w, id: r.PathValue("id"), world: p.current()}
@@ -42,6 +43,10 @@ func (p *process) controlRoutes() http.Handler {
 		})
 	}
 	return mux
+}
+
+func noSuchRoute(*command) error {
+	return refusal{errors.New("no control route has that method and path"), http.StatusNotFound}
 }
 
 // command is one control request.

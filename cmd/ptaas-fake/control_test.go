@@ -93,6 +93,15 @@ func TestControlRoutes(t *testing.T) {
 	c.want(200, "GET /findings/vl_old")
 }
 
+func TestTheLogHoldsNoWebhookSecret(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t)
+	c.send("POST /webhooks", `{"secret" : "hush\"hush","name":"Kept"}`)
+	log := c.want(200, "GET /_fake/requests")
+	assert.NotContains(t, log, "hush")
+	assert.Contains(t, log, "Kept")
+}
+
 func TestThePrintedTokenOutlivesARefresh(t *testing.T) {
 	t.Parallel()
 	c := newCaller(t)
@@ -115,6 +124,7 @@ func TestABadControlRequestIsNamedAndChangesNothing(t *testing.T) {
 	}{
 		{400, "POST /_fake/reset", `{"version":1,"orgs":[{"findings":[{"impact":9}]}]}`, "Impact is 9"},
 		{400, "POST /_fake/findings", `{"title":`, "line 1"},
+		{404, "POST /_fake/finding", `{}`, "no control route"},
 		{400, "POST /_fake/findings", `null`, "not a JSON object"},
 		{400, "PATCH /_fake/findings/vl_new", `{"title":"x","titel":"x"}`, "/titel"},
 		{422, "POST /_fake/findings", `{"id":"vl_new"}`, "vl_new"},

@@ -78,10 +78,15 @@ func run(ctx context.Context, env *program.Env) error {
 			return fmt.Errorf("cannot tell whether %q is late: %w", chain.Last().ID, err)
 		}
 	}
-	if err := r.print(env.Stdout); err != nil || len(r.late) == 0 {
+	switch err := r.print(env.Stdout); {
+	case err != nil:
 		return err
+	case len(r.late) > 0:
+		return errLate
+	case env.Fake != nil: // A CI job that has lost its variables must not pass.
+		return errors.New("the data is made up, because no PTAAS_ variable is set")
 	}
-	return errLate
+	return nil
 }
 
 // findAsset looks the asset up itself, because a filter on an unknown one finds no findings,

@@ -20,6 +20,11 @@ func TestOnTheEmbeddedFake(t *testing.T) {
 	assert.NotContains(t, stdout, "\x1b")
 }
 
+func TestMadeUpDataNeverPasses(t *testing.T) {
+	_, _, err := programtest.Run(t, run, "-asset", "Web shop", "-sla", "critical=9999d")
+	assert.Equal(t, 2, exitCode(err))
+}
+
 func shop(t *testing.T) *ptaastest.Server {
 	t.Helper()
 	srv := ptaastest.NewServer(t)
@@ -66,6 +71,9 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 	only := func(members string) ptaastest.Fault {
 		return ptaastest.Fault{Route: "GET /findings", Body: `{"data":[{"resource":{"id":"vl_1","severity":"high",` + members + `}}]}`}
 	}
+	copied := func(state, copyMembers string) ptaastest.Fault {
+		return only(`"state":"` + state + `"}},{"resource":{"id":"vl_2","asset_id":"as_1","predecessor_id":"vl_1",` + copyMembers)
+	}
 	for want, tt := range map[string]struct {
 		args  []string
 		fault ptaastest.Fault
@@ -83,6 +91,11 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		"nor its pentest":        {fault: only(`"state":"need_fix"`)},
 		`"P0" is not a severity`: {fault: only(`"asset_id":"as_1","severity":"P0"`)},
 		"does not list":          {fault: only(`"asset_id":"as_1","state":"carried_over","successor_id":"vl_2"`)},
+		"its first report":       {fault: only(`"asset_id":"as_1","created_at":"2099-01-01T00:00:00Z","predecessor_id":"vl_0"`)},
+		"names no copy":          {fault: only(`"asset_id":"as_1","state":"carried_over"`)},
+		"copy is not confirmed":  {fault: copied("carried_over", `"state":"triaging","severity":"high"`)},
+		"copy has no severity":   {fault: copied("carried_over", `"state":"need_fix"`)},
+		"is open and its copy":   {fault: copied("need_fix", `"state":"duplicate"`)},
 		"no readable id":         {fault: ptaastest.Fault{Route: "GET /findings", Body: `{"data":[null]}`}},
 	} {
 		srv := shop(t)

@@ -40,17 +40,43 @@ func (r *report) add(chain ptaas.Chain) error {
 			return fmt.Errorf("the %s of %q is unreadable", r.unreadable[f.ID][i], f.ID)
 		}
 	}
-	switch {
-	case last.State.IsOpen():
+	if err := checkCarryOvers(chain); err != nil && slices.ContainsFunc(chain, r.mayBeGated) {
+		return err
+	}
+	if last.State.IsOpen() {
 		return r.addOpen(chain)
-	case last.State.Disposition() == ptaas.DispositionSuperseded && last.SuccessorID != "":
-		return fmt.Errorf("it was carried over to %q, which the service does not list", last.SuccessorID)
 	}
 	if took, ok := last.TimeToFix(); ok && last.AssetID != "" {
 		rank := last.Severity.Rank()
 		r.timesToFix[rank] = append(r.timesToFix[rank], took+last.ReportedAt().Sub(chain.ReportedAt()))
 	}
 	return nil
+}
+
+// checkCarryOvers returns an error if a chain's last finding may not say where it stands.
+func checkCarryOvers(chain ptaas.Chain) error {
+	last, earlier := chain.Last(), chain[:len(chain)-1]
+	switch stands := last.State.Disposition(); {
+	case stands == ptaas.DispositionSuperseded && last.SuccessorID != "":
+		return fmt.Errorf("it was carried over to %q, which the service does not list", last.SuccessorID)
+	case stands == ptaas.DispositionSuperseded:
+		return errors.New("it was carried over, and names no copy")
+	case len(earlier) == 0:
+		return nil
+	case stands == ptaas.DispositionUnconfirmed:
+		return errors.New("its copy is not confirmed yet")
+	case stands == ptaas.DispositionOpen && last.Severity == "":
+		return errors.New("its copy has no severity")
+	case stands != ptaas.DispositionOpen && slices.ContainsFunc(earlier, func(f *ptaas.Finding) bool { return f.State.IsOpen() }):
+		return errors.New("it is open and its copy is not")
+	}
+	return nil
+}
+
+func (r *report) mayBeGated(f *ptaas.Finding) bool {
+	severity, err := ptaas.ParseSeverity(string(f.Severity))
+	_, gated := r.allowed[severity]
+	return gated || err != nil && f.Severity != ""
 }
 
 func (r *report) addOpen(chain ptaas.Chain) error {
@@ -70,6 +96,8 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 		return errors.New("it has no date")
 	case r.now.Sub(chain.ReportedAt()) > allowed:
 		r.late = append(r.late, chain)
+	case chain.First().PredecessorID != "":
+		return fmt.Errorf("its first report was in %q, which the service does not list", chain.First().PredecessorID)
 	}
 	r.open++
 	return nil

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -49,15 +50,18 @@ type job struct {
 }
 
 func (j job) run(ctx context.Context, doneKey string) error {
-	if err := os.MkdirAll(j.dir, 0o700); err != nil {
-		return err
+	storePath, ticketsPath := filepath.Join(j.dir, "watch.db"), filepath.Join(j.dir, "tickets.json")
+	if _, err := os.Stat(storePath); errors.Is(err, fs.ErrNotExist) {
+		if err := createTracker(ticketsPath); err != nil {
+			return err
+		}
 	}
-	store, err := boltstore.Open(filepath.Join(j.dir, "watch.db")) // Its lock guards the tickets too.
+	store, err := boltstore.Open(storePath) // Its lock guards the tickets too.
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	tracker, err := openTracker(filepath.Join(j.dir, "tickets.json"), j.out)
+	tracker, err := openTracker(ticketsPath, j.out)
 	if err != nil {
 		return err
 	}
@@ -120,6 +124,10 @@ func link(ctx context.Context, client *ptaas.Client, tracker *tracker, t *ticket
 func askForRetest(ctx context.Context, client *ptaas.Client, tracker *tracker, t *ticket) error {
 	if t.Status != statusDone {
 		return nil
+	}
+	f, err := client.Findings.Get(ctx, t.FindingID, nil)
+	if f == nil || f.State != ptaas.FindingStateNeedFix { // It has moved on, and the watcher will tell where.
+		return err
 	}
 	if err := client.Findings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix); err != nil {
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -122,4 +123,28 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	assert.ElementsMatch(t, open, got)
 	t.Logf("killed %d times", kills)
 	assert.Positive(t, kills)
+}
+
+func TestARetestIsAskedForOnlyOnce(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	pass := func(args ...string) error {
+		_, _, err := programtest.Run(t, run, append(args, "-write", "-dir", dir)...)
+		return err
+	}
+	require.NoError(t, errors.Join(pass(), pass("-done", "T-1")))
+	require.ErrorContains(t, pass("-done", "T-1"), "in retest")
+
+	srv.SetFindingState("vl_1", ptaas.FindingStateNeedFix)
+	require.NoError(t, pass())
+	srv.SetFindingState("vl_1", ptaas.FindingStateValidFix)
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", Times: 1, Status: 403})
+	srv.Inject(ptaastest.Fault{Route: "PATCH /findings/vl_1", Status: 418})
+	before := len(srv.Requests())
+	require.ErrorIs(t, pass("-done", "T-1"), ptaas.ErrForbidden)
+	assert.False(t, slices.ContainsFunc(srv.Requests()[before:], func(r ptaastest.Request) bool { return r.Method == http.MethodPatch }))
+
+	require.NoError(t, os.Remove(filepath.Join(dir, "tickets.json")))
+	require.ErrorContains(t, pass(), "tickets.json is missing")
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,13 +39,28 @@ type tracker struct {
 	tickets []*ticket
 }
 
+// createTracker makes an empty file for the tickets, unless there is one.
+func createTracker(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
 func openTracker(path string, out io.Writer) (*tracker, error) {
 	t := &tracker{path: path, out: out}
 	data, err := os.ReadFile(path)
-	if err == nil {
+	if errors.Is(err, fs.ErrNotExist) { // The watcher would not tell of the old findings again.
+		return nil, fmt.Errorf("%s is missing: restore it, or delete the watcher's store to start again", path)
+	}
+	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, &t.tickets)
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
@@ -93,8 +109,11 @@ func (tr *tracker) close(rootID, reason string) error {
 
 func (tr *tracker) markDone(key string) error {
 	t := tr.find(func(t *ticket) bool { return strings.EqualFold(t.Key, key) && t.Status != statusClosed })
-	if t == nil {
+	switch {
+	case t == nil:
 		return fmt.Errorf("there is no open ticket %q", key)
+	case t.Status == statusRetest:
+		return fmt.Errorf("%s is in retest already", t.Key)
 	}
 	t.Status = statusDone
 	return tr.save(t, "marked done")
