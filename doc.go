@@ -20,10 +20,10 @@
 //
 // # Lists
 //
-// A List method returns a [Pager], which follows every page. A loop ends either at
-// the end of the list or with an error. To copy findings on a schedule, use
-// [FindingsService.Changes]: a filter on updated_at misses findings that change
-// during the scan.
+// A List method returns a [Pager], which follows every page. A page that it cannot get
+// is an error. But it can skip or repeat rows that shift while it reads, and cannot
+// tell. To read every finding, or to copy them on a schedule, use
+// [FindingsService.Changes].
 //
 // # Values
 //
@@ -33,14 +33,15 @@
 // in the resource's Extra field.
 //
 // A value that cannot be read costs one field. The resource comes with its other
-// fields filled, beside a [*DecodeError].
+// fields filled, beside a [*DecodeError]. See also [WithDecodeErrorHandler].
 //
 // # Errors and retries
 //
 // An answer other than 2xx is an [*APIError], which matches sentinels such as
 // [ErrNotFound] under errors.Is. Network errors, 5xx answers and bodies cut short
-// are retried with jittered backoff, and rate limits are waited out; see
-// [RetryPolicy]. Redirects are errors, so no token goes to another origin.
+// are retried with jittered backoff; see [RetryPolicy]. A client's calls share the
+// rate limit and wait their turn, so make one client for all your goroutines.
+// Redirects are errors, so no token goes to another origin.
 //
 // One call creates at most once, as long as the service honours idempotency keys.
 // Each POST, PUT and PATCH carries one key on all its attempts, and none is made

@@ -148,7 +148,7 @@ func ExampleNewPager() {
 
 	type finding struct {
 		ptaas.Finding
-		KEVListed bool `json:"kev_listed"` // A member that your deployment adds.
+		KEVListed bool `json:"kev_listed"` // A member that your deployment adds, as a typed field.
 	}
 	all, err := ptaas.NewPager[finding](srv.Client(), "/findings", nil).Collect(context.Background())
 	if err != nil {

@@ -33,21 +33,44 @@ func readDoc(t testing.TB, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
+// aroundSnippets makes a test file of the README's two functions.
+const aroundSnippets = `package main
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/watch"
+	"github.com/ptaas/ptaas/watch/boltstore"
+)
+
+func TestSyncTickets(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	if err := syncTickets(t.Context(), srv.Client(), t.TempDir()+"/watch.db"); err != nil {
+		t.Fatal(err)
+	}
+}
+`
+
 func TestTheREADMEsSnippetsRun(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it compiles programs")
 	}
 	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(readDoc(t, "README.md"), -1)
-	require.Len(t, snippets, 2)
+	require.Len(t, snippets, 3)
 	program, test := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main_test.go")
 	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
-	require.NoError(t, os.WriteFile(test, []byte(snippets[1][1]), 0o600))
+	require.NoError(t, os.WriteFile(test, []byte(aroundSnippets+snippets[1][1]+snippets[2][1]), 0o600))
 	srv := ptaastest.NewServer(t)
 	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
 	srv.Setenv(t)
 
 	assert.Contains(t, goCommand(t, "run", program), `high "XSS"`)
-	assert.Contains(t, goCommand(t, "test", "-v", test), "--- PASS")
+	assert.Regexp(t, `(?s)the ticket of vl_1 is to be added.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", test))
 }
 
 func TestImportersGetNoTestLibraryAndNoBbolt(t *testing.T) {
