@@ -161,7 +161,8 @@ func shareTheLimit(t *testing.T, l *limiter, perWindow, workers int, call func(c
 			c := client.ForOrg(&ptaas.Org{Token: ptaas.Secret(fmt.Sprint("org-", worker))})
 			for taken.Add(1) <= int64(calls) {
 				began := time.Now()
-				if !assert.NoError(t, call(t.Context(), c)) {
+				if err := call(t.Context(), c); err != nil {
+					t.Error(err)
 					return
 				}
 				assert.Less(t, time.Since(began), time.Duration(workers/perWindow+2)*62*time.Second, "a worker is starved")
@@ -420,8 +421,7 @@ func TestOnlyRefusalsStallAQueue(t *testing.T) {
 		for range 10 {
 			calls.Go(func() {
 				err := read(t.Context(), client)
-				assert.ErrorIs(t, err, outage)
-				assert.NotErrorIs(t, err, ptaas.ErrRateLimited)
+				assert.True(t, errors.Is(err, outage) && !errors.Is(err, ptaas.ErrRateLimited), "%v", err)
 			})
 		}
 		calls.Wait()
@@ -442,8 +442,9 @@ func TestARetryAfterCountsWhenAnotherRefusalOvertakesIt(t *testing.T) {
 		var calls sync.WaitGroup
 		for range 2 {
 			calls.Go(func() {
-				assert.NoError(t, read(t.Context(), client))
+				err := read(t.Context(), client)
 				assert.Greater(t, time.Since(start), 30*time.Second)
+				assert.NoError(t, err)
 			})
 		}
 		calls.Wait()
