@@ -3,7 +3,8 @@
 //
 //	go run ./examples/gate -asset "Web shop" -sla critical=7d,high=30d
 //
-// It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell.
+// It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell. Build it
+// to see the difference, because "go run" turns every failure into 1.
 package main
 
 import (

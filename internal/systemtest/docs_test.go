@@ -70,7 +70,7 @@ func TestTheREADMEsSnippetsRun(t *testing.T) {
 	srv.Setenv(t)
 
 	assert.Contains(t, goCommand(t, "run", program), `high "XSS"`)
-	assert.Regexp(t, `(?s)the ticket of vl_1 is to be added.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", test))
+	assert.Regexp(t, `(?s)added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", test))
 }
 
 func TestImportersGetNoTestLibraryAndNoBbolt(t *testing.T) {
