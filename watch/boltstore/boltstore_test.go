@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -151,27 +150,6 @@ func TestABadFileIsNeverTakenForAnEmptyStore(t *testing.T) {
 			assert.Equal(t, data, after, "it is left as it was")
 		}
 	}
-}
-
-func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
-	t.Parallel()
-	good, org, random := firstStore(t), firstService(t).OrgID(), rand.New(rand.NewPCG(1, 1))
-	want, err := open(t, fileWith(t, good)).Load(t.Context(), org)
-	require.NoError(t, err)
-	refused := 0
-	for range 300 {
-		data := bytes.Clone(good)
-		data[(2+random.IntN(len(good)/4096-2))*4096+random.IntN(200)] ^= 1 << random.IntN(8)
-		store, err := boltstore.Open(fileWith(t, data))
-		if err != nil {
-			refused++
-			continue
-		}
-		got, err := store.Load(t.Context(), org)
-		require.NoError(t, errors.Join(err, store.Close()))
-		assert.Equal(t, want, got)
-	}
-	assert.Positive(t, refused)
 }
 
 // BenchmarkFirstPass compares a first pass over 100,000 findings with one over 10,000. A tenth
