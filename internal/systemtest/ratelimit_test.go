@@ -402,7 +402,7 @@ func TestAReadIsNotStartedTooLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		<-time.After(15 * time.Second) // So the window ends well before the client can be sure of it.
 		l := &limiter{}
-		client := l.client(t)
+		client := l.client(t, ptaas.WithRetry(ptaas.RetryPolicy{MaxWait: time.Second})) // A long backoff could miss the deadline by chance.
 		repeat(t, 100, client, read)
 		l.slowness = 2 * time.Second
 		ctx, cancel := context.WithDeadline(t.Context(), l.times[0].Add(61*time.Second))
