@@ -18,7 +18,7 @@
 //
 // Rows that also tie on created_at are read by their cursors, forward and then backward.
 //
-// This file has the batches and the checkpoint. The table is scan.go, and the cursors are
+// This file has the batches and the checkpoint. The table is inorder.go, and the cursors are
 // cursors.go. Each step has a case in TestChangesNeeds, in the root package, that fails
 // without it.
 package changes

@@ -6,86 +6,86 @@ import (
 	"time"
 )
 
-// scan is how far a read in the order of one field has come.
-type scan struct {
+// progress is how far a read in the order of one field has come.
+type progress struct {
 	query Query
 	// reached is the time that the last page ended at. A page has to get past it.
 	reached time.Time
 	// held is the first row that the last page held back, which the next one should bring again.
 	held version
-	// end is the list's latest time when the scan began. It is zero until the order is proven.
+	// end is the list's latest time when the read began. It is zero until the order is proven.
 	end time.Time
 	// doubted is the last row of a page that did not agree with the list's end.
 	doubted version
 }
 
-func (s *scan) from() time.Time        { return s.query.rangeOf(s.query.SortBy).From }
-func (s *scan) askFrom(from time.Time) { s.query = s.query.within(Range{From: from}) }
+func (p *progress) from() time.Time        { return p.query.rangeOf(p.query.SortBy).From }
+func (p *progress) askFrom(from time.Time) { p.query = p.query.within(Range{From: from}) }
 
 // readInOrder reads the rows of q by asking only for first pages. When a page gets no
 // further than the one before, it passes that stretch of time to readTies and goes on
 // after it. The rows of the last page are added, and left for the caller to deliver.
 func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context.Context, Query) error) error {
-	for s := (&scan{query: q}); ; {
-		page, err := r.read(ctx, s.query)
+	for p := (&progress{query: q}); ; {
+		page, err := r.read(ctx, p.query)
 		if err != nil {
 			return err
 		}
 		// If the held row has not come again, it may have changed. But its time may also
 		// have been rounded up, and then others like it are hidden from this query too.
-		if s.held != (version{}) && !slices.ContainsFunc(page.Rows, func(row Row[T]) bool { return row.version() == s.held }) {
-			s.askFrom(s.reached.Add(-precision(s.reached)))
-			s.held = version{}
+		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, func(row Row[T]) bool { return row.version() == p.held }) {
+			p.askFrom(p.reached.Add(-precision(p.reached)))
+			p.held = version{}
 			continue
 		}
-		// Rows after s.end changed while we read. They are left to the next run, or a slow
+		// Rows after p.end changed while we read. They are left to the next run, or a slow
 		// caller could be kept here for ever.
 		times := timesOf(page.Rows, q.SortBy)
-		if page.Next == "" || !s.end.IsZero() && slices.ContainsFunc(times, s.end.Before) {
+		if page.Next == "" || !p.end.IsZero() && slices.ContainsFunc(times, p.end.Before) {
 			r.add(page.Rows)
 			return nil
 		}
 
-		switch verdict, err := r.proveOrder(ctx, s, page.Rows); {
+		switch verdict, err := r.proveOrder(ctx, p, page.Rows); {
 		case err != nil:
 			return err
 		case verdict == askAgain:
 			continue
 		case verdict == lacksTimes: // A filter on the time would hide such rows.
-			return r.readByCursors(ctx, s.query)
+			return r.readByCursors(ctx, p.query)
 		}
-		if err := r.getPast(ctx, s, page.Rows, readTies); err != nil {
+		if err := r.getPast(ctx, p, page.Rows, readTies); err != nil {
 			return err
 		}
 	}
 }
 
-// getPast delivers a page that is not the last, and moves the scan on.
-func (r *run[T]) getPast(ctx context.Context, s *scan, rows []Row[T], readTies func(context.Context, Query) error) error {
-	field := s.query.SortBy
+// getPast delivers a page that is not the last, and moves the read on.
+func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTies func(context.Context, Query) error) error {
+	field := p.query.SortBy
 	times := timesOf(rows, field)
 	first, last := times[0], times[len(times)-1]
 	isLast := func(row Row[T]) bool { return row.time(field).Equal(last) }
 	r.add(slices.DeleteFunc(slices.Clone(rows), isLast))
 
 	var through time.Time
-	if last.After(first) && last.After(s.reached) {
-		s.reached, s.held = last, rows[slices.IndexFunc(rows, isLast)].version()
+	if last.After(first) && last.After(p.reached) {
+		p.reached, p.held = last, rows[slices.IndexFunc(rows, isLast)].version()
 		through = last.Add(-precision(last)) // A run that resumes here cannot check for a held row.
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.
-		through = nextSecond(later(last, s.reached))
-		if err := readTies(ctx, s.query.within(Range{From: s.from(), To: through})); err != nil {
+		through = nextSecond(later(last, p.reached))
+		if err := readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
 			return err
 		}
-		s.reached, s.held = through, version{}
+		p.reached, p.held = through, version{}
 	}
-	s.askFrom(s.reached)
+	p.askFrom(p.reached)
 
 	if field != UpdatedAt {
 		return r.deliver(time.Time{})
 	}
-	r.forgetBefore(s.reached)
+	r.forgetBefore(p.reached)
 	return r.deliver(through)
 }
 
@@ -98,22 +98,22 @@ func (r *run[T]) readTiedRows(ctx context.Context, q Query) error {
 type verdict int
 
 const (
-	usable     verdict = iota // the scan can go on from this page
+	usable     verdict = iota // the read can go on from this page
 	askAgain                  // the list may have changed since the page was read
 	lacksTimes                // some rows have no time to go on from
 )
 
 // proveOrder compares a page with the end of the list, unless that has been done. A page
 // that looks sorted is no proof, because by default the first rows are often the oldest too.
-func (r *run[T]) proveOrder(ctx context.Context, s *scan, rows []Row[T]) (verdict, error) {
-	times := timesOf(rows, s.query.SortBy)
+func (r *run[T]) proveOrder(ctx context.Context, p *progress, rows []Row[T]) (verdict, error) {
+	times := timesOf(rows, p.query.SortBy)
 	if len(times) == 0 {
 		return lacksTimes, nil
 	}
-	if !s.end.IsZero() {
+	if !p.end.IsZero() {
 		return usable, nil
 	}
-	q := s.query
+	q := p.query
 	q.Descending, q.Limit = true, 10
 	tail, err := r.read(ctx, q)
 	if err != nil {
@@ -125,13 +125,13 @@ func (r *run[T]) proveOrder(ctx context.Context, s *scan, rows []Row[T]) (verdic
 		return lacksTimes, nil
 	case len(tailTimes) == 0 || tailTimes[0].Before(times[len(times)-1]):
 		// Either the sort is ignored, or the page's last rows have just gone.
-		if s.doubted == lastRow {
+		if p.doubted == lastRow {
 			return 0, unsafeService("ignores sort=" + string(q.SortBy))
 		}
-		s.doubted = lastRow
+		p.doubted = lastRow
 		return askAgain, nil
 	case tailTimes[0].After(times[0]): // If all the times are equal they prove nothing, and need no order.
-		s.end = tailTimes[0]
+		p.end = tailTimes[0]
 	}
 	return usable, nil
 }

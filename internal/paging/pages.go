@@ -9,29 +9,29 @@ import (
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// walk is one pass over the pages of a list.
-type walk struct {
+// pageReader fetches the pages of a list one after another.
+type pageReader struct {
 	list      *List
 	nextQuery string          // empty before the first page, and after the last
 	seen      map[string]bool // the cursors that have been followed
 }
 
-func newWalk(l *List) *walk {
-	return &walk{list: l, seen: map[string]bool{l.savedCursor(l.start): true}}
+func newPageReader(l *List) *pageReader {
+	return &pageReader{list: l, seen: map[string]bool{l.savedCursor(l.start): true}}
 }
 
 // next fetches the next page.
-func (w *walk) next(ctx context.Context) Response {
+func (reader *pageReader) next(ctx context.Context) Response {
 	var r Response
-	if w.nextQuery == "" {
-		r = w.list.First(ctx, nil)
+	if reader.nextQuery == "" {
+		r = reader.list.First(ctx, nil)
 	} else {
-		r = w.list.Follow(ctx, w.nextQuery, nil)
+		r = reader.list.Follow(ctx, reader.nextQuery, nil)
 	}
-	if r.NextQuery != "" && w.seen[r.NextCursor] {
+	if r.NextQuery != "" && reader.seen[r.NextCursor] {
 		r.NextQuery, r.LinkErr = "", errors.New("cannot follow next_page: its cursor was seen before, so the pages form a loop")
 	}
-	w.seen[r.NextCursor], w.nextQuery = true, r.NextQuery
+	reader.seen[r.NextCursor], reader.nextQuery = true, r.NextQuery
 	return r
 }
 
@@ -39,8 +39,8 @@ func (w *walk) next(ctx context.Context) Response {
 // page that has an error.
 func Pages[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 	return func(yield func(Page[T]) bool) {
-		for w := newWalk(l); ; {
-			if !yield(Decode[T](w.next(ctx))) || w.nextQuery == "" {
+		for reader := newPageReader(l); ; {
+			if !yield(Decode[T](reader.next(ctx))) || reader.nextQuery == "" {
 				return
 			}
 		}
@@ -57,10 +57,10 @@ func ReadAhead[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 
-		w := newWalk(l)
+		reader := newPageReader(l)
 		start := func() *pendingPage[T] {
 			p := &pendingPage[T]{hasNext: make(chan bool, 1), done: make(chan struct{})}
-			running.Go(func() { p.load(ctx, w) })
+			running.Go(func() { p.load(ctx, reader) })
 			return p
 		}
 		for ahead := start(); ahead != nil; {
@@ -78,20 +78,20 @@ func ReadAhead[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 
 // pendingPage is a page that a goroutine is fetching and then decoding.
 type pendingPage[T any] struct {
-	hasNext chan bool // gets its value once the page is fetched, and the walk is free again
+	hasNext chan bool // gets its value once the page is fetched, and the reader is free again
 	done    chan struct{}
 
 	page     Page[T]
 	panicked any // in the user's transport, token source or UnmarshalJSON
 }
 
-func (p *pendingPage[T]) load(ctx context.Context, w *walk) {
+func (p *pendingPage[T]) load(ctx context.Context, reader *pageReader) {
 	defer func() {
 		p.panicked = recover()
 		close(p.hasNext)
 		close(p.done)
 	}()
-	r := w.next(ctx)
+	r := reader.next(ctx)
 	p.hasNext <- r.NextQuery != ""
 	p.page = Decode[T](r)
 }
