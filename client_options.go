@@ -89,8 +89,8 @@ type RetryPolicy struct {
 	MinWait time.Duration
 	// MaxWait is the longest wait, unless Retry-After asks for more. The default is 30 s.
 	MaxWait time.Duration
-	// MaxElapsed bounds one request with all its attempts and waits. A wait that would
-	// pass it, or the context's deadline, is not begun.
+	// MaxElapsed bounds one request with all its attempts and waits. A wait that is
+	// expected to pass it, or the context's deadline, is not begun.
 	//
 	// The default is 3 minutes, and is lenient: it does not count the time in a queue for
 	// the rate limit that keeps moving, and it cuts off no write and no file whose bytes

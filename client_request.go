@@ -73,10 +73,14 @@ func (c *Client) newRawRequest(opts []CallOption, method, target string) request
 func (c *Client) describe(opts []CallOption, method, path string) request {
 	r := request{client: c, options: settings.NewCall(opts), method: method, path: path}
 	r.write = method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
-	if c.cfg.Version == 2 && (method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch) {
+	if c.cfg.Version == 2 && takesBody(method) {
 		r.key = cmp.Or(r.options.IdempotencyKey, NewIdempotencyKey())
 	}
 	return r
+}
+
+func takesBody(method string) bool {
+	return method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
 }
 
 // refusedIf makes the request fail with err, unless that is nil, before it is sent.
@@ -115,11 +119,12 @@ func (r request) withJSON(body any, invalid error) request {
 
 // withBodyFields adds the members of [WithBodyField] to the body.
 func (r request) withBodyFields() request {
+	if len(r.options.BodyFields) == 0 {
+		return r
+	}
 	members := map[string]jsontext.Value{}
 	switch {
-	case len(r.options.BodyFields) == 0:
-		return r
-	case r.form != nil || r.method != http.MethodPost && r.method != http.MethodPut && r.method != http.MethodPatch:
+	case r.form != nil || !takesBody(r.method):
 		return r.refusedIf(errors.New("WithBodyField: the call has no JSON body"))
 	case r.json != nil && (jsontext.Value(r.json).Kind() != '{' || json.Unmarshal(r.json, &members) != nil):
 		return r.refusedIf(errors.New("WithBodyField: the body is not a JSON object"))

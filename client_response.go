@@ -98,7 +98,8 @@ func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
 	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
-	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, "/"+r.collection+"/{"+strings.TrimSuffix(r.collection, "s")+"_id}", id))
+	pattern := fmt.Sprintf("/%s/{%s_id}", r.collection, strings.TrimSuffix(r.collection, "s")) // such as /assets/{asset_id}
+	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, pattern, id))
 	return v, decoded{err: err}
 }
 

@@ -79,12 +79,12 @@ type ticketBody struct {
 	ExternalURL     string `json:"external_url,omitzero"`
 }
 
-func (p TicketParams) updateBody() (ticketBody, error) {
-	return ticketBody{FindingID: p.FindingID, Title: p.Title, ExternalID: p.ExternalID, ExternalURL: p.ExternalURL}, nil
+func (p TicketParams) updateBody() ticketBody {
+	return ticketBody{FindingID: p.FindingID, Title: p.Title, ExternalID: p.ExternalID, ExternalURL: p.ExternalURL}
 }
 
 func (p TicketParams) createBody() (ticketBody, error) {
-	body, _ := p.updateBody()
+	body := p.updateBody()
 	body.TicketingSystem, body.ReferenceType = p.TicketingSystem, p.TicketingSystem
 	return body, errors.Join(
 		required("FindingID", p.FindingID),
@@ -120,7 +120,7 @@ func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts .
 //
 // Route: PATCH /external_ticket_references/{ticket_id}.
 func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
-	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id).withJSON(params.updateBody()))
+	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id).withJSON(params.updateBody(), nil))
 }
 
 // Delete removes a reference, and leaves the ticket in the tracker alone.

@@ -70,7 +70,8 @@ func (s *state) expectSuccessors() {
 	hasTicket := map[string]bool{}
 	for id, r := range s.records {
 		if r.Led {
-			hasTicket[cmp.Or(r.Root, id)] = true
+			root, _ := s.rootOf(id)
+			hasTicket[root] = true
 		}
 	}
 	for _, id := range unseen {

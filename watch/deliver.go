@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +10,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// A crash repeats the changes since the last save. So there is one after so many deliveries,
-// and sooner if the function is slow.
+// A crash repeats the changes that were delivered since the last save. To keep those few, a
+// pass saves after deliveriesPerSave changes, or after maxUnsaved if the function is slow.
 const deliveriesPerSave, maxUnsaved = 100, time.Second
 
 // delivery is a finding to hand over. It has only its id if it was deleted.
@@ -113,7 +112,8 @@ func (p *orgPass) call(ctx context.Context, d delivery) {
 
 func (p *orgPass) change(ctx context.Context, d delivery) Change {
 	r := p.state.records[d.id]
-	c := Change{Kind: Deleted, Org: p.org, ID: d.id, PreviousState: r.State, RootID: cmp.Or(r.Root, d.id), Superseded: p.state.isSuperseded(d.id)}
+	root, _ := p.state.rootOf(d.id)
+	c := Change{Kind: Deleted, Org: p.org, ID: d.id, PreviousState: r.State, RootID: root, Superseded: p.state.isSuperseded(d.id)}
 	if d.finding == nil {
 		return c
 	}
@@ -127,7 +127,7 @@ func (p *orgPass) change(ctx context.Context, d delivery) Change {
 
 func (p *orgPass) accept(d delivery) {
 	if d.finding == nil {
-		p.state.bury(d.id)
+		p.state.markDeleted(d.id)
 		p.state.undoCarryOver(p.state.records[d.id].Predecessor)
 		return
 	}

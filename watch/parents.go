@@ -37,7 +37,7 @@ func (p *orgPass) parentsOf(ctx context.Context, f *ptaas.Finding) (*ptaas.Asset
 func (p *orgPass) listParents(ctx context.Context) {
 	assets, assetsErr := byID(ctx, p.client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID })
 	pentests, pentestsErr := byID(ctx, p.client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID })
-	p.parents = parents{assets, pentests, len(p.met), p.parents.lists + 1}
+	p.parents = parents{assets: assets, pentests: pentests, listedAt: len(p.met), lists: p.parents.lists + 1}
 	if err := errors.Join(assetsErr, pentestsErr); err != nil {
 		p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.org.ID, "error", err)
 	}

@@ -132,8 +132,8 @@ func (s *state) markDue(id string) {
 	}
 }
 
-// bury forgets a deleted finding, but for its place in a chain.
-func (s *state) bury(id string) {
+// markDeleted forgets a deleted finding. If it was part of a chain, its links are kept.
+func (s *state) markDeleted(id string) {
 	r := s.records[id]
 	if r.Root != "" || s.isSuperseded(id) {
 		s.put(id, record{Root: r.Root, Predecessor: r.Predecessor, Successor: r.Successor, Led: r.Led, Deleted: true})

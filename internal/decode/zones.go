@@ -6,9 +6,10 @@ import (
 	"time"
 )
 
-// A list's strict pass has no reader of ours for timestamps, because the JSON package would
-// look for one at every value. It leaves each in the zone that it was written in. The service
-// writes UTC, so it is enough to notice one that is not, and read that item again leniently.
+// Times must come out in UTC. A custom unmarshaler could convert them, but it slows a list
+// down, because the JSON package consults it for every value. So a list's strict pass leaves
+// each time in the zone that it was written in. The service writes UTC, so this file only has
+// to notice a time that is in another zone. That item is then read again by the lenient pass.
 
 // zoneCheck reports whether a value holds a time that is not in UTC.
 type zoneCheck func(reflect.Value) bool

@@ -69,8 +69,8 @@ func (c *call) begin(ctx context.Context) *attemptState {
 		}
 		a.cancel(timeoutError(fmt.Sprintf("timed out: %s %v (WithTimeout)", what, a.timeout)))
 	})
-	left, limit := c.timeToFinish()
-	a.cutOff = time.AfterFunc(left, func() { a.cancel(timeoutError("timed out: reached " + limit)) })
+	left, outOfTime := c.timeToFinish()
+	a.cutOff = time.AfterFunc(left, func() { a.cancel(outOfTime) })
 	c.res.Attempts++
 	return a
 }
@@ -87,8 +87,8 @@ func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response
 	if err := c.authorize(a, req); err != nil {
 		return nil, finalError{err}
 	}
-	if left, limit := c.timeToFinish(); left <= 0 { // A wait can overrun, and so can a token source.
-		return nil, finalError{timeoutError("timed out: reached " + limit)}
+	if left, outOfTime := c.timeToFinish(); left <= 0 { // A wait can overrun, and so can a token source.
+		return nil, finalError{outOfTime}
 	}
 	if err := a.ctx.Err(); err != nil {
 		return nil, err

@@ -20,7 +20,8 @@ const (
 	// writeReserve is the time that a write must have left when a wait ends. One that
 	// started later could be cut off, and then its outcome would be unknown.
 	writeReserve = 20 * time.Second
-	// readReserve is the same for a read, which would only have waited in vain.
+	// readReserve is the time that a read must have left when a wait ends. It is shorter,
+	// because a read that is cut off does no harm.
 	readReserve = 5 * time.Second
 )
 
@@ -118,8 +119,9 @@ func (c *call) keyLeft() time.Duration {
 	return c.firstArrival + keyLife - c.elapsed()
 }
 
-// patience returns the longest wait that the limits which a moving queue does not extend
-// allow: the context's deadline, a MaxElapsed that the user set, and the key's life.
+// patience returns how long the call can afford to wait. Three limits hold even in a queue
+// that keeps moving: the context's deadline, a MaxElapsed that the user set, and the key's
+// life. Some time is kept in reserve for the attempt that follows the wait.
 func (c *call) patience(ctx context.Context) time.Duration {
 	if c.cfg.Retry.MaxAttempts == 1 {
 		return 0
@@ -136,18 +138,18 @@ func (c *call) patience(ctx context.Context) time.Duration {
 	return max(0, left)
 }
 
-// timeToFinish returns how long an attempt may go on, and names the limit that says so. The
-// default MaxElapsed cuts off no write, whose outcome would then be unknown, and no file.
+// timeToFinish returns how long an attempt may go on, and the error for when that runs out.
+// The default MaxElapsed cuts off no write, whose outcome would then be unknown, and no file.
 // The key's life cuts off only a resend, which could otherwise be applied a second time.
-func (c *call) timeToFinish() (time.Duration, string) {
+func (c *call) timeToFinish() (time.Duration, timeoutError) {
 	left := c.timeLeft()
 	if !c.cfg.MaxElapsedIsSet && (c.req.Write || c.req.isTransfer()) {
 		left = settings.Forever
 	}
 	if keyLeft := c.keyLeft(); keyLeft < left {
-		return keyLeft, "the end of the idempotency key's life"
+		return keyLeft, "timed out: reached the end of the idempotency key's life"
 	}
-	return left, "RetryPolicy.MaxElapsed"
+	return left, "timed out: reached RetryPolicy.MaxElapsed"
 }
 
 // backoff returns the nth wait: between MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
