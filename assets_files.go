@@ -147,7 +147,7 @@ func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, patte
 	}
 	strict := *c.cfg
 	strict.OnDecodeError = nil // Unreadable attachments must not pass for missing ones.
-	fresh, err := get[T](ctx, newClient(&strict, c.queues).newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
+	fresh, err := get[T](ctx, newClient(&strict, c.limiter).newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
 	if fresh == nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (r request) fetchFile(ctx context.Context, url string, sink *send.Sink) *se
 	if err := send.CheckDownloadURL(cfg, url); err != nil {
 		return &send.Result{Err: err}
 	}
-	return send.Do(ctx, cfg, r.client.queues, &send.Request{
+	return send.Do(ctx, cfg, r.client.limiter, &send.Request{
 		Method:   r.method,
 		URL:      url,
 		Header:   http.Header{"User-Agent": {cfg.UserAgent}},

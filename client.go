@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/send"
 	"github.com/ptaas/ptaas/internal/settings"
 )
@@ -27,8 +28,8 @@ type Client struct {
 	Engagements        *EngagementsService
 	EngagementFindings *EngagementFindingsService
 
-	cfg    *settings.Resolved
-	queues *send.Queues
+	cfg     *settings.Resolved
+	limiter *ratelimit.Limiter
 }
 
 // NewClient returns a client, or an error that names each bad setting. It needs a
@@ -44,11 +45,11 @@ func NewClient(opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ptaas: %w", err)
 	}
-	return newClient(cfg, send.NewQueues(cfg)), nil
+	return newClient(cfg, ratelimit.New(cfg)), nil
 }
 
-func newClient(cfg *settings.Resolved, queues *send.Queues) *Client {
-	c := &Client{cfg: cfg, queues: queues}
+func newClient(cfg *settings.Resolved, limiter *ratelimit.Limiter) *Client {
+	c := &Client{cfg: cfg, limiter: limiter}
 	c.Orgs = &OrgsService{c}
 	c.Assets = &AssetsService{c}
 	c.Pentests = &PentestsService{c}
@@ -69,7 +70,7 @@ func (c *Client) ForOrg(org *Org) *Client {
 	}
 	cfg := *c.cfg
 	cfg.OrgToken = func() string { return token }
-	return newClient(&cfg, c.queues)
+	return newClient(&cfg, c.limiter)
 }
 
 // Do calls a route that has no method here, with the same authentication, retries

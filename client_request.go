@@ -1,7 +1,6 @@
 package ptaas
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -187,25 +186,23 @@ func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result
 	}
 	cfg := r.client.cfg
 	req := &send.Request{
-		Method:   r.method,
-		URL:      route.URL(cfg.Base, r.path, page.Query),
-		Header:   r.header(),
-		Name:     r.path,
-		Route:    r.pattern,
-		Write:    r.write,
-		Key:      r.key,
-		Expect:   r.expect,
-		Lighter:  page.Lighter,
-		SizeHint: page.SizeHint,
-		Secrets:  slices.Concat([]string{cfg.OrgToken()}, r.secrets, r.options.Secrets),
+		Method:      r.method,
+		URL:         route.URL(cfg.Base, r.path, page.Query),
+		Header:      r.header(),
+		Name:        r.path,
+		Route:       r.pattern,
+		Write:       r.write,
+		Key:         r.key,
+		Expect:      r.expect,
+		JSON:        r.json,
+		SmallerPage: page.SmallerPage,
+		SizeHint:    page.SizeHint,
+		Secrets:     slices.Concat([]string{cfg.OrgToken()}, r.secrets, r.options.Secrets),
 	}
-	switch {
-	case r.form != nil:
-		req.Body, req.Length, req.Upload = r.form.Open, r.form.Len(), true
-	case r.json != nil:
-		req.Body, req.Length = func() io.Reader { return bytes.NewReader(r.json) }, int64(len(r.json))
+	if r.form != nil {
+		req.Upload = r.form
 	}
-	return send.Do(ctx, cfg, r.client.queues, req)
+	return send.Do(ctx, cfg, r.client.limiter, req)
 }
 
 func (r request) header() http.Header {

@@ -180,7 +180,7 @@ func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error 
 		body.err = r.unreadable(page.Result, page.BodyErr)
 	}
 	switch err := r.finish(page.Result, body); {
-	case err != nil && page.Result.TooHeavy:
+	case err != nil && page.Result.TooLargeOrSlow:
 		return fmt.Errorf("%w; if the page is too heavy, set a smaller PageSize", err)
 	case err != nil:
 		return err

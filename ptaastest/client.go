@@ -84,6 +84,14 @@ func (c skippingClock) Sleep(ctx context.Context, s settings.Sleep) {
 	c.s.limiter.waited += max(0, s.Until.Sub(c.s.limiterTime()))
 }
 
+// Skip counts a backoff, which then takes no time.
+func (c skippingClock) Skip(d time.Duration) time.Duration {
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	c.s.limiter.waited += d
+	return 0
+}
+
 // Jitter is 0, so that every run of a test is the same.
 func (skippingClock) Jitter(time.Duration) time.Duration { return 0 }
 

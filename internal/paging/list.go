@@ -29,11 +29,11 @@ const maxEmptyPages = 1000
 // service's has it, because package route escapes it.
 const sizeMark = "|"
 
-// Request asks for one page. See [send.Request] for Lighter and SizeHint.
+// Request asks for one page. See [send.Request] for SmallerPage and SizeHint.
 type Request struct {
-	Query    string // escaped
-	Lighter  []string
-	SizeHint int
+	Query       string // escaped
+	SmallerPage func() (rawQuery string)
+	SizeHint    int
 }
 
 // SendFunc makes the request for one page.
@@ -50,9 +50,9 @@ type List struct {
 
 	sizes    []string // the page size in use, and then the smaller ones to fall back on
 	accepted bool     // the service has accepted the size, so a later 400 is about something else
-	// lightened is true if the size went down for a reason that may pass. A new list would
+	// shrunk is true if the size went down for a reason that may pass. A new list would
 	// then start at another size, under which a cursor can mean other rows.
-	lightened bool
+	shrunk bool
 
 	lastSize   int // of the last page, in bytes
 	emptyPages int // in a row
@@ -73,7 +73,7 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 	}
 	cursor := query.Get("cursor")
 	if bare, size, _ := strings.Cut(cursor, sizeMark); slices.Contains(defaultSizes, size) {
-		cursor, l.sizes, l.lightened = bare, []string{size}, true
+		cursor, l.sizes, l.shrunk = bare, []string{size}, true
 	}
 	l.start = route.At(cursor)
 	return l, nil
@@ -93,41 +93,39 @@ type Response struct {
 
 // First fetches the page that the list starts at, under its own filters and the extra ones.
 //
-// If the page is too heavy, it steps down to a smaller size, but not under a cursor, which
-// may count pages. If the service refuses the size outright it steps down under a cursor
+// If the page is too large or slow, it steps down to a smaller size, but not under a cursor,
+// which may count pages. If the service refuses the size outright it steps down under a cursor
 // too, because the cursor cannot have been made with that size.
 func (l *List) First(ctx context.Context, extra url.Values) Response {
-	mayLighten := l.start.Cursor == "" && !extra.Has("limit")
-	for {
-		var lighter []string
-		if mayLighten {
-			lighter = l.lighterQueries(extra)
+	mayShrink := l.start.Cursor == "" && !extra.Has("limit")
+	query := func() string { return l.start.Query(l.query(extra)) }
+	var smallerPage func() string
+	if mayShrink {
+		smallerPage = func() string {
+			// An outage looks like a page that is too slow, and should not leave a walk at the
+			// smallest size.
+			if len(l.sizes) > 2 {
+				l.shrink()
+			}
+			return query()
 		}
-		res := l.send(ctx, Request{Query: l.start.Query(l.query(extra)), Lighter: lighter})
-		l.sizes, l.lightened = l.sizes[res.StepsDown:], l.lightened || res.StepsDown > 0
-
+	}
+	for {
+		res := l.send(ctx, Request{Query: query(), SmallerPage: smallerPage})
 		switch hasSmaller := len(l.sizes) > 1; {
-		case hasSmaller && mayLighten && res.TooLarge():
-			l.sizes, l.lightened = l.sizes[1:], true
+		case hasSmaller && mayShrink && res.TooLarge():
+			l.shrink()
 		case hasSmaller && !l.accepted && refusesSize(res.Status):
 			l.sizes = l.sizes[1:]
 		default:
 			l.accepted = true
-			return l.readLinks(res, l.start.Query(l.query(extra)), extra)
+			return l.readLinks(res, query(), extra)
 		}
 	}
 }
 
-// lighterQueries returns the first page's query with each smaller size but the last. An
-// outage looks like a page that is too heavy, and should not leave a walk at 10 a page.
-func (l *List) lighterQueries(extra url.Values) (queries []string) {
-	for i := 1; i < len(l.sizes)-1; i++ {
-		query := l.query(extra)
-		query.Set("limit", l.sizes[i])
-		queries = append(queries, query.Encode())
-	}
-	return queries
-}
+// shrink steps down to the next size, for a reason that may pass.
+func (l *List) shrink() { l.sizes, l.shrunk = l.sizes[1:], true }
 
 func refusesSize(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity
@@ -171,7 +169,7 @@ func (l *List) readLinks(res *send.Result, query string, extra url.Values) Respo
 
 // savedCursor returns the cursor that the user can resume at.
 func (l *List) savedCursor(link route.Link) string {
-	if l.lightened && link.Cursor != "" {
+	if l.shrunk && link.Cursor != "" {
 		return link.Cursor + sizeMark + l.sizes[0]
 	}
 	return link.Cursor

@@ -16,7 +16,7 @@ var errStreamReset = errors.New("the server reset the HTTP/2 stream")
 
 // trace learns whether a write got a connection. It also stops HTTP/2 from
 // resending a write with no body, as it does when the stream is reset.
-func (a *attemptState) trace(uri string) *httptrace.ClientTrace {
+func (a *attempt) trace(uri string) *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) {
 			a.askedConn.Store(true)
@@ -36,7 +36,7 @@ func (a *attemptState) trace(uri string) *httptrace.ClientTrace {
 // mayHaveArrived is true unless the service refused the attempt, or it provably got no
 // connection or only part of its file. A trace that says nothing is no proof, because a
 // user's transport can drop it.
-func (a *attemptState) mayHaveArrived() bool {
+func (a *attempt) mayHaveArrived() bool {
 	if a.upload != nil && a.upload.stop() > 0 && a.status/100 != 2 {
 		return false
 	}
@@ -46,7 +46,7 @@ func (a *attemptState) mayHaveArrived() bool {
 	return a.sent && (!a.askedConn.Load() || a.gotConn.Load())
 }
 
-func (c *call) countArrival(a *attemptState) {
+func (c *call) countArrival(a *attempt) {
 	if !a.mayHaveArrived() {
 		return
 	}

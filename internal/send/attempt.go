@@ -10,41 +10,58 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/redact"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// attempt waits, sends the request once, reads the response, and decides whether to go again.
-func (c *call) attempt(ctx context.Context, template *http.Request) (again bool) {
-	turn, err := c.waitForTurn(ctx)
+// RoundTrip is the retry loop's transport. It makes one attempt, and puts the outcome in the
+// result. The body of the response that it returns has been read, so that a body which is cut
+// short counts as a failed attempt.
+func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
+	waited, err := c.waitForTurn()
 	if err != nil {
 		c.abandon(err)
-		return false
+		return nil, notSentError{err}
 	}
-	defer turn.end(nil) // The user's token source or transport may panic.
-	a := c.begin(ctx)
+	a := c.begin(waited)
 	defer a.end()
 
-	resp, err := c.transmit(a, template)
-	turn.end(resp)
+	resp, err := c.transmit(a, req)
 	if err == nil {
 		err = c.readResponse(a, resp)
 		_ = resp.Body.Close()
+		resp.Body = http.NoBody
 	}
-	c.res.Err = c.explain(ctx, a, err)
-	c.res.TooHeavy = ctx.Err() == nil && tooHeavy(a.status, c.res.Err)
-	c.countArrival(a)
-
-	again = ctx.Err() == nil && c.worthRetrying(a) && c.planRetry(ctx, a)
-	c.log(ctx, a, again)
-	c.observe(ctx, a, turn)
-	return again
+	c.record(a, err)
+	c.observe(a)
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
 }
 
-// attemptState is what is known of one attempt.
-type attemptState struct {
+// notSentError is why a call ended while it waited for its turn.
+type notSentError struct{ error }
+
+// record puts the end of an attempt into the call's state.
+func (c *call) record(a *attempt, err error) {
+	a.took = c.elapsed() - a.began
+	c.last = a
+	c.res.Err = c.explain(a, err)
+	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
+	c.countArrival(a)
+	c.countFailure(a)
+	c.shrinkPage = c.needsSmallerPage()
+}
+
+// attempt is what is known of one attempt.
+type attempt struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	waited  time.Duration // in backoff and for the rate limit, before it began
 	began   time.Duration // the call's elapsed time
+	took    time.Duration
 	timeout time.Duration
 	stall   *time.Timer // cancels ctx after WithTimeout
 	cutOff  *time.Timer // cancels ctx when the whole call's time is up
@@ -54,14 +71,17 @@ type attemptState struct {
 	sent   bool          // the request was handed to the transport
 	status int           // of this attempt's response, or 0
 
+	remaining int  // see [ratelimit.Ticket.Done]
+	queued    bool // it was refused, and the call can wait in the queue for its next turn
+
 	// The transport sets these, from other goroutines.
 	askedConn, gotConn, wroteStream, movedBytes atomic.Bool
 }
 
 // begin starts an attempt's timers.
-func (c *call) begin(ctx context.Context) *attemptState {
-	a := &attemptState{began: c.elapsed(), timeout: c.cfg.Timeout}
-	a.ctx, a.cancel = context.WithCancelCause(ctx)
+func (c *call) begin(waited time.Duration) *attempt {
+	a := &attempt{waited: waited, began: c.elapsed(), timeout: c.cfg.Timeout, remaining: -1}
+	a.ctx, a.cancel = context.WithCancelCause(c.ctx)
 	a.stall = time.AfterFunc(a.timeout, func() {
 		what := "no whole answer in"
 		if c.req.isTransfer() {
@@ -75,14 +95,18 @@ func (c *call) begin(ctx context.Context) *attemptState {
 	return a
 }
 
-func (a *attemptState) end() {
+func (a *attempt) end() {
 	a.cancel(nil)
 	a.stall.Stop()
 	a.cutOff.Stop()
 }
 
-// transmit hands the request to the user's HTTP client.
-func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response, error) {
+// transmit hands the request to the user's HTTP client, and reports the response to the rate
+// limiter. It reports also if the user's token source or transport panics.
+func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response, err error) {
+	if c.ticket != nil {
+		defer func() { a.remaining = c.ticket.Done(forLimiter(resp)) }()
+	}
 	req := c.newHTTPRequest(a, template)
 	if err := c.authorize(a, req); err != nil {
 		return nil, finalError{err}
@@ -97,26 +121,29 @@ func (c *call) transmit(a *attemptState, template *http.Request) (*http.Response
 	return c.httpClient().Do(req)
 }
 
-// newHTTPRequest gives an attempt its own headers and its own reader of the body. It leaves
-// GetBody nil, so that net/http cannot resend a write on its own.
-func (c *call) newHTTPRequest(a *attemptState, template *http.Request) *http.Request {
+func forLimiter(resp *http.Response) *ratelimit.Response {
+	if resp == nil {
+		return nil
+	}
+	return &ratelimit.Response{Refused: rateLimited(resp.StatusCode), RetryAfter: retryAfter(resp.Header, time.Now()), Header: resp.Header}
+}
+
+// newHTTPRequest gives an attempt its own copy of the loop's request.
+func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request {
 	ctx := a.ctx
 	if c.req.Write {
 		ctx = httptrace.WithClientTrace(ctx, a.trace(template.URL.RequestURI()))
 	}
-	req := template.WithContext(ctx)
-	req.Header = c.req.Header.Clone()
-	if c.res.StepsDown > 0 {
-		req.URL = new(*req.URL)
-		req.URL.RawQuery = c.req.Lighter[c.res.StepsDown-1]
+	req := template.Clone(ctx)
+	if c.shrinkPage {
+		c.smallerQuery = c.req.SmallerPage()
 	}
-	if c.req.Body != nil {
-		body := c.req.Body()
-		if c.req.Upload {
-			a.upload = &uploadReader{r: &progressReader{body, a}, left: c.req.Length}
-			body = a.upload
-		}
-		req.Body, req.ContentLength = io.NopCloser(body), c.req.Length
+	if c.smallerQuery != "" {
+		req.URL.RawQuery = c.smallerQuery
+	}
+	if c.req.Upload != nil {
+		a.upload = &uploadReader{r: &progressReader{req.Body, a}, left: req.ContentLength}
+		req.Body = io.NopCloser(a.upload)
 	}
 	if c.req.Download != nil {
 		c.req.Download.askForRest(req.Header)
@@ -134,7 +161,7 @@ func (c *call) newHTTPRequest(a *attemptState, template *http.Request) *http.Req
 }
 
 // authorize adds the API token. A download gets none: its URL is its credential.
-func (c *call) authorize(a *attemptState, req *http.Request) error {
+func (c *call) authorize(a *attempt, req *http.Request) error {
 	if c.req.Download != nil {
 		c.res.addSignature(req.URL)
 		return nil
@@ -152,7 +179,7 @@ func (c *call) authorize(a *attemptState, req *http.Request) error {
 // httpClient returns a copy of the user's client with our redirect policy.
 func (c *call) httpClient() *http.Client {
 	client := *c.cfg.HTTP
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client.CheckRedirect = refuseRedirect
 	if c.req.Download != nil {
 		client.CheckRedirect, client.Jar = c.followDownload, nil
 	}
@@ -164,12 +191,12 @@ func (c *call) httpClient() *http.Client {
 
 // explain returns an attempt's error with its secrets masked, and with the transport's
 // "context canceled" replaced by the reason for it.
-func (c *call) explain(ctx context.Context, a *attemptState, err error) error {
+func (c *call) explain(a *attempt, err error) error {
 	switch final, isFinal := errors.AsType[finalError](err); {
 	case err == nil:
 		return nil
-	case ctx.Err() != nil:
-		return contextError(ctx)
+	case c.ctx.Err() != nil:
+		return settings.ContextError(c.ctx)
 	case isFinal:
 		return final
 	case a.ctx.Err() != nil:
@@ -201,7 +228,7 @@ func (e finalError) Unwrap() error { return e.error }
 // progressReader restarts the attempt's timeout whenever bytes move.
 type progressReader struct {
 	r io.Reader
-	a *attemptState
+	a *attempt
 }
 
 func (p *progressReader) Read(b []byte) (int, error) {

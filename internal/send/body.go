@@ -26,7 +26,7 @@ var errTooLarge = errors.New("the response is too large")
 
 // readResponse puts a response into the result. It reads the body too, so that one that is
 // cut short counts as a failed attempt.
-func (c *call) readResponse(a *attemptState, resp *http.Response) error {
+func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	a.status = resp.StatusCode
 	c.res.Status, c.res.Header, c.res.Body = resp.StatusCode, resp.Header, nil
 	c.res.RetryAfter = retryAfter(resp.Header, time.Now())

@@ -11,7 +11,7 @@ import (
 
 // readDownload streams a file to the sink. Of an error's body it keeps only plain text,
 // because a file store's XML quotes the signed request in spellings that we cannot mask.
-func (c *call) readDownload(a *attemptState, resp *http.Response) error {
+func (c *call) readDownload(a *attempt, resp *http.Response) error {
 	sink := c.req.Download
 	switch {
 	case resp.StatusCode == http.StatusRequestedRangeNotSatisfiable && sink.canResume():

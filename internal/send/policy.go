@@ -18,8 +18,29 @@ func rateLimited(status int) bool {
 	return status == http.StatusTooManyRequests || status == StatusBandwidthExceeded
 }
 
+// checkRetry is the retry loop's CheckRetry. It reports whether to make another attempt.
+func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
+	a := c.last
+	return a != nil && ctx.Err() == nil && c.worthRetrying(a) && c.failures < c.cfg.Retry.MaxAttempts && c.hasTimeToRetry(a), nil
+}
+
+// countFailure counts an attempt toward the limit that applies to it if it is retried.
+func (c *call) countFailure(a *attempt) {
+	a.queued = rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
+	switch {
+	case a.queued:
+	case rateLimited(a.status):
+		c.refusals++
+	default:
+		c.failures++
+	}
+	if a.queued || a.movedBytes.Load() {
+		c.notCounted += a.took
+	}
+}
+
 // worthRetrying reports whether another attempt could succeed, and would be safe.
-func (c *call) worthRetrying(a *attemptState) bool {
+func (c *call) worthRetrying(a *attempt) bool {
 	switch {
 	case c.cfg.Retry.MaxAttempts == 1:
 		return false
@@ -33,12 +54,14 @@ func (c *call) worthRetrying(a *attemptState) bool {
 
 // tokenWasReplaced reports, at most once a call, whether the token source now has another
 // token than the one that was refused.
-func (c *call) tokenWasReplaced(a *attemptState) bool {
+func (c *call) tokenWasReplaced(a *attempt) bool {
 	if c.req.Download != nil || c.retriedToken {
 		return false
 	}
 	c.retriedToken = true
-	token, err := c.cfg.Token(a.ctx)
+	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
+	defer cancel()
+	token, err := c.cfg.Token(ctx)
 	return err == nil && token != a.token
 }
 
@@ -53,7 +76,7 @@ func isTemporary(status int, err error) bool {
 }
 
 // safeToResend reports whether another attempt cannot do a write twice.
-func (c *call) safeToResend(a *attemptState) bool {
+func (c *call) safeToResend(a *attempt) bool {
 	switch {
 	case !c.req.Write || !a.mayHaveArrived():
 		return true
@@ -75,8 +98,8 @@ func timedOut(status int, err error) bool {
 		errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
 }
 
-// tooHeavy reports whether an attempt failed in a way that a smaller page might not.
-func tooHeavy(status int, err error) bool {
+// tooLargeOrSlow reports whether an attempt failed in a way that a smaller page might not.
+func tooLargeOrSlow(status int, err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return false
 	}
@@ -86,10 +109,8 @@ func tooHeavy(status int, err error) bool {
 	return status/100 == 5 && status != http.StatusServiceUnavailable && !rateLimited(status)
 }
 
-// stepDown makes the next attempt ask for a smaller page, if there is one to ask for. A
-// timeout is reason enough. Any other failure may be chance, and has to come twice.
-func (c *call) stepDown(a *attemptState) {
-	if c.res.TooHeavy && c.res.StepsDown < len(c.req.Lighter) && (c.failures > 1 || timedOut(a.status, c.res.Err)) {
-		c.res.StepsDown++
-	}
+// needsSmallerPage reports whether the retry of the last attempt should ask for a smaller page.
+// A timeout is reason enough. Any other failure may be chance, and has to come twice.
+func (c *call) needsSmallerPage() bool {
+	return c.req.SmallerPage != nil && c.res.TooLargeOrSlow && (c.failures > 1 || timedOut(c.last.status, c.res.Err))
 }

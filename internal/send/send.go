@@ -1,11 +1,17 @@
 // Package send makes one request, with all its attempts and waits. It reports what
 // happened in a [Result], and leaves it to the caller to turn that into an error.
+//
+// go-retryablehttp runs the loop, and calls three hooks of ours:
+//
+//	Transport   makes one attempt: waits for the rate limit, sends, and reads the response (attempt.go)
+//	CheckRetry  decides whether to make another (policy.go)
+//	Backoff     says how long to wait before it (waits.go)
 package send
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"hash/maphash"
 	"io"
 	"math"
 	"net/http"
@@ -15,6 +21,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/redact"
 	"github.com/ptaas/ptaas/internal/settings"
 )
@@ -33,16 +40,16 @@ type Request struct {
 	// Key is the idempotency key of a write. Without one, a write other than
 	// DELETE is never resent after it may have arrived.
 	Key string
-	// Body returns a new reader of Length bytes for each attempt. Nil is no body.
-	Body   func() io.Reader
-	Length int64
-	// Upload makes the timeout count time without progress.
-	Upload bool
+	// JSON is the body, unless it is nil.
+	JSON []byte
+	// Upload, if set, is the body. The timeout then counts time without progress.
+	Upload Upload
 	// Download, if set, receives the body. The request then carries no token, and
 	// follows redirects.
 	Download *Sink
-	// Lighter are the queries to use in turn, if the response is too heavy to arrive.
-	Lighter []string
+	// SmallerPage, if set, is called before a retry when the response was too large or slow.
+	// It returns the query to use from then on.
+	SmallerPage func() (rawQuery string)
 	// SizeHint is about how long the response will be, for when it does not say.
 	SizeHint int
 	// Expect says what the body of a 2xx response must hold.
@@ -51,7 +58,39 @@ type Request struct {
 	Secrets []string
 }
 
-func (r *Request) isTransfer() bool { return r.Upload || r.Download != nil }
+// Upload is a body that is too large to hold in memory.
+type Upload interface {
+	// Open returns a new reader of Len bytes for each attempt.
+	Open() io.Reader
+	Len() int64
+}
+
+func (r *Request) isTransfer() bool { return r.Upload != nil || r.Download != nil }
+
+var keySeed = maphash.MakeSeed()
+
+// limiterKey is the same for requests that ask one organization for the same thing.
+func (r *Request) limiterKey() ratelimit.RequestKey {
+	return ratelimit.RequestKey(maphash.Comparable(keySeed, [...]string{r.Method, r.URL, r.Header.Get("X-Org-Token"), string(r.JSON)}))
+}
+
+// retryable returns the request in the form that the retry loop takes.
+func (r *Request) retryable(ctx context.Context) (*retryablehttp.Request, error) {
+	req, err := retryablehttp.NewRequestWithContext(ctx, r.Method, r.URL, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = r.Header
+	switch {
+	case r.Upload != nil:
+		err = req.SetBody(func() (io.Reader, error) { return r.Upload.Open(), nil })
+		req.ContentLength = r.Upload.Len()
+	case r.JSON != nil:
+		err = req.SetBody(r.JSON)
+	}
+	req.GetBody = nil // With it, net/http could resend a write without our knowing.
+	return req, err
+}
 
 // Content is a kind of response body. JSON that stops in the middle is a failed attempt,
 // even if HTTP saw nothing wrong.
@@ -79,11 +118,9 @@ type Result struct {
 	Err error
 	// Throttled is true if the call ended while it waited for its turn under the rate limit.
 	Throttled bool
-	// TooHeavy is true if the last attempt failed in a way that a smaller page might not.
-	TooHeavy bool
-	// StepsDown is how many of the request's Lighter queries were reached.
-	StepsDown int
-	Attempts  int
+	// TooLargeOrSlow is true if the last attempt failed in a way that a smaller page might not.
+	TooLargeOrSlow bool
+	Attempts       int
 	// Arrivals counts the attempts that may have reached the service.
 	Arrivals int
 
@@ -113,60 +150,58 @@ func (r *Result) RequestID() string {
 	return redact.Line(r.Redact(r.Header.Get("X-Request-Id")), 200)
 }
 
-// call is the state of one request, from its first attempt to its last.
+// call is the state of one request, from its first attempt to its last. The retry loop tells
+// its hooks neither the method nor what happened before, so they are methods of this.
 type call struct {
-	cfg *settings.Resolved
-	req *Request
-	res Result
+	ctx    context.Context
+	cfg    *settings.Resolved
+	req    *Request
+	ticket *ratelimit.Ticket // nil for a download, which the service does not count
+	res    Result
 
-	queue  *queue // nil for a download
-	ticket ticket
+	// last is the attempt that has just ended. It is nil while the call waits for the next one.
+	last *attempt
 
 	start        time.Time
+	wallStart    time.Time     // start with no monotonic reading
 	skipped      time.Duration // waits that took no real time on the client's clock
-	excused      time.Duration // time that the default MaxElapsed does not count
+	notCounted   time.Duration // time that the default MaxElapsed does not count
 	firstArrival time.Duration // the elapsed time when the first attempt that may have arrived began
 	failures     int           // attempts that count against MaxAttempts
-	throttles    int           // rate-limited attempts that could not wait in the queue
-	wait         time.Duration // before the next attempt
+	refusals     int           // rate-limited attempts that could not wait in the queue
+	backedOff    time.Duration // before the next attempt
+	shrinkPage   bool          // the next attempt should ask for a smaller page
+	smallerQuery string        // from SmallerPage
 	retriedToken bool
 }
 
 // Do sends req until it succeeds or the retry policy gives up.
-//
-// The loop is retryablehttp's, but the policy is ours. The loop's hooks are told neither the method nor what happened
-// before, so all the work is in [call.attempt], which stands in for its transport. The
-// loop sees no body, for which it would let net/http resend a write unseen. It sees no
-// end of ctx either, because it would then drop the last response.
-func Do(ctx context.Context, cfg *settings.Resolved, queues *Queues, req *Request) *Result {
-	c := &call{cfg: cfg, req: req, queue: queues.of(req), start: time.Now(), res: Result{secrets: req.Secrets}}
-	httpReq, err := http.NewRequestWithContext(context.WithoutCancel(ctx), req.Method, req.URL, nil)
+func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter, req *Request) *Result {
+	httpReq, err := req.retryable(ctx)
 	if err != nil {
 		return &Result{Err: redact.Error(err, req.Secrets)}
 	}
-	var again bool
-	loop := &retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: loopBody(func() { again = c.attempt(ctx, httpReq) })},
-		RetryMax:   math.MaxInt,
-		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return again, nil },
-		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return 0 }, // An attempt does its own waiting.
+	now := time.Now()
+	c := &call{ctx: ctx, cfg: cfg, req: req, start: now, wallStart: now.Round(0), res: Result{secrets: req.Secrets}}
+	if req.Download == nil {
+		c.ticket = limiter.Join(req.Method, req.limiterKey())
 	}
-	_, _ = loop.Do(&retryablehttp.Request{Request: httpReq}) //nolint:bodyclose // The response is a placeholder.
+	loop := &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: c, CheckRedirect: refuseRedirect},
+		CheckRetry:   c.checkRetry,
+		Backoff:      c.backoff,
+		RetryMax:     math.MaxInt, // checkRetry counts, because a rate-limited attempt is free.
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	// The result is in c.res, which keeps the last response even where the loop drops it.
+	_, err = loop.Do(httpReq) //nolint:bodyclose // RoundTrip has closed it.
+	switch {
+	case c.last != nil:
+		c.logLastAttempt()
+	case !errors.As(err, new(notSentError)): // The context ended during a backoff.
+		c.abandon(settings.ContextError(ctx))
+	}
 	return &c.res
 }
 
-// loopBody is a function as a transport, which returns a placeholder response.
-type loopBody func()
-
-func (run loopBody) RoundTrip(*http.Request) (*http.Response, error) {
-	run()
-	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-}
-
-// contextError matches ctx.Err, and the cause too if one was given.
-func contextError(ctx context.Context) error {
-	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // Identity is the question.
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-	return ctx.Err()
-}
+func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

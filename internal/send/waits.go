@@ -1,7 +1,6 @@
 package send
 
 import (
-	"context"
 	"math"
 	"net/http"
 	"strconv"
@@ -25,90 +24,82 @@ const (
 	readReserve = 5 * time.Second
 )
 
-// planRetry sets the wait before another attempt. It reports false if the attempts or the
-// time are used up.
-func (c *call) planRetry(ctx context.Context, a *attemptState) bool {
-	patience, took := c.patience(ctx), c.elapsed()-a.began
-	if rateLimited(a.status) && c.queue != nil && c.queue.expectedWait(&c.ticket) <= patience {
-		// The queue does the waiting, and the attempt counts as time spent in it.
-		c.excused, c.ticket.stalled, c.wait = c.excused+took, c.ticket.stalled+took, 0
-		return c.ticket.stalled < c.cfg.Retry.MaxElapsed && c.res.RetryAfter < min(patience, c.cfg.Retry.MaxElapsed)
+// hasTimeToRetry reports whether the call can afford the wait before another attempt.
+func (c *call) hasTimeToRetry(a *attempt) bool {
+	if a.queued {
+		return !c.ticket.OutOfTime() && c.res.RetryAfter < min(c.timeToWait(), c.cfg.Retry.MaxElapsed)
 	}
-	if rateLimited(a.status) {
-		c.throttles++
-		c.wait = backoff(c.cfg, c.throttles)
-	} else {
-		c.failures++
-		c.wait = backoff(c.cfg, c.failures)
-	}
-	if a.status != 0 && c.res.RetryAfter > 0 {
-		c.wait = max(c.res.RetryAfter, c.cfg.Retry.MinWait)
-	}
-	if a.movedBytes.Load() {
-		c.excused += took
-	}
-	if c.failures >= c.cfg.Retry.MaxAttempts || c.wait >= min(patience, c.timeLeft()) {
-		return false
-	}
-	if c.req.Upload && c.wait+took >= c.keyLeft() { // The resend would be cut off.
-		return false
-	}
-	c.stepDown(a)
-	return true
+	shortest, _ := c.backoffRange(a)
+	return shortest < c.backoffLimit(a)
 }
 
-// waitForTurn sleeps through the planned wait, and then waits for the rate limit.
-func (c *call) waitForTurn(ctx context.Context) (*turn, error) {
-	clock := c.cfg.Clock
-	if c.wait > 0 {
-		before := c.elapsed()
-		clock.Sleep(ctx, settings.Sleep{Until: clock.Now().Add(c.wait)})
-		c.catchUp(before + c.wait)
+// backoff is the retry loop's Backoff. It returns how long the loop sleeps before the next
+// attempt. A call that waits in the queue needs no backoff, and the fake's clock skips one.
+func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
+	c.backedOff = 0
+	if a := c.last; !a.queued {
+		shortest, longest := c.backoffRange(a)
+		longest = max(shortest, min(longest, c.backoffLimit(a)))
+		c.backedOff = shortest + c.cfg.Clock.Jitter(longest-shortest)
 	}
-	if ctx.Err() != nil {
-		return nil, contextError(ctx)
+	c.logRetry(c.backedOff)
+	c.last = nil
+
+	sleep := c.cfg.Clock.Skip(c.backedOff)
+	c.skipped += c.backedOff - sleep
+	return sleep
+}
+
+// backoffRange returns the bounds of the wait after a failed attempt.
+func (c *call) backoffRange(a *attempt) (shortest, longest time.Duration) {
+	switch {
+	case a.status != 0 && c.res.RetryAfter > 0:
+		wait := max(c.res.RetryAfter, c.cfg.Retry.MinWait)
+		return wait, wait
+	case rateLimited(a.status):
+		return c.cfg.Retry.BackoffRange(c.refusals)
 	}
-	if c.queue == nil {
-		return &turn{waited: c.wait, remaining: -1}, nil
+	return c.cfg.Retry.BackoffRange(c.failures)
+}
+
+// backoffLimit returns the longest wait after which another attempt could still be made.
+func (c *call) backoffLimit(a *attempt) time.Duration {
+	limit := min(c.timeToWait(), c.timeLeft())
+	if c.req.Upload != nil { // The resend has to end within the key's life, and may be as slow.
+		limit = min(limit, c.keyLeft()-a.took)
+	}
+	return limit
+}
+
+// waitForTurn waits for the rate limit, and returns how long the call has waited since its
+// last attempt.
+func (c *call) waitForTurn() (time.Duration, error) {
+	if c.ctx.Err() != nil {
+		return 0, settings.ContextError(c.ctx)
+	}
+	if c.ticket == nil {
+		return c.backedOff, nil
 	}
 	before := c.elapsed()
-	number, waited, err := c.queue.takeTurn(ctx, &c.ticket, c.patience(ctx))
-	c.catchUp(before + waited)
-	c.excused += waited
+	waited, err := c.ticket.Wait(c.ctx, c.timeToWait())
+	c.skipped += max(0, before+waited-c.elapsed()) // The wait takes no real time on the fake's clock.
+	c.notCounted += waited
 	c.res.Throttled = err != nil
-	return &turn{queue: c.queue, number: number, waited: c.wait + waited}, err
-}
-
-// turn is one attempt's share of the rate limit.
-type turn struct {
-	queue     *queue // nil once the turn is over, and for a download
-	number    int
-	waited    time.Duration
-	remaining int // see [queue.done]
-}
-
-// end tells the queue of the response, which is nil if there was none. Only the first call counts.
-func (t *turn) end(resp *http.Response) {
-	if t.queue != nil {
-		t.remaining, t.queue = t.queue.done(t.number, resp), nil
-	}
+	return c.backedOff + waited, err
 }
 
 // elapsed returns the time since the call began. It also reads the wall clock, because the
 // monotonic one stops while a machine is suspended and the service goes on forgetting keys.
 func (c *call) elapsed() time.Duration {
-	return max(time.Since(c.start), time.Since(c.start.Round(0))) + c.skipped
+	return max(time.Since(c.start), time.Since(c.wallStart)) + c.skipped
 }
-
-// catchUp makes elapsed at least due after a wait, which takes no real time on some clocks.
-func (c *call) catchUp(due time.Duration) { c.skipped += max(0, due-c.elapsed()) }
 
 // timeLeft returns what is left of MaxElapsed.
 func (c *call) timeLeft() time.Duration {
 	if c.cfg.MaxElapsedIsSet {
 		return c.cfg.Retry.MaxElapsed - c.elapsed()
 	}
-	return c.cfg.Retry.MaxElapsed - c.elapsed() + c.excused
+	return c.cfg.Retry.MaxElapsed - c.elapsed() + c.notCounted
 }
 
 // keyLeft returns how much longer a resend is safe from doing a write twice.
@@ -119,14 +110,14 @@ func (c *call) keyLeft() time.Duration {
 	return c.firstArrival + keyLife - c.elapsed()
 }
 
-// patience returns how long the call can afford to wait. Three limits hold even in a queue
+// timeToWait returns how long the call can afford to wait. Three limits hold even in a queue
 // that keeps moving: the context's deadline, a MaxElapsed that the user set, and the key's
 // life. Some time is kept in reserve for the attempt that follows the wait.
-func (c *call) patience(ctx context.Context) time.Duration {
+func (c *call) timeToWait() time.Duration {
 	if c.cfg.Retry.MaxAttempts == 1 {
 		return 0
 	}
-	left := min(c.cfg.Clock.TimeLeft(ctx), c.keyLeft())
+	left := min(c.cfg.Clock.TimeLeft(c.ctx), c.keyLeft())
 	if c.cfg.MaxElapsedIsSet {
 		left = min(left, c.timeLeft())
 	}
@@ -150,16 +141,6 @@ func (c *call) timeToFinish() (time.Duration, timeoutError) {
 		return keyLeft, "timed out: reached the end of the idempotency key's life"
 	}
 	return left, "timed out: reached RetryPolicy.MaxElapsed"
-}
-
-// backoff returns the nth wait: between MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
-func backoff(cfg *settings.Resolved, n int) time.Duration {
-	high := cfg.Retry.MaxWait
-	if cfg.Retry.MinWait <= high>>n {
-		high = cfg.Retry.MinWait << n
-	}
-	low := max(high/2, cfg.Retry.MinWait)
-	return low + cfg.Clock.Jitter(high-low)
 }
 
 // retryAfter reads Retry-After as seconds or as a date. A date is measured from

@@ -42,13 +42,6 @@ func NewCall[O ~func(*Call)](lists ...[]O) *Call {
 	return c
 }
 
-// AddQuery adds copies of values to the call's query.
-func (c *Call) AddQuery(values url.Values) {
-	for name, list := range values {
-		c.Query[name] = append(c.Query[name], list...)
-	}
-}
-
 var headerName = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
 // reservedHeaders maps the headers that a caller may not set to the reason.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 )
@@ -12,6 +13,9 @@ type Clock interface {
 	Now() time.Time
 	// Sleep returns when the sleep is over, or sooner if ctx ends.
 	Sleep(ctx context.Context, s Sleep)
+	// Skip returns how long a wait of d, which the caller sleeps through itself, really takes. A
+	// clock that never sleeps moves on by d, and returns 0.
+	Skip(d time.Duration) time.Duration
 	// Jitter returns a duration from 0 to limit, which is added to a wait.
 	Jitter(limit time.Duration) time.Duration
 	// TimeLeft returns how long Sleep can go on before the deadline of ctx.
@@ -45,6 +49,8 @@ func (systemClock) Sleep(ctx context.Context, s Sleep) {
 	}
 }
 
+func (systemClock) Skip(d time.Duration) time.Duration { return d }
+
 func (systemClock) Jitter(limit time.Duration) time.Duration {
 	return rand.N(limit + 1) //nolint:gosec // Jitter needs no secrecy.
 }
@@ -54,4 +60,28 @@ func (systemClock) TimeLeft(ctx context.Context) time.Duration {
 		return time.Until(deadline)
 	}
 	return Forever
+}
+
+// BackoffRange returns the bounds of the nth wait: MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
+func (r Retry) BackoffRange(n int) (shortest, longest time.Duration) {
+	longest = r.MaxWait
+	if r.MinWait <= longest>>n {
+		longest = r.MinWait << n
+	}
+	return max(longest/2, r.MinWait), longest
+}
+
+// Backoff returns the nth wait, with jitter.
+func (r *Resolved) Backoff(n int) time.Duration {
+	shortest, longest := r.Retry.BackoffRange(n)
+	return shortest + r.Clock.Jitter(longest-shortest)
+}
+
+// ContextError returns the error for a wait that ctx ended. It matches ctx.Err, and the cause
+// too if one was given.
+func ContextError(ctx context.Context) error {
+	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // Identity is the question.
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	}
+	return ctx.Err()
 }

@@ -32,6 +32,8 @@ type limiter struct {
 	shared    bool // another program takes half of each window
 	silent    bool // it sends no headers
 	slowness  time.Duration
+	// If these are set, each way takes leastLatency and a random part of latencyRange.
+	leastLatency, latencyRange time.Duration
 
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -60,7 +62,8 @@ func (l *limiter) options(extra ...ptaas.Option) options {
 
 func (l *limiter) RoundTrip(r *http.Request) (*http.Response, error) {
 	l.mu.Lock()
-	there, back := time.Duration(l.random.Int64N(150e6)), time.Duration(l.random.Int64N(250e6))
+	there := l.leastLatency + time.Duration(l.random.Int64N(cmp.Or(int64(l.latencyRange), 150e6)))
+	back := l.leastLatency + time.Duration(l.random.Int64N(cmp.Or(int64(l.latencyRange), 250e6)))
 	l.mu.Unlock()
 	<-time.After(there)
 	resp := l.answer(r)
@@ -266,7 +269,8 @@ func TestAServiceThatRefusesEverything(t *testing.T) {
 				<-time.After(7 * time.Second)
 			}
 			running.Wait()
-			assert.Less(t, len(srv.Lines()), 35, "one call probes for all")
+			most := map[string]int{"silently": 35, "with headers": 340}[name] // With headers, once a second after the first minute.
+			assert.Less(t, len(srv.Lines()), most, "one call probes for all")
 		})
 	}
 }

@@ -2,8 +2,10 @@ package systemtest
 
 import (
 	"context"
+	"io"
 	"math"
 	"net/http"
+	"net/http/cookiejar"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -183,4 +185,39 @@ func TestRedirectsAreErrors(t *testing.T) {
 		assert.Equal(t, []string{"DELETE /assets/as_1"}, srv.Lines())
 		assert.Equal(t, wiretest.OrgToken, srv.Requests()[0].Header.Get("X-Org-Token"))
 	}
+}
+
+func TestAPanicInTheTransportGivesBackItsTurn(t *testing.T) {
+	t.Parallel()
+	bubble(t, "", func(t *testing.T) {
+		srv, panics := serve(t, reply(200, shopJSON, "X-Rate-Limit-Remaining", "1")), false
+		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+			if panics {
+				panic("a bug in the user's transport")
+			}
+			return srv.HTTP.Transport.RoundTrip(r)
+		})}))
+		require.NoError(t, read(t.Context(), client))
+		panics = true
+		require.Panics(t, func() { _ = read(t.Context(), client) })
+		panics = false
+		_, took, err := timedGet(t.Context(), client)
+		require.NoError(t, err)
+		assert.Zero(t, took)
+	})
+}
+
+func TestAFileStoreGetsNoCookie(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, shopJSON, "Set-Cookie", "session=hunter2"))
+	jar, err := cookiejar.New(nil)
+	require.NoError(t, err)
+	srv.HTTP.Jar = jar
+	finding := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: wiretest.Base + "/assets/file"}}}
+
+	repeat(t, 2, srv.Client(), read)
+	require.NoError(t, srv.Client().Findings.DownloadAttachment(t.Context(), finding, "at_1", io.Discard))
+
+	assert.NotEmpty(t, srv.Requests()[1].Header.Get("Cookie"))
+	assert.Empty(t, srv.Requests()[2].Header.Get("Cookie"))
 }

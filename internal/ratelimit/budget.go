@@ -1,0 +1,224 @@
+package ratelimit
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	// window is how long the service counts requests for. Nothing says when one starts.
+	window = time.Minute
+	// probeTimeout is how long a probe may go without a response before another is sent.
+	probeTimeout = 5 * time.Second
+	// quickProbe is the time between probes when a backoff would be too slow.
+	quickProbe = time.Second
+	unlimited  = math.MaxInt
+)
+
+// budget is what a client knows of the rate limit on one kind of request.
+//
+// The first response of a window shows that the window has begun, so it is over a minute
+// later at the latest. Until then, requests may go while the service's count of what
+// remains is more than those in flight. When a request is refused, or a window that was used
+// up ends, the budget is closed: one request is sent as a probe, and the rest follow if it is
+// accepted.
+//
+// A refusal may be about that one request. So a request that has not been refused itself need
+// not wait for the probe. It goes at once if only one request has been refused, and otherwise
+// such requests are tried one a second.
+//
+// Responses overtake each other, so requests are numbered. A response says nothing about a
+// change that we saw after its request was sent.
+type budget struct {
+	sent, inFlight int
+	refusedSince   time.Time // the first refusal after the last accepted request, or zero
+
+	limit, remaining int       // as the headers have them, or unlimited
+	remainingSince   int       // the first request sent after remaining was learnt
+	windowEnd        time.Time // zero before the first response
+	awaitsWindow     bool      // the last window is over, and no response has shown the next
+	validSince       int       // the first request sent after the budget opened or closed
+
+	closed   bool
+	probeAt  time.Time
+	refusals int // in a row
+	// refusedKeys holds the requests that were refused since the budget closed, each with how
+	// often. Any other request may be tried at untriedAt.
+	refusedKeys map[RequestKey]int
+	untriedAt   time.Time
+	// heldUntil delays the calls that follow a probe, if the last window was shared with another
+	// process. That process can then get its own probe in before we use up the new window.
+	heldUntil time.Time
+	// ramp bounds the requests in flight after a probe whose response had no headers, and
+	// grows with each response. If all went at once, the oldest could lose the race every time.
+	ramp int
+}
+
+// request is one request that the budget has counted.
+type request struct {
+	number int
+	key    RequestKey
+	sentAt time.Time
+}
+
+func newBudget() budget {
+	return budget{limit: unlimited, remaining: unlimited, awaitsWindow: true, refusedKeys: map[RequestKey]int{}}
+}
+
+// opensAt returns when a request may go, unless a response changes that. It is never before now.
+func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
+	if !b.closed && !b.windowEnd.IsZero() && !now.Before(b.windowEnd) {
+		b.endWindow(now)
+	}
+	hasRoom := b.remaining > b.inFlight && (b.ramp == 0 || b.ramp > b.inFlight)
+	switch {
+	case hasRoom && (!b.closed || b.refusedOnlyAnother(key)):
+		return later(now, b.heldUntil)
+	case !b.closed:
+		return b.windowEnd
+	case len(b.refusedKeys) > 0 && b.refusedKeys[key] == 0 && !b.isUsedUp(now):
+		return later(now, earlier(b.probeAt, b.untriedAt))
+	}
+	return later(now, b.probeAt)
+}
+
+// refusedOnlyAnother reports whether the budget was closed by just one request, and not by key's.
+func (b *budget) refusedOnlyAnother(key RequestKey) bool {
+	return len(b.refusedKeys) == 1 && b.refusedKeys[key] == 0
+}
+
+// isUsedUp reports whether accepted requests have shown that this window has no room.
+func (b *budget) isUsedUp(now time.Time) bool { return b.remaining == 0 && now.Before(b.windowEnd) }
+
+// endWindow assumes a full budget. But if the window that has just ended was used up, it asks
+// for a probe before the queued calls are released, because another program may have been quicker.
+func (b *budget) endWindow(now time.Time) {
+	b.validSince, b.ramp = b.sent, 0
+	if b.remaining <= b.inFlight && now.Before(b.windowEnd.Add(window)) {
+		b.closed, b.probeAt = true, now
+	} else {
+		b.awaitsWindow, b.remaining, b.windowEnd = true, b.limit, now.Add(window)
+	}
+}
+
+// spend counts a request that is about to be sent.
+func (b *budget) spend(now time.Time, key RequestKey) request {
+	if b.closed {
+		if !now.Before(b.probeAt) {
+			b.probeAt = now.Add(probeTimeout)
+		}
+		b.untriedAt = later(b.untriedAt, now.Add(quickProbe))
+	}
+	b.inFlight++
+	b.sent++
+	return request{number: b.sent - 1, key: key, sentAt: now}
+}
+
+// accepted learns from a response that is not a refusal.
+func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
+	b.refusedSince = time.Time{}
+	if b.windowEnd.IsZero() {
+		b.windowEnd = now.Add(window)
+	}
+	if r.number < b.validSince {
+		return
+	}
+	// If one other request was refused, that was about itself, and no window need have begun.
+	wasProbe := b.closed && (!b.refusedOnlyAnother(r.key) || b.remaining == 0)
+	if wasProbe && len(b.refusedKeys) > 0 && h.remaining != unlimited {
+		b.heldUntil = now.Add(quickProbe)
+	}
+	b.closed, b.refusals = false, 0
+	clear(b.refusedKeys)
+
+	// Within one window, a later request always leaves less.
+	refilled := h.remaining != unlimited && h.remaining >= b.remaining && r.number >= b.remainingSince
+	switch {
+	case wasProbe || refilled:
+		b.validSince = r.number
+		b.startWindow(now)
+	case b.awaitsWindow:
+		b.startWindow(now)
+	}
+	if h.remaining < b.remaining {
+		b.limit, b.remaining, b.remainingSince = h.limit, h.remaining, b.sent
+	}
+
+	switch {
+	case wasProbe && h.remaining == 0 && h.limit != 1:
+		// A new window with nothing left is hard to believe. The next request finds out, so
+		// that a wrong header cannot hold us to one request a minute.
+		b.closed, b.probeAt = true, now
+	case wasProbe && h.remaining == unlimited:
+		b.ramp = 2
+	case b.ramp > 0:
+		b.ramp++
+	}
+}
+
+func (b *budget) startWindow(now time.Time) {
+	b.awaitsWindow, b.ramp = false, 0
+	b.remaining, b.windowEnd = unlimited, now.Add(window)
+}
+
+// refused closes the budget, and sets the time of the next probe.
+func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
+	b.refusedSince = cmp.Or(b.refusedSince, r.sentAt)
+	switch {
+	case r.number >= b.validSince:
+		b.closed, b.validSince = true, b.sent
+		b.refusals++
+		b.probeAt, b.untriedAt = now.Add(retryAfter), now.Add(quickProbe)
+		if retryAfter == 0 {
+			b.probeAt = b.nextProbe(now, r, h, backoff(b.refusals))
+		}
+	case b.closed:
+		b.probeAt = later(b.probeAt, now.Add(retryAfter))
+	default:
+		return // The budget has opened since the request was sent.
+	}
+	b.refusedKeys[r.key]++
+	if retryAfter > 0 && len(b.refusedKeys) > 1 { // It was given to two requests, so it holds for all.
+		b.untriedAt = b.probeAt
+	}
+}
+
+// nextProbe returns when to probe after a refusal that has no Retry-After.
+func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff time.Duration) time.Time {
+	afterBackoff, knowsEnd := now.Add(backoff), !b.awaitsWindow && b.windowEnd.After(now)
+	if h.remaining != 0 {
+		if knowsEnd {
+			return earlier(afterBackoff, b.windowEnd)
+		}
+		return afterBackoff
+	}
+	if knowsEnd {
+		return b.windowEnd
+	}
+	// If a whole window passes like this, other processes are using up each window as it begins.
+	// Only frequent probes can then get this one a share.
+	return earlier(afterBackoff, later(b.refusedSince.Add(window), r.sentAt.Add(quickProbe)))
+}
+
+// noResponse lets another request probe at once, if this one was a probe.
+func (b *budget) noResponse(now time.Time, r request) {
+	if b.closed && r.number >= b.validSince && !b.refusedOnlyAnother(r.key) {
+		b.probeAt = now
+	}
+}
+
+// limitHeaders are the counts in a response. One that is missing or absurd is unlimited.
+type limitHeaders struct{ limit, remaining int }
+
+func readLimitHeaders(header http.Header, limitName string) limitHeaders {
+	count := func(name string, least int) int {
+		if n, err := strconv.Atoi(header.Get(name)); err == nil && n >= least {
+			return n
+		}
+		return unlimited
+	}
+	return limitHeaders{limit: count(limitName, 1), remaining: count("X-Rate-Limit-Remaining", 0)}
+}

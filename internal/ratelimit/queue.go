@@ -1,0 +1,198 @@
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// queue lets calls spend a budget in the order in which they were made. There are two
+// exceptions, so that a request which is always refused holds up no other. A call that is
+// backing off lets later calls pass. And after a refusal, the calls take turns to probe.
+type queue struct {
+	cfg         *settings.Resolved
+	limitHeader string
+
+	mu      sync.Mutex
+	tickets int       // how many have been given out
+	accepts int       // how many requests the service has accepted
+	waiting []*Ticket // ordered by place
+	budget  budget
+	ceiling ceiling
+}
+
+// wait returns once it is t's turn. It is called under the lock, and releases the lock while
+// it sleeps. Only the head of the queue sleeps on a timer, and it wakes whichever call is next.
+func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
+	t.wake = make(chan struct{}, 1)
+	q.waiting = slices.Insert(q.waiting, q.ahead(t), t)
+	if q.budget.closed || q.waiting[0].wasRefused() { // t may be due before the head's timer.
+		q.wakeHead()
+	}
+	defer func() {
+		at := q.ahead(t)
+		q.waiting = slices.Delete(q.waiting, at, at+1)
+		q.wakeHead()
+	}()
+	for {
+		now := q.cfg.Clock.Now()
+		next, due := q.next(now)
+		isHead, isDue := q.waiting[0] == t, !due.After(now)
+		switch {
+		case ctx.Err() != nil:
+			return settings.ContextError(ctx)
+		case next == t && isDue && !now.After(deadline):
+			return nil
+		case !now.Before(deadline):
+			return errNoTimeToWait
+		case isHead && !now.Before(q.givesUpAt(now, t)):
+			return errRefused
+		}
+		sleep := settings.Sleep{Wake: t.wake, AwaitsResponse: q.budget.inFlight > 0}
+		if isDue {
+			next.wakeUp() // It wakes the head again when it leaves.
+		} else if isHead {
+			sleep.Until = earlier(due, earlier(deadline, q.givesUpAt(now, t)))
+		}
+		q.mu.Unlock()
+		q.cfg.Clock.Sleep(ctx, sleep)
+		q.mu.Lock()
+	}
+}
+
+// next returns the waiting call that goes first, and when. Of the calls that are due at the
+// same time, that is the oldest, unless it has to let others take their turn to probe.
+func (q *queue) next(now time.Time) (next *Ticket, due time.Time) {
+	for _, t := range q.waiting {
+		at := q.dueAt(now, t)
+		if next == nil || cmp.Or(at.Compare(due), q.probeRound(t)-q.probeRound(next)) < 0 {
+			next, due = t, at
+		}
+		if !t.notBefore.After(now) && q.budget.refusedKeys[t.key] == 0 {
+			break // No later call can be due before this one.
+		}
+	}
+	return next, due
+}
+
+// probeRound sends a request to the back of the probes after every second refusal. One refusal
+// does not, so the call that was cut off by the end of a window is the first to try the next.
+func (q *queue) probeRound(t *Ticket) int { return q.budget.refusedKeys[t.key] / 2 }
+
+// dueAt returns when t could be sent if no other call were waiting.
+func (q *queue) dueAt(now time.Time, t *Ticket) time.Time {
+	return later(later(q.budget.opensAt(now, t.key), q.ceiling.opensAt(now)), t.notBefore)
+}
+
+// estimate returns about how long t would wait. It is 0 only if t may go at once.
+func (q *queue) estimate(now time.Time, t *Ticket) time.Duration {
+	wait, ahead := q.dueAt(now, t).Sub(now), q.ahead(t)
+	if ahead == 0 {
+		return wait
+	}
+	perWindow := min(q.budget.limit, cmp.Or(q.ceiling.limit, unlimited))
+	return max(wait, 1) + time.Duration(ahead/perWindow)*window
+}
+
+// givesUpAt returns when t fails if nothing changes. That is MaxElapsed after the service began
+// to refuse every request, or t's own. Time in a queue that keeps moving is not counted.
+func (q *queue) givesUpAt(now time.Time, t *Ticket) time.Time {
+	allRefusedSince := later(t.joinedAt, cmp.Or(q.budget.refusedSince, now))
+	return earlier(allRefusedSince, cmp.Or(t.refusedSince, now)).Add(q.cfg.Retry.MaxElapsed)
+}
+
+// spend counts the request that t is about to send.
+func (q *queue) spend(now time.Time, t *Ticket) {
+	t.request = q.budget.spend(now, t.key)
+	q.ceiling.count(now, t.request.number)
+}
+
+// accepted learns from a response that is not a refusal, and returns what [Ticket.Done] does.
+func (q *queue) accepted(now time.Time, t *Ticket, resp *Response) (remaining int) {
+	headers := readLimitHeaders(resp.Header, q.limitHeader)
+	q.budget.accepted(now, t.request, headers)
+	q.accepts++
+	t.refusedSince = time.Time{}
+	for _, other := range q.waiting {
+		if t.givesHopeTo(other) {
+			other.refusedSince = time.Time{}
+		}
+	}
+	if remaining = min(headers.remaining, q.ceiling.remaining()); remaining == unlimited {
+		return -1
+	}
+	return remaining
+}
+
+// maxUnluckyRefusals is how often chance alone may have a call refused while others are accepted.
+// That happens when other processes take all but a few requests of each window.
+const maxUnluckyRefusals = 6
+
+// givesHopeTo reports whether the acceptance of t suggests that other will be accepted too. It
+// does if the queue is moving toward other, or if t has got past a refusal like other's.
+func (t *Ticket) givesHopeTo(other *Ticket) bool {
+	return t.place < other.place || t.wasRefused() && other.refusedAlone < maxUnluckyRefusals
+}
+
+func (t *Ticket) wasRefused() bool { return !t.notBefore.IsZero() }
+
+// refused learns from a refusal. If the service has accepted another request since it last
+// refused t, the fault may be t's own, and t gets a backoff of its own.
+func (q *queue) refused(now time.Time, t *Ticket, resp *Response) {
+	pause := q.pause(resp.RetryAfter)
+	q.budget.refused(now, t.request, readLimitHeaders(resp.Header, q.limitHeader), pause, q.cfg.Backoff)
+	if pause == 0 && t.wasRefused() && q.accepts > t.acceptedBefore {
+		t.refusedAlone++
+		pause = q.cfg.Backoff(t.refusedAlone)
+	}
+	t.refusedSince, t.acceptedBefore, t.notBefore = cmp.Or(t.refusedSince, t.request.sentAt), q.accepts, now.Add(pause)
+}
+
+// pause returns how long to obey a Retry-After for, or 0. If it asks for longer than any call
+// would wait, the pause is a window, so that an absurd value cannot stop the client.
+func (q *queue) pause(asked time.Duration) time.Duration {
+	switch {
+	case asked == 0:
+		return 0
+	case asked >= q.cfg.Retry.MaxElapsed:
+		return min(asked, window)
+	}
+	return max(asked, q.cfg.Retry.MinWait)
+}
+
+// ahead returns how many calls are waiting in front of t.
+func (q *queue) ahead(t *Ticket) int {
+	n, _ := slices.BinarySearchFunc(q.waiting, t.place, func(other *Ticket, place int) int { return other.place - place })
+	return n
+}
+
+func (q *queue) wakeHead() {
+	if len(q.waiting) > 0 {
+		q.waiting[0].wakeUp()
+	}
+}
+
+func (t *Ticket) wakeUp() {
+	select {
+	case t.wake <- struct{}{}:
+	default: // It has a wake-up pending.
+	}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
