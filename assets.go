@@ -1,6 +1,7 @@
 package ptaas
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,6 +101,13 @@ type AssetListOptions struct {
 	Sort AssetSort `url:"sort,omitempty"`
 }
 
+// normalized returns a copy with the type as the API spells it.
+func (o *AssetListOptions) normalized() AssetListOptions {
+	n := *cmp.Or(o, new(AssetListOptions))
+	n.AssetType = lowerCase(n.AssetType)
+	return n
+}
+
 // AssetParams describe an asset to create or update.
 type AssetParams struct {
 	// Title and AssetType are required, in an update too.
@@ -133,7 +141,7 @@ func (p AssetParams) body() (assetBody, error) {
 //
 // Route: GET /assets.
 func (s *AssetsService) List(options *AssetListOptions, opts ...CallOption) *Pager[Asset] {
-	return list[Asset](s.client, "/assets", options, opts)
+	return list[Asset](s.client, options.normalized(), opts, "/assets")
 }
 
 // Get returns one asset.
@@ -147,14 +155,16 @@ func (s *AssetsService) Get(ctx context.Context, id string, opts ...CallOption) 
 //
 // Route: POST /assets.
 func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...CallOption) (*Asset, error) {
-	return write[Asset](ctx, s.client.newRequest(opts, http.MethodPost, "/assets").withJSON(params.body()))
+	r := s.client.newRequest(opts, http.MethodPost, "/assets")
+	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
 }
 
 // Update changes an asset, and returns it.
 //
 // Route: PUT /assets/{asset_id}.
 func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
-	return write[Asset](ctx, s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).withJSON(params.body()))
+	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id)
+	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
 }
 
 // Delete removes an asset and its tags.

@@ -63,7 +63,6 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 // Route: POST /assets/{asset_id}/attachments.
 func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
-	r.collection = "attachments"
 	res := r.upload(ctx, fileName, content)
 	id, body := r.createdID(res), r.checkAccepted(res)
 	if id == "" && body.err == nil {

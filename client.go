@@ -77,8 +77,21 @@ func (c *Client) ForOrg(org *Org) *Client {
 // and errors. The path is escaped, lies under the base address, and may have a
 // query. The organization token is sent if the client has one.
 //
-// A body that is not nil is sent as JSON. If out is not nil, the answer is decoded
-// into it with no envelope removed; a 204, or a write's empty answer, leaves it alone.
+// A body that is not nil is sent as JSON. If out is not nil, the response is decoded
+// into it with no envelope removed. A 204, or an empty response to a write, leaves out alone.
+//
+// Your types are treated as encoding/json would treat them, with these exceptions. They also
+// apply to [NewPager] and [WithBodyField].
+//
+//   - In a body, invalid UTF-8 is an error, and the characters <, > and & are not escaped.
+//   - A field that does not fit is left at zero, and reported as a [*DecodeError].
+//   - Times are read in more layouts than RFC 3339, and are converted to UTC.
+//   - An int, float64 or bool may be in quotes. A string may be a number, or an array of one string.
+//   - Null sets a field to zero, also if it had a value before.
+//   - A Go array needs a JSON array of the same length, and bytes must be in base64.
+//   - The ",string" option does not remove the inner quotes of a string field.
+//   - A struct cannot be decoded if all its fields are unexported, or if an unexported one has a tag.
+//   - The methods MarshalJSONTo and UnmarshalJSONFrom of the JSON v2 package are honoured.
 func (c *Client) Do(ctx context.Context, method, path string, body, out any, opts ...CallOption) error {
 	r := c.newRawRequest(opts, strings.ToUpper(method), path)
 	if method == "" {

@@ -319,7 +319,6 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 func TestEveryEndpoint(t *testing.T) {
 	t.Parallel()
 	all := endpoints(t, nil, nil)
-	require.Len(t, all, 41)
 	for i, e := range all {
 		bubble(t, e.name, func(t *testing.T) {
 			srv := serve(t, e.answer)
@@ -366,7 +365,9 @@ func TestTheDocsListEveryEndpoint(t *testing.T) {
 	doc, err := os.ReadFile("docs/endpoints.md")
 	require.NoError(t, err)
 	table := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(string(doc), "ID")
-	for _, e := range endpoints(t, nil, nil) {
+	all := endpoints(t, nil, nil)
+	assert.Len(t, regexp.MustCompile("(?m)^\\| `[A-Z]+ /").FindAllString(table, -1), len(all))
+	for _, e := range all {
 		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\d\b`).ReplaceAllString(e.request, "/ID"), "?")
 		assert.Contains(t, table, "| `"+route+"` | `"+e.name+"` |")
 	}

@@ -3,11 +3,13 @@ package ptaas
 import (
 	"cmp"
 	"context"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,7 +40,6 @@ type request struct {
 	key         string // the idempotency key
 	id          string // of the object that an update or a delete is about
 	collection  string // the path segment before the id in the Location of a create
-	hasNoGet    bool   // the object cannot be fetched from there
 
 	json    []byte
 	form    *upload.Form
@@ -51,11 +52,12 @@ type request struct {
 // newRequest describes a call that is scoped to an organization. The ids fill the {name}
 // segments of pattern.
 func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) request {
-	path, err := route.Path(pattern, ids...)
-	r := c.describe(opts, method, path).refusedIf(err)
+	filled, err := route.Path(pattern, ids...)
+	r := c.describe(opts, method, filled).refusedIf(err)
 	r.pattern, r.orgRequired = pattern, true
-	r.collection, _, _ = strings.Cut(pattern[1:], "/")
-	if method != http.MethodPost && len(ids) > 0 {
+	if method == http.MethodPost {
+		r.collection = path.Base(pattern)
+	} else if len(ids) > 0 {
 		r.id = ids[len(ids)-1]
 	}
 	return r
@@ -91,12 +93,6 @@ func (r request) refusedIf(err error) request {
 // withQuery gives the request the query of an options struct, which may be nil.
 func (r request) withQuery(options any) request {
 	values, err := query.Values(options)
-	// The service's enums are in lower case, and another case would silently match nothing.
-	for _, name := range []string{"state", "severity", "asset_type", "testing_type"} {
-		if values.Has(name) {
-			values.Set(name, strings.ToLower(strings.TrimSpace(values.Get(name))))
-		}
-	}
 	r.query = values.Encode()
 	return r.refusedIf(err)
 }
@@ -137,12 +133,6 @@ func (r request) withBodyFields() request {
 // asRead marks a POST that changes nothing. It needs no key, and is retried as a GET is.
 func (r request) asRead() request {
 	r.write, r.key = false, ""
-	return r
-}
-
-// withoutGet marks a write of a resource that has no route to fetch it by.
-func (r request) withoutGet() request {
-	r.hasNoGet = true
 	return r
 }
 
@@ -228,7 +218,15 @@ var bodyOptions = json.JoinOptions(
 	jsonv1.ReportErrorsWithLegacySemantics(false),
 	jsontext.AllowInvalidUTF8(false),
 	jsontext.EscapeForHTML(false),
+	// On Go 1.26 the JSON module does not know the standard library's Number, only its own.
+	json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
+		return json.MarshalEncode(enc, jsonv1.Number(n), json.WithMarshalers(nil))
+	})),
 )
+
+// lowerCase spells an enum value as the service does. In a filter, another case would silently
+// match nothing.
+func lowerCase[S ~string](value S) S { return S(strings.ToLower(strings.TrimSpace(string(value)))) }
 
 func required[S ~string](field string, value S) error {
 	if strings.TrimSpace(string(value)) == "" {

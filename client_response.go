@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
+	"path"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -71,35 +71,48 @@ type identified[T any] interface {
 	resourceID() string
 }
 
-// write makes a call that creates or changes one resource, and returns it.
-func write[T any, P identified[T]](ctx context.Context, r request) (*T, error) {
+// objectRoute is the GET route of the object that a write creates or changes. The zero value is
+// for a resource that has none.
+type objectRoute struct {
+	pattern   string   // its last segment is the object's id
+	parentIDs []string // for the segments before that
+}
+
+func fetchedFrom(pattern string, parentIDs ...string) objectRoute {
+	return objectRoute{pattern, parentIDs}
+}
+
+// write makes a call that creates or changes one resource, and returns it. If the response does
+// not hold the object, write fetches it from its route.
+func write[T any, P identified[T]](ctx context.Context, r request, from objectRoute) (*T, error) {
+	if from.pattern != "" {
+		r.collection = path.Base(path.Dir(from.pattern))
+	}
 	res := r.send(ctx)
 	if !res.Accepted() {
 		return nil, r.finish(res, decoded{})
 	}
-	v, body := writtenObject[T, P](ctx, r, res)
+	v, body := writtenObject[T, P](ctx, r, res, from)
 	return v, r.finish(res, body)
 }
 
-// writtenObject returns the object of a write that was accepted. If the response does not
-// hold it, it is fetched.
-func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *send.Result) (*T, decoded) {
-	if body := r.checkAccepted(res); body.err != nil {
-		return nil, body
-	}
+// writtenObject returns the object of a write that was accepted.
+func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *send.Result, from objectRoute) (*T, decoded) {
 	v := new(T)
 	if body := decodeBody(r, res, decode.Resource[T], v); body.err == nil && P(v).resourceID() != "" {
 		body.id = P(v).resourceID()
 		return v, body
 	}
+	if body := r.checkAccepted(res); body.err != nil {
+		return nil, body
+	}
 	id := r.writtenID(res)
-	if id == "" || r.hasNoGet {
+	if id == "" || from.pattern == "" {
 		cause := cmp.Or(res.Err, errors.New("it holds neither the object nor a Location to fetch it from"))
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
 	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
-	pattern := fmt.Sprintf("/%s/{%s_id}", r.collection, strings.TrimSuffix(r.collection, "s")) // such as /assets/{asset_id}
-	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, pattern, id))
+	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, from.pattern, append(from.parentIDs, id)...))
 	return v, decoded{err: err}
 }
 

@@ -94,7 +94,7 @@ type EngagementListOptions struct {
 //
 // Route: GET /engagements.
 func (s *EngagementsService) List(options *EngagementListOptions, opts ...CallOption) *Pager[Engagement] {
-	return list[Engagement](s.client, "/engagements", options, opts)
+	return list[Engagement](s.client, options, opts, "/engagements")
 }
 
 // Get returns one engagement.

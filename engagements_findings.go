@@ -94,7 +94,7 @@ type EngagementFindingListOptions struct {
 //
 // Route: GET /engagement_findings.
 func (s *EngagementFindingsService) List(options *EngagementFindingListOptions, opts ...CallOption) *Pager[EngagementFinding] {
-	return list[EngagementFinding](s.client, "/engagement_findings", options, opts)
+	return list[EngagementFinding](s.client, options, opts, "/engagement_findings")
 }
 
 // Get returns one finding.

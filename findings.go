@@ -1,6 +1,7 @@
 package ptaas
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -134,18 +135,15 @@ type FindingListOptions struct {
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
 }
 
-// normalized returns a copy with the state as the API spells it, and with no zone offsets,
+// normalized returns a copy with the enums as the API spells them, and with no zone offsets,
 // whose "+" a proxy can turn into a space.
-func (o *FindingListOptions) normalized() *FindingListOptions {
-	if o == nil {
-		return nil
-	}
-	n := *o
-	n.State = n.State.normalized()
+func (o *FindingListOptions) normalized() FindingListOptions {
+	n := *cmp.Or(o, new(FindingListOptions))
+	n.State, n.Severity = lowerCase(n.State.normalized()), lowerCase(n.Severity)
 	for _, t := range []*time.Time{&n.CreatedAtGTE, &n.CreatedAtLTE, &n.UpdatedAtGTE, &n.UpdatedAtLTE} {
 		*t = t.UTC()
 	}
-	return &n
+	return n
 }
 
 // FindingGetOptions are the options of [FindingsService.Get].
@@ -157,7 +155,7 @@ type FindingGetOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
-	return list[Finding](s.client, "/findings", options.normalized(), opts)
+	return list[Finding](s.client, options.normalized(), opts, "/findings")
 }
 
 // Get returns one finding. The options may be nil.

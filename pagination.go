@@ -54,9 +54,10 @@ func NewPager[T any](client *Client, path string, query url.Values, opts ...Call
 	return newPager[T](r, opts)
 }
 
-// list is the body of a List method. The options are its struct of filters.
-func list[T any](client *Client, path string, options any, opts []CallOption) *Pager[T] {
-	return newPager[T](client.newRequest(nil, http.MethodGet, path).withQuery(options), opts)
+// list is the body of a List method. The options are its struct of filters, and the ids fill the
+// {name} segments of pattern.
+func list[T any](client *Client, options any, opts []CallOption, pattern string, ids ...string) *Pager[T] {
+	return newPager[T](client.newRequest(nil, http.MethodGet, pattern, ids...).withQuery(options), opts)
 }
 
 func newPager[T any](r request, opts []CallOption) *Pager[T] {

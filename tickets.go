@@ -131,7 +131,7 @@ func (s *TicketsService) Delete(ctx context.Context, id string, opts ...CallOpti
 }
 
 func writeTicket(ctx context.Context, r request) (*Ticket, error) {
-	t, err := write[Ticket](ctx, r.withoutGet())
+	t, err := write[Ticket](ctx, r, objectRoute{}) // No route gets a reference.
 	if t != nil {
 		t.adoptReferenceType()
 	}

@@ -117,7 +117,7 @@ func (p WebhookUpdateParams) secret() Secret {
 //
 // Route: GET /webhooks.
 func (s *WebhooksService) List(options *WebhookListOptions, opts ...CallOption) *Pager[Webhook] {
-	return list[Webhook](s.client, "/webhooks", options, opts)
+	return list[Webhook](s.client, options, opts, "/webhooks")
 }
 
 // Get returns one webhook.
@@ -134,7 +134,7 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
-	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.Secret))
+	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.Secret), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
 // Update changes the given fields of a webhook, and returns it.
@@ -142,7 +142,7 @@ func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams
 // Route: PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
-	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.secret()))
+	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.secret()), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
 // Delete removes a webhook.

@@ -1,54 +1,59 @@
 package ptaastest_test
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-var (
-	scopedV2 = []string{
-		"GET /assets", "POST /assets", "GET /assets/x", "PUT /assets/x", "DELETE /assets/x", "POST /assets/x/attachments",
-		"DELETE /assets/x/attachments/y", "POST /assets/x/logo", "GET /pentests", "POST /pentests", "GET /pentests/x", "PUT /pentests/x",
-		"DELETE /pentests/x", "GET /pentests/x/report", "POST /pentests/x/duplicate", "GET /findings", "GET /findings/x",
-		"GET /webhooks", "POST /webhooks", "GET /webhooks/x", "PATCH /webhooks/x", "DELETE /webhooks/x",
+var pathValue = regexp.MustCompile(`\{\w+\}`)
+
+// The client's tests compare its methods with the same page, so all three have the same routes.
+func TestTheDocsListTheRoutesOfTheFake(t *testing.T) {
+	doc, err := os.ReadFile("../docs/endpoints.md")
+	require.NoError(t, err)
+	var documented, served []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /[^`]*)` \\|").FindAllStringSubmatch(string(doc), -1) {
+		documented = append(documented, pathValue.ReplaceAllString(row[1], "x"))
 	}
-	scopedV1 = []string{"GET /assets", "GET /pentests", "GET /findings"}
-)
+	for _, route := range ptaastest.Routes() {
+		served = append(served, pathValue.ReplaceAllString(route.Pattern, "x"))
+	}
+	assert.ElementsMatch(t, served, documented)
+}
 
 func TestEveryRouteChecksItsHeaders(t *testing.T) {
 	a := start(t)
-	check := func(a api, line string) {
+	for _, route := range ptaastest.Routes() {
+		a, line, otherVersionsToken := a, pathValue.ReplaceAllString(route.Pattern, "x"), a.V1OrgToken()
+		if route.Version == 1 {
+			a, otherVersionsToken = a.v1(), a.OrgToken()
+		}
 		a.with("Authorization", "").want(401, line)
 		a.with("Authorization", "Bearer wrong").want(401, line)
 		a.with("Authorization", a.APIToken()).want(401, line)
 		for _, accept := range []string{"", "*/*", "text/html", "application/vnd.other.v2+json"} {
 			a.with("Accept", accept).want(406, line)
 		}
-	}
-	for _, line := range scopedV2 {
-		check(a, line)
-		a.with("X-Org-Token", "").want(401, line)
-		a.with("X-Org-Token", a.V1OrgToken()).want(401, line)
+		switch {
+		case !regexp.MustCompile("/orgs|/events|/tokens").MatchString(line):
+			a.with("X-Org-Token", "").want(401, line)
+			a.with("X-Org-Token", otherVersionsToken).want(401, line)
+		case strings.HasPrefix(line, "GET"):
+			a.with("X-Org-Token", "").want(200, line)
+		}
 		if strings.Contains(line, "/x") {
 			a.want(404, line)
 		}
 	}
-	for _, line := range scopedV1 {
-		check(a.v1(), line)
-		a.v1().with("X-Org-Token", a.OrgToken()).want(401, line)
-	}
-	for _, line := range []string{"GET /orgs", "GET /events", "GET /tokens"} {
-		check(a.v1(), line)
-		a.v1().with("X-Org-Token", "").want(200, line)
-	}
-	check(a.v1(), "POST /tokens/x/refresh")
-	check(a, "GET /orgs")
 	a.with("X-Org-Token", "", "Accept", "text/html, "+typeV2+"; q=0.9").want(200, "GET /orgs")
 }
 

@@ -29,7 +29,7 @@ var common = json.JoinOptions(
 )
 
 var (
-	strict  = json.JoinOptions(common, json.WithUnmarshalers(json.UnmarshalFromFunc(readTime)))
+	strict  = json.JoinOptions(common, json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(readTime), json.UnmarshalFromFunc(readNumber))))
 	lenient = json.JoinOptions(common, json.WithUnmarshalers(lenientReaders))
 )
 

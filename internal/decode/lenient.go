@@ -1,6 +1,7 @@
 package decode
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"math"
 	"strconv"
@@ -9,12 +10,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // lenientReaders accept other spellings of a value, where there is no doubt
 // about what they mean.
 var lenientReaders = json.JoinUnmarshalers(
 	json.UnmarshalFromFunc(readTime),
+	json.UnmarshalFromFunc(readNumber),
 	json.UnmarshalFromFunc(readString),
 	scalar(parseInt),
 	scalar(parseFloat),
@@ -101,6 +104,11 @@ func readString(dec *jsontext.Decoder, out *string) error {
 		return nil
 	}
 	return errUseDefault
+}
+
+// readNumber reads the standard library's Number, which on Go 1.26 the JSON module does not know.
+func readNumber(dec *jsontext.Decoder, out *stdjson.Number) error {
+	return json.UnmarshalDecode(dec, (*jsonv1.Number)(out), json.WithUnmarshalers(nil))
 }
 
 // readTime reads a timestamp into UTC, so that every spelling of one instant

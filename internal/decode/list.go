@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -109,14 +108,14 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 		return nil, err
 	}
 	var items []Item[T]
-	depth, readClean, hasZone := dec.StackDepth(), cleanReader[T](), shapeOf[T]().hasZone
+	depth, shape := dec.StackDepth(), shapeOf[T]()
 	for dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
 		}
 		start := dec.InputOffset()
-		value, err := readClean(dec)
-		if value != nil && (hasZone == nil || !hasZone(reflect.ValueOf(value).Elem())) {
+		value, err := readCleanItem[T](dec, shape)
+		if value != nil {
 			items = append(items, Item[T]{Value: value})
 			continue
 		}
@@ -139,35 +138,21 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 	return items, err
 }
 
-// cleanReader returns a function that reads one item of a list in a strict pass. That
-// returns nil for an item that needs a lenient one.
-func cleanReader[T any]() func(*jsontext.Decoder) (*T, error) {
-	shape := shapeOf[T]()
-	if shape.extra == nil {
-		return func(dec *jsontext.Decoder) (*T, error) {
-			resource, webURL, err := readEntry[T](dec)
-			if resource != nil && webURL != "" {
-				setField(resource, shape.webURL, webURL)
-			}
-			return resource, err
-		}
+// readCleanItem reads one item of a list in a strict pass. It returns nil for an item that
+// needs a lenient one.
+func readCleanItem[T any](dec *jsontext.Decoder, s *shape) (*T, error) {
+	if s.extra == nil {
+		e, err := readEntry[T](dec)
+		return plainResource(s, e), err
 	}
-	return func(dec *jsontext.Decoder) (*T, error) {
-		resource, webURL, err := readEntry[withUnknown[T]](dec)
-		if resource == nil {
-			return nil, err
-		}
-		return resource.finish(shape, webURL), nil
-	}
+	e, err := readEntry[withUnknown[T]](dec)
+	return resourceWithExtra(s, e), err
 }
 
-func readEntry[R any](dec *jsontext.Decoder) (resource *R, webURL string, err error) {
-	var entry struct {
-		Resource *R    `json:"resource"`
-		Links    links `json:"links"`
+func readEntry[R any](dec *jsontext.Decoder) (entry[R], error) {
+	var e entry[R]
+	if err := json.UnmarshalDecode(dec, &e); err != nil {
+		return entry[R]{}, err
 	}
-	if err := json.UnmarshalDecode(dec, &entry); err != nil {
-		return nil, "", err
-	}
-	return entry.Resource, entry.Links.UI.URL, nil
+	return e, nil
 }

@@ -51,6 +51,10 @@ func IsFailure(data []byte) bool {
 
 // Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
 func Resource[T any](data []byte, out *T) ([]Fault, error) {
+	if resource := readCleanResource[T](trim(data)); resource != nil {
+		*out = *resource
+		return nil, nil
+	}
 	var outer, inner envelope
 	if _, err := Value(data, &outer); err != nil {
 		return nil, err
@@ -59,6 +63,56 @@ func Resource[T any](data []byte, out *T) ([]Fault, error) {
 		return unwrap(outer.Data, out)
 	}
 	return unwrap(trim(data), out)
+}
+
+// readCleanResource reads a wrapped resource in one strict pass. It returns nil for a body that
+// needs a lenient one.
+func readCleanResource[T any](data []byte) *T {
+	shape := shapeOf[T]()
+	if shape.extra == nil {
+		return plainResource(shape, readWrapped[T](data))
+	}
+	return resourceWithExtra(shape, readWrapped[withUnknown[T]](data))
+}
+
+func readWrapped[R any](data []byte) entry[R] {
+	var body struct {
+		Data     *entry[R] `json:"data"`
+		Resource *R        `json:"resource"`
+		Links    links     `json:"links"`
+	}
+	switch {
+	case json.Unmarshal(data, &body, common) != nil:
+		return entry[R]{}
+	case body.Data != nil:
+		return *body.Data
+	}
+	return entry[R]{body.Resource, body.Links}
+}
+
+// entry is a resource and the links that stand beside it.
+type entry[R any] struct {
+	Resource *R    `json:"resource"`
+	Links    links `json:"links"`
+}
+
+// plainResource returns the resource that a strict pass read, or nil if it needs a lenient one.
+func plainResource[T any](s *shape, e entry[T]) *T {
+	if e.Resource == nil || s.needsLenientPass(e.Resource) {
+		return nil
+	}
+	if e.Links.UI.URL != "" {
+		setField(e.Resource, s.webURL, e.Links.UI.URL)
+	}
+	return e.Resource
+}
+
+// resourceWithExtra is plainResource for a type that keeps unknown fields.
+func resourceWithExtra[T any](s *shape, e entry[withUnknown[T]]) *T {
+	if e.Resource == nil || s.needsLenientPass(&e.Resource.Known) {
+		return nil
+	}
+	return e.Resource.finish(s, e.Links.UI.URL)
 }
 
 // unwrap reads {"resource":…,"links":…}, or a bare object.

@@ -42,6 +42,11 @@ func newShape(t reflect.Type) *shape {
 	return s
 }
 
+// needsLenientPass reports whether a strict pass left something in a resource to be corrected.
+func (s *shape) needsLenientPass(resource any) bool {
+	return s.hasZone != nil && s.hasZone(reflect.ValueOf(resource).Elem())
+}
+
 func isOurExtra(field reflect.StructField) bool {
 	return field.Type == reflect.TypeFor[map[string]stdjson.RawMessage]() && field.Tag == `json:"extra,omitempty"`
 }

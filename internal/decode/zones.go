@@ -1,13 +1,14 @@
 package decode
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"time"
 )
 
 // Times must come out in UTC. A custom unmarshaler could convert them, but it slows a list
-// down, because the JSON package consults it for every value. So a list's strict pass leaves
+// down, because the JSON package consults it for every value. So the strict pass leaves
 // each time in the zone that it was written in. The service writes UTC, so this file only has
 // to notice a time that is in another zone. That item is then read again by the lenient pass.
 
@@ -26,6 +27,8 @@ func newZoneCheck(t reflect.Type, outer ...reflect.Type) zoneCheck {
 			at, _ := reflect.TypeAssert[time.Time](v)
 			return at.Location() != time.UTC
 		}
+	case t == reflect.TypeFor[json.Number](): // On Go 1.26, only the lenient pass checks that it is a number.
+		return func(v reflect.Value) bool { return !v.IsZero() }
 	case kind == reflect.Struct:
 		return fieldsCheck(t, outer)
 	case kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map || kind == reflect.Pointer:
