@@ -127,7 +127,7 @@ func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
 		return
 	}
 	// If one other request was refused, that was about itself, and no window need have begun.
-	wasProbe := b.closed && (!b.refusedOnlyAnother(r.key) || b.remaining == 0)
+	wasProbe := b.closed && !b.refusedOnlyAnother(r.key)
 	if wasProbe && len(b.refusedKeys) > 0 && h.remaining != unlimited {
 		b.heldUntil = now.Add(quickProbe)
 	}
@@ -205,7 +205,7 @@ func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff tim
 
 // noResponse lets another request probe at once, if this one was a probe.
 func (b *budget) noResponse(now time.Time, r request) {
-	if b.closed && r.number >= b.validSince && !b.refusedOnlyAnother(r.key) {
+	if b.closed && r.number >= b.validSince {
 		b.probeAt = now
 	}
 }

@@ -109,6 +109,11 @@ func TestWhenTheBudgetOpens(t *testing.T) {
 			s.no(0, keyA, 0)
 			s.no(0, keyB, 0)
 		}, 0, 10, 1},
+		"for one other request a second": {func(s *story) {
+			s.no(0, keyA, 0)
+			s.no(0, keyB, 0)
+			s.send(1, keyC+1)
+		}, 1, 10, 2},
 		"not for others, after two get a Retry-After": {func(s *story) {
 			s.refuse(0, s.send(0, keyA), 0, 30*time.Second)
 			s.refuse(0, s.send(0, keyB), 0, 30*time.Second)

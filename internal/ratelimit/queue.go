@@ -30,8 +30,8 @@ type queue struct {
 func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 	t.wake = make(chan struct{}, 1)
 	q.waiting = slices.Insert(q.waiting, q.ahead(t), t)
-	if q.budget.closed || q.waiting[0].wasRefused() { // t may be due before the head's timer.
-		q.wakeHead()
+	if q.waiting[0] != t {
+		q.wakeHead() // t may be due before the head's timer.
 	}
 	defer func() {
 		at := q.ahead(t)

@@ -54,6 +54,18 @@ func TestOneRefusedRequestHoldsUpNoOther(t *testing.T) {
 			}
 		}
 	}
+	bubble(t, "just after a second path is refused", func(t *testing.T) {
+		client := refusing(t, &limiter{silent: true}, http.Header{})
+		var calls sync.WaitGroup
+		calls.Go(func() { assert.Error(t, errOf(client.Assets.Get(t.Context(), "as_bad1"))) })
+		<-time.After(70 * time.Second)
+		calls.Go(func() { assert.Error(t, errOf(client.Assets.Get(t.Context(), "as_bad2"))) })
+		<-time.After(300 * time.Millisecond)
+		_, took, err := timedGet(t.Context(), client)
+		require.NoError(t, err)
+		assert.Less(t, took, 2*time.Second)
+		calls.Wait()
+	})
 	bubble(t, "several paths and an organization", func(t *testing.T) {
 		client := refusing(t, &limiter{}, http.Header{"X-Rate-Limit-Remaining": {"0"}})
 		var calls sync.WaitGroup
