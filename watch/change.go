@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"log/slog"
+	"strconv"
 
 	"github.com/ptaas/ptaas"
 )
@@ -12,21 +13,46 @@ type Kind string
 
 // The kinds of change.
 const (
-	Added   Kind = "added" // the function has not accepted this finding before
+	Added   Kind = "added" // the handler has not accepted this finding before
 	Updated Kind = "updated"
 	Deleted Kind = "deleted"
 )
 
-// Change tells of one finding. Changes share their Org, Asset and Pentest, so do not modify those.
+// Source is which of the service's three kinds of finding a change is about.
+type Source int
+
+// The sources of findings. Their numbers are stored, and never change.
+const (
+	SourcePentest    Source = iota
+	SourceEngagement        // a code review or a risk assessment
+	SourceDAST              // the scanner
+)
+
+// String returns "pentest", "engagement" or "dast".
+func (s Source) String() string {
+	switch s {
+	case SourcePentest:
+		return "pentest"
+	case SourceEngagement:
+		return "engagement"
+	case SourceDAST:
+		return "dast"
+	}
+	return "source " + strconv.Itoa(int(s))
+}
+
+// Change describes what happened to one finding. Changes share their Org, Asset and Pentest, so do not modify those.
 type Change struct {
 	Kind Kind
-	Org  *ptaas.Org
+	// Source is the kind of finding. A deletion has it too.
+	Source Source
+	Org    *ptaas.Org
 	// ID is the finding's.
 	ID string
 	// Finding is nil when it was deleted. Its text has image tokens, which do not change from
 	// one read to the next. See [ptaas.Finding.ReplaceImageTokens].
 	Finding *ptaas.Finding
-	// PreviousState is the state in the last change that the function accepted, or empty.
+	// PreviousState is the state in the last change that the handler accepted, or empty.
 	PreviousState ptaas.FindingState
 	// Asset and Pentest are the finding's. They are nil if it was deleted, or they cannot be had.
 	Asset   *ptaas.Asset
@@ -34,7 +60,9 @@ type Change struct {
 	// RootID is the id of the first finding in this one's carry-over chain, and so names the
 	// vulnerability. It never changes, even if that finding is deleted. Key tickets by it.
 	RootID string
-	// Superseded is true if the finding was carried over, so that a later one stands for it.
+	// Superseded is true if another finding with the same RootID stands for the vulnerability, so
+	// this change should leave the ticket alone. That is a copy in a later pentest or, when a copy
+	// is deleted, its original.
 	Superseded bool
 }
 

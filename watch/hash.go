@@ -7,49 +7,36 @@ import (
 	"encoding/json"
 	"fmt"
 	stdhash "hash"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas"
 )
 
-// hash tells two versions of a finding apart. It leaves out the URLs, which can differ from
-// one read to the next.
+// hash tells two versions of a finding apart. It leaves out what can differ from one read to the
+// next with no edit: URLs, the order of a list, a field that is null, and EPSS scores.
 //
-// It is stored, so it must stay the same in every release, or every finding would come again.
-// That is why it names each field. If a member of Extra gets a field of its own, put it back
-// among the members here.
+// It is stored, so it must stay the same in every release, or every finding would be delivered
+// again. That is why it names each field. If something in Extra gets a field of its own, put it
+// back among the extra fields here.
 func hash(f *ptaas.Finding) string {
 	h := hasher{sha256.New()}
-	h.add("finding", f.ID, f.Tag, f.Title, f.Description, f.TypeCategory, string(f.Severity), string(f.State),
-		f.ProofOfConcept, f.SeverityJustification, f.SuggestedFix, f.Prerequisites, f.HTTPRequest,
-		f.PentestID, f.AssetID, f.RefKey, f.PredecessorID, f.SuccessorID,
-		strconv.Itoa(f.Impact), strconv.Itoa(f.Likelihood), instant(f.CreatedAt), instant(f.UpdatedAt))
-	h.add("targets", f.AffectedTargets...)
-	for _, label := range f.Labels {
-		h.add("label", label.Name)
-	}
-	for _, e := range f.Log {
-		h.add("log", string(e.Action), strconv.Itoa(e.Value.Number), string(e.Value.State), instant(e.Timestamp))
-	}
-	for _, a := range f.Attachments {
-		h.add("attachment", a.ID, a.FileName)
-	}
-	for _, c := range f.CVSSs {
-		h.add("cvss", strconv.FormatFloat(c.Score, 'g', -1, 64), c.Severity, c.Vector, c.Version)
-	}
-	for _, c := range f.CWEs {
-		h.add("cwe", strconv.Itoa(c.ID), c.Name)
-	}
-	for _, c := range f.CVEs {
-		h.add("cve", c.ID, canonical(c.ThreatIntel))
-	}
-	for _, name := range slices.Sorted(maps.Keys(f.Extra)) {
-		h.add("member", name, canonical(f.Extra[name]))
-	}
-	return hex.EncodeToString(h.Sum(nil)[:12])
+	h.addPlainFields(f)
+	addSet(h, "targets", f.AffectedTargets, func(target string) []string { return []string{target} })
+	addSet(h, "labels", f.Labels, func(l ptaas.Label) []string { return []string{l.Name} })
+	addSet(h, "log", f.Log, func(e ptaas.LogEntry) []string {
+		return []string{string(e.Action), strconv.Itoa(e.Value.Number), string(e.Value.State), instant(e.Timestamp)}
+	})
+	addSet(h, "attachments", f.Attachments, func(a ptaas.Attachment) []string { return []string{a.ID, a.FileName} })
+	addSet(h, "cvsss", f.CVSSs, func(c ptaas.CVSS) []string {
+		return []string{strconv.FormatFloat(c.Score, 'g', -1, 64), c.Severity, c.Vector, c.Version}
+	})
+	addSet(h, "cwes", f.CWEs, func(c ptaas.CWE) []string { return []string{strconv.Itoa(c.ID), c.Name} })
+	addSet(h, "cves", f.CVEs, func(c ptaas.CVE) []string { return []string{c.ID, encode(essence(parseJSON(c.ThreatIntel)))} })
+	h.addExtra(f.Extra)
+	return h.text()
 }
 
 type hasher struct{ stdhash.Hash }
@@ -62,14 +49,69 @@ func (h hasher) add(kind string, values ...string) {
 	}
 }
 
+func (h hasher) addPlainFields(f *ptaas.Finding) {
+	h.add("finding", f.ID, f.Tag, f.Title, f.Description, f.TypeCategory, string(f.Severity), string(f.State),
+		f.ProofOfConcept, f.SeverityJustification, f.SuggestedFix, f.Prerequisites, f.HTTPRequest,
+		f.PentestID, f.AssetID, f.RefKey, f.PredecessorID, f.SuccessorID,
+		strconv.Itoa(f.Impact), strconv.Itoa(f.Likelihood), instant(f.CreatedAt), instant(f.UpdatedAt))
+}
+
+// addSet adds the items of a list in an order that does not depend on the list's.
+func addSet[T any](h hasher, kind string, items []T, fields func(T) []string) {
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = fields(item)
+	}
+	slices.SortFunc(rows, slices.Compare)
+	for _, row := range rows {
+		h.add(kind, row...)
+	}
+}
+
+func (h hasher) addExtra(extra map[string]json.RawMessage) {
+	fields := make(map[string]any, len(extra))
+	for name, raw := range extra {
+		fields[name] = parseJSON(raw)
+	}
+	h.add("extra", encode(essence(fields)))
+}
+
+func (h hasher) text() string { return hex.EncodeToString(h.Sum(nil)[:12]) }
+
 func instant(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-// canonical returns JSON with its members sorted and its spacing dropped.
-func canonical(raw json.RawMessage) string {
-	var value any
+// parseJSON reads a value whose shape is not documented. An empty one is null.
+func parseJSON(raw json.RawMessage) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value)     // It fails only if raw is empty, which counts as null.
-	text, _ := json.Marshal(value) // What was decoded can be encoded.
-	return string(text)
+	_ = decoder.Decode(&value) // It fails only if raw is empty.
+	return value
+}
+
+// essence sorts the arrays in a JSON value, and drops its null fields and EPSS scores. An object
+// that has nothing left is null.
+func essence(value any) any {
+	switch value := value.(type) {
+	case []any:
+		items := make([]json.RawMessage, len(value))
+		for i, item := range value {
+			items[i] = json.RawMessage(encode(essence(item)))
+		}
+		slices.SortFunc(items, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
+		return items
+	case map[string]any:
+		for name, field := range value {
+			if value[name] = essence(field); value[name] == nil || isEPSS(name) {
+				delete(value, name)
+			}
+		}
+		if len(value) == 0 {
+			return nil
+		}
+	}
+	return value
+}
+
+func isEPSS(name string) bool {
+	return strings.HasSuffix(name, "epss_score") || strings.HasSuffix(name, "epss_percentile")
 }

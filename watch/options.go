@@ -15,6 +15,7 @@ type Option func(*config)
 type config struct {
 	orgs                    func(*ptaas.Org) bool
 	interval, fullPassEvery time.Duration
+	handlerTimeout          time.Duration
 	massDeletions           bool
 	logger                  *slog.Logger
 	onError                 func(error)
@@ -24,27 +25,35 @@ type config struct {
 // every one that the API token sees.
 func WithOrgs(include func(*ptaas.Org) bool) Option { return func(c *config) { c.orgs = include } }
 
-// WithInterval sets how long [Watcher.Run] waits between passes. The default is 5 minutes.
+// WithInterval sets how long [Watcher.Run] waits between two passes over an organization. The
+// default is 5 minutes. With an interval under a minute, Run no longer paces its requests.
 func WithInterval(interval time.Duration) Option { return func(c *config) { c.interval = interval } }
 
-// WithFullPassEvery sets how often a pass reads every finding, by the service's clock. The
+// WithFullPassEvery sets how often an audit reads every finding, by the service's clock. The
 // default is 24 hours.
 func WithFullPassEvery(period time.Duration) Option {
 	return func(c *config) { c.fullPassEvery = period }
 }
 
-// WithMassDeletions reports deletions however many they are. See [ErrMassDeletion].
+// WithHandlerTimeout ends the context of each call of the handler after timeout. The default is
+// 10 minutes. A handler that ignores its context blocks every other change, and [Status] says so.
+func WithHandlerTimeout(timeout time.Duration) Option {
+	return func(c *config) { c.handlerTimeout = timeout }
+}
+
+// WithMassDeletions delivers deletions however many they are. See [ErrMassDeletion].
 func WithMassDeletions() Option { return func(c *config) { c.massDeletions = true } }
 
 // WithLogger logs the errors of [Watcher.Run], and warns of findings, assets and pentests
 // that are out of reach. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
-// WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined.
+// WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined. Its calls
+// never overlap each other, or a call of the handler.
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour}
+	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c)
@@ -54,8 +63,13 @@ func newConfig(opts []Option) (config, error) {
 	switch {
 	case c.interval <= 0:
 		return c, errors.New("watch: WithInterval: must be positive")
+	case c.handlerTimeout <= 0:
+		return c, errors.New("watch: WithHandlerTimeout: must be positive")
 	case c.fullPassEvery <= 0:
 		return c, errors.New("watch: WithFullPassEvery: must be positive")
 	}
 	return c, nil
 }
+
+// watches reports whether the options include the findings of a source.
+func (c *config) watches(source Source) bool { return source == SourcePentest }

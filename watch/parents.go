@@ -1,57 +1,114 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/ptaas/ptaas"
 )
 
-// parents are an organization's assets and pentests. A pass lists them when it first has a
-// finding to hand over.
-type parents struct {
-	assets   map[string]*ptaas.Asset
-	pentests map[string]*ptaas.Pentest
-	// listedAt is how many findings the pass had met by then. One that it meets later may be
-	// of a pentest that is newer than the list.
-	listedAt int
-	lists    int
+// catalog is an organization's assets or its pentests. A pass lists them when it first needs one.
+type catalog[T any] struct {
+	name  string
+	pager *ptaas.Pager[T]
+	idOf  func(*T) string
+
+	items     map[string]*T
+	isListed  bool
+	forbidden bool  // the token may not read the list, which is no error
+	err       error // why the list is not complete
+	// mayBeStale is true if findings have been read since the list, so one may have a newer parent.
+	mayBeStale bool
+	absent     map[string]bool // ids that were looked for in a fresh list, and were not there
 }
 
-// maxLists bounds how often a pass lists the parents, because some are missing for good.
-const maxLists = 2
-
-// parentsOf returns a finding's asset and pentest. Either is nil if it cannot be had.
-func (p *orgPass) parentsOf(ctx context.Context, f *ptaas.Finding) (*ptaas.Asset, *ptaas.Pentest) {
-	mayBeNew := p.parents.pentests[f.PentestID] == nil && len(p.met) > p.parents.listedAt
-	if p.parents.lists == 0 || mayBeNew && p.parents.lists < maxLists {
-		p.listParents(ctx)
-	}
-	pentest, assetID := p.parents.pentests[f.PentestID], f.AssetID
-	if assetID == "" && pentest != nil {
-		assetID = pentest.AssetID
-	}
-	return p.parents.assets[assetID], pentest
+func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string) catalog[T] {
+	return catalog[T]{name: name, pager: pager, idOf: idOf, absent: map[string]bool{}}
 }
 
-func (p *orgPass) listParents(ctx context.Context) {
-	assets, assetsErr := byID(ctx, p.client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID })
-	pentests, pentestsErr := byID(ctx, p.client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID })
-	p.parents = parents{assets: assets, pentests: pentests, listedAt: len(p.met), lists: p.parents.lists + 1}
-	if err := errors.Join(assetsErr, pentestsErr); err != nil {
-		p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.org.ID, "error", err)
-	}
-}
-
-// byID returns as much of a list as can be read.
-func byID[T any](ctx context.Context, pager *ptaas.Pager[T], id func(*T) string) (map[string]*T, error) {
-	var errs []error
-	items := map[string]*T{}
-	for item, err := range pager.All(ctx) {
-		if item != nil && id(item) != "" {
-			items[id(item)] = item
+// list reads as much of the list as can be had, and notes an error among the pass's problems.
+func (c *catalog[T]) list(ctx context.Context, p *pass) {
+	p.pace(ctx)
+	readCtx, timer := newReadTimer(ctx)
+	defer timer.end()
+	failedBefore := c.err != nil
+	c.items, c.isListed, c.mayBeStale, c.forbidden, c.err = map[string]*T{}, true, false, false, nil
+	for item, err := range c.pager.All(readCtx) {
+		switch {
+		case item != nil:
+			c.items[c.idOf(item)] = item
+		case isOutOfReach(err) && len(c.items) == 0:
+			c.forbidden = true
+		default:
+			c.err = err
 		}
-		errs = append(errs, err)
+		if err != nil && c.err == nil {
+			p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.org.ID, "error", err)
+		}
 	}
-	return items, errors.Join(errs...)
+	delete(c.items, "")
+	if c.err != nil && !failedBefore {
+		_ = p.failStep(ctx, "listing the "+c.name, c.err) // The caller sees for itself that ctx has ended.
+	}
+}
+
+// find returns the item with an id, or nil. It reports whether that is nil because the list failed.
+func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, failed bool) {
+	if id == "" {
+		return nil, false
+	}
+	if !c.isListed || c.mayBeStale && c.lacks(id) && !c.absent[id] {
+		c.list(ctx, p)
+	}
+	if c.items[id] == nil {
+		c.absent[id] = true
+	}
+	return c.items[id], c.items[id] == nil && c.err != nil
+}
+
+// lacks reports whether the whole list was read, and did not have the id.
+func (c *catalog[T]) lacks(id string) bool { return c.isComplete() && c.items[id] == nil }
+
+func (c *catalog[T]) isComplete() bool { return c.isListed && c.err == nil && !c.forbidden }
+
+// listPentests lists the pentests afresh, and notes which of them have begun.
+func (p *pass) listPentests(ctx context.Context) error {
+	p.pentests.list(ctx, p)
+	p.records.notePentests(p.pentests.items)
+	return errors.Join(p.pentests.err, ctx.Err())
+}
+
+// addParents gives a change its asset and pentest, and reports which it lacks because a list failed.
+func (p *pass) addParents(ctx context.Context, c *Change) (lacksAsset, lacksPentest bool) {
+	c.Pentest, lacksPentest = p.pentests.find(ctx, p, c.Finding.PentestID)
+	assetID := c.Finding.AssetID
+	if c.Pentest != nil {
+		assetID = cmp.Or(assetID, c.Pentest.AssetID)
+		p.records.notePentest(c.ID, c.Pentest)
+	}
+	c.Asset, lacksAsset = p.assets.find(ctx, p, assetID)
+	return lacksAsset, lacksPentest
+}
+
+// resendWithParents is the step that has findings delivered again once the list that failed for
+// them can be read.
+func (p *pass) resendWithParents(ctx context.Context) error {
+	s := p.records
+	if !p.assets.isListed && s.count(func(r record) bool { return r.LacksAsset }) > 0 {
+		p.assets.list(ctx, p)
+	}
+	if !p.pentests.isListed && s.count(func(r record) bool { return r.LacksPentest }) > 0 {
+		p.pentests.list(ctx, p)
+	}
+	for _, id := range s.idsWhere(func(_ string, r record) bool { return r.LacksAsset || r.LacksPentest }) {
+		if r := s.byID[id]; r.LacksAsset && p.assets.isComplete() || r.LacksPentest && p.pentests.isComplete() {
+			s.resend(id)
+		}
+		s.update(id, func(r *record) {
+			r.LacksAsset = r.LacksAsset && p.assets.err != nil
+			r.LacksPentest = r.LacksPentest && p.pentests.err != nil
+		})
+	}
+	return ctx.Err()
 }

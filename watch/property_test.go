@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +24,8 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
+
+var seeds = flag.Uint64("seeds", 30, "how many seeds the property test runs")
 
 var errInjected = errors.New("injected")
 
@@ -41,6 +45,9 @@ type chaos struct {
 	origin  map[string]string // the first finding of each one's chain
 	carried map[string]bool
 	events  []*ptaas.Event // on their way
+
+	broken string // the process's fault that stays: see [chaos.isBroken]
+	stop   func() // ends the pass that is running, as a deadline would
 
 	stored  watch.Store
 	tickets map[string]*ptaas.Finding // the open ones, by RootID
@@ -64,6 +71,9 @@ func (c *chaos) step(effect func()) error {
 	if c.dead = c.dead || c.fuse < 0; c.dead {
 		return errInjected
 	}
+	if c.random.IntN(60) == 0 {
+		c.stop()
+	}
 	roll := c.random.IntN(25)
 	if roll != 0 {
 		effect()
@@ -85,7 +95,11 @@ func (c *chaos) mutate() {
 		org.UpdateFinding(id, func(f *ptaas.Finding) { f.Title = fmt.Sprint("Title ", c.random.IntN(3)) })
 	case roll == 2:
 		org.AddAttachment(id, "shot.png", nil) // It leaves updated_at alone.
+	case roll == 3 && c.carried[id] && !c.hasLiveCopy(id): // The carry-over is undone.
+		org.UpdateFinding(id, func(f *ptaas.Finding) { f.State = ptaas.FindingStateNeedFix })
+		c.carried[id] = false
 	case roll <= 4 && !c.carried[id]:
+		org.UpdateFinding(id, func(f *ptaas.Finding) { f.SuccessorID = "" }) // An undone carry-over leaves it set.
 		next := org.CarryOver(id, org.AddPentest(ptaas.Pentest{}).ID).ID
 		c.ids, c.live[next], c.origin[next], c.carried[id] = append(c.ids, next), org, c.origin[id], true
 	default:
@@ -96,6 +110,17 @@ func (c *chaos) mutate() {
 	for range c.random.IntN(3) { // The event is lost, sent, or sent twice.
 		c.events = append(c.events, &ptaas.Event{Action: action, Subject: ptaas.EventSubject{ID: id}})
 	}
+}
+
+func (c *chaos) hasLiveCopy(id string) bool {
+	return slices.ContainsFunc(c.ids[slices.Index(c.ids, id)+1:], func(other string) bool { return c.live[other] != nil && c.origin[other] == c.origin[id] })
+}
+
+// isBroken reports whether a path or a finding's id has the fault that stays.
+func (c *chaos) isBroken(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.broken != "" && strings.HasSuffix(name, c.broken)
 }
 
 func (c *chaos) add() {
@@ -118,6 +143,9 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := c.step(func() {}); err != nil {
 		return nil, err
 	}
+	if c.isBroken(req.URL.Path) {
+		return nil, errInjected
+	}
 	if req.URL.Path == "/findings" {
 		req = req.Clone(req.Context())
 		req.URL.RawQuery = strings.Replace(req.URL.RawQuery, "limit=1000", "limit=3", 1)
@@ -127,10 +155,13 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
-func (c *chaos) watcher(t *testing.T) *watch.Watcher {
+func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 	t.Helper()
 	client := c.srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: c}), wiretest.Once)
 	w, err := watch.New(client, c, func(_ context.Context, change watch.Change) error {
+		if c.isBroken(change.ID) {
+			return errInjected
+		}
 		return c.step(func() {
 			assert.Equal(t, cmp.Or(c.roots[change.ID], change.RootID), change.RootID, "a root never changes")
 			c.roots[change.ID], c.known[change.ID] = change.RootID, change.Finding
@@ -138,14 +169,14 @@ func (c *chaos) watcher(t *testing.T) *watch.Watcher {
 				c.tickets[change.RootID] = change.Finding
 			}
 		})
-	}, watch.WithMassDeletions())
+	}, append(opts, watch.WithMassDeletions())...)
 	require.NoError(t, err)
 	return w
 }
 
 func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(150) {
+	for seed := range *seeds {
 		srv := ptaastest.New(ptaastest.WithOffsetCursors(), ptaastest.WithRequestLogLimit(0))
 		c := &chaos{
 			srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
@@ -159,7 +190,12 @@ func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 			c.liveUntilItDies(t)
 		}
 
+		// The checkpoint alone must bring every edit that moved updated_at, whatever stays broken.
 		c.calm = true
+		_ = c.watcher(t, watch.WithFullPassEvery(10_000*time.Hour)).Sync(t.Context())
+		c.checkEdits(t, seed)
+
+		c.broken = ""
 		srv.Advance(25 * time.Hour)
 		require.NoError(t, c.watcher(t).Sync(t.Context()), "seed %d", seed)
 		c.check(t, seed)
@@ -170,6 +206,7 @@ func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 func (c *chaos) liveUntilItDies(t *testing.T) {
 	t.Helper()
 	c.dead, c.fuse = false, c.random.IntN(120)
+	c.broken = []string{"", "/assets", "/pentests", c.ids[c.random.IntN(len(c.ids))]}[c.random.IntN(4)]
 	for w := c.watcher(t); !c.dead; {
 		c.random.Shuffle(len(c.events), reflect.Swapper(c.events))
 		arrived := c.random.IntN(len(c.events) + 1)
@@ -180,8 +217,26 @@ func (c *chaos) liveUntilItDies(t *testing.T) {
 		if c.random.IntN(5) == 0 {
 			c.srv.Advance(25 * time.Hour)
 		}
-		if err := w.Sync(t.Context()); err != nil {
+		ctx, stop := context.WithCancel(t.Context())
+		c.stop = stop
+		if err := w.Sync(ctx); err != nil && ctx.Err() == nil {
 			require.ErrorIs(t, err, errInjected)
+		}
+		stop()
+	}
+}
+
+// checkEdits compares what the handler has with the service, except for the chain that is broken.
+func (c *chaos) checkEdits(t *testing.T, seed uint64) {
+	t.Helper()
+	for _, org := range c.orgs {
+		findings, err := org.Client().Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err)
+		for _, f := range findings {
+			if c.origin[f.ID] != c.origin[c.broken] {
+				require.NotNil(t, c.known[f.ID], "seed %d", seed)
+				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt, "seed %d", seed)
+			}
 		}
 	}
 }

@@ -4,46 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/ptaas/ptaas"
 )
 
-// ErrMassDeletion matches the error for an organization in which over half of the findings,
-// and over 20, vanished at once. That is more often a lost permission or a fault at the
-// service, so none is reported as deleted. Each pass is then a full one that gives this
-// error, until the findings are back or [WithMassDeletions] allows it.
-var ErrMassDeletion = errors.New("too many findings vanished at once")
-
-const (
-	// orgsAtOnce is how many organizations are read at the same time.
-	orgsAtOnce = 6
-	// maxHints bounds the deletions that events can suggest between two passes. A full pass
-	// finds any others.
-	maxHints = 100_000
-)
-
-// Watcher tells a function of each change to findings. Make one with [New]. It is safe for
-// concurrent use, and makes one pass at a time.
+// Watcher delivers each change to findings to a handler. Make one with [New]. It is safe for
+// concurrent use, and makes one pass at a time over each organization.
+//
+// Its inside has four parts. The scheduler decides which organization has a pass next. A pass reads
+// from the service and saves progress. The records work out each change, and the delivery calls the
+// handler. Each is in the files that are named after it.
 type Watcher struct {
 	client *ptaas.Client
-	store  Store
-	handle func(context.Context, Change) error
 	config config
 
-	passing, handling, storing lock
-	wake                       chan struct{}
-
-	mu    sync.Mutex
-	hints map[string]bool // the findings that events say were deleted
+	storage  storage
+	delivery delivery
+	hints    hints
+	status   statusBoard
+	wake     chan struct{}
 }
 
 // New returns a watcher that calls handle with each change. It does no I/O. The client needs
-// no organization token. Handle must not call Sync or Run.
+// no organization token. The handler must not call Sync, Run or Resend.
 func New(client *ptaas.Client, store Store, handle func(context.Context, Change) error, opts ...Option) (*Watcher, error) {
 	config, err := newConfig(opts)
 	switch {
@@ -57,127 +41,82 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 		return nil, errors.New("watch: the function is nil")
 	}
 	return &Watcher{
-		client: client, store: store, handle: handle, config: config,
-		passing: newLock(), handling: newLock(), storing: newLock(),
-		wake: make(chan struct{}, 1), hints: map[string]bool{},
+		client:   client,
+		config:   config,
+		storage:  storage{store: store, turn: newLock()},
+		delivery: delivery{handle: handle, timeout: config.handlerTimeout, turn: newLock()},
+		hints:    hints{taken: map[string]int{}},
+		status:   statusBoard{orgs: map[string]OrgStatus{}},
+		wake:     make(chan struct{}, 1),
 	}, nil
 }
 
-// Sync makes one pass over every organization. It goes on past what fails, and returns those
-// errors joined.
-func (w *Watcher) Sync(ctx context.Context) error {
-	_, err := w.pass(ctx)
-	return err
-}
-
-// Run makes a pass at once, and another after each interval or call of [Watcher.Notify]. It
-// reports errors to [WithLogger] and [WithErrorHandler], and goes on. It returns the error of
-// ctx when that ends.
-func (w *Watcher) Run(ctx context.Context) error {
-	for woken := false; ; {
-		orgs, err := w.pass(ctx)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		w.report(ctx, err)
-
-		next := time.After(w.config.interval)
-		if woken { // A stream of events must not take more than about a request a second.
-			select {
-			case <-time.After(min(time.Duration(orgs+1)*time.Second, w.config.interval)):
-			case <-ctx.Done():
-			}
-		}
-		select {
-		case <-next:
-			woken = false
-		case <-w.wake:
-			woken = true
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (w *Watcher) report(ctx context.Context, err error) {
-	if err == nil {
-		return
-	}
-	w.config.logger.ErrorContext(ctx, "watch: a pass had errors", "error", err)
-	if w.config.onError != nil {
-		w.config.onError(err)
-	}
-}
-
-// Notify wakes [Watcher.Run], and returns nil at once. It fits webhook.NewHandler. An event
-// is only a hint, so it does no harm if one is lost, repeated, late or forged. Events that
-// come close together share a pass.
+// Notify wakes [Watcher.Run], and returns nil at once. It fits webhook.NewHandler. The next pass
+// reads the finding that the event names, so it sees a deletion, or an edit that left updated_at
+// alone. An event is only a hint, so it does no harm if one is lost, repeated, late or forged.
+// Events that come close together share a pass.
 func (w *Watcher) Notify(_ context.Context, e *ptaas.Event) error {
-	if e != nil && e.Action == ptaas.EventFindingDeleted {
-		w.addHints(map[string]bool{e.Subject.ID: true})
+	if e != nil && e.Subject.ID != "" {
+		w.hints.add(e.Subject.ID)
 	}
+	w.wakeRun()
+	return nil
+}
+
+func (w *Watcher) wakeRun() {
 	select {
 	case w.wake <- struct{}{}:
 	default: // A pass is wanted already.
 	}
-	return nil
 }
 
-func (w *Watcher) addHints(ids map[string]bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.hints) < maxHints {
-		maps.Copy(w.hints, ids)
+// Resend has the next passes deliver every finding again, as Updated. Use it after you have
+// mended a bug in the handler. It waits for each organization's lock, and saves the request in the
+// store, so that any watcher which shares the store can do the work.
+//
+// Unlike removing the store, it keeps every RootID, and the watcher still notices what was deleted
+// since its last pass. It goes on past an organization that fails, and returns those errors joined.
+func (w *Watcher) Resend(ctx context.Context) error {
+	orgs, err := w.listOrgs(ctx)
+	errs := []error{err}
+	for id := range orgs {
+		errs = append(errs, orgError(id, w.storage.withLock(ctx, id, 0, func(held context.Context) error {
+			records, err := w.storage.loadRecords(held, id)
+			if err != nil {
+				return err
+			}
+			records.resendAll()
+			return w.storage.saveRecords(held, id, records)
+		})))
 	}
+	w.wakeRun()
+	return errors.Join(errs...)
 }
 
-func (w *Watcher) takeHints() map[string]bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	hints := w.hints
-	w.hints = map[string]bool{}
-	return hints
+// makePass makes a pass over one organization under its lock, and updates the status.
+func (w *Watcher) makePass(ctx context.Context, t *turn, maxLockWait time.Duration) outcome {
+	p, org := w.newPass(t), t.org
+	err := contain(func() error {
+		return w.storage.withLock(ctx, org.ID, maxLockWait, func(held context.Context) error { return p.run(ctx, held) })
+	})
+	o := outcome{turn: t, caughtUp: p.caughtUp, foundChanges: p.calledHandler}
+	switch {
+	case errors.Is(err, errLockBusy):
+		o.wasBusy = true
+		return o
+	case err == errGaveWay: //nolint:errorlint // If it is joined with another error, the pass has failed.
+		o.gaveWay, err = true, nil
+	case err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()):
+		err = errors.Join(err, ctx.Err())
+	}
+	o.err = orgError(org.ID, errors.Join(p.problems.err(), err))
+	w.status.passEnded(p, o.err)
+	return o
 }
 
-// pass is Sync, and also returns how many organizations there were.
-func (w *Watcher) pass(ctx context.Context) (orgs int, err error) {
-	if err := w.passing.acquire(ctx); err != nil {
-		return 0, err
+func orgError(orgID string, err error) error {
+	if err == nil {
+		return nil
 	}
-	defer w.passing.release()
-
-	passes, listErr := w.listOrgs(ctx)
-	hints := w.takeHints()
-	errs := runAll(ctx, passes, func(ctx context.Context, p *orgPass) error { return p.run(ctx, hints) })
-	// An event names no organization, so its hint is kept until every one has saved it.
-	if len(passes) == 0 || slices.ContainsFunc(passes, func(p *orgPass) bool { return !p.savedHints }) {
-		w.addHints(hints)
-	}
-	return len(passes), errors.Join(listErr, errors.Join(errs...))
-}
-
-// listOrgs prepares a pass for each organization. An error can come beside them.
-func (w *Watcher) listOrgs(ctx context.Context) ([]*orgPass, error) {
-	var response ptaas.Response
-	orgs, err := w.client.Orgs.List(nil).Collect(ctx, ptaas.WithResponse(&response))
-	if err != nil {
-		err = fmt.Errorf("watch: listing the organizations: %w", err)
-	}
-	now, dateErr := http.ParseTime(response.Header.Get("Date"))
-	if len(orgs) > 0 && dateErr != nil {
-		return nil, errors.New("watch: the response has no Date header, so there is no telling when a full pass is due")
-	}
-	var passes []*orgPass
-	listed := map[string]bool{}
-	for _, org := range orgs {
-		switch {
-		case listed[org.ID], w.config.orgs != nil && !w.config.orgs(org):
-		case org.ID == "":
-			err = errors.Join(err, fmt.Errorf("watch: the organization %q has no id", org.Name))
-		default:
-			listed[org.ID] = true
-			passes = append(passes, &orgPass{w: w, org: org, client: w.client.ForOrg(org), now: now})
-		}
-	}
-	return passes, err
+	return fmt.Errorf("watch: the organization %q: %w", orgID, err)
 }

@@ -74,12 +74,17 @@ func (r *rig) addMany(n int) (ids []string) {
 
 func (r *rig) carry(id string) string { return r.CarryOver(id, r.AddPentest(ptaas.Pentest{}).ID).ID }
 
-// told returns the changes since it was last called, each as "kind id", then "<root" if that
-// differs, and "*" if it is superseded.
+// told returns the changes since it was last called.
 func (r *rig) told() (lines []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range r.changes {
+	lines, r.changes = describe(r.changes), nil
+	return lines
+}
+
+// describe returns each change as "kind id", then "<root" if that differs, and "*" if it is superseded.
+func describe(changes []watch.Change) (lines []string) {
+	for _, c := range changes {
 		line := fmt.Sprint(c.Kind, " ", c.ID)
 		if c.RootID != c.ID {
 			line += "<" + c.RootID
@@ -89,7 +94,6 @@ func (r *rig) told() (lines []string) {
 		}
 		lines = append(lines, line)
 	}
-	r.changes = nil
 	return lines
 }
 
@@ -285,8 +289,14 @@ func TestAFindingThatWasHandedOverBeforeACrashGetsItsDeletion(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.add("a")
-	r.act = func(watch.Change) error { panic("crash") }
-	assert.PanicsWithValue(t, "crash", func() { _ = r.watcher().Sync(t.Context()) })
+	var atCrash map[string]string
+	r.act = func(watch.Change) (err error) {
+		atCrash, err = r.store.Load(t.Context(), r.OrgID())
+		return err
+	}
+	require.NoError(t, r.watcher().Sync(t.Context()))
+	r.store = watch.NewMemoryStore()
+	require.NoError(t, r.store.Save(t.Context(), r.OrgID(), atCrash))
 	r.DeleteFinding("a")
 	r.act = func(watch.Change) error { return nil }
 	assert.Equal(t, []string{"added a", "deleted a"}, r.sync())
@@ -322,7 +332,7 @@ func TestATrackerThatWasDownCostsAFullReadAndNotARequestEach(t *testing.T) {
 	require.ErrorContains(t, r.watcher().Sync(t.Context()), "and 200 more errors")
 	r.told()
 	r.act = func(watch.Change) error { return nil }
-	assert.Equal(t, 4, r.requests(func() { assert.Len(t, r.sync(), 300) }))
+	assert.Equal(t, 6, r.requests(func() { assert.Len(t, r.sync(), 300) }))
 }
 
 func TestACleanStopRepeatsNothing(t *testing.T) {
@@ -535,7 +545,7 @@ func TestRequestsForTenThousandFindings(t *testing.T) {
 	r.Advance(time.Hour)
 	assert.Equal(t, 15, r.requests(func() { assert.Len(t, r.sync(), 10_000) }))
 	assert.Equal(t, 2, r.requests(func() { assert.Empty(t, r.sync()) }))
-	assert.Equal(t, 13, r.requests(func() { assert.Empty(t, r.fullSync()) }))
+	assert.Equal(t, 15, r.requests(func() { assert.Empty(t, r.fullSync()) }))
 }
 
 func TestTheStoreHoldsNoTextOrToken(t *testing.T) {
@@ -552,7 +562,7 @@ func TestTheStoreHoldsNoTextOrToken(t *testing.T) {
 func TestABadStoreIsNeverTakenForAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	for want, damage := range map[string]map[string]string{
-		"later format, version 2": {"version": "2"},
+		"later format, version 3": {"version": "3"},
 		"no format version":       {"version": ""},
 		`damaged at "f/a"`:        {"f/a": `{"hash":`},
 		`damaged at "checkpoint"`: {"checkpoint": "cp1_"},
@@ -572,11 +582,12 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	client, store, handle := ptaastest.NewServer(t).Client(), watch.NewMemoryStore(), func(context.Context, watch.Change) error { return nil }
 	errOf := func(_ *watch.Watcher, err error) error { return err }
 	for want, err := range map[string]error{
-		"the client":        errOf(watch.New(nil, store, handle)),
-		"the store":         errOf(watch.New(client, nil, handle)),
-		"the function":      errOf(watch.New(client, store, nil)),
-		"WithInterval":      errOf(watch.New(client, store, handle, watch.WithInterval(0))),
-		"WithFullPassEvery": errOf(watch.New(client, store, handle, watch.WithFullPassEvery(-1))),
+		"the client":         errOf(watch.New(nil, store, handle)),
+		"the store":          errOf(watch.New(client, nil, handle)),
+		"the function":       errOf(watch.New(client, store, nil)),
+		"WithInterval":       errOf(watch.New(client, store, handle, watch.WithInterval(0))),
+		"WithHandlerTimeout": errOf(watch.New(client, store, handle, watch.WithHandlerTimeout(0))),
+		"WithFullPassEvery":  errOf(watch.New(client, store, handle, watch.WithFullPassEvery(-1))),
 	} {
 		require.ErrorContains(t, err, want)
 	}

@@ -36,9 +36,9 @@ type Store struct{ db *bbolt.DB }
 
 var _ watch.Store = (*Store)(nil)
 
-// Open opens the store at path, and creates it if there is no such file. Only its owner can
-// read the file. It fails at once if another process has the file open, or if the file is
-// damaged or of a later format.
+// Open opens the store at path, and creates it if there is no such file. If this user owns
+// the file, nobody else can read it afterwards. Open fails at once if another process has the file
+// open, or if the file is empty, damaged or of a later format.
 func Open(path string) (*Store, error) {
 	db, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {

@@ -114,9 +114,37 @@ func TestAStoredStoreOpensWhole(t *testing.T) {
 	assert.Empty(t, syncOnce(t, srv, store))
 	assert.NotEmpty(t, srv.Requests()[1].Query.Get("updated_at_gte"), "it resumes at the checkpoint")
 
+	srv.Advance(25 * time.Hour)
+	assert.Empty(t, syncOnce(t, srv, store), "an audit replaces the old hashes silently")
+
 	srv.DeleteFinding("vl_2")
 	srv.Advance(25 * time.Hour)
-	assert.Equal(t, []string{"deleted vl_2 of vl_0 from need_fix"}, syncOnce(t, srv, store))
+	assert.Equal(t, []string{"deleted vl_2 of vl_0 from need_fix", "updated vl_1 of vl_0 from need_fix"}, syncOnce(t, srv, store))
+}
+
+// secondService is the service as it was when the store of format 2 was made. The handler had
+// refused vl_3, and an audit had failed at its first page.
+func secondService(t *testing.T) *ptaastest.Server {
+	t.Helper()
+	srv := firstService(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_3", Tag: "#3", Title: "CSRF", CreatedAt: srv.Now(), Log: []ptaas.LogEntry{}})
+	srv.Advance(25 * time.Hour)
+	return srv
+}
+
+// The file must never be changed.
+func TestAStoreOfFormat2OpensWhole(t *testing.T) {
+	t.Parallel()
+	data, err := os.ReadFile("testdata/watch-2.db")
+	require.NoError(t, err)
+	srv, store := secondService(t), open(t, fileWith(t, data))
+	w, err := watch.New(srv.Client(), store, func(context.Context, watch.Change) error { return errors.New("refused") })
+	require.NoError(t, err)
+	require.EqualError(t, w.Sync(t.Context()), `watch: the organization "`+srv.OrgID()+`": the finding "vl_3", attempt 3: refused`)
+
+	srv.DeleteFinding("vl_2")
+	srv.Advance(25 * time.Hour)
+	assert.Equal(t, []string{"added vl_3 of vl_3 from ", "deleted vl_2 of vl_0 from need_fix", "updated vl_1 of vl_0 from need_fix"}, syncOnce(t, srv, store))
 }
 
 func TestABadFileIsNeverTakenForAnEmptyStore(t *testing.T) {
@@ -132,9 +160,10 @@ func TestABadFileIsNeverTakenForAnEmptyStore(t *testing.T) {
 		return data
 	}
 	for want, files := range map[string][][]byte{
-		"later format, version 2": {edited(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) })},
+		"later format, version 2":                {edited(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) })},
+		"empty. If it was made as a placeholder": {{}},
 		"damaged": {
-			{}, []byte("not a store"), good[:100], good[:8192], good[:12288], make([]byte, len(good)),
+			[]byte("not a store"), good[:100], good[:8192], good[:12288], make([]byte, len(good)),
 			slices.Concat(good[:8192], make([]byte, len(good)-8192)),
 			bytes.ReplaceAll(good, []byte("f/vl_2"), []byte("f/vl_3")),
 			edited(func(tx *bbolt.Tx) error { return tx.DeleteBucket([]byte("meta")) }),

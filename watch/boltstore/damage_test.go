@@ -10,6 +10,8 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,14 +29,51 @@ func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
 	for range 300 {
 		data := bytes.Clone(good)
 		data[(2+random.IntN(len(good)/4096-2))*4096+random.IntN(200)] ^= 1 << random.IntN(8)
-		store, err := boltstore.Open(fileWith(t, data))
-		if err != nil {
+		if isRefused(t, data, org, want) {
 			refused++
-			continue
 		}
-		got, err := store.Load(t.Context(), org)
-		require.NoError(t, errors.Join(err, store.Close()))
-		assert.Equal(t, want, got)
 	}
 	assert.Positive(t, refused)
+}
+
+func TestADamagedFreeListIsRefusedOrHarmless(t *testing.T) {
+	t.Parallel()
+	good, org := firstStore(t), firstService(t).OrgID()
+	want, err := open(t, fileWith(t, good)).Load(t.Context(), org)
+	require.NoError(t, err)
+	refused := 0
+	for page := 2 * 4096; page < len(good); page += 4096 {
+		if good[page+8] != 0x10 { // The flag of a free list.
+			continue
+		}
+		for _, at := range []int{8, 10, 11, 15, 16, 17, 24} { // Its flag, its count, its length and its first two ids.
+			for _, value := range []byte{0, 1, 2, 3, 4, 5, 6, 7, 0x70} {
+				data := bytes.Clone(good)
+				if data[page+at] = value; isRefused(t, data, org, want) {
+					refused++
+				}
+			}
+		}
+	}
+	assert.Positive(t, refused)
+}
+
+// isRefused opens a damaged store. If that works, saving must leave its entries as they were. If it
+// fails, the file must not stay locked.
+func isRefused(t *testing.T, data []byte, org string, want map[string]string) bool {
+	t.Helper()
+	path := fileWith(t, data)
+	store, err := boltstore.Open(path)
+	if err != nil {
+		require.NoError(t, os.WriteFile(path, firstStore(t), 0o600))
+		require.NoError(t, open(t, path).Close())
+		return true
+	}
+	require.NoError(t, store.Save(t.Context(), "other", map[string]string{"key": strings.Repeat("x", 3000)}))
+	require.NoError(t, store.Close())
+	store = open(t, path)
+	got, err := store.Load(t.Context(), org)
+	require.NoError(t, errors.Join(err, store.Close()))
+	assert.Equal(t, want, got)
+	return false
 }

@@ -1,15 +1,12 @@
 package boltstore
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -19,7 +16,7 @@ import (
 // noWait makes bbolt try the file's lock only once. With no timeout it would wait for ever.
 const noWait = time.Nanosecond
 
-func open(path string) (db *bbolt.DB, err error) {
+func open(path string) (*bbolt.DB, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := create(path); err != nil {
 			return nil, err
@@ -28,18 +25,38 @@ func open(path string) (db *bbolt.DB, err error) {
 	if err := verify(path); err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(path, 0o600); err != nil { // A copy or a restore may have widened it.
-		return nil, err
+	// A copy or a restore may have widened the mode. Only the owner can change it, and a file that is
+	// shared through its group, as on a Kubernetes volume, has to stay as it is.
+	_ = os.Chmod(path, 0o600)
+	return openBolt(path, bbolt.Options{})
+}
+
+// openBolt opens a file with bbolt, and tells damage from the errors of the system.
+func openBolt(path string, options bbolt.Options) (db *bbolt.DB, err error) {
+	var file *os.File
+	options.Timeout = noWait
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode) //nolint:gosec // The caller names the file.
+		return file, err
 	}
-	err = catchDamage(func() (err error) {
-		db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: noWait})
-		return err
+	panicErr := catchDamage(func() error {
+		db, err = bbolt.Open(path, 0o600, &options)
+		return nil
 	})
+	switch {
+	case panicErr != nil: // bbolt had no chance to close the file.
+		unlock(file)
+		_ = file.Close()
+		return nil, panicErr
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch),
+		err != nil && strings.HasPrefix(err.Error(), "file size too small"): // bbolt has no sentinel for it.
+		return nil, damaged(err)
+	}
 	return db, err
 }
 
-// create makes an empty store under another name, and then links it into place. So a crash
-// never leaves half a store there, and an empty file can only be a damaged one.
+// create makes an empty store under another name, and then moves it into place. So a crash
+// never leaves half a store there.
 func create(path string) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
 	if err != nil {
@@ -63,79 +80,21 @@ func create(path string) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(temp.Name(), path); !errors.Is(err, fs.ErrExist) { // Another process may have been quicker.
+	if err := moveIfAbsent(temp.Name(), path, os.Link); !errors.Is(err, fs.ErrExist) { // Another process may have been quicker.
 		return err
 	}
 	return nil
 }
 
-// verify reads the whole file, and changes nothing in it.
-func verify(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
+// moveIfAbsent gives a file a new name, and never replaces a file that has that name. A hard link
+// does that in one step. On a volume that has none, it claims the name with an empty file first.
+func moveIfAbsent(from, to string, link func(from, to string) error) error {
+	if err := link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
 		return err
-	case info.IsDir():
-		return errors.New("it is a directory")
-	case info.Size() == 0:
-		return damaged("it is empty")
 	}
-	return catchDamage(func() error {
-		db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: noWait, ReadOnly: true})
-		switch {
-		case errors.Is(err, bolterrors.ErrTimeout), errors.Is(err, fs.ErrPermission):
-			return err
-		case err != nil:
-			return damaged(err)
-		}
-		defer db.Close()
-		return db.View(func(tx *bbolt.Tx) error {
-			if tx.Size() > info.Size() {
-				return damaged("it is cut short")
-			}
-			return verifyEntries(tx)
-		})
-	})
-}
-
-func verifyEntries(tx *bbolt.Tx) error {
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		return damaged("it has no format version")
+	claim, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600) //nolint:gosec // The caller names the file.
+	if err != nil {
+		return err
 	}
-	switch version, _ := strconv.Atoi(string(meta.Get(versionKey))); {
-	case version > layoutVersion:
-		return fmt.Errorf("the store is of a later format, version %d: upgrade this module", version)
-	case version != layoutVersion:
-		return damaged("it has no format version")
-	}
-	var sum uint64
-	err := tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
-		if bytes.Equal(name, metaBucket) {
-			return nil
-		}
-		return bucket.ForEach(func(key, value []byte) error {
-			sum += checksum(name, key, value)
-			return nil
-		})
-	})
-	if err == nil && !bytes.Equal(meta.Get(checksumKey), binary.BigEndian.AppendUint64(nil, sum)) {
-		return damaged("its checksum is wrong")
-	}
-	return err
-}
-
-// catchDamage turns what a bad page does to bbolt, a panic or a memory fault, into an error.
-func catchDamage(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if p := recover(); p != nil {
-			err = damaged(p)
-		}
-	}()
-	return f()
-}
-
-func damaged(cause any) error {
-	return fmt.Errorf("the store is damaged, or is not a store (%v): restore it, or remove it to have every finding announced again", cause)
+	return errors.Join(claim.Close(), os.Rename(from, to))
 }

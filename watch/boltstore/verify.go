@@ -1,0 +1,118 @@
+package boltstore
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+
+	"go.etcd.io/bbolt"
+)
+
+var errEmptyFile = errors.New("the file is empty. If it was made as a placeholder, such as for a bind mount, mount its " +
+	"directory instead and let Open create the file. If it once held a store, restore that from a backup")
+
+// verify reads the whole file, and changes nothing in it.
+func verify(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errors.New("it is a directory")
+	case info.Size() == 0:
+		return errEmptyFile
+	}
+	db, err := openBolt(path, bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return catchDamage(func() error {
+		return db.View(func(tx *bbolt.Tx) error {
+			if tx.Size() > info.Size() {
+				return damaged("it is cut short")
+			}
+			if err := verifyEntries(tx); err != nil {
+				return err
+			}
+			return verifyPages(tx)
+		})
+	})
+}
+
+// verifyPages checks the list of free pages against those in use. If it were wrong, the next save
+// would overwrite entries. That is the job of bbolt's Check, which itself trusts the length of each
+// page, and ignores a free page that lies outside the file. So those two are checked first.
+func verifyPages(tx *bbolt.Tx) error {
+	pages, free := int(tx.Size())/tx.DB().Info().PageSize, 0
+	for id := 2; id < pages; id++ { // The first two are the file's header.
+		page, err := tx.Page(id)
+		switch {
+		case err != nil:
+			return err
+		case page.Type == "free":
+			free++
+		case page.OverflowCount < 0 || page.OverflowCount >= pages-id:
+			return damaged("a page is longer than the file")
+		default:
+			id += page.OverflowCount
+		}
+	}
+	if free != tx.DB().Stats().FreePageN {
+		return damaged("its list of free pages is wrong")
+	}
+	var first error
+	for err := range tx.Check() { // It must be read to its end.
+		first = cmp.Or(first, damaged(err))
+	}
+	return first
+}
+
+func verifyEntries(tx *bbolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return damaged("it has no format version")
+	}
+	switch version, _ := strconv.Atoi(string(meta.Get(versionKey))); {
+	case version > layoutVersion:
+		return fmt.Errorf("the store is of a later format, version %d: upgrade this module", version)
+	case version != layoutVersion:
+		return damaged("it has no format version")
+	}
+	var sum uint64
+	err := tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
+		if bytes.Equal(name, metaBucket) {
+			return nil
+		}
+		return bucket.ForEach(func(key, _ []byte) error {
+			// Looking it up also reads the index, here where a memory fault can be caught. In Check it cannot.
+			sum += checksum(name, key, bucket.Get(key))
+			return nil
+		})
+	})
+	if err == nil && !bytes.Equal(meta.Get(checksumKey), binary.BigEndian.AppendUint64(nil, sum)) {
+		return damaged("its checksum is wrong")
+	}
+	return err
+}
+
+// catchDamage turns what a bad page does to bbolt, a panic or a memory fault, into an error.
+func catchDamage(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			err = damaged(p)
+		}
+	}()
+	return f()
+}
+
+func damaged(cause any) error {
+	return fmt.Errorf("the store is damaged, or is not a store (%v): restore it from a backup. "+
+		"If you remove it instead, every finding is delivered again, and the deletions that it had not yet seen are lost", cause)
+}

@@ -1,0 +1,98 @@
+package watch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/ptaas/ptaas"
+)
+
+// ErrMassDeletion matches the error for an organization in which over half of the findings,
+// and over 20, vanished at once. That is more often a lost permission or a fault at the
+// service, so none is delivered as deleted. Each pass then reads every finding and gives this
+// error, until the findings are back or [WithMassDeletions] allows it.
+var ErrMassDeletion = errors.New("too many findings vanished at once")
+
+// FindingError is the error of one finding: the handler failed, or the finding or its predecessor
+// could not be read. The finding will be retried. Use errors.As with a *FindingError to find it
+// among the errors of a pass.
+type FindingError struct {
+	OrgID, FindingID string
+	// Attempts counts the failures in a row, across restarts. A high count means that the finding
+	// will not get through without help.
+	Attempts int
+	Err      error
+}
+
+// Error names the finding and the cause.
+func (e *FindingError) Error() string {
+	return fmt.Sprintf("the finding %q, attempt %d: %v", e.FindingID, e.Attempts, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *FindingError) Unwrap() error { return e.Err }
+
+// isNotFound reports whether err is a 404 from the service itself. One that is a web page or
+// plain text is from a gateway, and says nothing about what was asked for.
+func isNotFound(err error) bool {
+	apiErr, ok := errors.AsType[*ptaas.APIError](err)
+	if !ok || apiErr.StatusCode != http.StatusNotFound {
+		return false
+	}
+	body := bytes.TrimLeft(apiErr.Body, "\ufeff \t\r\n")
+	return len(body) == 0 || body[0] == '{' || body[0] == '['
+}
+
+// isOutOfReach reports whether err says that the token may not read what was asked for, or that
+// it is not there.
+func isOutOfReach(err error) bool { return isNotFound(err) || errors.Is(err, ptaas.ErrForbidden) }
+
+// contain calls f, which runs the user's code, on a goroutine of its own. It returns an error if
+// f panics or ends that goroutine.
+func contain(f func() error) error {
+	done := make(chan error)
+	go func() {
+		err := errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
+			}
+			done <- err
+		}()
+		err = f()
+	}()
+	return <-done
+}
+
+// maxFindingErrors bounds the errors about single findings that a pass reports, as when a tracker
+// is down.
+const maxFindingErrors = 100
+
+// problems collects the errors that do not stop a pass.
+type problems struct {
+	ofSteps, ofFindings []error
+	unlisted            int
+}
+
+func (p *problems) add(err error) { p.ofSteps = append(p.ofSteps, err) }
+
+func (p *problems) addOfFinding(err error) {
+	switch {
+	case err == nil:
+	case len(p.ofFindings) < maxFindingErrors:
+		p.ofFindings = append(p.ofFindings, err)
+	default:
+		p.unlisted++
+	}
+}
+
+func (p *problems) err() error {
+	var more error
+	if p.unlisted > 0 {
+		more = fmt.Errorf("and %d more errors", p.unlisted)
+	}
+	return errors.Join(errors.Join(p.ofSteps...), errors.Join(p.ofFindings...), more)
+}

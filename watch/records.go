@@ -1,0 +1,295 @@
+package watch
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// The records_*.go files work out each [Change] from what was read and what is stored. They do
+// no I/O and read no clock.
+
+// record is what is known of one finding. Its JSON is a stored format: see records_format.go.
+type record struct {
+	Source Source `json:"source,omitzero"`
+
+	// Root is the RootID, unless that is the finding's own id. Predecessor is the finding that it
+	// got the root from. Neither changes once Rootless is false.
+	Root        string `json:"root,omitzero"`
+	Predecessor string `json:"pred,omitzero"`
+	// Rootless marks a copy whose predecessor has not been read. It cannot be delivered yet.
+	Rootless bool `json:"rootless,omitzero"`
+
+	// These are from the last time that the finding was read.
+	Successor   string `json:"succ,omitzero"`
+	CarriedOver bool   `json:"carried,omitzero"`
+	Pentest     string `json:"pentest,omitzero"`
+	Audit       int    `json:"audit,omitzero"` // the number of the last audit during which it was read
+	// PentestBegun is true if the pentest was listed in a state in which it cannot be deleted.
+	PentestBegun bool `json:"begun,omitzero"`
+
+	// Accepted is true once the handler has accepted the finding, and State is from the last time.
+	Accepted bool               `json:"ok,omitzero"`
+	State    ptaas.FindingState `json:"state,omitzero"`
+	// Hash is of the version that the handler has. It is empty if we cannot be sure. A record of
+	// format 1 has OldHash in its place, until the finding is next read.
+	Hash    string `json:"hash2,omitzero"`
+	OldHash string `json:"hash,omitzero"`
+	// These are true if that version lacked its asset or pentest because a list had failed.
+	LacksAsset   bool `json:"no_asset,omitzero"`
+	LacksPentest bool `json:"no_pentest,omitzero"`
+	// MayHaveTicket is true if the finding was ever delivered as the last of its chain. Some
+	// change then has to close the ticket in the end.
+	MayHaveTicket bool `json:"led,omitzero"`
+
+	// Pending is true if the finding has to be read again, because the handler may not have it.
+	Pending bool `json:"due,omitzero"`
+	// Named is true if an event has named the finding since it was last read.
+	Named bool `json:"named,omitzero"`
+	failure
+
+	// A deletion goes through these three stages. Missing: a complete read did not bring the
+	// finding. Gone: a 404 has confirmed it. Deleted: the handler has accepted that, and the record
+	// is kept only for the links of its chain.
+	Missing bool `json:"missing,omitzero"`
+	Gone    bool `json:"gone,omitzero"`
+	Deleted bool `json:"deleted,omitzero"`
+	// Hidden is true if the user has lost access to the finding.
+	Hidden bool `json:"hidden,omitzero"`
+}
+
+// failure describes the last try at a finding, if that did not succeed.
+type failure struct {
+	// Try numbers the failed tries of an organization, so the lowest has waited longest.
+	Try        int       `json:"try,omitzero"`
+	Attempts   int       `json:"attempts,omitzero"` // failures in a row
+	FailedAt   time.Time `json:"failed_at,omitzero"`
+	FailedHash string    `json:"failed_hash,omitzero"` // of the version that was tried
+}
+
+// retryAt returns when [Watcher.Run] tries the finding again: in the next pass, and then after 2,
+// 4, 8 and at most 12 intervals.
+func (f failure) retryAt(interval time.Duration) time.Time {
+	if f.Attempts < 2 {
+		return time.Time{}
+	}
+	return f.FailedAt.Add(time.Duration(min(1<<min(f.Attempts-1, 4), 12)) * interval)
+}
+
+// isLive reports whether the finding exists, as far as we know.
+func (r record) isLive() bool { return !r.Gone && !r.Deleted }
+
+// version is a finding as it was read.
+type version struct {
+	*ptaas.Finding
+	source Source
+	hash   string
+}
+
+func newVersion(f *ptaas.Finding) version { return version{Finding: f, hash: hash(f)} }
+
+// records is what is known of one organization. It notes which parts have not been saved.
+type records struct {
+	progress
+	byID    map[string]record
+	links   links
+	lastTry int
+
+	// held has the versions of the rootless copies that this pass has read.
+	held map[string]version
+	// unreachable has the predecessors that there is no use in waiting for.
+	unreachable map[string]bool
+
+	savedProgress map[string]string
+	unsaved       map[string]bool // by id
+}
+
+// update changes the record of a finding, or makes one.
+func (s *records) update(id string, change func(*record)) {
+	old, existed := s.byID[id]
+	r := old
+	change(&r)
+	if !existed || r != old {
+		s.byID[id], s.unsaved[id] = r, true
+		s.links.add(id, old, r)
+	}
+}
+
+// idsWhere returns the findings that match and are not deleted, the longest untried first.
+func (s *records) idsWhere(match func(id string, r record) bool) (ids []string) {
+	for id, r := range s.byID {
+		if !r.Deleted && match(id, r) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, s.compareTries)
+	return ids
+}
+
+func (s *records) compareTries(a, b string) int {
+	return cmp.Or(s.byID[a].Try-s.byID[b].Try, cmp.Compare(a, b))
+}
+
+// count returns how many findings match and are not deleted.
+func (s *records) count(match func(record) bool) (n int) {
+	for _, r := range s.byID {
+		if !r.Deleted && match(r) {
+			n++
+		}
+	}
+	return n
+}
+
+// absorb notes findings that were just read, and returns those that the handler needs. A copy
+// whose predecessor is unknown is held back, because its root must never change. A later call
+// returns it, once that predecessor has been read.
+func (s *records) absorb(versions []version) (needed []version) {
+	var placed []version
+	for _, v := range oldestFirst(versions) {
+		s.noteRead(v)
+		placed = append(placed, s.place(v)...)
+	}
+	return s.changedOf(placed)
+}
+
+func (s *records) noteRead(v version) {
+	_, isKnown := s.byID[v.ID]
+	delete(s.held, v.ID)
+	s.update(v.ID, func(r *record) {
+		r.Source, r.Successor, r.CarriedOver = v.source, v.SuccessorID, v.State == ptaas.FindingStateCarriedOver
+		r.Pentest = cmp.Or(v.PentestID, r.Pentest)
+		r.Named, r.Missing, r.Gone, r.Deleted, r.Hidden = false, false, false, false, false
+		if s.audit != nil {
+			r.Audit = s.audit.Number
+		}
+		if !isKnown || r.Rootless {
+			r.Rootless, r.Pending, r.Predecessor = true, true, v.PredecessorID
+		}
+	})
+}
+
+// changedOf returns the versions that the handler does not have, and marks them as pending.
+func (s *records) changedOf(versions []version) (changed []version) {
+	for _, v := range versions {
+		s.update(v.ID, func(r *record) {
+			if r.OldHash != "" && r.OldHash == format1Hash(v.Finding) {
+				r.Hash = v.hash
+			}
+			r.OldHash, r.Pending = "", r.Hash != v.hash
+			if r.Pending {
+				changed = append(changed, v)
+			} else {
+				r.failure = failure{}
+			}
+		})
+	}
+	return changed
+}
+
+// changeOf returns the change that delivers a version, without its organization and parents.
+func (s *records) changeOf(v version) Change {
+	r := s.byID[v.ID]
+	c := Change{Kind: Added, Source: r.Source, ID: v.ID, PreviousState: r.State, RootID: cmp.Or(r.Root, v.ID), Superseded: s.isSuperseded(v.ID)}
+	if r.Accepted {
+		c.Kind = Updated
+	}
+	c.Finding = new(*v.Finding) // A copy, so that the handler cannot change the state that we record.
+	return c
+}
+
+// deletionOf returns the change that delivers the deletion of a finding that is gone.
+func (s *records) deletionOf(id string) Change {
+	r := s.byID[id]
+	root := cmp.Or(r.Root, id)
+	return Change{Kind: Deleted, Source: r.Source, ID: id, PreviousState: r.State, RootID: root, Superseded: s.isSuperseded(id) || len(s.leadersOf(root)) > 0}
+}
+
+// aboutToDeliver notes that the handler may be about to act on a change. From then on we do not
+// know which version it has, until it accepts one.
+func (s *records) aboutToDeliver(c Change) {
+	s.update(c.ID, func(r *record) {
+		r.Hash, r.OldHash, r.Pending = "", "", true
+		r.MayHaveTicket = r.MayHaveTicket || c.Kind != Deleted && !c.Superseded
+	})
+}
+
+// accepted notes that the handler has accepted a version.
+func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
+	s.update(v.ID, func(r *record) {
+		r.Accepted, r.State, r.Hash, r.Pending, r.failure = true, v.State, v.hash, false, failure{}
+		r.LacksAsset, r.LacksPentest = lacksAsset, lacksPentest
+	})
+}
+
+// interrupted puts a finding behind those that have waited longer, and counts no failure. The hash
+// is that of the version that was tried, or empty if none was read.
+func (s *records) interrupted(id, hash string) {
+	s.lastTry++
+	s.update(id, func(r *record) {
+		r.Pending, r.Named, r.Try, r.FailedHash = true, false, s.lastTry, cmp.Or(hash, r.FailedHash)
+	})
+}
+
+// failed notes a failure at a finding, and returns how many there have been in a row.
+func (s *records) failed(id, hash string, now time.Time) (attempts int) {
+	s.interrupted(id, hash)
+	s.update(id, func(r *record) { r.Attempts, r.FailedAt = r.Attempts+1, now.UTC() })
+	return s.byID[id].Attempts
+}
+
+// name has a finding read again because an event named it. It ignores one that is unknown.
+func (s *records) name(id string) {
+	if r, ok := s.byID[id]; ok && !r.Deleted && r.Source == SourcePentest {
+		s.update(id, func(r *record) { r.Named = true })
+	}
+}
+
+// resend has a finding delivered again, even if it has not changed. One that is hidden is
+// delivered when it is next seen.
+func (s *records) resend(id string) {
+	s.update(id, func(r *record) { r.Hash, r.OldHash, r.Pending, r.failure = "", "", !r.Hidden, failure{} })
+}
+
+// resendAll has every finding delivered again. It drops an unfinished audit, which would pass over
+// the findings that it has read already.
+func (s *records) resendAll() {
+	for _, id := range s.idsWhere(func(string, record) bool { return true }) {
+		s.resend(id)
+	}
+	s.audit = nil
+}
+
+// hide notes that the user has lost access to a finding. Nothing waits for it any more.
+func (s *records) hide(id string) {
+	s.update(id, func(r *record) {
+		r.Hidden, r.Pending, r.Named, r.Missing, r.Gone, r.failure = true, false, false, false, false, failure{}
+	})
+}
+
+// notePentests learns from a list of pentests which of them cannot be deleted any more.
+func (s *records) notePentests(pentests map[string]*ptaas.Pentest) {
+	for id, r := range s.byID {
+		if pentest := pentests[r.Pentest]; pentest != nil {
+			s.notePentest(id, pentest)
+		}
+	}
+}
+
+func (s *records) notePentest(id string, pentest *ptaas.Pentest) {
+	s.update(id, func(r *record) { r.PentestBegun = !pentest.State.CanDelete() })
+}
+
+// beginAudit starts an audit, with a number that no record has.
+func (s *records) beginAudit(now time.Time, findings int) {
+	s.audit = &audit{Number: 1, Began: now, Findings: findings, LastTry: s.lastTry}
+	for _, r := range s.byID {
+		s.audit.Number = max(s.audit.Number, r.Audit+1)
+	}
+}
+
+// missedByAudit returns the findings that have not been read since the audit began.
+func (s *records) missedByAudit() []string {
+	return s.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Audit != s.audit.Number })
+}

@@ -1,0 +1,295 @@
+package watch
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ptaas/ptaas"
+)
+
+// This file follows carry-over links through the records, which outlive deleted findings.
+//
+// Each finding takes its root from one other finding, which its record keeps as Predecessor. So
+// the findings of one root form a tree, also if the service's links form a loop. A finding that
+// was never read can be part of that tree: if a names b as its successor, and c names b as its
+// predecessor, then c has the root of a, although b has no record.
+
+// links follow the ids in records backward. They can be out of date, so readers check the record.
+type links struct {
+	copies  map[string][]string // by Predecessor
+	members map[string][]string // by Root
+	namedBy map[string]string   // by Successor
+}
+
+func (l *links) add(id string, old, r record) {
+	if r.Predecessor != "" && r.Predecessor != old.Predecessor {
+		l.copies[r.Predecessor] = append(l.copies[r.Predecessor], id)
+	}
+	if r.Root != old.Root {
+		l.members[r.Root] = append(l.members[r.Root], id)
+	}
+	if r.Successor != "" && !r.Rootless {
+		l.namedBy[r.Successor] = id
+	}
+}
+
+// hasRoot reports whether a finding has a record whose root is settled.
+func (s *records) hasRoot(id string) bool {
+	r, ok := s.byID[id]
+	return ok && !r.Rootless
+}
+
+// rootOf returns the root of a finding that has one, or that such a finding names as its successor.
+func (s *records) rootOf(id string) (root string, ok bool) {
+	if !s.hasRoot(id) {
+		if id, ok = s.links.namedBy[id]; !ok {
+			return "", false
+		}
+	}
+	return cmp.Or(s.byID[id].Root, id), true
+}
+
+// place gives a root to a version, and to the held copies that were waiting for it. It returns
+// those that have one, oldest first, and holds the version back if its predecessor is unknown.
+func (s *records) place(v version) (placed []version) {
+	for queue := []version{v}; len(queue) > 0; queue = queue[1:] {
+		v := queue[0]
+		if !s.settleRoot(v.ID) {
+			s.held[v.ID] = v
+			continue
+		}
+		placed = append(placed, v)
+		queue = append(append(queue, s.release(v.ID)...), s.release(v.SuccessorID)...)
+	}
+	return placed
+}
+
+// settleRoot gives a rootless finding its root, and reports false if that cannot be known yet.
+func (s *records) settleRoot(id string) bool {
+	if s.hasRoot(id) {
+		return true
+	}
+	from := cmp.Or(s.links.namedBy[id], s.byID[id].Predecessor, id)
+	root, known := s.rootOf(from)
+	switch {
+	case known:
+	case from == id || s.unreachable[from]:
+		root = from
+	default:
+		return false
+	}
+	if root == id {
+		root, from = "", ""
+	} else if len(s.links.copies[id]) > 0 && slices.Contains(s.ancestorsOf(from), id) { // The links form a loop.
+		from = root
+	}
+	s.update(id, func(r *record) { r.Root, r.Predecessor, r.Rootless = root, from, false })
+	return true
+}
+
+// release takes the copies of a finding out of those that are held.
+func (s *records) release(predecessor string) (released []version) {
+	for _, id := range s.links.copies[predecessor] {
+		if v, ok := s.held[id]; ok {
+			delete(s.held, id)
+			released = append(released, v)
+		}
+	}
+	return released
+}
+
+// awaitedBy returns the predecessor that a held copy is waiting for, past those that are held
+// too. If the links form a loop, it returns a member of the loop, which is itself held.
+func (s *records) awaitedBy(id string) (predecessor string, isLoop bool) {
+	for seen := map[string]bool{}; !seen[id]; id = s.byID[id].Predecessor {
+		if !s.isHeld(id) {
+			return id, false
+		}
+		seen[id] = true
+	}
+	return id, true
+}
+
+// giveUpOn makes a predecessor that cannot be had the root of its copies. It returns what
+// [records.absorb] does.
+func (s *records) giveUpOn(predecessor string) (needed []version) {
+	s.unreachable[predecessor] = true
+	var placed []version
+	for _, v := range s.release(predecessor) {
+		placed = append(placed, s.place(v)...)
+	}
+	return s.changedOf(placed)
+}
+
+// ancestorsOf returns the findings before this one in its chain, nearest first.
+func (s *records) ancestorsOf(id string) (ancestors []string) {
+	for seen := map[string]bool{"": true, id: true}; ; seen[id] = true {
+		if s.hasRoot(id) {
+			id = s.byID[id].Predecessor
+		} else {
+			id = s.links.namedBy[id]
+		}
+		if seen[id] {
+			return ancestors
+		}
+		ancestors = append(ancestors, id)
+	}
+}
+
+// copiesOf returns the findings that come right after this one, under the given root. That
+// includes a successor that was never read.
+func (s *records) copiesOf(id, root string) (copies []string) {
+	for _, copyID := range s.links.copies[id] {
+		if r := s.byID[copyID]; r.Predecessor == id && (r.Rootless || r.Root == root) {
+			copies = append(copies, copyID)
+		}
+	}
+	if successor := s.byID[id].Successor; successor != "" && successor != root && !s.hasRoot(successor) {
+		copies = append(copies, successor)
+	}
+	return copies
+}
+
+// isSuperseded reports whether a later finding stands for this one, under the same root. A
+// finding that is carried_over stays superseded when its copy is deleted. In any other state, it
+// is then the last of its chain again.
+func (s *records) isSuperseded(id string) bool {
+	r := s.byID[id]
+	if r.CarriedOver {
+		return len(s.copiesOf(id, cmp.Or(r.Root, id))) > 0
+	}
+	return s.hasLiveCopy(id)
+}
+
+// hasLiveCopy reports whether any later finding of the chain is known to exist.
+func (s *records) hasLiveCopy(id string) bool {
+	root := cmp.Or(s.byID[id].Root, id)
+	queue, seen := s.copiesOf(id, root), map[string]bool{id: true}
+	for ; len(queue) > 0; queue = queue[1:] {
+		next := queue[0]
+		if seen[next] {
+			continue
+		}
+		if r, ok := s.byID[next]; ok && r.isLive() {
+			return true
+		}
+		seen[next] = true
+		queue = append(queue, s.copiesOf(next, root)...)
+	}
+	return false
+}
+
+// chainOf returns the findings that have a record and the given root.
+func (s *records) chainOf(root string) []string {
+	return slices.DeleteFunc(append([]string{root}, s.links.members[root]...), func(id string) bool {
+		return !s.hasRoot(id) || cmp.Or(s.byID[id].Root, id) != root
+	})
+}
+
+// leadersOf returns the live findings of a chain that nothing supersedes. There is usually one.
+func (s *records) leadersOf(root string) []string {
+	return slices.DeleteFunc(s.chainOf(root), func(id string) bool { return !s.byID[id].isLive() || s.isSuperseded(id) })
+}
+
+// originalOf returns the nearest live finding before a copy that is gone, if the chain may now
+// end there. Its state then decides whether the ticket stays open.
+func (s *records) originalOf(id string) (original string, ok bool) {
+	if s.hasLiveCopy(id) {
+		return "", false
+	}
+	for _, ancestor := range s.ancestorsOf(id) {
+		if s.hasRoot(ancestor) && s.byID[ancestor].isLive() {
+			return ancestor, true
+		}
+	}
+	return "", false
+}
+
+// markGone notes that a finding's deletion is confirmed. A finding that becomes the last of its
+// chain by that is delivered again. A copy that never got a root was never delivered, so it is
+// simply forgotten, and markGone reports false.
+func (s *records) markGone(id string) (needsDelivery bool) {
+	if !s.settleRoot(id) {
+		s.forget(id)
+		return false
+	}
+	root := cmp.Or(s.byID[id].Root, id)
+	before := s.leadersOf(root)
+	s.update(id, func(r *record) { r.Missing, r.Gone, r.Pending, r.Named, r.Hidden = true, true, true, false, false })
+	for _, leader := range s.leadersOf(root) {
+		if !slices.Contains(before, leader) {
+			s.resend(leader)
+		}
+	}
+	return true
+}
+
+// markDeleted notes that the handler has accepted a deletion. If the finding was part of a
+// chain, its links are kept.
+func (s *records) markDeleted(id string) {
+	if r := s.byID[id]; r.Root == "" && len(s.copiesOf(id, id)) == 0 {
+		s.forget(id)
+		return
+	}
+	s.update(id, func(r *record) {
+		*r = record{Root: r.Root, Predecessor: r.Predecessor, Successor: r.Successor, CarriedOver: r.CarriedOver, MayHaveTicket: r.MayHaveTicket, Deleted: true}
+	})
+}
+
+func (s *records) forget(id string) {
+	if successor := s.byID[id].Successor; s.links.namedBy[successor] == id {
+		delete(s.links.namedBy, successor)
+	}
+	delete(s.byID, id)
+	s.unsaved[id] = true
+}
+
+func (s *records) expectSuccessors() {
+	for _, id := range s.links.namedBy {
+		s.expectSuccessorOf(id)
+	}
+}
+
+// expectSuccessorOf makes a pending record for a successor that was never read, if its chain may
+// have a ticket. The handler ignores a superseded finding, so if the successor has been deleted
+// already, only that deletion can close the ticket.
+func (s *records) expectSuccessorOf(id string) {
+	original := s.byID[id]
+	root := cmp.Or(original.Root, id)
+	if _, known := s.byID[original.Successor]; known || original.Successor == "" || original.Successor == root || !original.CarriedOver {
+		return
+	}
+	if slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket }) {
+		// Access goes by asset, so the original's pentest tells whether the copy is hidden.
+		s.update(original.Successor, func(r *record) {
+			*r = record{Root: root, Predecessor: id, Pentest: original.Pentest, PentestBegun: original.PentestBegun, Pending: true}
+		})
+	}
+}
+
+// oldestFirst orders versions so that each comes after its predecessor, even where a deleted
+// finding stands between the two.
+func oldestFirst(versions []version) []version {
+	findings, byFinding := make([]*ptaas.Finding, len(versions)), make(map[*ptaas.Finding]version, len(versions))
+	for i, v := range versions {
+		findings[i], byFinding[v.Finding] = v.Finding, v
+	}
+	chains := ptaas.Chains(findings)
+	slices.SortStableFunc(chains, func(a, b ptaas.Chain) int { return a.First().CreatedAt.Compare(b.First().CreatedAt) })
+	ordered := make([]version, 0, len(versions))
+	for _, f := range slices.Concat(chains...) {
+		ordered = append(ordered, byFinding[f])
+	}
+	return ordered
+}
+
+func (s *records) isHeld(id string) bool {
+	_, ok := s.held[id]
+	return ok
+}
+
+// heldIDs returns the copies that are held, the longest untried first.
+func (s *records) heldIDs() []string {
+	return slices.SortedFunc(maps.Keys(s.held), s.compareTries)
+}

@@ -1,0 +1,176 @@
+package watch
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// These keys, the JSON of a record and of an audit, and the hash of a finding are a stored
+// format. Any change but a new optional field needs a new version, and a migration.
+const (
+	formatVersion = 2
+
+	versionKey    = "version"
+	checkpointKey = "checkpoint"
+	fullPassKey   = "full_pass"
+	auditKey      = "audit"
+	findingPrefix = "f/"
+)
+
+var refusedKeys = [...]string{SourcePentest: "refused_of", SourceEngagement: "refused_of/engagement", SourceDAST: "refused_of/dast"}
+
+// progress is how far the reads of an organization have come.
+type progress struct {
+	checkpoint ptaas.Checkpoint
+	fullPass   time.Time // when the last full read began, by the service's clock
+	audit      *audit    // nil unless one is unfinished
+	// countBeforeMassDeletion is how many findings a source had when a mass deletion was first
+	// refused, or 0. Those that are added later must not make the deletion look smaller.
+	countBeforeMassDeletion [len(refusedKeys)]int
+}
+
+// audit is a read of every finding, which can take several passes.
+type audit struct {
+	Number     int              `json:"number"`
+	Began      time.Time        `json:"began"` // by the service's clock
+	Checkpoint ptaas.Checkpoint `json:"checkpoint"`
+	Findings   int              `json:"findings"` // how many were known when it began
+	LastTry    int              `json:"last_try"` // a finding with a later Try has had its retry
+}
+
+// entries returns the progress as it is stored. What is not set has an empty value.
+func (p *progress) entries() map[string]string {
+	entries := map[string]string{versionKey: strconv.Itoa(formatVersion), checkpointKey: "", fullPassKey: "", auditKey: ""}
+	if p.checkpoint != (ptaas.Checkpoint{}) {
+		entries[checkpointKey] = p.checkpoint.String()
+	}
+	if !p.fullPass.IsZero() {
+		entries[fullPassKey] = p.fullPass.UTC().Format(time.RFC3339)
+	}
+	if p.audit != nil {
+		entries[auditKey] = encode(p.audit)
+	}
+	for source, count := range p.countBeforeMassDeletion {
+		if entries[refusedKeys[source]] = ""; count > 0 {
+			entries[refusedKeys[source]] = strconv.Itoa(count)
+		}
+	}
+	return entries
+}
+
+func (p *progress) parseEntry(key, value string) (err error) {
+	switch key {
+	case versionKey:
+		return nil
+	case checkpointKey:
+		return p.checkpoint.UnmarshalText([]byte(value))
+	case fullPassKey:
+		return p.fullPass.UnmarshalText([]byte(value))
+	case auditKey:
+		return json.Unmarshal([]byte(value), &p.audit)
+	}
+	for source, refusedKey := range refusedKeys {
+		if key == refusedKey {
+			p.countBeforeMassDeletion[source], err = strconv.Atoi(value)
+			return err
+		}
+	}
+	return errors.New("the key is unknown")
+}
+
+// parseRecords reads an organization's entries, and migrates those of an earlier format.
+func parseRecords(entries map[string]string) (*records, error) {
+	s := &records{
+		byID:          make(map[string]record, len(entries)),
+		links:         links{copies: map[string][]string{}, members: map[string][]string{}, namedBy: map[string]string{}},
+		held:          map[string]version{},
+		unreachable:   map[string]bool{},
+		savedProgress: map[string]string{},
+		unsaved:       map[string]bool{},
+	}
+	format, _ := strconv.Atoi(entries[versionKey])
+	switch {
+	case format > formatVersion:
+		return nil, fmt.Errorf("the store is of a later format, version %d: upgrade this module", format)
+	case format < 1 && len(entries) > 0:
+		return nil, errors.New("the store is damaged: it has no format version")
+	}
+	for key, value := range entries {
+		if err := s.parseEntry(key, value); err != nil {
+			return nil, fmt.Errorf("the store is damaged at %q: %w", key, err)
+		}
+	}
+	if s.audit != nil {
+		s.lastTry = max(s.lastTry, s.audit.LastTry)
+	}
+	if format == 1 {
+		s.migrateFormat1()
+	}
+	return s, nil
+}
+
+func (s *records) parseEntry(key, value string) error {
+	id, isRecord := strings.CutPrefix(key, findingPrefix)
+	if !isRecord {
+		s.savedProgress[key] = value
+		return s.progress.parseEntry(key, value)
+	}
+	var r record
+	if err := json.Unmarshal([]byte(value), &r); err != nil {
+		return err
+	}
+	s.byID[id], s.lastTry = r, max(s.lastTry, r.Try)
+	s.links.add(id, record{}, r)
+	return nil
+}
+
+// migrateFormat1 fills in what format 1 did not keep. The hashes are replaced later, each when
+// its finding is next read.
+func (s *records) migrateFormat1() {
+	for id := range s.byID {
+		s.update(id, func(r *record) {
+			r.CarriedOver = r.State == ptaas.FindingStateCarriedOver || !r.Accepted && r.Successor != ""
+			if r.Root == "" {
+				r.Predecessor = ""
+			} else {
+				r.Predecessor = cmp.Or(r.Predecessor, s.links.namedBy[id])
+			}
+		})
+	}
+	// Format 1 took an original for superseded for as long as it named its copy, even a deleted one.
+	for id, r := range s.byID {
+		copyRoot, _ := s.rootOf(r.Successor)
+		if r.isLive() && r.Successor != "" && copyRoot == cmp.Or(r.Root, id) && !s.isSuperseded(id) {
+			s.resend(id)
+		}
+	}
+}
+
+// unsavedEntries returns what has changed since [records.markSaved].
+func (s *records) unsavedEntries() map[string]string {
+	entries := s.entries()
+	maps.DeleteFunc(entries, func(key, value string) bool { return s.savedProgress[key] == value })
+	for id := range s.unsaved {
+		entries[findingPrefix+id] = ""
+		if r, ok := s.byID[id]; ok {
+			entries[findingPrefix+id] = encode(r)
+		}
+	}
+	return entries
+}
+
+func (s *records) markSaved() { s.savedProgress, s.unsaved = s.entries(), map[string]bool{} }
+
+// encode returns the JSON of a value that holds only strings, numbers, booleans and times of ours.
+func encode(value any) string {
+	text, _ := json.Marshal(value) // Those always encode.
+	return string(text)
+}

@@ -1,0 +1,110 @@
+package watch
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+// play applies a script to the records, accepts each change, and returns the changes of the last
+// step. Every step is saved and loaded again.
+//
+//	b<a>c   reads b, whose predecessor is a and whose successor is c. A * at the end means carried_over.
+//	?a      gives up on the predecessor a, after the reads before it in the step
+//	-b      confirms the deletion of b
+func play(t *testing.T, entries map[string]string, steps ...string) (told []string) {
+	t.Helper()
+	for _, step := range steps {
+		s, err := parseRecords(entries)
+		require.NoError(t, err)
+		told = nil
+		tell := func(c Change) {
+			s.aboutToDeliver(c)
+			told = append(told, fmt.Sprint(c.Kind, " ", c.ID, " of ", c.RootID, map[bool]string{true: "*"}[c.Superseded]))
+		}
+		for word := range strings.FieldsSeq(step) {
+			var needed []version
+			switch id := word[1:]; word[0] {
+			case '-':
+				require.True(t, s.markGone(id))
+				tell(s.deletionOf(id))
+				s.markDeleted(id)
+			case '?':
+				needed = s.giveUpOn(id)
+			default:
+				needed = s.absorb([]version{parseVersion(word)})
+			}
+			for _, v := range needed {
+				tell(s.changeOf(v))
+				s.accepted(v, false, false)
+			}
+		}
+		for key, value := range s.unsavedEntries() {
+			if entries[key] = value; value == "" {
+				delete(entries, key)
+			}
+		}
+	}
+	return told
+}
+
+func parseVersion(word string) version {
+	f := &ptaas.Finding{State: ptaas.FindingStateNeedFix}
+	word, isCarried := strings.CutSuffix(word, "*")
+	if isCarried {
+		f.State = ptaas.FindingStateCarriedOver
+	}
+	word, f.SuccessorID, _ = strings.Cut(word, ">")
+	f.ID, f.PredecessorID, _ = strings.Cut(word, "<")
+	return newVersion(f)
+}
+
+func TestRecords(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct{ steps, want string }{
+		"a new finding":                           {"a", "added a of a"},
+		"one that has not changed":                {"a; a", ""},
+		"a carry-over":                            {"a; a>b* b<a", "updated a of a*, added b of a"},
+		"a copy waits for its original":           {"b<a", ""},
+		"and follows it":                          {"c<b b<a* a*", "added a of a*, added b of a*, added c of a"},
+		"also after a restart":                    {"b<a; a* b<a", "added a of a*, added b of a"},
+		"or becomes its own chain's start":        {"b<a ?a", "added b of a"},
+		"a root passes a finding never read":      {"c<b a>b*", "added a of a*, added c of a"},
+		"a root outlives its finding":             {"a>b* b<a; -a; -b; c<b", "added c of a"},
+		"a root never changes":                    {"a b; b<a", "updated b of b"},
+		"deleting an original closes nothing":     {"a>b* b<a; -a", "deleted a of a*"},
+		"deleting the copy closes the ticket":     {"a>b* b<a; -b", "deleted b of a"},
+		"unless the original is open again":       {"a>b* b<a; a>b; -b a>b", "deleted b of a*, updated a of a"},
+		"or has another copy":                     {"a>b* b<a; a>c* c<a; -b", "deleted b of a*"},
+		"an open finding whose copy is not found": {"a>b", "added a of a"},
+		"a link to itself":                        {"a<a>a*", "added a of a"},
+		"a loop has one last finding":             {"a<b>b* b<a>a* ?b", "added a of b, added b of b*"},
+		"also behind a root":                      {"r>x* c<x>x*; x<c>c*", "added x of r*"},
+		"and the last finding stays so":           {"r>x* c<x>x* x<c>c*; -c", "deleted c of r"},
+	} {
+		assert.Equal(t, tt.want, strings.Join(play(t, map[string]string{}, strings.Split(tt.steps, ";")...), ", "), name)
+	}
+}
+
+func TestFormat1IsMigrated(t *testing.T) {
+	t.Parallel()
+	old := func(word string) string { return format1Hash(parseVersion(word).Finding) }
+	for name, tt := range map[string]struct{ a, b, step, want string }{
+		"silently":                  {`{"ok":true,"hash":"` + old("a") + `"}`, `{"ok":true}`, "a", ""},
+		"with one update":           {`{"ok":true,"hash":"other"}`, `{"ok":true}`, "a a", "updated a of a"},
+		"with its carry-over":       {`{"ok":true,"state":"carried_over","succ":"b"}`, `{"ok":true,"root":"a"}`, "-b", "deleted b of a"},
+		"with a link from one side": {`{"ok":true,"state":"carried_over","succ":"b"}`, `{"ok":true,"root":"a"}`, "-a", "deleted a of a*"},
+		"and gives back a ticket that it lost": {
+			`{"ok":true,"state":"need_fix","succ":"b","hash":"` + old("a>b") + `"}`, `{"root":"a","pred":"a","deleted":true}`, "a>b", "updated a of a",
+		},
+	} {
+		entries := map[string]string{"version": "1", "f/a": tt.a, "f/b": tt.b}
+		assert.Equal(t, tt.want, strings.Join(play(t, entries, tt.step), ", "), name)
+		assert.Equal(t, "2", entries["version"])
+	}
+}

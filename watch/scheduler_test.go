@@ -1,0 +1,298 @@
+package watch_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/watch"
+)
+
+// timeToDeliver adds a finding, tells a watcher that is running, and waits for its ticket.
+func (s *service) timeToDeliver(w *watch.Watcher, org, id string) time.Duration {
+	start := time.Now()
+	s.put(org, row{id: id})
+	require.NoError(s.t, w.Notify(s.t.Context(), event(ptaas.EventFindingPublished, id)))
+	for done := false; !done && time.Since(start) < time.Hour; wait(time.Second) {
+		s.locked(func() { done = s.tickets[id] != "" })
+	}
+	return time.Since(start)
+}
+
+func takesASecond(context.Context, watch.Change) error {
+	wait(time.Second)
+	return nil
+}
+
+func TestOrganizationsDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	for busy, limit := range map[int]time.Duration{1: 5 * time.Second, 8: time.Minute, 20: 5 * time.Minute} {
+		scenario(t, fmt.Sprint(busy, " are busy"), func(t *testing.T, s *service) {
+			for i := range busy {
+				s.seed(fmt.Sprint("busy", i), 10_000/busy)
+			}
+			s.org("quiet")
+			s.handle = takesASecond
+			w := s.run()
+			wait(4 * time.Minute)
+			assert.Less(t, s.timeToDeliver(w, "quiet", "new"), limit)
+		})
+	}
+	scenario(t, "eight hang", func(t *testing.T, s *service) {
+		for i := range 8 {
+			s.org(fmt.Sprint("stuck", i))
+		}
+		s.org("quiet")
+		s.fault = func(r *http.Request) (int, string) {
+			if strings.HasPrefix(r.Header.Get("X-Org-Token"), "stuck") {
+				return hang, ""
+			}
+			return 0, ""
+		}
+		assert.Less(t, s.timeToDeliver(s.run(), "quiet", "new"), 70*time.Second)
+	})
+	scenario(t, "nor what is new for a long audit", func(t *testing.T, s *service) {
+		s.seed("a", 2000)
+		s.sync()
+		s.handle = takesASecond
+		require.NoError(t, s.watcher().Resend(t.Context()))
+		w := s.run()
+		wait(2 * time.Minute)
+		assert.Less(t, s.timeToDeliver(w, "a", "new"), 5*time.Second)
+		wait(35 * time.Minute)
+		assert.Len(t, s.told(), 2001, "each once")
+	})
+	scenario(t, "Sync finishes those that gave way", func(t *testing.T, s *service) {
+		for i := range 20 {
+			s.seed(fmt.Sprint("busy", i), 30)
+		}
+		calls := s.refuse("busy", time.Second)
+		require.ErrorIs(t, s.watcher().Sync(t.Context()), errRefused)
+		assert.Equal(t, int64(600), calls.Load())
+	})
+}
+
+func TestHundredsOfOrganizations(t *testing.T) {
+	t.Parallel()
+	scenario(t, "are all reached by short syncs", func(t *testing.T, s *service) {
+		for i := range 500 {
+			s.seed(fmt.Sprint("org", i), 1)
+		}
+		s.limited, s.latency = true, 100*time.Millisecond
+		for range 5 {
+			_ = s.syncWithin(4 * time.Minute)
+			wait(time.Minute)
+		}
+		assert.Len(t, s.tickets, 500)
+	})
+	scenario(t, "leave room for other calls", func(t *testing.T, s *service) {
+		for i := range 500 {
+			s.org(fmt.Sprint("org", i))
+		}
+		s.limited, s.latency = true, 100*time.Millisecond
+		w := s.run(watch.WithFullPassEvery(20 * time.Minute))
+		for range 360 {
+			next := time.After(10 * time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			_, err := s.client.ForOrg(&ptaas.Org{Token: "org0"}).Assets.List(nil).Collect(ctx)
+			cancel()
+			require.NoError(t, err)
+			<-next
+		}
+		s.locked(func() {
+			for minute, reads := range s.used {
+				assert.LessOrEqual(t, reads, 40+6, "at %v", minute)
+			}
+		})
+		assert.False(t, slices.ContainsFunc(w.Status().Orgs, func(o watch.OrgStatus) bool { return time.Since(o.SyncedAt) > 45*time.Minute }))
+	})
+	scenario(t, "are not paced under a short interval", func(t *testing.T, s *service) {
+		for i := range 100 {
+			s.org(fmt.Sprint("org", i))
+		}
+		assert.Len(t, s.requestsOf(func() { s.run(watch.WithInterval(59 * time.Second)); wait(time.Second) }), 101)
+	})
+	scenario(t, "are not paced while they have changes", func(t *testing.T, s *service) {
+		for i := range 100 {
+			s.seed(fmt.Sprint("org", i), 1)
+		}
+		s.run()
+		wait(time.Second)
+		assert.Len(t, s.told(), 100)
+	})
+}
+
+// unshared hides that a store is a Locker.
+type unshared struct{ watch.Store }
+
+func TestOnePassAtATime(t *testing.T) {
+	t.Parallel()
+	together := func(t *testing.T, s *service, watchers ...*watch.Watcher) {
+		t.Helper()
+		s.seed("a", 10)
+		s.handle = takesASecond
+		var syncs sync.WaitGroup
+		for _, w := range watchers {
+			syncs.Go(func() { assert.NoError(t, w.Sync(t.Context())) })
+		}
+		syncs.Wait()
+		assert.Len(t, s.told(), 10)
+	}
+	scenario(t, "in one watcher", func(t *testing.T, s *service) {
+		s.store = unshared{s.store}
+		w := s.watcher()
+		together(t, s, w, w)
+	})
+	scenario(t, "among watchers that share a Locker", func(t *testing.T, s *service) { together(t, s, s.watcher(), s.watcher()) })
+	scenario(t, "and Run comes back with its events", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.seed("b", 1)
+		s.remove("a", "a-0")
+		_, unlock, err := s.store.(watch.Locker).Lock(t.Context(), "a")
+		require.NoError(t, err)
+		w := s.run(watch.WithErrorHandler(func(err error) { t.Error(err) }))
+		require.NoError(t, w.Notify(t.Context(), deletion("a-0")))
+		wait(time.Minute)
+		assert.Equal(t, []string{"added b-0"}, s.told())
+		unlock()
+		wait(2 * time.Second)
+		assert.Equal(t, []string{"deleted a-0"}, s.told())
+	})
+}
+
+// losable is a Locker whose lock the test can take away. Its held does not end with ctx.
+type losable struct {
+	watch.Store
+	lose context.CancelFunc
+}
+
+func (l *losable) Lock(context.Context, string) (held context.Context, unlock func(), err error) {
+	held, l.lose = context.WithCancel(context.Background())
+	return held, l.lose, nil
+}
+
+func TestALockThatEnds(t *testing.T) {
+	t.Parallel()
+	scenario(t, "ends the handler's context, and nothing more is saved", func(t *testing.T, s *service) {
+		s.seed("a", 2)
+		store := &losable{Store: s.store}
+		s.store = store
+		s.handle = func(ctx context.Context, _ watch.Change) error {
+			store.lose()
+			return map[bool]error{true: errRefused}[ctx.Err() == nil]
+		}
+		require.ErrorContains(t, s.watcher().Sync(t.Context()), "lock was lost")
+		s.refuse("nothing", 0)
+		assert.Equal(t, []string{"added a-0", "added a-0", "added a-1"}, s.sync())
+	})
+	scenario(t, "is not needed to stop a pass", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.store = &losable{Store: s.store}
+		s.refuse("a", day)
+		start := time.Now()
+		require.ErrorIs(t, s.syncWithin(time.Minute), context.DeadlineExceeded)
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+// faultyStore runs fault before each load of the organization "a".
+type faultyStore struct {
+	watch.Store
+	fault func(context.Context) error
+}
+
+func (s faultyStore) Load(ctx context.Context, orgID string) (map[string]string, error) {
+	if orgID == "a" {
+		return nil, s.fault(ctx)
+	}
+	return s.Store.Load(ctx, orgID)
+}
+
+func TestAStoreThatFailsForOneOrganization(t *testing.T) {
+	t.Parallel()
+	for want, fault := range map[string]func(context.Context) error{
+		"a bug":             func(context.Context) error { panic("a bug") },
+		"deadline exceeded": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+	} {
+		scenario(t, want, func(t *testing.T, s *service) {
+			s.seed("a", 1)
+			s.seed("b", 1)
+			s.store = faultyStore{s.store, fault}
+			require.ErrorContains(t, s.watcher().Sync(t.Context()), want)
+			assert.Equal(t, []string{"added b-0"}, s.told())
+		})
+	}
+}
+
+func TestTheHandlersNeverOverlap(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.seed("b", 10)
+		var running, reports atomic.Int32
+		alone := func() {
+			defer running.Add(-1)
+			assert.Equal(t, int32(1), running.Add(1))
+			wait(time.Second)
+		}
+		s.handle = func(context.Context, watch.Change) error { alone(); return errRefused }
+		s.run(watch.WithErrorHandler(func(error) { alone(); reports.Add(1) }))
+		wait(time.Minute)
+		assert.Equal(t, int32(2), reports.Load())
+	})
+}
+
+func TestStatus(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 3)
+		s.seed("b", 1)
+		s.refuse("a-1", 0)
+		w, start := s.watcher(), time.Now()
+		assert.Equal(t, watch.Status{}, w.Status())
+		require.Error(t, w.Sync(t.Context()))
+		status := w.Status()
+		require.ErrorIs(t, status.Orgs[0].Err, errRefused)
+		status.Orgs[0].Err = nil
+		assert.Equal(t, watch.Status{Orgs: []watch.OrgStatus{
+			{ID: "a", Name: "Name of a", SyncedAt: start, Findings: 3, Pending: 1}, {ID: "b", Name: "Name of b", SyncedAt: start, Findings: 1},
+		}}, status)
+
+		wait(time.Hour)
+		s.fail("/orgs", 401, "")
+		require.Error(t, w.Sync(t.Context()))
+		require.ErrorIs(t, w.Status().Err, ptaas.ErrUnauthorized)
+
+		delete(s.orgs, "b")
+		s.fail("/findings", 500, "")
+		require.Error(t, w.Sync(t.Context()))
+		status = w.Status()
+		require.NoError(t, status.Err)
+		require.ErrorIs(t, status.Orgs[0].Err, ptaas.ErrServer)
+		assert.Equal(t, start, status.Orgs[0].SyncedAt)
+		require.ErrorContains(t, status.Orgs[1].Err, "no longer listed")
+	})
+}
+
+func TestResendKeepsRootsAndDeletions(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.put("a", row{id: "copy", predecessor: "first"}, row{id: "first", predecessor: "lost"}, row{id: "gone"})
+		s.sync()
+		s.remove("a", "first", "gone")
+		require.NoError(t, s.watcher().Resend(t.Context()))
+		assert.ElementsMatch(t, []string{"updated copy<lost", "deleted first<lost*", "deleted gone"}, s.sync())
+		assert.Empty(t, s.sync())
+	})
+}

@@ -1,0 +1,281 @@
+package watch_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/watch"
+)
+
+// service is literal HTTP and JSON for use under synctest. It shares nothing with the fake. It also
+// holds the store and the tracker of the watchers that it makes.
+type service struct {
+	t      testing.TB
+	store  watch.Store
+	client *ptaas.Client
+	// handle runs before the tracker takes a change, and can refuse it.
+	handle func(context.Context, watch.Change) error
+
+	mu       sync.Mutex
+	orgs     map[string]*serviceOrg // by id, which is also the token
+	latency  time.Duration
+	limited  bool // to 100 requests a minute
+	used     map[time.Time]int
+	fault    func(*http.Request) (status int, body string) // a status of 0 is no fault
+	requests []string
+	changes  []watch.Change
+	tickets  map[string]string // the id of the finding that each open ticket shows, by root
+	closed   []string
+}
+
+type serviceOrg struct {
+	rows     []*row // by updated_at
+	pentests map[string]bool
+}
+
+// row is a finding. More is added to its JSON as it is.
+type row struct {
+	id, pentest, state, predecessor, successor, more string
+	updated                                          time.Time
+}
+
+// hang is a fault's status for a request that never gets a response.
+const hang = -1
+
+func newService(t testing.TB) *service {
+	t.Helper()
+	s := &service{t: t, store: watch.NewMemoryStore(), orgs: map[string]*serviceOrg{}, used: map[time.Time]int{}, tickets: map[string]string{}}
+	s.handle = func(context.Context, watch.Change) error { return nil }
+	client, err := ptaas.NewClient((&wiretest.Server{HTTP: &http.Client{Transport: s}}).Options()...)
+	require.NoError(t, err)
+	s.client = client
+	return s
+}
+
+// locked changes the service while watchers are running.
+func (s *service) locked(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func (s *service) org(id string) *serviceOrg {
+	if s.orgs[id] == nil {
+		s.orgs[id] = &serviceOrg{pentests: map[string]bool{"pt_1": true, "pt_2": true}}
+	}
+	return s.orgs[id]
+}
+
+// seed gives an organization n old findings, from org-0 on.
+func (s *service) seed(org string, n int) (ids []string) {
+	o := s.org(org)
+	for i := range n {
+		ids = append(ids, fmt.Sprint(org, "-", i))
+		o.rows = append(o.rows, &row{id: ids[i], pentest: "pt_1", state: "need_fix", updated: time.Now().Add(time.Duration(i-n)*time.Second - time.Hour)})
+	}
+	return ids
+}
+
+// put adds findings to an organization, or replaces them, and dates them now.
+func (s *service) put(org string, rows ...row) {
+	ids := make([]string, len(rows))
+	for i, r := range rows {
+		ids[i] = r.id
+	}
+	s.remove(org, ids...)
+	s.locked(func() {
+		o, at := s.org(org), time.Now()
+		for _, r := range rows {
+			if n := len(o.rows); n > 0 && !at.After(o.rows[n-1].updated) {
+				at = o.rows[n-1].updated.Add(time.Millisecond)
+			}
+			r.pentest, r.state, r.updated = cmp.Or(r.pentest, "pt_1"), cmp.Or(r.state, "need_fix"), at
+			o.rows = append(o.rows, &r)
+		}
+	})
+}
+
+func (s *service) remove(org string, ids ...string) {
+	sorted := slices.Sorted(slices.Values(ids))
+	s.locked(func() {
+		s.org(org).rows = slices.DeleteFunc(s.org(org).rows, func(r *row) bool {
+			_, found := slices.BinarySearch(sorted, r.id)
+			return found
+		})
+	})
+}
+
+// fail gives a response to each request whose path and query contain part. A status of 0 mends it.
+func (s *service) fail(part string, status int, body string) {
+	s.locked(func() {
+		s.fault = func(r *http.Request) (int, string) {
+			if strings.Contains(r.URL.RequestURI(), part) {
+				return status, body
+			}
+			return 0, ""
+		}
+	})
+}
+
+func (s *service) RoundTrip(r *http.Request) (*http.Response, error) {
+	header := http.Header{"Date": {time.Now().UTC().Format(http.TimeFormat)}}
+	status, body, wait := s.respond(r, header)
+	if status == hang {
+		wait = time.Hour
+	}
+	select {
+	case <-time.After(wait):
+		return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader(body))}, nil
+	case <-r.Context().Done():
+		return nil, r.Context().Err()
+	}
+}
+
+func (s *service) respond(r *http.Request, header http.Header) (status int, body string, wait time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, r.URL.Path)
+	window := time.Now().Truncate(time.Minute)
+	if s.used[window]++; s.limited {
+		header.Set("X-Rate-Limit-Get-Limit", "100")
+		header.Set("X-Rate-Limit-Remaining", strconv.Itoa(max(0, 100-s.used[window])))
+		if s.used[window] > 100 {
+			return http.StatusTooManyRequests, "", s.latency
+		}
+	}
+	if s.fault != nil {
+		if status, body = s.fault(r); status != 0 {
+			return status, body, s.latency
+		}
+	}
+	if body = s.body(r); body == "" {
+		return http.StatusNotFound, `{"error":{"message":"not found"}}`, s.latency
+	}
+	return http.StatusOK, body, s.latency
+}
+
+func (s *service) body(r *http.Request) string {
+	var items []string
+	org := s.orgs[r.Header.Get("X-Org-Token")]
+	switch r.URL.Path {
+	case "/orgs":
+		for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
+			items = append(items, fmt.Sprintf(`{"id":%q,"name":"Name of %[1]s","token":%[1]q}`, id))
+		}
+	case "/assets":
+		items = []string{`{"id":"as_1"}`}
+	case "/pentests":
+		for id := range org.pentests {
+			items = append(items, fmt.Sprintf(`{"id":%q,"state":"live"}`, id))
+		}
+	case "/findings":
+		return org.page(r)
+	default:
+		i := slices.IndexFunc(org.rows, func(f *row) bool { return "/findings/"+f.id == r.URL.Path && org.pentests[f.pentest] })
+		if i < 0 {
+			return ""
+		}
+		return `{"resource":` + org.rows[i].json() + `}`
+	}
+	return wiretest.PageOf("", items...)
+}
+
+// page serves only first pages, which are all that Changes asks for while times are distinct.
+func (o *serviceOrg) page(r *http.Request) string {
+	from, _ := time.Parse(time.RFC3339, r.URL.Query().Get("updated_at_gte"))
+	rows := slices.DeleteFunc(slices.Clone(o.rows), func(f *row) bool { return f.updated.Before(from) || !o.pentests[f.pentest] })
+	if r.URL.Query().Get("sort") == "-updated_at" {
+		slices.Reverse(rows)
+	}
+	next := ""
+	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); len(rows) > limit {
+		rows, next = rows[:limit], "/findings?cursor=more"
+	}
+	items := make([]string, len(rows))
+	for i, f := range rows {
+		items[i] = f.json()
+	}
+	return wiretest.PageOf(next, items...)
+}
+
+func (r *row) json() string {
+	return `{"id":"` + r.id + `","state":"` + r.state + `","pentest_id":"` + r.pentest + `","asset_id":"as_1","predecessor_id":"` + r.predecessor +
+		`","successor_id":"` + r.successor + `","updated_at":"` + r.updated.UTC().Format(time.RFC3339Nano) + `"` + r.more + `}`
+}
+
+// watcher returns a new watcher on the same store and tracker, as after a restart.
+func (s *service) watcher(opts ...watch.Option) *watch.Watcher {
+	s.t.Helper()
+	w, err := watch.New(s.client, s.store, func(ctx context.Context, c watch.Change) error {
+		if err := s.handle(ctx, c); err != nil {
+			return err
+		}
+		s.locked(func() {
+			switch s.changes = append(s.changes, c); {
+			case c.Superseded:
+			case c.Kind == watch.Deleted:
+				delete(s.tickets, c.RootID)
+				s.closed = append(s.closed, c.RootID)
+			default:
+				s.tickets[c.RootID] = c.ID
+			}
+		})
+		return nil
+	}, opts...)
+	require.NoError(s.t, err)
+	return w
+}
+
+// run starts Run, which is stopped when the test ends.
+func (s *service) run(opts ...watch.Option) *watch.Watcher {
+	w, ended := s.watcher(opts...), make(chan error)
+	go func() { ended <- w.Run(s.t.Context()) }()
+	s.t.Cleanup(func() { <-ended })
+	return w
+}
+
+// syncWithin makes a pass in a new watcher, with a deadline.
+func (s *service) syncWithin(limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(s.t.Context(), limit)
+	defer cancel()
+	return s.watcher().Sync(ctx)
+}
+
+// sync makes a pass that must succeed, and returns what it delivered.
+func (s *service) sync() []string {
+	s.t.Helper()
+	require.NoError(s.t, s.watcher().Sync(s.t.Context()))
+	return s.told()
+}
+
+// told returns the changes that were accepted since it was last called, as [describe] has them.
+func (s *service) told() (lines []string) {
+	s.locked(func() { lines, s.changes = describe(s.changes), nil })
+	return lines
+}
+
+// requestsOf returns the paths that f asks for.
+func (s *service) requestsOf(f func()) (paths []string) {
+	s.locked(func() { s.requests = nil })
+	f()
+	s.locked(func() { paths = s.requests })
+	return paths
+}
+
+func wait(d time.Duration) { <-time.After(d) }
+
+const day = 24 * time.Hour

@@ -1,0 +1,127 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// storeTimeout bounds one call of the store, so that one which hangs becomes an error.
+	storeTimeout = 5 * time.Minute
+	// lastSaveTimeout bounds the save that is made after the context has ended.
+	lastSaveTimeout = 10 * time.Second
+)
+
+// storage is the watcher's side of a [Store]. It makes one call at a time, as a store may expect.
+type storage struct {
+	store Store
+	turn  lock
+	orgs  orgLocks // so that Sync, Run and Resend never work on one organization together
+}
+
+func (s *storage) call(ctx context.Context, f func(context.Context) error) error {
+	if err := s.turn.acquire(ctx); err != nil {
+		return err
+	}
+	defer s.turn.release()
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return f(ctx)
+}
+
+func (s *storage) load(ctx context.Context, orgID string) (entries map[string]string, err error) {
+	err = s.call(ctx, func(ctx context.Context) (err error) {
+		entries, err = s.store.Load(ctx, orgID)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("loading from the store: %w", err)
+	}
+	return entries, nil
+}
+
+func (s *storage) save(ctx context.Context, orgID string, entries map[string]string) error {
+	if err := s.call(ctx, func(ctx context.Context) error { return s.store.Save(ctx, orgID, entries) }); err != nil {
+		return fmt.Errorf("saving to the store: %w", err)
+	}
+	return nil
+}
+
+func (s *storage) loadRecords(ctx context.Context, orgID string) (*records, error) {
+	entries, err := s.load(ctx, orgID)
+	if err != nil {
+		return nil, err
+	}
+	return parseRecords(entries)
+}
+
+func (s *storage) saveRecords(ctx context.Context, orgID string, r *records) error {
+	entries := r.unsavedEntries()
+	if len(entries) == 0 {
+		return nil
+	}
+	err := s.save(ctx, orgID, entries)
+	if err == nil {
+		r.markSaved()
+	}
+	return err
+}
+
+// outliving returns a context for a last save, which has the values of ctx and does not end with it.
+func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
+}
+
+var (
+	errLockBusy = errors.New("another watcher holds the organization")
+	errLockLost = errors.New("the organization's lock was lost")
+)
+
+// withLock calls f while it holds an organization's lock: the watcher's own, and the store's if
+// that is a [Locker]. It waits for at most maxWait, unless that is 0, and then returns errLockBusy.
+// The context of f ends with ctx, and also if the lock is lost.
+func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Duration, f func(held context.Context) error) error {
+	// A deadline would not do here, because a Locker may derive held from this context.
+	waitCtx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	stopTimer := func() bool { return true }
+	if maxWait > 0 {
+		stopTimer = time.AfterFunc(maxWait, func() { giveUp(errLockBusy) }).Stop
+	}
+	defer stopTimer()
+
+	lockers := []Locker{&s.orgs}
+	if shared, ok := s.store.(Locker); ok {
+		lockers = append(lockers, shared)
+	}
+	held := waitCtx
+	for _, locker := range lockers {
+		next, unlock, err := locker.Lock(held, orgID)
+		if err != nil {
+			return lockError(waitCtx, err)
+		}
+		defer unlock()
+		held = next
+	}
+	if !stopTimer() {
+		return errLockBusy
+	}
+
+	held, cancel := context.WithCancel(held)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)() // A Locker need not derive held from ctx.
+	err := f(held)
+	if err != nil && held.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", errLockLost, errors.Join(err, context.Cause(held)))
+	}
+	return err
+}
+
+func lockError(waitCtx context.Context, err error) error {
+	if errors.Is(context.Cause(waitCtx), errLockBusy) && (errors.Is(err, context.Canceled) || errors.Is(err, errLockBusy)) {
+		return errLockBusy
+	}
+	return fmt.Errorf("locking the store: %w", err)
+}
