@@ -1,0 +1,58 @@
+package pgstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+// schemaVersion is that of [Schema], which is a stored format. Any change to it needs a new version
+// and a migration.
+const schemaVersion = 1
+
+// Schema is the SQL that creates the store's tables, in the first schema of the search path. Run it
+// yourself if the watcher's role may not create tables. That role then needs SELECT, INSERT, UPDATE
+// and DELETE on them. It is safe to run twice.
+const Schema = `
+CREATE TABLE IF NOT EXISTS ptaas_watch_entries (
+	name  bytea NOT NULL,
+	org   bytea NOT NULL,
+	key   bytea NOT NULL,
+	value bytea NOT NULL,
+	PRIMARY KEY (name, org, key)
+);
+CREATE TABLE IF NOT EXISTS ptaas_watch_leases (
+	name       bytea NOT NULL,
+	org        bytea NOT NULL,
+	holder     text NOT NULL UNIQUE,
+	expires_at timestamptz NOT NULL,
+	PRIMARY KEY (name, org)
+);
+CREATE TABLE IF NOT EXISTS ptaas_watch_schema (version integer PRIMARY KEY);
+INSERT INTO ptaas_watch_schema SELECT 1 WHERE NOT EXISTS (SELECT FROM ptaas_watch_schema);
+`
+
+// createSchema holds a lock while it runs, because IF NOT EXISTS fails when two sessions race. The
+// lock's number is "ptaas" in ASCII.
+const createSchema = `DO $$ BEGIN PERFORM pg_advisory_xact_lock(482988876147);` + Schema + `END $$`
+
+func ensureSchema(ctx context.Context, db *sql.DB) error {
+	// Even CREATE TABLE IF NOT EXISTS needs the right to create, so look first.
+	var exists bool
+	if err := db.QueryRowContext(ctx, `SELECT to_regclass('ptaas_watch_schema') IS NOT NULL`).Scan(&exists); err != nil {
+		return fmt.Errorf("looking for the tables: %w", err)
+	}
+	if !exists {
+		if _, err := db.ExecContext(ctx, createSchema); err != nil {
+			return fmt.Errorf("creating the tables (if this role may not, run pgstore.Schema as one that may): %w", err)
+		}
+	}
+	var version int
+	if err := db.QueryRowContext(ctx, `SELECT max(version) FROM ptaas_watch_schema`).Scan(&version); err != nil {
+		return fmt.Errorf("reading the version of the tables: %w", err)
+	}
+	if version > schemaVersion {
+		return fmt.Errorf("the tables are of a later format, version %d: upgrade this module", version)
+	}
+	return nil
+}
