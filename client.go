@@ -27,6 +27,10 @@ type Client struct {
 	Tickets            *TicketsService
 	Engagements        *EngagementsService
 	EngagementFindings *EngagementFindingsService
+	DASTTargets        *DASTTargetsService
+	DASTScans          *DASTScansService
+	DASTFindings       *DASTFindingsService
+	Comments           *CommentsService
 
 	cfg     *settings.Resolved
 	limiter *ratelimit.Limiter
@@ -58,6 +62,10 @@ func newClient(cfg *settings.Resolved, limiter *ratelimit.Limiter) *Client {
 	c.Tickets = &TicketsService{c}
 	c.Engagements = &EngagementsService{c}
 	c.EngagementFindings = &EngagementFindingsService{c}
+	c.DASTTargets = &DASTTargetsService{c}
+	c.DASTScans = &DASTScansService{c}
+	c.DASTFindings = &DASTFindingsService{c}
+	c.Comments = &CommentsService{c}
 	return c
 }
 

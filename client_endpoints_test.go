@@ -33,6 +33,9 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	one := func(status int, resource string) http.HandlerFunc {
 		return reply(status, `{"data":{"resource":`+resource+`,`+linksJSON+`}}`)
 	}
+	bare := func(status int, resource string) http.HandlerFunc {
+		return reply(status, `{"resource":`+resource+`,`+linksJSON+`}`)
+	}
 	many := func(resource string) http.HandlerFunc {
 		return reply(200, `{"data":[{"resource":`+resource+`,`+linksJSON+`}],"pagination":{"next_page":null,"prev_page":null}}`)
 	}
@@ -208,7 +211,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 		call: func() (any, error) {
 			return c.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{"vl_1"}, TicketingSystem: "jira", ExternalID: "10214"})
 		},
-		request: "POST /external_ticket_references/search", body: `{"findings":[{"id":"vl_1"}],"ticketing_system":"jira","external_id":"10214"}`,
+		request: "POST /external_ticket_references/search", body: `{"findings":[{"id":"vl_1"}],"ticketing_system":"jira","reference_type":"jira","external_id":"10214"}`,
 		answer: reply(200, `{"data":[{"resource":`+strings.Replace(ticketJSON, "ticketing_system", "reference_type", 1)+`}]}`), want: []*ptaas.Ticket{wantTicket},
 	}, {
 		name:    "Tickets.Create",
@@ -257,6 +260,90 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 			return nil, c.EngagementFindings.SetState(ctx, "scrf_1", ptaas.FindingStateWontFix)
 		},
 		request: "PATCH /engagement_findings/scrf_1", body: `{"state":"wont_fix"}`, answer: reply(200, ""),
+	}, {
+		name:    "DASTTargets.List",
+		call:    func() (any, error) { return c.DASTTargets.List(nil).Collect(ctx) },
+		request: "GET /dast/targets?limit=1000",
+		answer:  many(targetJSON), want: []*ptaas.DASTTarget{wantTarget},
+	}, {
+		name:    "DASTTargets.Get",
+		call:    func() (any, error) { return c.DASTTargets.Get(ctx, "dt_1") },
+		request: "GET /dast/targets/dt_1",
+		answer:  bare(200, targetJSON), want: wantTarget,
+	}, {
+		name: "DASTScans.List",
+		call: func() (any, error) {
+			return c.DASTScans.List(&ptaas.DASTScanListOptions{TargetID: "dt_1"}).Collect(ctx)
+		},
+		request: "GET /dast/scans?limit=1000&target=dt_1",
+		answer:  many(scanJSON), want: []*ptaas.DASTScan{wantScan},
+	}, {
+		name:    "DASTScans.Get",
+		call:    func() (any, error) { return c.DASTScans.Get(ctx, "dsc_1") },
+		request: "GET /dast/scans/dsc_1",
+		answer:  bare(200, scanJSON), want: wantScan,
+	}, {
+		name:    "DASTScans.Start",
+		call:    func() (any, error) { return c.DASTScans.Start(ctx, "dt_1") },
+		request: "POST /dast/targets/dt_1/scans",
+		answer:  bare(200, scanJSON), want: wantScan,
+	}, {
+		name: "DASTScans.Schedule",
+		call: func() (any, error) {
+			return c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Date(2024, 3, 1, 11, 0, 0, 0, paris), Recurrence: "weekly"})
+		},
+		request: "POST /dast/targets/dt_1/scheduled_scans", body: `{"date_time":"2024-03-01T10:00:00Z","recurrence":"WEEKLY"}`,
+		answer: bare(200, `{"id":"dsc_2","target_id":"dt_1","date_time":"2024-03-01T10:00:00.000Z","recurrence":"WEEKLY"}`),
+		want:   &ptaas.DASTSchedule{ID: "dsc_2", TargetID: "dt_1", At: instant("2024-03-01T10:00:00Z"), Recurrence: ptaas.DASTRecurrenceWeekly},
+	}, {
+		name: "DASTFindings.List",
+		call: func() (any, error) {
+			return c.DASTFindings.List(&ptaas.DASTFindingListOptions{TargetID: "dt_1", ScanID: "dsc_1"}).Collect(ctx)
+		},
+		request: "GET /dast/findings?limit=1000&scan=dsc_1&target=dt_1",
+		answer:  many(dastFindingJSON), want: []*ptaas.DASTFinding{wantDASTFinding},
+	}, {
+		name:    "DASTFindings.Get",
+		call:    func() (any, error) { return c.DASTFindings.Get(ctx, "dfi_1") },
+		request: "GET /dast/findings/dfi_1",
+		answer:  bare(200, dastFindingJSON), want: wantDASTFinding,
+	}, {
+		name:    "DASTFindings.SetState",
+		call:    func() (any, error) { return nil, c.DASTFindings.SetState(ctx, "dfi_1", ptaas.FindingStateWontFix) },
+		request: "PATCH /dast/findings/dfi_1", body: `{"state":"wont_fix"}`,
+		answer: bare(200, dastFindingJSON),
+	}, {
+		name:    "DASTFindings.Retest",
+		call:    func() (any, error) { return nil, c.DASTFindings.Retest(ctx, "dfi_1") },
+		request: "POST /dast/findings/dfi_1/retest",
+		answer:  reply(200, ""),
+	}, {
+		name:    "Comments.List",
+		call:    func() (any, error) { return c.Comments.List(ctx, "vl_1") },
+		request: "GET /findings/vl_1/comments",
+		answer:  reply(200, `{"data":[{"resource":`+commentJSON+`}]}`), want: []*ptaas.Comment{wantComment},
+	}, {
+		name:    "Comments.Get",
+		call:    func() (any, error) { return c.Comments.Get(ctx, "vl_1", "cm_1") },
+		request: "GET /findings/vl_1/comments/cm_1",
+		answer:  bare(200, commentJSON), want: wantComment,
+	}, {
+		name: "Comments.Create",
+		call: func() (any, error) {
+			return c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: " <b>\r\n", AuthorName: "d", AuthorEmail: "e", SourceSystem: "f", ExternalID: "g"})
+		},
+		request: "POST /findings/vl_1/comments", body: `{"body":" <b>\r\n","author_name":"d","author_email":"e","source_system":"f","external_comment_id":"g"}`,
+		answer: bare(201, commentJSON), want: wantComment,
+	}, {
+		name:    "Comments.Update",
+		call:    func() (any, error) { return c.Comments.Update(ctx, "vl_1", "cm_1", ptaas.CommentParams{Body: "a"}) },
+		request: "PATCH /findings/vl_1/comments/cm_1", body: `{"body":"a"}`,
+		answer: bare(200, commentJSON), want: wantComment,
+	}, {
+		name:    "Comments.Delete",
+		call:    func() (any, error) { return nil, c.Comments.Delete(ctx, "vl_1", "cm_1") },
+		request: "DELETE /findings/vl_1/comments/cm_1",
+		answer:  reply(204, ""),
 	}, {
 		name:    "v1.Orgs.List",
 		call:    func() (any, error) { return old.Orgs.List(nil).Collect(ctx) },
@@ -350,6 +437,10 @@ func TestEveryEndpoint(t *testing.T) {
 			if strings.HasPrefix(e.request, "P") && !isV1 && e.name != "Tickets.Search" {
 				assert.Len(t, got.Header.Get("Idempotency-Key"), 36)
 				got.Header.Del("Idempotency-Key")
+			}
+			if strings.HasPrefix(e.name, "DAST") {
+				assert.Len(t, got.Header.Get("X-Request-Id"), 36)
+				got.Header.Del("X-Request-Id")
 			}
 			for _, name := range []string{"User-Agent", "Accept-Encoding", "Content-Length"} {
 				got.Header.Del(name)

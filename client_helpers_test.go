@@ -134,6 +134,16 @@ var (
 const (
 	ticketJSON = `{"id":"efr_1","title":"SEC-1","ticketing_system":"jira","external_url":"https://jira.test/SEC-1","external_id":"10214","finding_id":"vl_1"}`
 
+	targetJSON = `{"id":"dt_1","name":"Shop","url":"https://shop.test","enabled":true}`
+	scanJSON   = `{"id":"dsc_1","target_id":"dt_1","status":"queued","started_at":"2024-03-01T10:00:00Z","completed_at":null}`
+
+	dastFindingJSON = `{"id":"dfi_1","target_id":"dt_1","scan_ids":["dsc_1"],"title":"XSS","last_found_at":"2024-03-01T10:00:00Z","severity":30,
+		"state":"need_fix","affected_url":"a","description":"b","proof_of_concept":"c","suggested_fix":"d","http_exchanges":[{"request":"e","response":"f"}]}`
+
+	commentJSON = `{"token":"cm_1","type":"human_comment","body":"a","rendered_body":"<p>a</p>","edited":true,"created_at":"2024-03-01T10:00:00Z",
+		"updated_at":"2024-03-02T10:00:00Z","deleted_at":null,"user":{"username":"b","image":"c"},"author_name":"d","author_email":"e",
+		"source_system":"f","external_comment_id":"g"}`
+
 	engagementJSON = `{"id":"scr_1","tag":"#SCR1","title":"Review","engagement_type":"secure_code_review","state":"live","methodology":"code_review",
 		"start_date":"Mar 8 2024","end_date":"Mar 22 2024","asset_public_ids":["as_1"],"objectives":"a","application_details":"b","approach":"c","activities":["d"]}`
 
@@ -146,6 +156,19 @@ const (
 var (
 	link       = ptaas.TicketParams{FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
 	wantTicket = &ptaas.Ticket{ID: "efr_1", FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
+
+	wantTarget = &ptaas.DASTTarget{ID: "dt_1", Name: "Shop", URL: "https://shop.test", Enabled: true}
+	wantScan   = &ptaas.DASTScan{ID: "dsc_1", TargetID: "dt_1", Status: ptaas.DASTScanStatusQueued, StartedAt: instant("2024-03-01T10:00:00Z")}
+
+	wantDASTFinding = &ptaas.DASTFinding{
+		ID: "dfi_1", TargetID: "dt_1", ScanIDs: []string{"dsc_1"}, Title: "XSS", LastFoundAt: instant("2024-03-01T10:00:00Z"), Severity: "30", State: "need_fix",
+		AffectedURL: "a", Description: "b", ProofOfConcept: "c", SuggestedFix: "d", HTTPExchanges: []ptaas.HTTPExchange{{Request: "e", Response: "f"}}, WebURL: webURL,
+	}
+
+	wantComment = &ptaas.Comment{
+		ID: "cm_1", Type: "human_comment", Body: "a", RenderedBody: "<p>a</p>", Edited: true, CreatedAt: instant("2024-03-01T10:00:00Z"),
+		UpdatedAt: instant("2024-03-02T10:00:00Z"), User: ptaas.CommentUser{Username: "b", Image: "c"}, AuthorName: "d", AuthorEmail: "e", SourceSystem: "f", ExternalID: "g",
+	}
 
 	wantEngagement = &ptaas.Engagement{
 		ID: "scr_1", Tag: "#SCR1", Title: "Review", EngagementType: ptaas.EngagementTypeSecureCodeReview, State: ptaas.EngagementStateLive,

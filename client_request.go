@@ -201,6 +201,9 @@ func (r request) header() http.Header {
 	if r.write || r.json != nil {
 		header.Set("Content-Type", cfg.MediaType) // The service wants it even with no body.
 	}
+	if strings.HasPrefix(r.path, "/dast/") {
+		header.Set("X-Request-Id", NewIdempotencyKey()) // One source says that the scanner's routes require it.
+	}
 	maps.Copy(header, r.options.Header)
 	if r.form != nil {
 		header.Set("Content-Type", r.form.ContentType)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -52,6 +53,17 @@ func (f EngagementFinding) LogValue() slog.Value {
 	type plain EngagementFinding
 	f.Attachments, f.Extra = hideURLs(f.Attachments), nil
 	return slog.AnyValue(plain(f))
+}
+
+// AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
+// every kind. The AssetID is the TargetAssetID, and the SeverityJustification is the SeverityDescription.
+func (f *EngagementFinding) AsFinding() *Finding {
+	return &Finding{
+		ID: f.ID, Tag: f.Tag, Title: f.Title, Description: f.Description, TypeCategory: f.TypeCategory,
+		Impact: f.Impact, Likelihood: f.Likelihood, Severity: f.Severity, SeverityJustification: f.SeverityDescription,
+		AffectedTargets: listOf(f.AffectedResource), ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix, Prerequisites: f.Prerequisites,
+		AssetID: f.TargetAssetID, State: f.State, CreatedAt: f.CreatedAt, Attachments: slices.Clone(f.Attachments), WebURL: f.WebURL,
+	}
 }
 
 // EngagementFindingType is the kind of engagement that a finding is from.

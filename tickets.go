@@ -9,7 +9,7 @@ import (
 	"net/http"
 )
 
-// TicketsService links findings to the tickets in a tracker of yours. Its routes come from
+// TicketsService links findings of any kind to the tickets in a tracker of yours. Its routes come from
 // later documentation than the specification, and a deployment may lack them.
 type TicketsService struct{ client *Client }
 
@@ -47,11 +47,12 @@ type TicketSearch struct {
 type ticketSearchBody struct {
 	Findings        []Ref  `json:"findings,omitzero"`
 	TicketingSystem string `json:"ticketing_system,omitzero"`
+	ReferenceType   string `json:"reference_type,omitzero"` // another name for it, and the only one that some deployments know
 	ExternalID      string `json:"external_id,omitzero"`
 }
 
 func (s TicketSearch) body() (ticketSearchBody, error) {
-	body := ticketSearchBody{TicketingSystem: s.TicketingSystem, ExternalID: s.ExternalID}
+	body := ticketSearchBody{TicketingSystem: s.TicketingSystem, ReferenceType: s.TicketingSystem, ExternalID: s.ExternalID}
 	if s.FindingIDs != nil {
 		body.Findings = make([]Ref, len(s.FindingIDs))
 	}
@@ -96,7 +97,8 @@ func (p TicketParams) createBody() (ticketBody, error) {
 }
 
 // Search returns the references that match, all at once. It changes nothing and is retried as
-// a read, but the service counts it against the budget for writes.
+// a read, but the service counts it against the budget for writes. It does not see the links that
+// the vendor's older Jira and GitHub integrations made.
 //
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {

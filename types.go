@@ -115,6 +115,21 @@ func (s Secret) Format(f fmt.State, verb rune) {
 // LogValue logs [Secret.String].
 func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
+// hideAll redacts the text in a copy of a value that is about to be logged.
+func hideAll(fields ...*string) {
+	for _, field := range fields {
+		*field = Secret(*field).String()
+	}
+}
+
+// listOf returns a list of one text, or nil if that is empty.
+func listOf(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return []string{text}
+}
+
 func descending[S ~string](order S) S {
 	if order == "" || strings.HasPrefix(string(order), "-") {
 		return order

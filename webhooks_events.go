@@ -1,7 +1,11 @@
 package ptaas
 
 import (
+	"cmp"
 	"encoding/json"
+	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
@@ -13,7 +17,7 @@ type Event struct {
 	ID      string       `json:"id"`
 	Action  EventAction  `json:"action"`
 	Subject EventSubject `json:"subject"`
-	// Details is nil for most actions. See [Event.StateChange].
+	// Details is nil for most actions. See [Event.StateChange] and [Event.Comment].
 	Details   json.RawMessage `json:"details,omitempty"`
 	Timestamp time.Time       `json:"timestamp,omitzero"`
 	// Raw is the whole delivery, for the members that have no field here.
@@ -31,6 +35,34 @@ func (e *Event) StateChange() (from, to FindingState, ok bool) {
 		return "", "", false
 	}
 	return details.Previous, details.Current, true
+}
+
+// Comment returns the comment that an event is about, as far as its Details have it. That of a
+// deletion has only its ID and DeletedAt. The finding is in Subject.Associations.
+//
+// It reports false for an event about anything else, and for one that came with no details. Then
+// use [CommentsService.Get].
+func (e *Event) Comment() (*Comment, bool) {
+	if !e.isAboutComment() {
+		return nil, false
+	}
+	comment := new(Comment)
+	if _, err := decode.Resource(slices.Concat([]byte(`{"resource":`), e.Details, []byte("}")), comment); err != nil {
+		return nil, false
+	}
+	comment.ID = cmp.Or(comment.ID, e.Subject.ID)
+	return comment, true
+}
+
+func (e *Event) isAboutComment() bool { return strings.HasPrefix(string(e.Action), "FINDING_COMMENT_") }
+
+// LogValue keeps the text of a comment, and its author's address, out of logs.
+func (e Event) LogValue() slog.Value {
+	type plain Event
+	if e.isAboutComment() {
+		e.Details, e.Raw = nil, nil
+	}
+	return slog.AnyValue(plain(e))
 }
 
 // EventAction is what happened.
@@ -79,10 +111,12 @@ const (
 )
 
 // EventAssociations are the objects that a subject belongs to: a pentest's asset, a
-// finding's pentest and asset, an engagement finding's engagement, or a comment's finding.
+// finding's pentest and asset, an engagement finding's engagement, a comment's finding, or a
+// scanner finding's target.
 type EventAssociations struct {
 	PentestID    string `json:"pentest_id,omitempty"`
 	AssetID      string `json:"asset_id,omitempty"`
 	EngagementID string `json:"engagement_id,omitempty"`
 	FindingID    string `json:"finding_id,omitempty"`
+	TargetID     string `json:"target_id,omitempty"`
 }

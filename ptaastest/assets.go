@@ -16,6 +16,8 @@ type asset struct {
 	logo *file // if one was uploaded
 }
 
+func (*asset) noun() string { return "asset" }
+
 // AddAsset seeds an asset, and returns it. By default it is a web asset.
 func (o *Org) AddAsset(a ptaas.Asset) (added *ptaas.Asset) {
 	o.s.test.Helper()
@@ -40,8 +42,7 @@ func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 	}
 	a.Title = cmp.Or(a.Title, fmt.Sprint("Asset ", o.s.ids.count("asset")))
 	a.AssetType = cmp.Or(a.AssetType, ptaas.AssetTypeWeb)
-	o.s.assets[a.ID] = a
-	o.assetRows.add(a)
+	insert(a.ID, a)
 	return a, nil
 }
 
@@ -101,7 +102,7 @@ func listAssets(c *call) *reply {
 	l.sortBy(map[string]func(*asset) position{
 		"asset_type": func(a *asset) position { return position{Text: string(a.AssetType)} },
 	})
-	return l.page(&c.org.assetRows, func(a *asset) itemJSON { return c.showAsset(a, false) })
+	return l.page(tableOf[*asset](c.org), func(a *asset) itemJSON { return c.showAsset(a, false) })
 }
 
 func getAsset(c *call, a *asset) *reply { return single(http.StatusOK, c.showAsset(a, true)) }
@@ -159,14 +160,13 @@ func (c *call) assetURL(a *asset) string { return c.base + "/assets/" + url.Path
 
 func updateAsset(c *call, a *asset) *reply {
 	var refusal *reply
-	c.org.assetRows.change(a, func() { refusal = c.readAsset(&a.Asset) })
+	change(a, func() { refusal = c.readAsset(&a.Asset) })
 	return cmp.Or(refusal, getAsset(c, a))
 }
 
 func deleteAsset(c *call, a *asset) *reply {
 	c.s.dropFiles(a.Attachments)
 	c.s.setLogo(a, nil)
-	delete(c.s.assets, a.ID)
-	c.org.assetRows.remove(a)
+	remove(a.ID, a)
 	return answer(http.StatusNoContent, nil)
 }

@@ -26,8 +26,8 @@ func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Op
 	}, extra...)
 }
 
-// shortcut is the transport of the SDK clients that the fake makes. While no fault is
-// injected, a GET can neither block nor break, so it is answered with no connection, which
+// shortcut is the transport of the SDK clients that the fake makes. While there is no
+// fault or stub, a GET can neither block nor break, so it is answered with no connection, which
 // is most of a short test's time. All else is real HTTP over the pipe.
 type shortcut struct{ s *Server }
 
@@ -35,7 +35,7 @@ func (t shortcut) RoundTrip(req *http.Request) (*http.Response, error) {
 	var r *reply
 	if req.Method == http.MethodGet && req.Body == nil && req.Context().Err() == nil {
 		t.s.update(func() {
-			if len(t.s.faults) == 0 && t.s.life.Err() == nil {
+			if len(t.s.faults)+len(t.s.stubs) == 0 && t.s.life.Err() == nil {
 				r, _ = t.s.newCall(req, "https://"+req.URL.Host).handle()
 			}
 		})
@@ -78,6 +78,9 @@ func (c skippingClock) Sleep(ctx context.Context, s settings.Sleep) {
 			return
 		case <-giveUp:
 		}
+	}
+	if s.IsPoll {
+		<-time.After(time.Millisecond) // A loop that never blocked would take a core, and stop the clock of a synctest bubble.
 	}
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()

@@ -18,6 +18,8 @@ type engagement struct {
 	findings int // how many it has had, for their tags
 }
 
+func (*engagement) noun() string { return "engagement" }
+
 func (e *engagement) isAssessment() bool { return e.EngagementType == "digital_risk_assessment" }
 
 // kind returns the letters that start the ids and tags of the engagement and its findings.
@@ -44,7 +46,7 @@ func (o *Org) AddEngagement(e ptaas.Engagement) (added *ptaas.Engagement) {
 
 func (o *Org) addEngagement(given ptaas.Engagement) (*engagement, error) {
 	for _, id := range given.AssetIDs {
-		if _, err := find(o, "asset", o.s.assets, id); err != nil {
+		if _, err := find[*asset](o, id); err != nil {
 			return nil, err
 		}
 	}
@@ -60,8 +62,7 @@ func (o *Org) addEngagement(given ptaas.Engagement) (*engagement, error) {
 	e.Title = cmp.Or(e.Title, fmt.Sprint("Engagement ", number))
 	e.Tag = cmp.Or(e.Tag, fmt.Sprint("#", strings.ToUpper(e.kind()), 1000+number))
 	e.State = cmp.Or(e.State, ptaas.EngagementStateLive)
-	o.s.engagements[e.ID] = e
-	o.engagementRows.add(e)
+	insert(e.ID, e)
 	return e, nil
 }
 
@@ -106,7 +107,7 @@ func listEngagements(c *call) *reply {
 		"end_date":   func(e *engagement) position { return dayPosition(e.EndDate) },
 		"state":      func(e *engagement) position { return position{Text: string(e.State)} },
 	})
-	return l.page(&c.org.engagementRows, func(e *engagement) itemJSON {
+	return l.page(tableOf[*engagement](c.org), func(e *engagement) itemJSON {
 		return item(withExtra(e.summary(), e.Extra), webURL(c.base, e.WebURL, e.ID))
 	})
 }

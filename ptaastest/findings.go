@@ -17,6 +17,8 @@ type finding struct {
 	pentest *pentest
 }
 
+func (*finding) noun() string { return "finding" }
+
 // AddFinding seeds a finding, and returns it.
 //
 // By default its state is need_fix, its times are now, and its log is one that a real finding
@@ -63,8 +65,7 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 	if given.Log == nil {
 		f.fillLog()
 	}
-	o.s.findings[f.ID] = f
-	o.findingRows.add(f)
+	insert(f.ID, f)
 	return f, nil
 }
 
@@ -73,14 +74,14 @@ var ratings = map[ptaas.Severity][2]int{"informational": {1, 1}, "low": {2, 2}, 
 
 func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
 	if f.PentestID == "" {
-		for _, p := range o.pentestRows.rows() {
+		for _, p := range tableOf[*pentest](o).rows() {
 			if f.AssetID == "" || f.AssetID == p.AssetID {
 				return p, nil
 			}
 		}
 		return o.addPentest(ptaas.Pentest{AssetID: f.AssetID})
 	}
-	p, err := find(o, "pentest", o.s.pentests, f.PentestID)
+	p, err := find[*pentest](o, f.PentestID)
 	if err == nil && f.AssetID != "" && f.AssetID != p.AssetID {
 		err = fmt.Errorf("the pentest %q is of the asset %q, not of %q", p.ID, p.AssetID, f.AssetID)
 	}
@@ -90,7 +91,7 @@ func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
 // checkNewFinding finds what is wrong before anything is changed.
 func (o *Org) checkNewFinding(f ptaas.Finding) error {
 	if f.PredecessorID != "" {
-		if _, err := find(o, "finding", o.s.findings, f.PredecessorID); err != nil {
+		if _, err := find[*finding](o, f.PredecessorID); err != nil {
 			return fmt.Errorf("PredecessorID: %w", err)
 		}
 	}
@@ -127,11 +128,10 @@ func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, 
 
 // link makes f's predecessor and its successor point back, if they are there.
 func (f *finding) link() {
-	all := f.org.s.findings
-	if predecessor, err := find(f.org, "finding", all, f.PredecessorID); err == nil {
+	if predecessor, err := find[*finding](f.org, f.PredecessorID); err == nil {
 		predecessor.SuccessorID = f.ID
 	}
-	if successor, err := find(f.org, "finding", all, f.SuccessorID); err == nil {
+	if successor, err := find[*finding](f.org, f.SuccessorID); err == nil {
 		successor.PredecessorID = f.ID
 	}
 }

@@ -11,45 +11,12 @@ import (
 // Org is an organization in a fake. It cannot see the objects of another.
 //
 // Its Add methods and SetReport seed it: they keep what is given, ids and times too, fill
-// in what is left out, and send no events. The other methods do what pentesters do, and
+// in what is left out, and send no events, except for AddComment. The other methods do what pentesters do, and
 // make the first attempt at each delivery before they return.
 type Org struct {
 	record
 	s        *Server
 	id, name string
-
-	assetRows   table[*asset]
-	pentestRows table[*pentest]
-	findingRows table[*finding]
-	webhookRows table[*webhook]
-
-	ticketRows            table[*ticket]
-	engagementRows        table[*engagement]
-	engagementFindingRows table[*engagementFinding]
-}
-
-// property is an object that belongs to an organization.
-type property interface{ owner() *Org }
-
-type owned struct {
-	record
-	org *Org
-}
-
-func (o owned) owner() *Org { return o.org }
-
-func (o *Org) own() owned { return owned{o.s.ids.newRecord(), o} }
-
-// find returns o's object with that id.
-func find[T property](o *Org, kind string, all map[string]T, id string) (T, error) {
-	switch object, ok := all[id]; {
-	case !ok:
-		return object, fmt.Errorf("there is no %s %q", kind, id)
-	case object.owner() != o:
-		return object, fmt.Errorf("the %s %q belongs to the organization %q, not to %q", kind, id, object.owner().name, o.name)
-	default:
-		return object, nil
-	}
 }
 
 // AddOrg adds an organization that the user belongs to.

@@ -2,9 +2,7 @@ package ptaastest_test
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,21 +105,31 @@ func answersOfTheLaterRoutes(a api) map[string]string {
 	a.AddEngagementFinding(ptaas.EngagementFinding{ID: "scrf_1", Attachments: []ptaas.Attachment{{}}})
 	a.AddEngagementFinding(ptaas.EngagementFinding{EngagementID: "dra_1"})
 	created := a.want(201, "POST "+tickets, reference)
+	a.AddDASTTarget(ptaas.DASTTarget{ID: "dt_1"})
+	a.AddDASTFinding(ptaas.DASTFinding{ID: "dfi_1", ScanIDs: []string{"dsc_1"}, HTTPExchanges: []ptaas.HTTPExchange{{}}})
+	scan := a.want(200, "POST /dast/targets/dt_1/scans")
 	return map[string]string{
-		"later/engagement-finding-get":   a.want(200, "GET /engagement_findings/scrf_1").body,
-		"later/engagement-findings-list": a.want(200, "GET /engagement_findings").body,
-		"later/engagement-get":           a.want(200, "GET /engagements/scr_1").body,
-		"later/engagements-list":         a.want(200, "GET /engagements").body,
-		"later/finding-possible-states":  a.want(200, "GET /findings/vl_1/possible_states").body,
-		"later/ticket-create":            created.body,
-		"later/ticket-update":            a.want(200, "PATCH "+tickets+"/"+created.at("/resource/id"), "{}").body,
-		"later/tickets-search":           a.want(200, "POST "+tickets+"/search", "{}").body,
+		"later/dast/finding-get":           a.want(200, "GET /dast/findings/dfi_1").body,
+		"later/dast/findings-list":         a.want(200, "GET /dast/findings").body,
+		"later/dast/scan-create":           scan.body,
+		"later/dast/scan-get":              a.want(200, "GET /dast/scans/"+scan.at("/resource/id")).body,
+		"later/dast/scans-list":            a.want(200, "GET /dast/scans").body,
+		"later/dast/scheduled-scan-create": a.want(200, "POST /dast/targets/dt_1/scheduled_scans", `{"date_time":"2026-03-01T10:00:00Z","recurrence":"WEEKLY"}`).body,
+		"later/dast/target-get":            a.want(200, "GET /dast/targets/dt_1").body,
+		"later/dast/targets-list":          a.want(200, "GET /dast/targets").body,
+		"later/engagement-finding-get":     a.want(200, "GET /engagement_findings/scrf_1").body,
+		"later/engagement-findings-list":   a.want(200, "GET /engagement_findings").body,
+		"later/engagement-get":             a.want(200, "GET /engagements/scr_1").body,
+		"later/engagements-list":           a.want(200, "GET /engagements").body,
+		"later/finding-possible-states":    a.want(200, "GET /findings/vl_1/possible_states").body,
+		"later/ticket-create":              created.body,
+		"later/ticket-update":              a.want(200, "PATCH "+tickets+"/"+created.at("/resource/id"), "{}").body,
+		"later/tickets-search":             a.want(200, "POST "+tickets+"/search", "{}").body,
 	}
 }
 
 func TestAnswersHaveTheShapeOfTheSamples(t *testing.T) {
-	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "*/*.json")
-	require.NoError(t, err)
+	names := wiretest.SampleNames(t)
 	answers := answersLikeTheSamples(start(t))
 	met := map[int]bool{}
 	for _, name := range names {

@@ -1,5 +1,5 @@
-// Package ptaastest is the whole service in memory, both versions, for the tests of
-// programs that use package ptaas.
+// Package ptaastest is a fake of the service, in memory, for the tests of programs that use
+// package ptaas. It has every route that the SDK has a method for, in both versions.
 //
 //	srv := ptaastest.NewServer(t)
 //	srv.AddFinding(ptaas.Finding{Title: "XSS", Impact: 5, Likelihood: 4})
@@ -27,6 +27,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -50,29 +51,24 @@ type Server struct {
 	serving   sync.WaitGroup // every goroutine that the fake starts
 	transport *http.Transport
 
-	mu        sync.Mutex // guards all below, and all that they point to
-	url       string
-	clock     clock
-	ids       ids
-	orgs      table[*Org]
-	tokens    table[*token]
-	events    table[*v1Event]
-	assets    map[string]*asset
-	pentests  map[string]*pentest
-	findings  map[string]*finding
-	webhooks  map[string]*webhook
-	files     map[string]*file
-	receivers map[string]http.Handler
-	outbox    []func()               // deliveries to make once mu is released
-	jobs      map[chan struct{}]bool // each is closed when its background job ends
-	faults    []*fault
-	requests  []*Request
-	limiter   limiter
-	keys      keyring
-
-	tickets            map[string]*ticket
-	engagements        map[string]*engagement
-	engagementFindings map[string]*engagementFinding
+	mu          sync.Mutex // guards all below, and all that they point to
+	url         string
+	clock       clock
+	ids         ids
+	orgs        table[*Org]
+	tokens      table[*token]
+	events      table[*v1Event]
+	collections map[reflect.Type]any // see [collectionOf]
+	files       map[string]*file
+	receivers   map[string]http.Handler
+	outbox      []func()               // deliveries to make once mu is released
+	jobs        map[chan struct{}]bool // each is closed when its background job ends
+	faults      []*fault
+	requests    []*Request
+	limiter     limiter
+	keys        keyring
+	stubs       []route
+	stubMux     http.ServeMux
 }
 
 // reporter is the part of testing.TB that hears of misuse.
@@ -105,22 +101,15 @@ func newServer(test reporter, opts []Option) *Server {
 		test.Fatalf("ptaastest: %v", err)
 	}
 	s := &Server{
-		cfg:       cfg,
-		test:      test,
-		clock:     clock{source: cfg.clock},
-		ids:       ids{counts: map[string]int{}, taken: map[string]bool{}},
-		keys:      keyring{},
-		jobs:      map[chan struct{}]bool{},
-		assets:    map[string]*asset{},
-		pentests:  map[string]*pentest{},
-		findings:  map[string]*finding{},
-		webhooks:  map[string]*webhook{},
-		files:     map[string]*file{},
-		receivers: map[string]http.Handler{},
-
-		tickets:            map[string]*ticket{},
-		engagements:        map[string]*engagement{},
-		engagementFindings: map[string]*engagementFinding{},
+		cfg:         cfg,
+		test:        test,
+		clock:       clock{source: cfg.clock},
+		ids:         ids{counts: map[string]int{}, taken: map[string]bool{}},
+		keys:        keyring{},
+		jobs:        map[chan struct{}]bool{},
+		collections: map[reflect.Type]any{},
+		files:       map[string]*file{},
+		receivers:   map[string]http.Handler{},
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.http = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)} //nolint:gosec // Timers would wake a synctest bubble.

@@ -12,6 +12,8 @@ type ticket struct {
 	ticketJSON
 }
 
+func (*ticket) noun() string { return "reference" }
+
 type ticketJSON struct {
 	ID              string `json:"id"`
 	Title           string `json:"title"`
@@ -26,15 +28,17 @@ func searchTickets(c *call) *reply {
 	var body struct {
 		Findings        *[]idJSON `json:"findings"`
 		TicketingSystem *string   `json:"ticketing_system"`
+		ReferenceType   *string   `json:"reference_type"`
 		ExternalID      *string   `json:"external_id"`
 	}
 	if refusal := c.readJSON(&body); refusal != nil {
 		return refusal
 	}
 	var found []itemJSON
-	for _, t := range c.org.ticketRows.rows() {
+	for _, t := range tableOf[*ticket](c.org).rows() {
 		if (body.Findings == nil || slices.Contains(*body.Findings, idJSON{t.FindingID})) &&
 			(body.TicketingSystem == nil || *body.TicketingSystem == t.TicketingSystem) &&
+			(body.ReferenceType == nil || *body.ReferenceType == t.TicketingSystem) &&
 			(body.ExternalID == nil || *body.ExternalID == t.ExternalID) {
 			shown := t.ticketJSON
 			shown.ReferenceType = t.TicketingSystem
@@ -55,9 +59,8 @@ func (c *call) readTicket(t *ticketJSON) *reply {
 	v.required("ticketing_system", t.TicketingSystem)
 	v.required("external_url", t.ExternalURL)
 	v.required("external_id", t.ExternalID)
-	_, findingErr := find(c.org, "finding", c.s.findings, t.FindingID)
-	_, engagementErr := find(c.org, "finding", c.s.engagementFindings, t.FindingID)
-	v.check(findingErr == nil || engagementErr == nil, "finding_id must name a finding of the organization")
+	isFinding := has[*finding](c.org, t.FindingID) || has[*engagementFinding](c.org, t.FindingID) || has[*dastFinding](c.org, t.FindingID)
+	v.check(isFinding, "finding_id must name a finding of the organization")
 	return v.refusal()
 }
 
@@ -68,8 +71,7 @@ func createTicket(c *call) *reply {
 	}
 	given.ID = c.s.ids.next("efr_")
 	t := &ticket{c.org.own(), given}
-	c.s.tickets[t.ID] = t
-	c.org.ticketRows.add(t)
+	insert(t.ID, t)
 	return answer(http.StatusCreated, item(given, ""))
 }
 
@@ -84,7 +86,6 @@ func updateTicket(c *call, t *ticket) *reply {
 }
 
 func deleteTicket(c *call, t *ticket) *reply {
-	delete(c.s.tickets, t.ID)
-	c.org.ticketRows.remove(t)
+	remove(t.ID, t)
 	return answer(http.StatusNoContent, nil)
 }

@@ -19,7 +19,7 @@ type v1AttachmentJSON struct {
 }
 
 func listAssetsV1(c *call) *reply {
-	return newListing[*asset](c, 10).page(&c.org.assetRows, func(a *asset) itemJSON {
+	return newListing[*asset](c, 10).page(tableOf[*asset](c.org), func(a *asset) itemJSON {
 		attachments := mapped(a.Attachments, func(x ptaas.Attachment) v1AttachmentJSON {
 			return v1AttachmentJSON{c.s.files[x.ID].v1ID("att_"), c.downloadURL(x)}
 		})
@@ -30,18 +30,18 @@ func listAssetsV1(c *call) *reply {
 func listPentestsV1(c *call) *reply {
 	l := newListing[*pentest](c, 1000)
 	id := l.query.Get("asset")
-	if id != "" && !slices.ContainsFunc(c.org.assetRows.rows(), func(a *asset) bool { return a.v1ID("as_") == id }) {
+	if id != "" && !slices.ContainsFunc(tableOf[*asset](c.org).rows(), func(a *asset) bool { return a.v1ID("as_") == id }) {
 		return problem(http.StatusNotFound, "no such asset")
 	}
 	l.equal("asset", func(p *pentest) string { return p.asset.v1ID("as_") })
-	return l.page(&c.org.pentestRows, c.showPentest)
+	return l.page(tableOf[*pentest](c.org), c.showPentest)
 }
 
 func listFindingsV1(c *call) *reply {
 	l := newListing[*finding](c, 1000)
 	l.equal("pentest", func(f *finding) string { return f.pentest.v1ID("pt_") })
 	l.equal("asset", func(f *finding) string { return f.pentest.asset.v1ID("as_") })
-	return l.page(&c.org.findingRows, func(f *finding) itemJSON {
+	return l.page(tableOf[*finding](c.org), func(f *finding) itemJSON {
 		shown := c.findingCore(f, false)
 		shown.ID, shown.PentestID, shown.AssetID = f.v1ID("vu_"), f.pentest.v1ID("pt_"), f.pentest.asset.v1ID("as_")
 		if slices.Contains([]string{"not_applicable", "duplicate", "stale", "out_of_scope"}, shown.State) {

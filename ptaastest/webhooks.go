@@ -22,6 +22,8 @@ type webhook struct {
 	term int
 }
 
+func (*webhook) noun() string { return "webhook" }
+
 // webhookSettings is what a request can set.
 type webhookSettings struct {
 	name, url, secret string
@@ -51,7 +53,7 @@ func showWebhook(w *webhook) itemJSON {
 }
 
 func listWebhooks(c *call) *reply {
-	return newListing[*webhook](c, 10).page(&c.org.webhookRows, showWebhook)
+	return newListing[*webhook](c, 10).page(tableOf[*webhook](c.org), showWebhook)
 }
 
 func getWebhook(_ *call, w *webhook) *reply { return answer(http.StatusOK, showWebhook(w)) }
@@ -101,7 +103,7 @@ func asArray(r *reply) *reply {
 
 // clash refuses settings whose name or URL a webhook other than self has.
 func (o *Org) clash(w webhookSettings, self *webhook) *reply {
-	for _, other := range o.webhookRows.rows() {
+	for _, other := range tableOf[*webhook](o).rows() {
 		switch {
 		case other == self:
 		case other.name == w.name:
@@ -129,8 +131,7 @@ func createWebhook(c *call) *reply {
 		return refusal
 	}
 	w := &webhook{owned: c.org.own(), webhookSettings: settings, id: c.s.ids.next("wb_")}
-	c.s.webhooks[w.id] = w
-	c.org.webhookRows.add(w)
+	insert(w.id, w)
 	return answer(http.StatusCreated, showWebhook(w)).at(c.base + "/webhooks/" + w.id)
 }
 
@@ -149,8 +150,7 @@ func updateWebhook(c *call, w *webhook) *reply {
 
 func deleteWebhook(c *call, w *webhook) *reply {
 	w.setActive(false)
-	delete(c.s.webhooks, w.id)
-	c.org.webhookRows.remove(w)
+	remove(w.id, w)
 	return answer(http.StatusNoContent, nil)
 }
 

@@ -52,9 +52,14 @@ type Change struct {
 	// Finding is nil when it was deleted. Its text has image tokens, which do not change from
 	// one read to the next. See [ptaas.Finding.ReplaceImageTokens].
 	Finding *ptaas.Finding
+	// EngagementFinding or DASTFinding is the original, if that is the Source and it was not deleted.
+	// Finding then has the fields that it shares with the finding of a pentest.
+	EngagementFinding *ptaas.EngagementFinding
+	DASTFinding       *ptaas.DASTFinding
 	// PreviousState is the state in the last change that the handler accepted, or empty.
 	PreviousState ptaas.FindingState
-	// Asset and Pentest are the finding's. They are nil if it was deleted, or they cannot be had.
+	// Asset and Pentest are the finding's. Either is nil if the finding was deleted, has none, or it
+	// cannot be had.
 	Asset   *ptaas.Asset
 	Pentest *ptaas.Pentest
 	// RootID is the id of the first finding in this one's carry-over chain, and so names the

@@ -113,6 +113,29 @@ func TestShortDeadlinesGetEverythingDone(t *testing.T) {
 		require.ErrorContains(t, s.syncWithin(time.Minute), "listing the assets")
 		assert.Len(t, s.told(), 3)
 	})
+	scenario(t, "an audit that takes longer than its period", func(t *testing.T, s *service) {
+		s.seed("a", 4000)
+		s.sync()
+		s.remove("a", "a-7")
+		s.latency = 20 * time.Second
+		for range 8 {
+			wait(day)
+			_ = s.syncWithin(125 * time.Second)
+		}
+		assert.Equal(t, []string{"a-7"}, s.closed)
+	})
+	scenario(t, "a finding whose request hangs", func(t *testing.T, s *service) {
+		s.seed("a", 2)
+		s.sync()
+		s.remove("a", "a-1")
+		s.fail("/findings/a-0", hang, "")
+		require.NoError(t, s.watcher().Resend(t.Context()))
+		for range 2 {
+			require.ErrorIs(t, s.syncWithin(3*time.Second), context.DeadlineExceeded)
+			wait(10 * time.Second)
+		}
+		assert.Contains(t, s.requests, "/findings/a-1")
+	})
 	scenario(t, "many deletions on a slow service", func(t *testing.T, s *service) {
 		ids := s.seed("a", 100)
 		s.sync()
@@ -231,6 +254,7 @@ func TestAPredecessorThatCannotBeRead(t *testing.T) {
 		scenario(t, fmt.Sprint(status), func(t *testing.T, s *service) {
 			start(s, status, body)
 			assert.Equal(t, "copy", findingError(t, s.watcher().Sync(t.Context())).FindingID)
+			assert.LessOrEqual(t, strings.Count(fmt.Sprint(s.requests), "/findings/bad"), 5, "one call, with its retries")
 			assert.ElementsMatch(t, []string{"added other<gone", "deleted a-0"}, s.told())
 
 			s.fail("", 0, "")
@@ -313,6 +337,15 @@ func TestAHandlerThatFails(t *testing.T) {
 	})
 }
 
+// editLast edits the last n of the findings that were seeded.
+func (s *service) editLast(org string, n, seeded int) {
+	rows := make([]row, n)
+	for i := range rows {
+		rows[i].id = fmt.Sprint(org, "-", seeded-n+i)
+	}
+	s.put(org, rows...)
+}
+
 func TestWhatIsNoDeletion(t *testing.T) {
 	t.Parallel()
 	for _, body := range []string{"<html>Not Found</html>", "404 page not found"} {
@@ -351,6 +384,39 @@ func TestWhatIsNoDeletion(t *testing.T) {
 		wait(day)
 		assert.Equal(t, []string{"deleted a-5"}, s.sync(), "once access is back")
 	})
+	scenario(t, "losing it while the pentests cannot be listed", func(t *testing.T, s *service) {
+		s.seed("a", 100)
+		s.sync()
+		delete(s.org("a").pentests, "pt_1")
+		s.fail("/pentests", 500, "")
+		wait(day)
+		err := s.watcher().Sync(t.Context())
+		require.ErrorIs(t, err, ptaas.ErrServer)
+		require.NotErrorIs(t, err, watch.ErrMassDeletion)
+		s.fail("", 0, "")
+		assert.Empty(t, s.sync())
+	})
+	scenario(t, "losing it after an audit has listed the pentest", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.fail("/pentests", 403, "")
+		s.sync()
+		s.fail("", 0, "")
+		wait(day)
+		s.sync()
+		delete(s.org("a").pentests, "pt_1")
+		wait(day)
+		assert.Empty(t, s.sync())
+	})
+	scenario(t, "edits during an audit and during the catch-up after it", func(t *testing.T, s *service) {
+		s.seed("a", 5000)
+		s.sync()
+		wait(day)
+		s.latency = time.Second
+		for _, at := range []time.Duration{4500 * time.Millisecond, 8500 * time.Millisecond} {
+			time.AfterFunc(at, func() { s.editLast("a", 3000, 5000) })
+		}
+		assert.Less(t, len(s.requestsOf(func() { s.sync() })), 50)
+	})
 	scenario(t, "losing it between the audit and the 404", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.sync()
@@ -383,13 +449,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 			s.sync()
 			wait(day)
 			s.latency = time.Second
-			time.AfterFunc(4500*time.Millisecond, func() {
-				var rows []row
-				for i := range edited {
-					rows = append(rows, row{id: fmt.Sprint("a-", 9999-i)})
-				}
-				s.put("a", rows...)
-			})
+			time.AfterFunc(4500*time.Millisecond, func() { s.editLast("a", edited, 10_000) })
 			assert.Less(t, len(s.requestsOf(func() { assert.Len(t, s.sync(), edited) })), 50)
 		})
 	}
@@ -443,6 +503,19 @@ func TestACopyThatIsDeleted(t *testing.T) {
 		w := s.watcher()
 		require.NoError(t, errors.Join(w.Notify(t.Context(), deletion("third")), w.Sync(t.Context())))
 		assert.Equal(t, map[string]string{"first": "first"}, s.tickets)
+		assert.Empty(t, s.closed)
+	})
+	scenario(t, "and made again after the pass has caught up", func(t *testing.T, s *service) {
+		carry(s)
+		s.fault = func(r *http.Request) (int, string) {
+			if o := s.org("a"); r.URL.Path == "/findings/copy" {
+				o.rows[0].successor, o.rows = "again", append(o.rows, &row{id: "again", pentest: "pt_2", predecessor: "first", updated: time.Now()})
+			}
+			return 0, ""
+		}
+		w := s.watcher()
+		require.NoError(t, errors.Join(w.Notify(t.Context(), deletion("copy")), w.Sync(t.Context())))
+		assert.Equal(t, map[string]string{"first": "again"}, s.tickets)
 		assert.Empty(t, s.closed)
 	})
 	scenario(t, "and made again", func(t *testing.T, s *service) {

@@ -39,6 +39,22 @@ func hash(f *ptaas.Finding) string {
 	return h.text()
 }
 
+func engagementHash(f *ptaas.EngagementFinding) string {
+	h := hasher{sha256.New()}
+	h.add("engagement", hash(f.AsFinding()), f.EngagementID, string(f.FindingType), f.CodeSnippets, f.CVSSScore)
+	h.addExtra(f.Extra)
+	return h.text()
+}
+
+// dastHash leaves out what each scan that finds the flaw again changes: the list of scans, the time,
+// and the HTTP exchanges.
+func dastHash(f *ptaas.DASTFinding) string {
+	h := hasher{sha256.New()}
+	h.add("dast", hash(f.AsFinding()), f.TargetID)
+	h.addExtra(f.Extra)
+	return h.text()
+}
+
 type hasher struct{ stdhash.Hash }
 
 // add writes each value after its length, so that no two lists give the same bytes.

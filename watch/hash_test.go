@@ -28,3 +28,10 @@ func TestEveryFieldButTheURLsCountsInTheHash(t *testing.T) {
 	assert.Equal(t, withExtra(`{"a":1,"b":"<"}`), withExtra(`{ "b": "\u003c", "a": 1 }`))
 	assert.NotEqual(t, withExtra(`12345678901234567890`), withExtra(`12345678901234567891`))
 }
+
+// The hashes are stored, so these values must never change.
+func TestTheHashesOfTheOtherKinds(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, "9f00546d1fb8e32afdbb3918", engagementHash(&ptaas.EngagementFinding{ID: "a", Title: "b", AffectedResource: "c", CodeSnippets: "d", CVSSScore: "e", EngagementID: "f"}))
+	assert.Equal(t, "267280b400170a8930ef109a", dastHash(&ptaas.DASTFinding{ID: "a", Title: "b", Severity: "30", AffectedURL: "c", TargetID: "d", ScanIDs: []string{"e"}}))
+}

@@ -16,6 +16,7 @@ type config struct {
 	orgs                    func(*ptaas.Org) bool
 	interval, fullPassEvery time.Duration
 	handlerTimeout          time.Duration
+	sources                 [len(refusedKeys)]bool
 	massDeletions           bool
 	logger                  *slog.Logger
 	onError                 func(error)
@@ -24,6 +25,15 @@ type config struct {
 // WithOrgs watches only the organizations for which include returns true. By default, it is
 // every one that the API token sees.
 func WithOrgs(include func(*ptaas.Org) bool) Option { return func(c *config) { c.orgs = include } }
+
+// WithEngagementFindings also watches the findings of code reviews and risk assessments. They have no
+// updated_at, so each pass reads their whole list. An organization that may not read it has none.
+// Taking the option away later deletes none of them.
+func WithEngagementFindings() Option { return func(c *config) { c.sources[SourceEngagement] = true } }
+
+// WithDASTFindings also watches the scanner's findings, in the manner of [WithEngagementFindings]. A scan
+// that only finds the same flaw again is no change.
+func WithDASTFindings() Option { return func(c *config) { c.sources[SourceDAST] = true } }
 
 // WithInterval sets how long [Watcher.Run] waits between two passes over an organization. The
 // default is 5 minutes. With an interval under a minute, Run no longer paces its requests.
@@ -54,6 +64,7 @@ func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.on
 
 func newConfig(opts []Option) (config, error) {
 	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute}
+	c.sources[SourcePentest] = true
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c)
@@ -72,4 +83,6 @@ func newConfig(opts []Option) (config, error) {
 }
 
 // watches reports whether the options include the findings of a source.
-func (c *config) watches(source Source) bool { return source == SourcePentest }
+func (c *config) watches(source Source) bool {
+	return source >= 0 && int(source) < len(c.sources) && c.sources[source]
+}

@@ -39,6 +39,8 @@ type pass struct {
 	// inHand has the findings that were read in this pass and wait for their retry, which then
 	// needs no request.
 	inHand map[string]version
+	// listed has the sources whose whole list this pass has read.
+	listed map[Source]bool
 	// checked has the findings that this pass has asked for one by one.
 	checked map[string]bool
 	// unreadable has the predecessors and originals that failed, so that each is asked for once.
@@ -59,6 +61,7 @@ func (w *Watcher) newPass(t *turn) *pass {
 		pentests:   newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
 		known:      map[Source]int{},
 		inHand:     map[string]version{},
+		listed:     map[Source]bool{},
 		checked:    map[string]bool{},
 		unreadable: map[string]error{},
 	}

@@ -38,13 +38,16 @@ func (p *pass) areMany(ids []string) bool {
 	return len(ids) > 5+p.known[SourcePentest]/1000
 }
 
-// checkNamed is the step that reads the findings that events have named, unless they are many.
+// checkNamed is the step that reads the findings that events have named, unless they are many. It also
+// checks those that an earlier audit found missing and had no time for, so that the next audit cannot
+// use up that time again.
 func (p *pass) checkNamed(ctx context.Context) error {
-	named := p.records.idsWhere(func(_ string, r record) bool { return r.Named })
-	if p.areMany(named) {
-		return nil
+	ids := p.records.idsWhere(func(_ string, r record) bool { return r.Named })
+	if p.areMany(ids) {
+		ids = nil
 	}
-	return p.check(ctx, named, p.records.countBeforeMassDeletion[SourcePentest] == 0)
+	ids = append(ids, p.records.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Missing && r.Attempts == 0 })...)
+	return p.check(ctx, ids, p.records.countBeforeMassDeletion[SourcePentest] == 0)
 }
 
 // retry is the step that reads the findings which are pending, the longest untried first. One of
@@ -83,7 +86,9 @@ func (p *pass) nextRetries(inPlaceOfAudit bool) (ids []string, mayDelete bool) {
 }
 
 // canConfirm reports whether a 404 for a finding of a source can be believed in this pass.
-func (p *pass) canConfirm(source Source) bool { return source == SourcePentest }
+func (p *pass) canConfirm(source Source) bool {
+	return source == SourcePentest || p.listed[source] && p.records.countBeforeMassDeletion[source] == 0
+}
 
 // check reads each finding, and delivers what became of it. Unless mayDelete is true, only those
 // that a complete read has shown to be missing can be deleted.

@@ -51,9 +51,8 @@ type parcel struct {
 	accepted func()
 }
 
-// deliverVersions delivers versions with their assets and pentests, the longest untried first.
+// deliverVersions delivers versions with their assets and pentests.
 func (p *pass) deliverVersions(ctx context.Context, versions []version) error {
-	slices.SortStableFunc(versions, func(a, b version) int { return p.records.byID[a.ID].Try - p.records.byID[b.ID].Try })
 	parcels := make([]parcel, len(versions))
 	for i, v := range versions {
 		p.calledHandler = true

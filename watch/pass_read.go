@@ -10,8 +10,16 @@ import (
 )
 
 // readWhatIsNew is the first step of a pass.
-func (p *pass) readWhatIsNew(ctx context.Context) (err error) {
-	if p.caughtUp, err = p.catchUp(ctx); p.caughtUp {
+func (p *pass) readWhatIsNew(ctx context.Context) error {
+	caughtUp, err := p.catchUp(ctx)
+	for _, source := range []Source{SourceEngagement, SourceDAST} {
+		if err == nil && p.w.config.watches(source) {
+			var complete bool
+			complete, err = p.readSource(ctx, source)
+			caughtUp = caughtUp && complete
+		}
+	}
+	if p.caughtUp = caughtUp && err == nil; p.caughtUp {
 		p.w.status.caughtUp(p)
 	}
 	return err
@@ -134,13 +142,12 @@ func (p *pass) get(ctx context.Context, id string) (*version, error) {
 	p.pace(ctx)
 	ctx, timer := newReadTimer(ctx)
 	defer timer.end()
-	f, err := p.client.Findings.Get(ctx, id, &ptaas.FindingGetOptions{ImageFormat: ptaas.ImageFormatToken})
-	if f == nil {
+	v, err := getVersion(ctx, p.client, p.records.byID[id].Source, id)
+	if v == nil {
 		return nil, err
 	}
 	p.problems.addOfFinding(err)
-	f.ID = id // It may be the field that is unreadable.
-	return new(newVersion(f)), nil
+	return v, nil
 }
 
 // readTimer stops a read that has taken three quarters of the time left before the deadline. A

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -46,8 +49,9 @@ type chaos struct {
 	carried map[string]bool
 	events  []*ptaas.Event // on their way
 
-	broken string // the process's fault that stays: see [chaos.isBroken]
-	stop   func() // ends the pass that is running, as a deadline would
+	others map[string]string // the titles of the first organization's other findings, by path
+	broken string            // the process's fault that stays: see [chaos.isBroken]
+	stop   func()            // ends the pass that is running, as a deadline would
 
 	stored  watch.Store
 	tickets map[string]*ptaas.Finding // the open ones, by RootID
@@ -86,6 +90,10 @@ func (c *chaos) step(effect func()) error {
 
 func (c *chaos) mutate() {
 	c.srv.Advance(time.Duration(c.random.IntN(3)*c.random.IntN(60)) * time.Second)
+	if c.random.IntN(4) == 0 {
+		c.mutateOther()
+		return
+	}
 	id := c.ids[len(c.ids)-1-c.random.IntN(1+c.random.IntN(len(c.ids)))] // Recent ones are likelier, so that chains grow.
 	org, action := c.live[id], ptaas.EventFindingUpdated
 	switch roll := c.random.IntN(7); {
@@ -109,6 +117,41 @@ func (c *chaos) mutate() {
 	}
 	for range c.random.IntN(3) { // The event is lost, sent, or sent twice.
 		c.events = append(c.events, &ptaas.Event{Action: action, Subject: ptaas.EventSubject{ID: id}})
+	}
+}
+
+var otherLists = []string{"/engagement_findings", "/dast/findings"}
+
+// mutateOther adds, edits or deletes a finding of an engagement or of the scanner. The fake cannot do
+// all of that, so [chaos.serveOther] serves them.
+func (c *chaos) mutateOther() {
+	kind := c.random.IntN(len(otherLists))
+	path := fmt.Sprintf("%s/other%d-%d", otherLists[kind], kind, c.random.IntN(6))
+	if c.others[path] = fmt.Sprint("Title ", c.random.IntN(3)); c.random.IntN(3) == 0 {
+		delete(c.others, path)
+	}
+}
+
+// serveOther serves pages of two, whose cursors are offsets.
+func (c *chaos) serveOther(w http.ResponseWriter, req *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var items []string
+	for _, p := range slices.Sorted(maps.Keys(c.others)) {
+		if strings.HasPrefix(p, req.URL.Path) && req.Header.Get("X-Org-Token") == c.srv.OrgToken() {
+			items = append(items, fmt.Sprintf(`{"id":%q,"title":%q,"state":"need_fix","scan_ids":["%d"]}`, path.Base(p), c.others[p], c.random.IntN(9)*strings.Count(p, "dast")))
+		}
+	}
+	offset, _ := strconv.Atoi(req.URL.Query().Get("cursor"))
+	switch items = items[min(offset, len(items)):]; {
+	case slices.Contains(otherLists, req.URL.Path) && len(items) > 2:
+		wiretest.Reply(200, wiretest.PageOf(fmt.Sprint("?cursor=", offset+2), items[:2]...))(w, req)
+	case slices.Contains(otherLists, req.URL.Path):
+		wiretest.Reply(200, wiretest.PageOf("", items...))(w, req)
+	case len(items) == 0:
+		wiretest.Reply(404, "{}")(w, req)
+	default:
+		wiretest.Reply(200, `{"resource":`+items[0]+`}`)(w, req)
 	}
 }
 
@@ -151,7 +194,11 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.URL.RawQuery = strings.Replace(req.URL.RawQuery, "limit=1000", "limit=3", 1)
 	}
 	recorder := httptest.NewRecorder()
-	c.srv.ServeHTTP(recorder, req)
+	if slices.ContainsFunc(otherLists, func(list string) bool { return strings.HasPrefix(req.URL.Path, list) }) {
+		c.serveOther(recorder, req)
+	} else {
+		c.srv.ServeHTTP(recorder, req)
+	}
 	return recorder.Result(), nil
 }
 
@@ -169,7 +216,7 @@ func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 				c.tickets[change.RootID] = change.Finding
 			}
 		})
-	}, append(opts, watch.WithMassDeletions())...)
+	}, append(opts, watch.WithMassDeletions(), watch.WithEngagementFindings(), watch.WithDASTFindings())...)
 	require.NoError(t, err)
 	return w
 }
@@ -181,7 +228,7 @@ func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 		c := &chaos{
 			srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
 			live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{},
-			stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
+			others: map[string]string{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
 		}
 		for range 8 {
 			c.add()
@@ -206,7 +253,7 @@ func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 func (c *chaos) liveUntilItDies(t *testing.T) {
 	t.Helper()
 	c.dead, c.fuse = false, c.random.IntN(120)
-	c.broken = []string{"", "/assets", "/pentests", c.ids[c.random.IntN(len(c.ids))]}[c.random.IntN(4)]
+	c.broken = []string{"", "/assets", "/pentests", "/dast/findings", "other0-1", c.ids[c.random.IntN(len(c.ids))]}[c.random.IntN(6)]
 	for w := c.watcher(t); !c.dead; {
 		c.random.Shuffle(len(c.events), reflect.Swapper(c.events))
 		arrived := c.random.IntN(len(c.events) + 1)
@@ -255,6 +302,10 @@ func (c *chaos) check(t *testing.T, seed uint64) {
 				wantTickets = append(wantTickets, summary(f))
 			}
 		}
+	}
+	for p, title := range c.others {
+		other := summary(&ptaas.Finding{ID: path.Base(p), Title: title, State: "need_fix"})
+		wantKnown, wantTickets = append(wantKnown, other), append(wantTickets, other)
 	}
 	for _, f := range c.known {
 		if f != nil {

@@ -86,6 +86,18 @@ type version struct {
 	*ptaas.Finding
 	source Source
 	hash   string
+
+	// One of these is the original, unless the source is a pentest.
+	engagement *ptaas.EngagementFinding
+	dast       *ptaas.DASTFinding
+}
+
+func engagementVersion(f *ptaas.EngagementFinding) version {
+	return version{Finding: f.AsFinding(), source: SourceEngagement, hash: engagementHash(f), engagement: f}
+}
+
+func dastVersion(f *ptaas.DASTFinding) version {
+	return version{Finding: f.AsFinding(), source: SourceDAST, hash: dastHash(f), dast: f}
 }
 
 func newVersion(f *ptaas.Finding) version { return version{Finding: f, hash: hash(f)} }
@@ -195,6 +207,7 @@ func (s *records) changeOf(v version) Change {
 	if r.Accepted {
 		c.Kind = Updated
 	}
+	c.EngagementFinding, c.DASTFinding = v.engagement, v.dast
 	c.Finding = new(*v.Finding) // A copy, so that the handler cannot change the state that we record.
 	return c
 }
@@ -252,13 +265,11 @@ func (s *records) resend(id string) {
 	s.update(id, func(r *record) { r.Hash, r.OldHash, r.Pending, r.failure = "", "", !r.Hidden, failure{} })
 }
 
-// resendAll has every finding delivered again. It drops an unfinished audit, which would pass over
-// the findings that it has read already.
+// resendAll has every finding delivered again.
 func (s *records) resendAll() {
 	for _, id := range s.idsWhere(func(string, record) bool { return true }) {
 		s.resend(id)
 	}
-	s.audit = nil
 }
 
 // hide notes that the user has lost access to a finding. Nothing waits for it any more.

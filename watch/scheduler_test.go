@@ -9,12 +9,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -71,6 +73,26 @@ func TestOrganizationsDoNotWaitForEachOther(t *testing.T) {
 		assert.Less(t, s.timeToDeliver(w, "a", "new"), 5*time.Second)
 		wait(35 * time.Minute)
 		assert.Len(t, s.told(), 2001, "each once")
+	})
+	scenario(t, "more are busy than can run at once", func(t *testing.T, s *service) {
+		for i := range 20 {
+			s.seed(fmt.Sprint("busy", i), 100)
+		}
+		s.handle = takesASecond
+		require.Error(t, s.syncWithin(5*time.Minute))
+		for i := range 20 {
+			assert.Contains(t, s.tickets, fmt.Sprint("busy", i, "-0"))
+		}
+	})
+	scenario(t, "one is busy beside many that are idle", func(t *testing.T, s *service) {
+		for i := range 300 {
+			s.org(fmt.Sprint("idle", i))
+		}
+		s.seed("busy", 600)
+		s.handle = takesASecond
+		s.run(watch.WithInterval(time.Minute))
+		wait(20 * time.Minute)
+		assert.Len(t, s.told(), 600)
 	})
 	scenario(t, "Sync finishes those that gave way", func(t *testing.T, s *service) {
 		for i := range 20 {
@@ -129,6 +151,27 @@ func TestHundredsOfOrganizations(t *testing.T) {
 		s.run()
 		wait(time.Second)
 		assert.Len(t, s.told(), 100)
+	})
+}
+
+func TestAReadThatCannotResumeDoesNotGiveWay(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, watch.WithInterval(time.Minute))
+		for i := range 1100 {
+			r.AddFinding(ptaas.Finding{ID: fmt.Sprint("vl_", i), CreatedAt: r.Now()}) // They share one updated_at.
+		}
+		r.Advance(time.Hour)
+		r.sync()
+		r.DeleteFinding("vl_7")
+		r.Advance(day)
+		r.client = realClient(t, r.Server)
+		r.Inject(ptaastest.Fault{Route: "GET /findings", Delay: 30 * time.Second})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		r.act = func(watch.Change) error { cancel(); return nil }
+		require.Error(t, r.watcher().Run(ctx))
+		assert.Equal(t, []string{"deleted vl_7"}, r.told())
 	})
 }
 

@@ -29,12 +29,19 @@ func (p *process) reset(c *command) error {
 	return c.done()
 }
 
-func addFinding(c *command) error {
-	var f ptaas.Finding
-	if err := c.read(&f); err != nil {
-		return err
+// adding returns the handler of a route that seeds one resource.
+func adding[T any](add func(*ptaastest.Org, T) *T) func(*command) error {
+	return func(c *command) error {
+		var given T
+		if err := c.read(&given); err != nil {
+			return err
+		}
+		return c.answer(http.StatusCreated, add(c.org, given))
 	}
-	return c.answer(http.StatusCreated, c.org.AddFinding(f))
+}
+
+func addComment(c *command) error {
+	return adding(func(org *ptaastest.Org, comment ptaas.Comment) *ptaas.Comment { return org.AddComment(c.id, comment) })(c)
 }
 
 func updateFinding(c *command) error {
@@ -63,14 +70,42 @@ func carryOver(c *command) error {
 	return c.answer(http.StatusCreated, c.org.CarryOver(c.id, body.PentestID))
 }
 
-func setPentestState(c *command) error {
+// settingState returns the handler of a route that moves a resource to another state.
+func settingState[S ~string](set func(org *ptaastest.Org, id string, state S)) func(*command) error {
+	return func(c *command) error {
+		var body struct {
+			State S `json:"state"`
+		}
+		if err := c.read(&body); err != nil {
+			return err
+		}
+		set(c.org, c.id, body.State)
+		return c.done()
+	}
+}
+
+func finishScan(c *command) error {
 	var body struct {
-		State ptaas.PentestState `json:"state"`
+		Findings []ptaas.DASTFinding `json:"findings"`
+	}
+	if err := c.read(&body); err != nil && len(c.body) > 0 { // With no body, the scan found nothing.
+		return err
+	}
+	c.org.FinishDASTScan(c.id, body.Findings...)
+	return c.done()
+}
+
+func finishRetest(c *command) error {
+	var body struct {
+		Fixed *bool `json:"fixed"`
 	}
 	if err := c.read(&body); err != nil {
 		return err
 	}
-	c.org.SetPentestState(c.id, body.State)
+	if body.Fixed == nil {
+		return errors.New("fixed is required")
+	}
+	c.org.FinishDASTRetest(c.id, *body.Fixed)
 	return c.done()
 }
 

@@ -22,18 +22,25 @@ const maxControlBytes, maxControlValues = 32 << 20, 1_000_000
 func (p *process) controlRoutes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]func(*command) error{
-		"POST /_fake/reset":                    p.reset,
-		"POST /_fake/findings":                 addFinding,
-		"PATCH /_fake/findings/{id}":           updateFinding,
-		"DELETE /_fake/findings/{id}":          deleteFinding,
-		"POST /_fake/findings/{id}/carry-over": carryOver,
-		"PATCH /_fake/pentests/{id}":           setPentestState,
-		"POST /_fake/events":                   emit,
-		"POST /_fake/faults":                   p.inject,
-		"DELETE /_fake/faults":                 p.removeFaults,
-		"POST /_fake/advance":                  advance,
-		"GET /_fake/requests":                  p.listRequests,
-		"/_fake/":                              noSuchRoute,
+		"POST /_fake/reset":                            p.reset,
+		"POST /_fake/findings":                         adding((*ptaastest.Org).AddFinding),
+		"PATCH /_fake/findings/{id}":                   updateFinding,
+		"DELETE /_fake/findings/{id}":                  deleteFinding,
+		"POST /_fake/findings/{id}/carry-over":         carryOver,
+		"PATCH /_fake/pentests/{id}":                   settingState((*ptaastest.Org).SetPentestState),
+		"POST /_fake/findings/{id}/comments":           addComment,
+		"POST /_fake/engagement_findings":              adding((*ptaastest.Org).AddEngagementFinding),
+		"PATCH /_fake/engagement_findings/{id}":        settingState((*ptaastest.Org).SetEngagementFindingState),
+		"POST /_fake/dast/targets":                     adding((*ptaastest.Org).AddDASTTarget),
+		"POST /_fake/dast/findings":                    adding((*ptaastest.Org).AddDASTFinding),
+		"POST /_fake/dast/scans/{id}/finish":           finishScan,
+		"POST /_fake/dast/findings/{id}/finish-retest": finishRetest,
+		"POST /_fake/events":                           emit,
+		"POST /_fake/faults":                           p.inject,
+		"DELETE /_fake/faults":                         p.removeFaults,
+		"POST /_fake/advance":                          advance,
+		"GET /_fake/requests":                          p.listRequests,
+		"/_fake/":                                      noSuchRoute,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := &command{w: w, id: r.PathValue("id"), world: p.current()}
@@ -42,6 +49,9 @@ func (p *process) controlRoutes() http.Handler {
 			}
 		})
 	}
+	mux.HandleFunc("GET /_fake/health", func(w http.ResponseWriter, _ *http.Request) { // It needs no token.
+		_ = (&command{w: w}).answer(http.StatusOK, map[string]string{"status": "ok"})
+	})
 	return mux
 }
 

@@ -170,3 +170,33 @@ func FuzzControl(f *testing.F) {
 		c.want(200, "GET /findings")
 	})
 }
+
+func TestControlOfTheOtherKinds(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t)
+	c.want(204, "POST /_fake/reset", `{"version":1,"orgs":[{"findings":[{"id":"vl_1"}],"comments":[{"finding_id":"vl_1","body":"Seeded"}],
+		"dast_targets":[{"id":"dt_1"}],"dast_findings":[{"id":"dfi_1","severity":"30"}]}]}`)
+
+	c.want(201, "POST /_fake/findings/vl_1/comments", `{"body":"Added"}`)
+	c.want(404, "POST /_fake/findings/vl_0/comments", `{"body":"Added"}`)
+	assert.Regexp(t, `"Seeded".*"Added"`, c.want(200, "GET /findings/vl_1/comments"))
+
+	c.want(201, "POST /_fake/engagement_findings", `{"id":"scrf_1"}`)
+	c.want(204, "PATCH /_fake/engagement_findings/scrf_1", `{"state":"valid_fix"}`)
+	assert.Contains(t, c.want(200, "GET /engagement_findings/scrf_1"), `"state":"valid_fix"`)
+
+	c.want(201, "POST /_fake/dast/targets", `{"id":"dt_2"}`)
+	c.want(201, "POST /_fake/dast/findings", `{"target_id":"dt_2"}`)
+	for _, body := range []string{"", `{"findings":[{"title":"Found"}]}`} {
+		scan := regexp.MustCompile(`dsc_\w+`).FindString(c.want(200, "POST /dast/targets/dt_1/scans"))
+		c.want(204, "POST /_fake/dast/scans/"+scan+"/finish", body)
+		assert.Equal(t, body != "", strings.Contains(c.want(200, "GET /dast/findings?scan="+scan), "Found"))
+	}
+	c.want(204, "POST /dast/findings/dfi_1/retest")
+	c.want(422, "POST /_fake/dast/findings/dfi_1/finish-retest", `{}`)
+	c.want(204, "POST /_fake/dast/findings/dfi_1/finish-retest", `{"fixed":true}`)
+	assert.Contains(t, c.want(200, "GET /dast/findings/dfi_1"), `"state":"valid_fix"`)
+
+	c.token, c.orgToken = "", ""
+	assert.JSONEq(t, `{"status":"ok"}`, c.want(200, "GET /_fake/health"))
+}

@@ -38,6 +38,14 @@ type seedOrg struct {
 
 	Engagements        []ptaas.Engagement        `json:"engagements"`
 	EngagementFindings []ptaas.EngagementFinding `json:"engagement_findings"`
+	DASTTargets        []ptaas.DASTTarget        `json:"dast_targets"`
+	DASTFindings       []ptaas.DASTFinding       `json:"dast_findings"`
+	Comments           []seedComment             `json:"comments"`
+}
+
+type seedComment struct {
+	FindingID string `json:"finding_id"`
+	ptaas.Comment
 }
 
 // world is a fake with its organizations.
@@ -107,6 +115,9 @@ func (o *seedOrg) addTo(org *ptaastest.Org) error {
 		each("reports", o.Reports, func(r ptaas.PentestReport) { org.SetReport(r.ID, r) }),
 		each("engagements", o.Engagements, func(e ptaas.Engagement) { org.AddEngagement(e) }),
 		each("engagement_findings", o.EngagementFindings, func(f ptaas.EngagementFinding) { org.AddEngagementFinding(f) }),
+		each("dast_targets", o.DASTTargets, func(t ptaas.DASTTarget) { org.AddDASTTarget(t) }),
+		each("dast_findings", o.DASTFindings, func(f ptaas.DASTFinding) { org.AddDASTFinding(f) }),
+		each("comments", o.Comments, func(c seedComment) { org.AddComment(c.FindingID, c.Comment) }),
 	)
 }
 

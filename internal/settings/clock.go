@@ -28,6 +28,8 @@ type Sleep struct {
 	Wake  <-chan struct{} // may be nil
 	// AwaitsResponse is true if requests are in flight whose responses may end the wait.
 	AwaitsResponse bool
+	// IsPoll is true if the caller will sleep again and again, until something else happens.
+	IsPoll bool
 }
 
 // Forever is longer than any limit, and can still be added to a time.

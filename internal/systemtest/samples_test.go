@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -42,6 +40,17 @@ func readSample(t *testing.T, name, body string) (any, error) {
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
 	read := map[string]func() (any, error){
+		"later/dast/finding-get":   func() (any, error) { return c.DASTFindings.Get(ctx, "x") },
+		"later/dast/findings-list": func() (any, error) { return c.DASTFindings.List(nil).Page(ctx) },
+		"later/dast/scan-create":   func() (any, error) { return c.DASTScans.Start(ctx, "x") },
+		"later/dast/scan-get":      func() (any, error) { return c.DASTScans.Get(ctx, "x") },
+		"later/dast/scans-list":    func() (any, error) { return c.DASTScans.List(nil).Page(ctx) },
+		"later/dast/target-get":    func() (any, error) { return c.DASTTargets.Get(ctx, "x") },
+		"later/dast/targets-list":  func() (any, error) { return c.DASTTargets.List(nil).Page(ctx) },
+		"later/dast/scheduled-scan-create": func() (any, error) {
+			return c.DASTScans.Schedule(ctx, "x", ptaas.DASTScheduleParams{At: time.Now()})
+		},
+
 		"later/engagement-finding-get":   func() (any, error) { return c.EngagementFindings.Get(ctx, "x") },
 		"later/engagement-findings-list": func() (any, error) { return c.EngagementFindings.List(nil).Page(ctx) },
 		"later/engagement-get":           func() (any, error) { return c.Engagements.Get(ctx, "x") },
@@ -101,12 +110,10 @@ var renamed = []struct {
 
 func TestNoMemberOfASampleIsLost(t *testing.T) {
 	t.Parallel()
-	names, err := fs.Glob(os.DirFS(wiretest.SamplesDir(t)), "*/*.json")
-	require.NoError(t, err)
-	require.NotEmpty(t, names)
-	for _, name := range names {
+	for _, name := range wiretest.SampleNames(t) {
 		bubble(t, name, func(t *testing.T) {
-			sample := wiretest.Sample(t, name)
+			// The links in the scanner's lists have a placeholder for their path.
+			sample := strings.ReplaceAll(wiretest.Sample(t, name), `"/resource?`, `"?`)
 			value, err := readSample(t, name, sample)
 			require.NoError(t, err)
 			stored, err := json.Marshal(value)
@@ -119,6 +126,9 @@ func TestNoMemberOfASampleIsLost(t *testing.T) {
 				}
 				if day, err := time.Parse("Jan 2 2006", fmt.Sprint(want)); err == nil {
 					want = day.Format(time.DateOnly)
+				}
+				if at, err := time.Parse(time.RFC3339, fmt.Sprint(want)); err == nil {
+					want = at.Format(time.RFC3339Nano) // It has no trailing zeros.
 				}
 				switch {
 				case want == nil:

@@ -155,3 +155,17 @@ func TestSignedURLsAndTokensStayOutOfWhatHoldsThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(stored), signed)
 }
+
+func TestCommentsAndHTTPExchangesStayOutOfLogs(t *testing.T) {
+	t.Parallel()
+	exchange := ptaas.HTTPExchange{Request: "Cookie: hunter2", Response: "hunter2"}
+	scanned := &ptaas.DASTFinding{HTTPExchanges: []ptaas.HTTPExchange{exchange}}
+	for _, v := range []any{
+		exchange, scanned, *scanned, scanned.AsFinding(), ptaas.Page[ptaas.DASTFinding]{Items: []*ptaas.DASTFinding{scanned}},
+		&ptaas.Comment{Body: "hunter2", RenderedBody: "hunter2", AuthorEmail: "hunter2"}, ptaas.CommentParams{Body: "hunter2", AuthorEmail: "hunter2"},
+	} {
+		assert.NotContains(t, renderingsWith(v, "%v", "%+v", "%#v", "%s", "%q"), "hunter2", "%T", v)
+	}
+	details := []byte(`{"body":"hunter2"}`)
+	assert.NotContains(t, renderingsWith(&ptaas.Event{Action: ptaas.EventFindingCommentCreated, Details: details, Raw: details}), "hunter2")
+}

@@ -5,6 +5,7 @@ package wiretest
 import (
 	"bytes"
 	"io"
+	"io/fs"
 	"log"
 	"net/http"
 	"os"
@@ -150,6 +151,19 @@ func SamplesDir(t testing.TB) string {
 		t.Skip("PTAAS_SAMPLES does not name a folder of published samples")
 	}
 	return dir
+}
+
+// SampleNames returns the names of all the published samples, or skips the test.
+func SampleNames(t testing.TB) (names []string) {
+	t.Helper()
+	for _, pattern := range []string{"*/*.json", "*/*/*.json"} {
+		found, err := fs.Glob(os.DirFS(SamplesDir(t)), pattern)
+		if err != nil || len(found) == 0 {
+			t.Fatalf("no sample matches %s: %v", pattern, err)
+		}
+		names = append(names, found...)
+	}
+	return names
 }
 
 // Sample returns a published sample, such as "v2/orgs-list.json", or skips the test.

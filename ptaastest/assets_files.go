@@ -26,11 +26,11 @@ func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *pt
 	o.s.test.Helper()
 	o.s.do("AddAttachment", func() error {
 		var list *[]ptaas.Attachment
-		if a, err := find(o, "asset", o.s.assets, ownerID); err == nil {
+		if a, err := find[*asset](o, ownerID); err == nil {
 			list = &a.Attachments
-		} else if f, err := find(o, "finding", o.s.findings, ownerID); err == nil {
+		} else if f, err := find[*finding](o, ownerID); err == nil {
 			list = &f.Attachments
-		} else if f, err := find(o, "finding", o.s.engagementFindings, ownerID); err == nil {
+		} else if f, err := find[*engagementFinding](o, ownerID); err == nil {
 			list = &f.Attachments
 		} else {
 			return fmt.Errorf("the organization %q has no asset or finding %q", o.name, ownerID)

@@ -23,11 +23,13 @@ var moves = map[ptaas.FindingState][]string{
 	"not_applicable": {"triaging", "need_fix"},
 }
 
+type stateJSON struct {
+	State string `json:"state"`
+}
+
 // readMove reads the state that a request asks for. Staying in the same one is allowed.
 func (c *call) readMove(from ptaas.FindingState) (ptaas.FindingState, *reply) {
-	var body struct {
-		State string `json:"state"`
-	}
+	var body stateJSON
 	if refusal := c.readJSON(&body); refusal != nil {
 		return "", refusal
 	}

@@ -94,6 +94,11 @@ func (c *call) dispatch() *reply {
 	}
 
 	m := lookUp(muxes()[c.version], c.req)
+	if m.route == nil && c.version == 2 {
+		if stub := lookUp(&c.s.stubMux, c.req); stub.route != nil {
+			m = stub
+		}
+	}
 	switch allow := m.header.Get("Allow"); {
 	case allow != "":
 		c.header.Set("Allow", allow)

@@ -16,6 +16,8 @@ type engagementFinding struct {
 	updatedAt time.Time // a sort has it, but no response shows it
 }
 
+func (*engagementFinding) noun() string { return "engagement finding" }
+
 // AddEngagementFinding seeds a finding of an engagement, and returns it. Its state, time and
 // rating are filled in as by [Org.AddFinding]. With no EngagementID it goes to the first
 // engagement there is, or else to a new one.
@@ -36,7 +38,7 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 	if err := cmp.Or(checkRating(given.Impact, given.Likelihood), checkExtra[ptaas.EngagementFinding](given.Extra)); err != nil {
 		return nil, err
 	}
-	e, err := o.engagementFor(given.EngagementID)
+	e, err := findOrFirst(o, given.EngagementID, func() (*engagement, error) { return o.addEngagement(ptaas.Engagement{}) })
 	if err != nil {
 		return nil, err
 	}
@@ -55,19 +57,8 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 		f.CreatedAt = o.s.clock.stamp()
 	}
 	f.updatedAt = f.CreatedAt
-	o.s.engagementFindings[f.ID] = f
-	o.engagementFindingRows.add(f)
+	insert(f.ID, f)
 	return f, nil
-}
-
-func (o *Org) engagementFor(id string) (*engagement, error) {
-	switch all := o.engagementRows.rows(); {
-	case id != "":
-		return find(o, "engagement", o.s.engagements, id)
-	case len(all) > 0:
-		return all[0], nil
-	}
-	return o.addEngagement(ptaas.Engagement{})
 }
 
 func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
@@ -81,7 +72,7 @@ func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
 func (o *Org) SetEngagementFindingState(id string, state ptaas.FindingState) {
 	o.s.test.Helper()
 	o.s.do("SetEngagementFindingState", func() error {
-		f, err := find(o, "engagement finding", o.s.engagementFindings, id)
+		f, err := find[*engagementFinding](o, id)
 		switch {
 		case err != nil:
 			return err
@@ -98,7 +89,7 @@ func (f *engagementFinding) setState(state ptaas.FindingState) {
 	if state == before {
 		return
 	}
-	f.org.engagementFindingRows.change(f, func() { f.State, f.updatedAt = state, f.org.s.clock.stamp() })
+	change(f, func() { f.State, f.updatedAt = state, f.org.s.clock.stamp() })
 	if before == "new" {
 		f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingPublished, Subject: subject})
 	}
@@ -158,7 +149,7 @@ func listEngagementFindings(c *call) *reply {
 		"severity":   func(f *engagementFinding) position { return position{Number: int64(ratings[f.Severity][0])} },
 		"state":      func(f *engagementFinding) position { return position{Text: string(f.State)} },
 	})
-	return l.page(&c.org.engagementFindingRows, c.showEngagementFinding)
+	return l.page(tableOf[*engagementFinding](c.org), c.showEngagementFinding)
 }
 
 func getEngagementFinding(c *call, f *engagementFinding) *reply {

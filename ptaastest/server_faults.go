@@ -69,7 +69,7 @@ func (s *Server) Inject(f Fault) (remove func()) {
 		case f.Status == 0 && f.Body == "" && len(f.Header) == 0 && !f.DropResponse && !f.CutBody && f.Delay == 0:
 			return errors.New("the fault does nothing: set Status, Body, Header, DropResponse, CutBody or Delay")
 		case f.Route != "":
-			if added.mux, err = faultMux(f.Route); err != nil {
+			if added.mux, err = faultMux(f.Route, slices.Concat(routes, s.stubs)); err != nil {
 				return err
 			}
 		}
@@ -85,7 +85,7 @@ func (s *Server) removeFault(f *fault) {
 
 // faultMux refuses a pattern that no request could match, which would let a test pass
 // without ever meeting its fault.
-func faultMux(pattern string) (mux *http.ServeMux, err error) {
+func faultMux(pattern string, routes []route) (mux *http.ServeMux, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("bad Route: %v", p)
@@ -96,7 +96,10 @@ func faultMux(pattern string) (mux *http.ServeMux, err error) {
 	words := strings.Fields(pattern)
 	given := strings.Split(words[len(words)-1], "/")
 	for _, r := range routes {
-		method, path, _ := strings.Cut(r.pattern, " ")
+		method, path, hasMethod := strings.Cut(r.pattern, " ")
+		if !hasMethod { // A stub can take any method.
+			method, path = words[0], r.pattern
+		}
 		segments := strings.Split(path, "/")
 		for i, segment := range segments[:min(len(segments), len(given))] {
 			if strings.HasPrefix(segment, "{") && given[i] != "" {

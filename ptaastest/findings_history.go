@@ -39,7 +39,7 @@ func (f *finding) fillLog() {
 	case "new":
 	case "triaging", "need_fix":
 		enter(f.State, soon)
-	case "invalid", "duplicate", "stale", "out_of_scope", "not_applicable":
+	case "invalid", "duplicate", "stale", "out_of_scope":
 		enter("triaging", soon)
 		enter(f.State, last)
 	case "valid_fix":
@@ -71,8 +71,8 @@ func logChanges(before, now *ptaas.Finding, at time.Time) {
 func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) {
 	o.s.test.Helper()
 	o.s.do("CarryOver", func() error {
-		original, findingErr := find(o, "finding", o.s.findings, findingID)
-		p, pentestErr := find(o, "pentest", o.s.pentests, pentestID)
+		original, findingErr := find[*finding](o, findingID)
+		p, pentestErr := find[*pentest](o, pentestID)
 		switch err := cmp.Or(findingErr, pentestErr); {
 		case err != nil:
 			return err

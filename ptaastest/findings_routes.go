@@ -182,7 +182,7 @@ func listFindings(c *call) *reply {
 	l.between("created_at", time.RFC3339, func(f *finding) time.Time { return f.CreatedAt })
 	l.between("updated_at", time.RFC3339, func(f *finding) time.Time { return f.UpdatedAt })
 	l.sortBy(findingOrders)
-	return l.page(&c.org.findingRows, func(f *finding) itemJSON { return c.showFinding(f, asTokens) })
+	return l.page(tableOf[*finding](c.org), func(f *finding) itemJSON { return c.showFinding(f, asTokens) })
 }
 
 // getFinding has no "data" around it, unlike the other single resources.

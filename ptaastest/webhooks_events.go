@@ -31,11 +31,11 @@ func (o *Org) Emit(e ptaas.Event) {
 }
 
 func (o *Org) emit(e ptaas.Event) {
-	if f, err := find(o, "finding", o.s.findings, e.Subject.ID); err == nil && e.Action == "FINDING_PUBLISHED" {
+	if f, err := find[*finding](o, e.Subject.ID); err == nil && e.Action == "FINDING_PUBLISHED" {
 		o.s.addEvent("finding_created", "vulnerability", f.record)
 	}
 	action, body := string(e.Action), o.eventBody(e)
-	for _, w := range o.webhookRows.rows() {
+	for _, w := range tableOf[*webhook](o).rows() {
 		if w.active && (slices.Contains(w.subscribed, action) || !slices.Contains(actions, action)) {
 			d := &delivery{hook: w, term: w.term, body: body}
 			o.s.outbox = append(o.s.outbox, d.attempt)
@@ -56,10 +56,12 @@ type eventJSON struct {
 }
 
 type associationsJSON struct {
-	PentestID    string `json:"pentest_id,omitzero"`
-	AssetID      string `json:"asset_id,omitzero"`
-	EngagementID string `json:"engagement_id,omitzero"`
-	FindingID    string `json:"finding_id,omitzero"`
+	PentestID    string   `json:"pentest_id,omitzero"`
+	AssetID      string   `json:"asset_id,omitzero"`
+	EngagementID string   `json:"engagement_id,omitzero"`
+	FindingID    string   `json:"finding_id,omitzero"`
+	TargetID     string   `json:"target_id,omitzero"`
+	ScanIDs      []string `json:"scan_ids,omitzero"`
 }
 
 // subjectPrefixes maps each type of subject, which also starts its actions, to its id prefix.
@@ -90,17 +92,11 @@ func (o *Org) eventBody(e ptaas.Event) []byte {
 		subject.ID = o.s.ids.next(subjectPrefixes[subject.Type])
 	}
 
-	var known associationsJSON
-	if f, err := find(o, "finding", o.s.findings, subject.ID); err == nil {
-		known = associationsJSON{PentestID: f.PentestID, AssetID: f.AssetID}
-	} else if p, err := find(o, "pentest", o.s.pentests, subject.ID); err == nil {
-		known.AssetID = p.AssetID
-	} else if f, err := find(o, "finding", o.s.engagementFindings, subject.ID); err == nil {
-		known.EngagementID = f.EngagementID
-	} else if subject.Type == "ENGAGEMENT_FINDING" {
-		known.EngagementID = "scr_" + opaque(subject.ID)
+	given := e.Subject.Associations
+	subject.Associations = associationsJSON{given.PentestID, given.AssetID, given.EngagementID, given.FindingID, given.TargetID, nil}
+	if given == (ptaas.EventAssociations{}) {
+		subject.Associations = o.associationsOf(subject.ID, subject.Type)
 	}
-	subject.Associations = cmp.Or(associationsJSON(e.Subject.Associations), known)
 
 	if len(e.Details) > 0 {
 		shown.Details = jsontext.Value(e.Details)
@@ -108,4 +104,23 @@ func (o *Org) eventBody(e ptaas.Event) []byte {
 		shown.Details = jsontext.Value("null")
 	}
 	return encode(shown)
+}
+
+func (o *Org) associationsOf(id, subjectType string) associationsJSON {
+	if f, err := find[*finding](o, id); err == nil {
+		return associationsJSON{PentestID: f.PentestID, AssetID: f.AssetID}
+	}
+	if p, err := find[*pentest](o, id); err == nil {
+		return associationsJSON{AssetID: p.AssetID}
+	}
+	if f, err := find[*dastFinding](o, id); err == nil {
+		return associationsJSON{TargetID: f.TargetID, ScanIDs: f.ScanIDs}
+	}
+	if f, err := find[*engagementFinding](o, id); err == nil {
+		return associationsJSON{EngagementID: f.EngagementID}
+	}
+	if subjectType == "ENGAGEMENT_FINDING" {
+		return associationsJSON{EngagementID: "scr_" + opaque(id)}
+	}
+	return associationsJSON{}
 }

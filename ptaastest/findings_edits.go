@@ -14,7 +14,7 @@ import (
 func (o *Org) SetFindingState(id string, state ptaas.FindingState) {
 	o.s.test.Helper()
 	o.s.do("SetFindingState", func() error {
-		f, err := find(o, "finding", o.s.findings, id)
+		f, err := find[*finding](o, id)
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 		}
 		o.s.do("UpdateFinding", func() error {
 			done = true
-			f, err := find(o, "finding", o.s.findings, id)
+			f, err := find[*finding](o, id)
 			switch {
 			case err != nil:
 				return err
@@ -108,7 +108,7 @@ func (f *finding) replace(edited ptaas.Finding) error {
 		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)
 	}
 	logChanges(&before, &edited, edited.UpdatedAt)
-	f.org.findingRows.change(f, func() { f.Finding = edited })
+	change(f, func() { f.Finding = edited })
 
 	if !onlyState {
 		f.announce(ptaas.EventFindingUpdated, nil)
@@ -131,7 +131,7 @@ type stateChangeJSON struct {
 func (o *Org) DeleteFinding(id string) {
 	o.s.test.Helper()
 	o.s.do("DeleteFinding", func() error {
-		f, err := find(o, "finding", o.s.findings, id)
+		f, err := find[*finding](o, id)
 		if err == nil {
 			f.delete()
 		}
@@ -142,8 +142,7 @@ func (o *Org) DeleteFinding(id string) {
 func (f *finding) delete() {
 	f.announce(ptaas.EventFindingDeleted, nil)
 	f.org.s.dropFiles(f.Attachments)
-	delete(f.org.s.findings, f.ID)
-	f.org.findingRows.remove(f)
+	remove(f.ID, f)
 }
 
 func (f *finding) announce(action ptaas.EventAction, details []byte) {

@@ -1,0 +1,145 @@
+package ptaas
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// CommentsService manages the comments on the findings of pentests. Its routes rest on one source,
+// which is later than the specification, and a deployment may lack them.
+type CommentsService struct{ client *Client }
+
+// Comment is a message on a finding. Its text and its author's address are kept out of logs.
+type Comment struct {
+	ID string `json:"token"`
+	// Type is such as "human_comment".
+	Type string `json:"type"`
+	// Body is the text as it was written, and RenderedBody is that as HTML.
+	Body         string    `json:"body"`
+	RenderedBody string    `json:"rendered_body"`
+	Edited       bool      `json:"edited"`
+	CreatedAt    time.Time `json:"created_at,omitzero"`
+	UpdatedAt    time.Time `json:"updated_at,omitzero"`
+	// DeletedAt is zero unless the comment was deleted. It then stays in the list, with a
+	// placeholder as its body.
+	DeletedAt time.Time   `json:"deleted_at,omitzero"`
+	User      CommentUser `json:"user,omitzero"`
+	// These say where a comment came from, if a program made it. See [CommentParams].
+	AuthorName   string `json:"author_name"`
+	AuthorEmail  string `json:"author_email"`
+	SourceSystem string `json:"source_system"`
+	ExternalID   string `json:"external_comment_id"`
+	// Extra holds the top-level JSON fields that this type lacks, such as "attachments", or is nil.
+	// It can hold signed URLs, and is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// CommentUser is the user of the service who posted a comment.
+type CommentUser struct {
+	Username string `json:"username"`
+	// Image is the URL of the user's picture.
+	Image string `json:"image"`
+}
+
+// LogValue keeps the text, the author's address, URLs and Extra out of logs.
+func (c Comment) LogValue() slog.Value {
+	type plain Comment
+	hideAll(&c.Body, &c.RenderedBody, &c.AuthorEmail, &c.User.Image)
+	c.Extra = nil
+	return slog.AnyValue(plain(c))
+}
+
+// String returns what LogValue logs.
+func (c Comment) String() string { return fmt.Sprintf("%+v", c.LogValue().Any()) }
+
+// GoString is [Comment.String], for the verb %#v.
+func (c Comment) GoString() string { return c.String() }
+
+// CommentParams describe a comment to create or update.
+type CommentParams struct {
+	// Body is required. It is sent exactly as it is.
+	Body string
+	// The rest are optional, and are for a comment that is copied from another system, such as a
+	// tracker: who wrote it there, the name of that system, and the comment's id in it.
+	AuthorName   string
+	AuthorEmail  string
+	SourceSystem string
+	ExternalID   string
+}
+
+// LogValue keeps the text and the author's address out of logs.
+func (p CommentParams) LogValue() slog.Value {
+	type plain CommentParams
+	hideAll(&p.Body, &p.AuthorEmail)
+	return slog.AnyValue(plain(p))
+}
+
+// String returns what LogValue logs.
+func (p CommentParams) String() string { return fmt.Sprintf("%+v", p.LogValue().Any()) }
+
+// GoString is [CommentParams.String], for the verb %#v.
+func (p CommentParams) GoString() string { return p.String() }
+
+type commentBody struct {
+	Body         string `json:"body"`
+	AuthorName   string `json:"author_name,omitzero"`
+	AuthorEmail  string `json:"author_email,omitzero"`
+	SourceSystem string `json:"source_system,omitzero"`
+	ExternalID   string `json:"external_comment_id,omitzero"`
+}
+
+// List returns all the comments on a finding, also those that were deleted.
+//
+// Route: GET /findings/{finding_id}/comments.
+func (s *CommentsService) List(ctx context.Context, findingID string, opts ...CallOption) ([]*Comment, error) {
+	return getAll[Comment](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}/comments", findingID))
+}
+
+// Get returns one comment.
+//
+// Route: GET /findings/{finding_id}/comments/{comment_id}.
+func (s *CommentsService) Get(ctx context.Context, findingID, id string, opts ...CallOption) (*Comment, error) {
+	return get[Comment](ctx, s.client.newRequest(opts, http.MethodGet, commentPattern, findingID, id))
+}
+
+// Create adds a comment to a finding, at most once. After [ErrMaybeApplied], look for its
+// ExternalID in the list before you repeat it.
+//
+// Your own comment may come back to you as an event. If you copy comments in both directions, set
+// SourceSystem and ignore that echo, or each comment will go round for ever:
+//
+//	if comment, ok := event.Comment(); ok && comment.SourceSystem == "my-tracker" {
+//		return nil
+//	}
+//
+// Route: POST /findings/{finding_id}/comments.
+func (s *CommentsService) Create(ctx context.Context, findingID string, params CommentParams, opts ...CallOption) (*Comment, error) {
+	return writeComment(ctx, s.client.newRequest(opts, http.MethodPost, "/findings/{finding_id}/comments", findingID), findingID, params)
+}
+
+// Update changes a comment, and returns it. The optional params that are empty are not sent.
+//
+// Route: PATCH /findings/{finding_id}/comments/{comment_id}.
+func (s *CommentsService) Update(ctx context.Context, findingID, id string, params CommentParams, opts ...CallOption) (*Comment, error) {
+	return writeComment(ctx, s.client.newRequest(opts, http.MethodPatch, commentPattern, findingID, id), findingID, params)
+}
+
+// Delete removes a comment's text. The comment stays in the list, with its DeletedAt set.
+//
+// Route: DELETE /findings/{finding_id}/comments/{comment_id}.
+func (s *CommentsService) Delete(ctx context.Context, findingID, id string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodDelete, commentPattern, findingID, id).run(ctx)
+}
+
+const commentPattern = "/findings/{finding_id}/comments/{comment_id}"
+
+func writeComment(ctx context.Context, r request, findingID string, params CommentParams) (*Comment, error) {
+	r = r.withJSON(commentBody(params), required("Body", params.Body)).withSecret(Secret(params.Body)).withSecret(Secret(params.AuthorEmail))
+	return write[Comment](ctx, r, fetchedFrom(commentPattern, findingID))
+}
+
+func (c *Comment) resourceID() string { return c.ID }

@@ -1,0 +1,115 @@
+package ptaas
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// DASTFindingsService reads the scanner's findings, which [FindingsService] does not list, and
+// changes their states. Its routes come from later documentation than the specification, and a
+// deployment may lack them.
+type DASTFindingsService struct{ client *Client }
+
+// DASTFinding is a vulnerability that the scanner has found. It has no log, asset or time of creation.
+type DASTFinding struct {
+	ID       string `json:"id"`
+	TargetID string `json:"target_id"`
+	// ScanIDs are the scans that found it, and LastFoundAt is when the latest of them did.
+	ScanIDs     []string  `json:"scan_ids"`
+	LastFoundAt time.Time `json:"last_found_at,omitzero"`
+	Title       string    `json:"title"`
+	// Severity is what the service sent, which can be a number such as "30" or a word. Use
+	// [DASTFinding.AsFinding] to get a [Severity].
+	Severity       string         `json:"severity"`
+	State          FindingState   `json:"state"`
+	AffectedURL    string         `json:"affected_url"`
+	Description    string         `json:"description"`
+	ProofOfConcept string         `json:"proof_of_concept"`
+	SuggestedFix   string         `json:"suggested_fix"`
+	HTTPExchanges  []HTTPExchange `json:"http_exchanges"`
+	// WebURL leads to the finding in the web application.
+	WebURL string `json:"web_url,omitempty"`
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps the HTTP exchanges and Extra out of logs.
+func (f DASTFinding) LogValue() slog.Value {
+	type plain DASTFinding
+	f.HTTPExchanges, f.Extra = nil, nil
+	return slog.AnyValue(plain(f))
+}
+
+var dastSeverities = map[Severity]Severity{"10": SeverityLow, "20": SeverityMedium, "30": SeverityHigh}
+
+// AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
+// every kind. The severities 10, 20 and 30 become low, medium and high. One that is unknown is kept.
+func (f *DASTFinding) AsFinding() *Finding {
+	severity := lowerCase(Severity(f.Severity))
+	return &Finding{
+		ID: f.ID, Title: f.Title, Description: f.Description, Severity: cmp.Or(dastSeverities[severity], severity), State: f.State,
+		AffectedTargets: listOf(f.AffectedURL), ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix, WebURL: f.WebURL,
+	}
+}
+
+// HTTPExchange is a request that the scanner sent, and the response. They can hold cookies and
+// tokens, so packages fmt and slog print them redacted.
+type HTTPExchange struct {
+	Request  string `json:"request"`
+	Response string `json:"response"`
+}
+
+// Format prints the exchange redacted, whatever the verb.
+func (e HTTPExchange) Format(f fmt.State, verb rune) {
+	type HTTPExchange struct{ Request, Response Secret }
+	fmt.Fprintf(f, fmt.FormatString(f, verb), HTTPExchange{Secret(e.Request), Secret(e.Response)})
+}
+
+// LogValue logs the exchange redacted.
+func (e HTTPExchange) LogValue() slog.Value { return Secret(e.Request + e.Response).LogValue() }
+
+// DASTFindingListOptions are the options of [DASTFindingsService.List].
+type DASTFindingListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	TargetID string `url:"target,omitempty"`
+	ScanID   string `url:"scan,omitempty"`
+}
+
+// List returns a pager over the scanner's findings in the organization. The options may be nil.
+//
+// Route: GET /dast/findings.
+func (s *DASTFindingsService) List(options *DASTFindingListOptions, opts ...CallOption) *Pager[DASTFinding] {
+	return list[DASTFinding](s.client, options, opts, "/dast/findings")
+}
+
+// Get returns one finding.
+//
+// Route: GET /dast/findings/{finding_id}.
+func (s *DASTFindingsService) Get(ctx context.Context, id string, opts ...CallOption) (*DASTFinding, error) {
+	return get[DASTFinding](ctx, s.client.newRequest(opts, http.MethodGet, "/dast/findings/{finding_id}", id))
+}
+
+// SetState moves a finding to invalid, need_fix or wont_fix. To have a fix checked, use
+// [DASTFindingsService.Retest].
+//
+// Route: PATCH /dast/findings/{finding_id}.
+func (s *DASTFindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodPatch, "/dast/findings/{finding_id}", id).withJSON(state.body()).run(ctx)
+}
+
+// Retest has the scanner check a finding again. Its state becomes check_fix, and later valid_fix or
+// the state that it had before.
+//
+// Route: POST /dast/findings/{finding_id}/retest.
+func (s *DASTFindingsService) Retest(ctx context.Context, id string, opts ...CallOption) error {
+	return s.client.newRequest(opts, http.MethodPost, "/dast/findings/{finding_id}/retest", id).run(ctx)
+}

@@ -1,0 +1,174 @@
+package ptaas
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ptaas/ptaas/internal/settings"
+)
+
+// DASTScansService starts, schedules and reads the scanner's scans. Its routes come from later
+// documentation than the specification, and a deployment may lack them.
+type DASTScansService struct{ client *Client }
+
+// DASTScan is one run of the scanner against a target.
+type DASTScan struct {
+	ID        string         `json:"id"`
+	TargetID  string         `json:"target_id"`
+	Status    DASTScanStatus `json:"status"`
+	StartedAt time.Time      `json:"started_at,omitzero"`
+	// CompletedAt can be set on a scan that is still queued, so go by Status.
+	CompletedAt time.Time `json:"completed_at,omitzero"`
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps Extra out of logs.
+func (s DASTScan) LogValue() slog.Value {
+	type plain DASTScan
+	s.Extra = nil
+	return slog.AnyValue(plain(s))
+}
+
+// DASTScanStatus is how far a scan has come.
+type DASTScanStatus string
+
+// The statuses of a scan. The last four are final.
+const (
+	DASTScanStatusQueued              DASTScanStatus = "queued"
+	DASTScanStatusStarted             DASTScanStatus = "started"
+	DASTScanStatusPausing             DASTScanStatus = "pausing"
+	DASTScanStatusPaused              DASTScanStatus = "paused"
+	DASTScanStatusResuming            DASTScanStatus = "resuming"
+	DASTScanStatusCanceling           DASTScanStatus = "canceling"
+	DASTScanStatusUnderReview         DASTScanStatus = "under_review"
+	DASTScanStatusFinishingUp         DASTScanStatus = "finishing_up"
+	DASTScanStatusCompleted           DASTScanStatus = "completed"
+	DASTScanStatusCompletedWithErrors DASTScanStatus = "completed_with_errors"
+	DASTScanStatusFailed              DASTScanStatus = "failed"
+	DASTScanStatusCanceled            DASTScanStatus = "canceled"
+)
+
+// IsFinal reports whether a scan with this status has ended, well or badly. An unknown status is
+// not final.
+func (s DASTScanStatus) IsFinal() bool {
+	return s == DASTScanStatusCompleted || s == DASTScanStatusCompletedWithErrors || s == DASTScanStatusFailed || s == DASTScanStatusCanceled
+}
+
+// DASTScanListOptions are the options of [DASTScansService.List].
+type DASTScanListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+
+	TargetID string `url:"target,omitempty"`
+}
+
+// DASTSchedule is a plan to scan a target, once or again and again.
+type DASTSchedule struct {
+	// ID has the same prefix as a scan's, but no route is known to take it.
+	ID       string `json:"id"`
+	TargetID string `json:"target_id"`
+	// At is the time of the first scan.
+	At time.Time `json:"date_time,omitzero"`
+	// Recurrence is empty for a single scan.
+	Recurrence DASTRecurrence `json:"recurrence"`
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps Extra out of logs.
+func (s DASTSchedule) LogValue() slog.Value {
+	type plain DASTSchedule
+	s.Extra = nil
+	return slog.AnyValue(plain(s))
+}
+
+// DASTRecurrence is how often a scheduled scan is repeated.
+type DASTRecurrence string
+
+// The recurrences that can be asked for. A response can also have HOURLY or DAILY.
+const (
+	DASTRecurrenceWeekly    DASTRecurrence = "WEEKLY"
+	DASTRecurrenceMonthly   DASTRecurrence = "MONTHLY"
+	DASTRecurrenceQuarterly DASTRecurrence = "QUARTERLY"
+)
+
+// DASTScheduleParams describe a schedule to create.
+type DASTScheduleParams struct {
+	// At is the time of the first scan, and is required.
+	At time.Time
+	// Recurrence is empty for a single scan.
+	Recurrence DASTRecurrence
+}
+
+type scheduleBody struct {
+	At         time.Time `json:"date_time"`
+	Recurrence string    `json:"recurrence,omitzero"`
+}
+
+func (p DASTScheduleParams) body() (scheduleBody, error) {
+	if p.At.IsZero() {
+		return scheduleBody{}, errors.New("the time At is required")
+	}
+	return scheduleBody{p.At.UTC(), strings.ToUpper(strings.TrimSpace(string(p.Recurrence)))}, nil
+}
+
+// List returns a pager over the organization's scans. The options may be nil.
+//
+// Route: GET /dast/scans.
+func (s *DASTScansService) List(options *DASTScanListOptions, opts ...CallOption) *Pager[DASTScan] {
+	return list[DASTScan](s.client, options, opts, "/dast/scans")
+}
+
+// Get returns one scan.
+//
+// Route: GET /dast/scans/{scan_id}.
+func (s *DASTScansService) Get(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {
+	return get[DASTScan](ctx, s.client.newRequest(opts, http.MethodGet, "/dast/scans/{scan_id}", id))
+}
+
+// Start queues a scan of a target, at most once. No route cancels a scan. After [ErrMaybeApplied],
+// list the target's scans before you repeat it.
+//
+// Route: POST /dast/targets/{target_id}/scans.
+func (s *DASTScansService) Start(ctx context.Context, targetID string, opts ...CallOption) (*DASTScan, error) {
+	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scans", targetID)
+	return write[DASTScan](ctx, r, fetchedFrom("/dast/scans/{scan_id}"))
+}
+
+// Schedule plans scans of a target, at most once. No route lists or deletes a schedule. So a program
+// cannot undo one, and after [ErrMaybeApplied] only the web application can show whether it was made.
+//
+// Route: POST /dast/targets/{target_id}/scheduled_scans.
+func (s *DASTScansService) Schedule(ctx context.Context, targetID string, params DASTScheduleParams, opts ...CallOption) (*DASTSchedule, error) {
+	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scheduled_scans", targetID)
+	return write[DASTSchedule](ctx, r.withJSON(params.body()), objectRoute{})
+}
+
+// scanPollInterval leaves most of the rate limit free, even while several scans are waited for.
+const scanPollInterval = 20 * time.Second
+
+// Wait reads a scan three times a minute until its status is final, and returns it. A scan that
+// failed is no error, so check its Status. A scan can take hours or stay paused, so give ctx a
+// deadline. If a read fails, Wait returns that error, and it is safe to call again.
+//
+// Route: GET /dast/scans/{scan_id}.
+func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {
+	for clock := s.client.cfg.Clock; ; {
+		scan, err := s.Get(ctx, id, opts...) // It fails at once if ctx has ended.
+		if scan == nil || scan.Status.IsFinal() || scan.Status == "" && err != nil {
+			return scan, err
+		}
+		clock.Sleep(ctx, settings.Sleep{Until: clock.Now().Add(scanPollInterval), IsPoll: true})
+	}
+}
+
+func (s *DASTScan) resourceID() string     { return s.ID }
+func (s *DASTSchedule) resourceID() string { return s.ID }

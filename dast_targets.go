@@ -1,0 +1,51 @@
+package ptaas
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+)
+
+// DASTTargetsService reads the targets of the scanner (dynamic application security testing). Its
+// routes come from later documentation than the specification, and a deployment may lack them.
+type DASTTargetsService struct{ client *Client }
+
+// DASTTarget is a web application that the scanner can scan. It is not an [Asset], and names none.
+type DASTTarget struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	URL     string `json:"url"`
+	Enabled bool   `json:"enabled"`
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// LogValue keeps Extra out of logs.
+func (t DASTTarget) LogValue() slog.Value {
+	type plain DASTTarget
+	t.Extra = nil
+	return slog.AnyValue(plain(t))
+}
+
+// DASTTargetListOptions are the options of [DASTTargetsService.List].
+type DASTTargetListOptions struct {
+	// PageSize is the number of items to ask for at a time. The default is 1000.
+	PageSize int `url:"limit,omitempty"`
+	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	Cursor string `url:"cursor,omitempty"`
+}
+
+// List returns a pager over the organization's targets. The options may be nil.
+//
+// Route: GET /dast/targets.
+func (s *DASTTargetsService) List(options *DASTTargetListOptions, opts ...CallOption) *Pager[DASTTarget] {
+	return list[DASTTarget](s.client, options, opts, "/dast/targets")
+}
+
+// Get returns one target.
+//
+// Route: GET /dast/targets/{target_id}.
+func (s *DASTTargetsService) Get(ctx context.Context, id string, opts ...CallOption) (*DASTTarget, error) {
+	return get[DASTTarget](ctx, s.client.newRequest(opts, http.MethodGet, "/dast/targets/{target_id}", id))
+}

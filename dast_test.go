@@ -1,0 +1,105 @@
+package ptaas_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func scanThatIs(status string) http.HandlerFunc {
+	return reply(200, `{"resource":{"id":"dsc_1","status":`+status+`,"completed_at":"2024-03-01T10:00:00Z"}}`)
+}
+
+func TestWait(t *testing.T) {
+	t.Parallel()
+	for _, final := range []string{"completed", "completed_with_errors", "failed", "canceled"} {
+		bubble(t, final, func(t *testing.T) {
+			srv, start := serve(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
+			scan, err := srv.Client().DASTScans.Wait(t.Context(), "dsc_1")
+			require.NoError(t, err)
+			assert.EqualValues(t, final, scan.Status)
+			assert.Equal(t, time.Minute, time.Since(start))
+		})
+	}
+	bubble(t, "ends with its context", func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+		defer cancel()
+		srv, start := serve(t, scanThatIs(`"started"`)), time.Now()
+		require.ErrorIs(t, errOf(srv.Client().DASTScans.Wait(ctx, "dsc_1")), context.DeadlineExceeded)
+		assert.Equal(t, 50*time.Second, time.Since(start))
+		assert.Len(t, srv.Lines(), 3)
+	})
+	bubble(t, "ends if it cannot read the status", func(t *testing.T) {
+		require.ErrorIs(t, errOf(serve(t, reply(404, "")).Client().DASTScans.Wait(t.Context(), "dsc_1")), ptaas.ErrNotFound)
+		require.ErrorAs(t, errOf(serve(t, scanThatIs(`{}`)).Client().DASTScans.Wait(t.Context(), "dsc_1")), new(*ptaas.DecodeError))
+	})
+	bubble(t, "skips the time on the fake's client", func(t *testing.T) {
+		srv, start := ptaastest.NewServer(t), time.Now()
+		scan, err := srv.Client().DASTScans.Start(t.Context(), srv.AddDASTTarget(ptaas.DASTTarget{}).ID)
+		require.NoError(t, err)
+		time.AfterFunc(10*time.Millisecond, func() { srv.FinishDASTScan(scan.ID) })
+		require.NoError(t, errOf(srv.Client().DASTScans.Wait(t.Context(), scan.ID)))
+		assert.Less(t, time.Since(start), 20*time.Millisecond)
+		assert.Greater(t, srv.Waited(), time.Minute)
+	})
+}
+
+func TestAsFinding(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, &ptaas.Finding{
+		ID: "dfi_1", Title: "XSS", Severity: "high", State: "need_fix", AffectedTargets: []string{"a"}, Description: "b", ProofOfConcept: "c", SuggestedFix: "d", WebURL: webURL,
+	}, wantDASTFinding.AsFinding())
+	assert.Equal(t, &ptaas.Finding{
+		ID: "scrf_1", Tag: "#SCR1_1", Title: "XSS", Description: "a", TypeCategory: "b", AffectedTargets: []string{"c"}, ProofOfConcept: "d", SuggestedFix: "e",
+		Severity: "high", SeverityJustification: "f", Impact: 5, Likelihood: 4, State: "need_fix", CreatedAt: instant("2024-03-01T10:00:00Z"),
+		AssetID: "as_1", Prerequisites: "h", Attachments: wantAttachments, WebURL: webURL,
+	}, wantEngagementFinding.AsFinding())
+
+	for sent, want := range map[string]ptaas.Severity{`10`: "low", `"20"`: "medium", `" High"`: "high", `"critical"`: "critical", `40`: "40", `null`: ""} {
+		f, err := serve(t, reply(200, `{"resource":{"severity":`+sent+`}}`)).Client().DASTFindings.Get(t.Context(), "dfi_1")
+		require.NoError(t, err)
+		assert.Equal(t, want, f.AsFinding().Severity, sent)
+	}
+}
+
+func TestTheLaterCreatesAreMadeAtMostOnce(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		create          func(context.Context, *ptaas.Client) error
+		location, fetch string
+	}{
+		"Start": {func(ctx context.Context, c *ptaas.Client) error { return errOf(c.DASTScans.Start(ctx, "dt_1")) }, "/dast/scans/x", "GET /dast/scans/x"},
+		"Schedule": {func(ctx context.Context, c *ptaas.Client) error {
+			return errOf(c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Now()}))
+		}, "/dast/scans/x", ""},
+		"Comments.Create": {func(ctx context.Context, c *ptaas.Client) error {
+			return errOf(c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: "a"}))
+		}, "/findings/vl_1/comments/x", "GET /findings/vl_1/comments/x"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			srv := serve(t, drop, reply(504, ""))
+			require.ErrorIs(t, tt.create(t.Context(), srv.Client()), ptaas.ErrMaybeApplied)
+			require.Len(t, srv.Requests(), 2)
+			assert.Equal(t, srv.Requests()[0].Header["Idempotency-Key"][0], srv.Requests()[1].Header.Get("Idempotency-Key"))
+
+			srv = serve(t, reply(201, "", "Location", tt.location), reply(200, `{"resource":{"id":"x","token":"x"}}`))
+			if err := tt.create(t.Context(), srv.Client()); tt.fetch == "" {
+				require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
+			} else {
+				require.NoError(t, err)
+				assert.Equal(t, tt.fetch, srv.Lines()[1])
+			}
+		})
+	}
+	srv := serve(t, drop)
+	require.ErrorContains(t, errOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
+	require.ErrorContains(t, errOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
+	assert.Empty(t, srv.Lines())
+}

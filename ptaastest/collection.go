@@ -1,0 +1,104 @@
+package ptaastest
+
+import (
+	"fmt"
+	"net/http"
+	"reflect"
+)
+
+// resource is an object that belongs to an organization. A type becomes one by embedding owned and
+// naming itself. Nothing has to register it: its collection is made when it is first used.
+type resource interface {
+	row
+	owner() *Org
+	// noun is what errors call it. It is called on a nil pointer.
+	noun() string
+}
+
+type owned struct {
+	record
+	org *Org
+}
+
+func (o owned) owner() *Org { return o.org }
+
+func (o *Org) own() owned { return owned{o.s.ids.newRecord(), o} }
+
+// collection holds every resource of one type: by id, and in a table for each organization.
+type collection[T resource] struct {
+	byID   map[string]T
+	tables map[*Org]*table[T]
+}
+
+func collectionOf[T resource](s *Server) *collection[T] {
+	c, ok := s.collections[reflect.TypeFor[T]()].(*collection[T])
+	if !ok {
+		c = &collection[T]{byID: map[string]T{}, tables: map[*Org]*table[T]{}}
+		s.collections[reflect.TypeFor[T]()] = c
+	}
+	return c
+}
+
+// tableOf returns an organization's resources of one type.
+func tableOf[T resource](o *Org) *table[T] {
+	c := collectionOf[T](o.s)
+	if c.tables[o] == nil {
+		c.tables[o] = &table[T]{}
+	}
+	return c.tables[o]
+}
+
+func insert[T resource](id string, object T) {
+	collectionOf[T](object.owner().s).byID[id] = object
+	tableOf[T](object.owner()).add(object)
+}
+
+func remove[T resource](id string, object T) {
+	delete(collectionOf[T](object.owner().s).byID, id)
+	tableOf[T](object.owner()).remove(object)
+}
+
+// change lets edit alter what a resource is sorted or filtered by.
+func change[T resource](object T, edit func()) { tableOf[T](object.owner()).change(object, edit) }
+
+// find returns o's resource with that id.
+func find[T resource](o *Org, id string) (T, error) {
+	switch object, ok := collectionOf[T](o.s).byID[id]; {
+	case !ok:
+		return object, fmt.Errorf("there is no %s %q", object.noun(), id)
+	case object.owner() != o:
+		return object, fmt.Errorf("the %s %q belongs to the organization %q, not to %q", object.noun(), id, object.owner().name, o.name)
+	default:
+		return object, nil
+	}
+}
+
+func has[T resource](o *Org, id string) bool {
+	_, err := find[T](o, id)
+	return err == nil
+}
+
+// on adapts a handler of the resource that a path's {id} names.
+func on[T resource](handle func(*call, T) *reply) handler {
+	return func(c *call) *reply {
+		switch object, ok := collectionOf[T](c.s).byID[c.req.PathValue("id")]; {
+		case !ok:
+			return problem(http.StatusNotFound, "no such %s", object.noun())
+		case object.owner() != c.org:
+			return problem(http.StatusForbidden, "the %s belongs to another organization", object.noun())
+		default:
+			return handle(c, object)
+		}
+	}
+}
+
+// findOrFirst is find, but for an empty id it returns the first resource there is, or adds one.
+func findOrFirst[T resource](o *Org, id string, add func() (T, error)) (T, error) {
+	switch all := tableOf[T](o).rows(); {
+	case id != "":
+		return find[T](o, id)
+	case len(all) > 0:
+		return all[0], nil
+	}
+	return add()
+}

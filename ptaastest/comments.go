@@ -1,0 +1,185 @@
+package ptaastest
+
+import (
+	"cmp"
+	"errors"
+	"html"
+	"net/http"
+	"strings"
+
+	"github.com/ptaas/ptaas"
+)
+
+type comment struct {
+	owned
+	ptaas.Comment
+	finding *finding
+}
+
+func (*comment) noun() string { return "comment" }
+
+// AddComment does what a pentester does: it adds a comment to a finding, and returns it. Unlike the
+// other Add methods it sends an event, FINDING_COMMENT_CREATED. The Body is required.
+func (o *Org) AddComment(findingID string, c ptaas.Comment) (added *ptaas.Comment) {
+	o.s.test.Helper()
+	o.s.do("AddComment", func() error {
+		f, err := find[*finding](o, findingID)
+		if err != nil {
+			return err
+		}
+		c.User.Username = cmp.Or(c.User.Username, "pentester")
+		stored, err := f.addComment(c)
+		if err == nil {
+			added = new(stored.Comment)
+			added.Extra = cloneExtra(added.Extra)
+		}
+		return err
+	})
+	return added
+}
+
+func (f *finding) addComment(given ptaas.Comment) (*comment, error) {
+	if strings.TrimSpace(given.Body) == "" {
+		return nil, errors.New("body is required")
+	}
+	if err := checkExtra[ptaas.Comment](given.Extra); err != nil {
+		return nil, err
+	}
+	c := &comment{f.org.own(), given, f}
+	if err := f.org.s.ids.claim(&c.ID, "cm_"); err != nil {
+		return nil, err
+	}
+	c.Type, c.RenderedBody, c.Extra = cmp.Or(c.Type, "human_comment"), cmp.Or(c.RenderedBody, renderComment(c.Body)), cloneExtra(c.Extra)
+	c.CreatedAt = cmp.Or(c.CreatedAt.UTC(), f.org.s.clock.instant())
+	c.UpdatedAt, c.DeletedAt = cmp.Or(c.UpdatedAt.UTC(), c.CreatedAt), c.DeletedAt.UTC()
+	insert(c.ID, c)
+	c.announce(ptaas.EventFindingCommentCreated, c.details())
+	return c, nil
+}
+
+func renderComment(body string) string { return "<p>" + html.EscapeString(body) + "</p>" }
+
+func (c *comment) announce(action ptaas.EventAction, details any) {
+	subject := ptaas.EventSubject{ID: c.ID, Associations: ptaas.EventAssociations{FindingID: c.finding.ID}}
+	c.org.emit(ptaas.Event{Action: action, Subject: subject, Details: encode(details)})
+}
+
+// deletedCommentJSON is all that the event of a deletion has.
+type deletedCommentJSON struct {
+	Token     string   `json:"token"`
+	DeletedAt nullable `json:"deleted_at"`
+}
+
+// commentParamsJSON is what a request can set.
+type commentParamsJSON struct {
+	Body         string   `json:"body"`
+	AuthorName   nullable `json:"author_name"`
+	AuthorEmail  nullable `json:"author_email"`
+	SourceSystem nullable `json:"source_system"`
+	ExternalID   nullable `json:"external_comment_id"`
+}
+
+// commentDetailsJSON is what the other events have.
+type commentDetailsJSON struct {
+	deletedCommentJSON
+	commentParamsJSON
+	CreatedAt nullable `json:"created_at"`
+	UpdatedAt nullable `json:"updated_at"`
+}
+
+type commentJSON struct {
+	commentDetailsJSON
+	Type         string `json:"type"`
+	RenderedBody string `json:"rendered_body"`
+	Edited       bool   `json:"edited"`
+	User         struct {
+		Username string   `json:"username"`
+		Image    nullable `json:"image"`
+	} `json:"user"`
+}
+
+func (c *comment) details() commentDetailsJSON {
+	return commentDetailsJSON{
+		deletedCommentJSON{c.ID, timestamp(c.DeletedAt)},
+		commentParamsJSON{c.Body, nullable(c.AuthorName), nullable(c.AuthorEmail), nullable(c.SourceSystem), nullable(c.ExternalID)},
+		timestamp(c.CreatedAt), timestamp(c.UpdatedAt),
+	}
+}
+
+func showComment(c *comment) itemJSON {
+	shown := commentJSON{commentDetailsJSON: c.details(), Type: c.Type, RenderedBody: c.RenderedBody, Edited: c.Edited}
+	shown.User.Username, shown.User.Image = c.User.Username, nullable(c.User.Image)
+	return item(withExtra(shown, c.Extra), "")
+}
+
+// onComment adapts a handler of the comment that a path's {token} names, under the finding of its {id}.
+func onComment(handle func(*call, *comment) *reply) handler {
+	return on(func(c *call, f *finding) *reply {
+		found, err := find[*comment](c.org, c.req.PathValue("token"))
+		if err != nil || found.finding != f {
+			return problem(http.StatusNotFound, "no such comment")
+		}
+		if c.req.Method != http.MethodGet && !found.DeletedAt.IsZero() {
+			return problem(http.StatusNotFound, "the comment was deleted")
+		}
+		return handle(c, found)
+	})
+}
+
+func listComments(c *call, f *finding) *reply {
+	var items []itemJSON
+	for _, each := range tableOf[*comment](c.org).rows() {
+		if each.finding == f {
+			items = append(items, showComment(each))
+		}
+	}
+	return answer(http.StatusOK, map[string][]itemJSON{"data": items})
+}
+
+func getComment(_ *call, c *comment) *reply { return answer(http.StatusOK, showComment(c)) }
+
+// readComment applies the fields that a request's body has to a comment.
+func (c *call) readComment(into *ptaas.Comment) *reply {
+	body := (&comment{Comment: *into}).details().commentParamsJSON
+	body.Body = ""
+	if refusal := c.readJSON(&body); refusal != nil {
+		return refusal
+	}
+	var v validation
+	v.required("body", body.Body)
+	if refusal := v.refusal(); refusal != nil {
+		return refusal
+	}
+	into.Body, into.RenderedBody = body.Body, renderComment(body.Body)
+	into.AuthorName, into.AuthorEmail = string(body.AuthorName), string(body.AuthorEmail)
+	into.SourceSystem, into.ExternalID = string(body.SourceSystem), string(body.ExternalID)
+	return nil
+}
+
+func createComment(c *call, f *finding) *reply {
+	given := ptaas.Comment{User: ptaas.CommentUser{Username: "api"}}
+	if refusal := c.readComment(&given); refusal != nil {
+		return refusal
+	}
+	added, err := f.addComment(given)
+	if err != nil {
+		return problem(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return answer(http.StatusCreated, showComment(added))
+}
+
+func updateComment(c *call, target *comment) *reply {
+	if refusal := c.readComment(&target.Comment); refusal != nil {
+		return refusal
+	}
+	target.Edited, target.UpdatedAt = true, c.s.clock.instant()
+	target.announce(ptaas.EventFindingCommentUpdated, target.details())
+	return getComment(c, target)
+}
+
+func deleteComment(c *call, target *comment) *reply {
+	const placeholder = "This comment was deleted."
+	target.Body, target.RenderedBody, target.DeletedAt = placeholder, renderComment(placeholder), c.s.clock.instant()
+	target.announce(ptaas.EventFindingCommentDeleted, target.details().deletedCommentJSON)
+	return answer(http.StatusNoContent, nil)
+}

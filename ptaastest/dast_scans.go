@@ -1,0 +1,135 @@
+package ptaastest
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+type dastScan struct {
+	owned
+	dastScanJSON
+}
+
+func (*dastScan) noun() string { return "scan" }
+
+type dastScanJSON struct {
+	ID          string   `json:"id"`
+	TargetID    string   `json:"target_id"`
+	Status      string   `json:"status"`
+	StartedAt   nullable `json:"started_at"`
+	CompletedAt nullable `json:"completed_at"`
+}
+
+// FinishDASTScan completes a scan that was started through the API, with the findings that it found.
+//
+// A finding with no ID or a new one is added, as by [Org.AddDASTFinding], and DAST_FINDING_DETECTED is
+// sent. One with the ID of an existing finding is found again: only its ScanIDs and LastFoundAt change,
+// and no event is sent. But if it had been fixed, it is reopened and detected again.
+func (o *Org) FinishDASTScan(id string, found ...ptaas.DASTFinding) {
+	o.s.test.Helper()
+	o.s.do("FinishDASTScan", func() error {
+		scan, err := find[*dastScan](o, id)
+		if err != nil {
+			return err
+		}
+		if err := scan.checkCanFinish(found); err != nil {
+			return err
+		}
+		now := o.s.clock.stamp()
+		for _, f := range found {
+			if err := scan.noteFound(f, now); err != nil {
+				return err
+			}
+		}
+		scan.Status, scan.CompletedAt = "completed", timestamp(now)
+		return nil
+	})
+}
+
+// checkCanFinish finds what is wrong before anything is changed.
+func (scan *dastScan) checkCanFinish(found []ptaas.DASTFinding) error {
+	if scan.Status != "queued" {
+		return fmt.Errorf("the scan %q has finished already", scan.ID)
+	}
+	var newIDs []string
+	for _, f := range found {
+		if known, err := find[*dastFinding](scan.org, f.ID); err == nil {
+			f.TargetID = known.TargetID
+		} else {
+			newIDs = append(newIDs, f.ID)
+		}
+		if f.TargetID != "" && f.TargetID != scan.TargetID {
+			return fmt.Errorf("the scan is of the target %q, and a finding is of %q", scan.TargetID, f.TargetID)
+		}
+		if err := checkExtra[ptaas.DASTFinding](f.Extra); err != nil {
+			return err
+		}
+	}
+	return scan.org.s.ids.checkFree(newIDs)
+}
+
+// noteFound notes that the scan has found a finding.
+func (scan *dastScan) noteFound(given ptaas.DASTFinding, now time.Time) error {
+	f, err := find[*dastFinding](scan.org, given.ID)
+	isDetected := err != nil || f.State == ptaas.FindingStateValidFix
+	if err != nil {
+		given.TargetID = scan.TargetID
+		if f, err = scan.org.addDASTFinding(given); err != nil {
+			return err
+		}
+	} else if isDetected {
+		f.State = ptaas.FindingStateNeedFix
+	}
+	change(f, func() { f.ScanIDs, f.LastFoundAt = append(f.ScanIDs, scan.ID), now })
+	if isDetected {
+		f.announce(ptaas.EventDASTFindingDetected)
+	}
+	return nil
+}
+
+func showDASTScan(scan *dastScan) itemJSON { return item(scan.dastScanJSON, "") }
+
+func listDASTScans(c *call) *reply {
+	l := newListing[*dastScan](c, 10)
+	l.equal("target", func(scan *dastScan) string { return scan.TargetID })
+	return l.page(tableOf[*dastScan](c.org), showDASTScan)
+}
+
+func getDASTScan(_ *call, scan *dastScan) *reply { return answer(http.StatusOK, showDASTScan(scan)) }
+
+// startDASTScan gives a queued scan both its times, as the published sample has them.
+func startDASTScan(c *call, t *dastTarget) *reply {
+	now := timestamp(c.s.clock.instant())
+	scan := &dastScan{c.org.own(), dastScanJSON{c.s.ids.next("dsc_"), t.ID, "queued", now, now}}
+	insert(scan.ID, scan)
+	return getDASTScan(c, scan)
+}
+
+// scheduleDASTScan keeps nothing, because no route shows a schedule again. It never starts a scan.
+func scheduleDASTScan(c *call, t *dastTarget) *reply {
+	var body struct {
+		DateTime   string `json:"date_time"`
+		Recurrence string `json:"recurrence"`
+	}
+	if refusal := c.readJSON(&body); refusal != nil {
+		return refusal
+	}
+	at, err := time.Parse(time.RFC3339, body.DateTime)
+	var v validation
+	v.check(err == nil, "date_time is required, and must look like %s", epoch.Format(time.RFC3339))
+	if body.Recurrence != "" {
+		v.oneOf("recurrence", body.Recurrence, []string{"WEEKLY", "MONTHLY", "QUARTERLY"})
+	}
+	if refusal := v.refusal(); refusal != nil {
+		return refusal
+	}
+	return answer(http.StatusOK, item(struct {
+		ID         string   `json:"id"`
+		TargetID   string   `json:"target_id"`
+		DateTime   nullable `json:"date_time"`
+		Recurrence nullable `json:"recurrence"`
+	}{c.s.ids.next("dsc_"), t.ID, timestamp(at), nullable(body.Recurrence)}, ""))
+}
