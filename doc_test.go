@@ -118,6 +118,40 @@ func ExampleFindingsService_Changes() {
 	// XSS valid_fix
 }
 
+// A report for a past day counts each vulnerability once, as it stood on that day.
+func ExampleFindingsAsOf() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	const day = 24 * time.Hour
+	xss := srv.AddFinding(ptaas.Finding{Title: "XSS", Impact: 5, Likelihood: 5})
+	csrf := srv.AddFinding(ptaas.Finding{Title: "CSRF", Impact: 3, Likelihood: 3})
+	srv.Advance(50 * day)
+	csrf = srv.CarryOver(csrf.ID, srv.AddPentest(ptaas.Pentest{}).ID)
+	srv.Advance(10 * day)
+	srv.SetFindingState(csrf.ID, ptaas.FindingStateValidFix)
+	endOfQuarter := srv.Now().Add(30 * day)
+
+	srv.Advance(40 * day) // What happens now is not in the report.
+	srv.UpdateFinding(xss.ID, func(f *ptaas.Finding) { f.Impact, f.Likelihood = 2, 2 })
+	srv.SetFindingState(csrf.ID, ptaas.FindingStateNeedFix)
+	srv.AddFinding(ptaas.Finding{Title: "SQL injection"})
+
+	findings, err := srv.Client().Findings.List(nil).Collect(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, chain := range ptaas.Chains(ptaas.FindingsAsOf(findings, endOfQuarter)) {
+		if took, fixed := chain.TimeToFix(); fixed {
+			fmt.Printf("%s was fixed in %d days\n", chain.Last().Title, took.Round(day)/day)
+		} else if chain.Last().IsOutstanding() {
+			fmt.Printf("%s was open, and %s\n", chain.Last().Title, chain.Last().Severity)
+		}
+	}
+	// Output:
+	// XSS was open, and critical
+	// CSRF was fixed in 60 days
+}
+
 func ExamplePager_Page() {
 	srv := ptaastest.New()
 	defer srv.Close()

@@ -35,6 +35,16 @@ func (c Chain) ReportedAt() (first time.Time) {
 	return first
 }
 
+// TimeToFix returns how long the vulnerability took to fix: from [Chain.ReportedAt] to the fix of its
+// last finding, which is dated as in [Finding.TimeToFix]. It reports false if that finding is not
+// fixed, or the logs do not say when.
+func (c Chain) TimeToFix() (time.Duration, bool) {
+	if len(c) == 0 {
+		return 0, false
+	}
+	return c.Last().timeToFixSince(c.ReportedAt())
+}
+
 // LogValue logs each finding as it would be logged alone.
 func (c Chain) LogValue() slog.Value { return slog.AnyValue(loggedEach(c)) }
 

@@ -1,7 +1,6 @@
 package ptaas
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -59,6 +58,9 @@ func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 // StateAt returns the state that the finding was in at t, by its log. That is empty before
 // the finding existed, and new until its first change of state. If the log has no change of
 // state, it is the present state.
+//
+// The empty state counts as open. So for a report on a past day, use [FindingsAsOf], which leaves
+// out the findings that did not exist yet.
 func (f *Finding) StateAt(t time.Time) FindingState {
 	changes := f.stateChanges()
 	switch {
@@ -106,17 +108,42 @@ func (f *Finding) ResolvedAt() time.Time {
 	return f.lastEntered(f.State)
 }
 
-// TimeToFix returns how long a fixed finding took to fix: from [Finding.ReportedAt] to when
-// it was last sent to retest or, if it never was, to when it was marked fixed. So the wait
-// for the last retest is not counted. It reports false if the finding is not fixed, or its
-// log does not say when.
-func (f *Finding) TimeToFix() (time.Duration, bool) {
-	reported := f.ReportedAt()
-	fixed := cmp.Or(f.lastEntered(FindingStateCheckFix), f.lastEntered(FindingStateValidFix))
+// IsOutstanding reports whether the vulnerability still needs a fix. It does if the state is open. It
+// also does for a carried-over copy that is not yet confirmed, because that vulnerability was open
+// before and nobody has fixed it.
+func (f *Finding) IsOutstanding() bool {
+	return f.State.IsOpen() || f.PredecessorID != "" && f.State.Disposition() == DispositionUnconfirmed
+}
+
+// TimeToFix returns how long a fixed finding took to fix, from [Finding.ReportedAt]. The fix is dated
+// to when the finding was sent to the retest that passed, so the wait for that retest is not counted.
+// If it was marked fixed with no retest, the fix is dated to then.
+//
+// It reports false if the finding is not fixed, or its log does not say when. For a finding that was
+// carried over from another, use [Chain.TimeToFix].
+func (f *Finding) TimeToFix() (time.Duration, bool) { return f.timeToFixSince(f.ReportedAt()) }
+
+func (f *Finding) timeToFixSince(reported time.Time) (time.Duration, bool) {
+	fixed := f.fixedAt()
 	if f.State != FindingStateValidFix || reported.IsZero() || fixed.Before(reported) {
 		return 0, false
 	}
 	return fixed.Sub(reported), true
+}
+
+// fixedAt returns the date of the fix that the log ends with, or zero.
+func (f *Finding) fixedAt() (at time.Time) {
+	for _, change := range slices.Backward(f.stateChanges()) {
+		switch change.Value.State {
+		case FindingStateValidFix:
+			at = change.Timestamp
+		case FindingStateCheckFix:
+			return change.Timestamp
+		default: // Any retest before this one failed.
+			return at
+		}
+	}
+	return at
 }
 
 func (f *Finding) lastEntered(state FindingState) time.Time {

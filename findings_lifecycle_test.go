@@ -42,6 +42,7 @@ func TestParsingWhatPeopleType(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]ptaas.FindingState{
 		"need_fix": "need_fix", " NEED FIX\n": "need_fix", "pending  fix": "need_fix", "Invalid": "invalid", "Out-of-scope": "out_of_scope", "Fixed": "valid_fix",
+		"Declined": "invalid",
 	} {
 		got, err := ptaas.ParseFindingState(text)
 		require.NoError(t, err)
@@ -93,6 +94,7 @@ func TestTheDatesOfAFinding(t *testing.T) {
 		"fixed":                {logged("valid_fix", "6:need_fix 9:check_fix 12:valid_fix"), ",new,need_fix,need_fix", 6, 12, 3},
 		"out of order":         {logged("valid_fix", "12:valid_fix 6:need_fix 9:check_fix"), ",new,need_fix,need_fix", 6, 12, 3},
 		"retested twice":       {logged("valid_fix", "6:need_fix 7:check_fix 8:need_fix 10:check_fix 12:valid_fix"), ",new,need_fix,check_fix", 6, 12, 4},
+		"a retest that failed": {logged("valid_fix", "6:need_fix 8:check_fix 11:need_fix 371:valid_fix"), ",new,need_fix,need_fix", 6, 371, 365},
 		"never retested":       {logged("valid_fix", "6:need_fix 12:valid_fix"), ",new,need_fix,need_fix", 6, 12, 6},
 		"never logged as open": {logged("valid_fix", "12:valid_fix"), ",new,new,new", 5, 12, 7},
 		"reopened":             {logged("need_fix", "6:need_fix 7:valid_fix 9:need_fix"), ",new,need_fix,valid_fix", 6, 0, none},

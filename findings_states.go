@@ -54,6 +54,9 @@ func ParseFindingState(text string) (FindingState, error) {
 	if state := FindingState(strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(words))); findingStateNames[state] != "" {
 		return state, nil
 	}
+	if strings.EqualFold(words, "Declined") { // The web application's other name for it.
+		return FindingStateInvalid, nil
+	}
 	for state, name := range findingStateNames { // "Invalid", which several share, is an API name too.
 		if strings.EqualFold(words, name) {
 			return state, nil

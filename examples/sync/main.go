@@ -84,17 +84,31 @@ func saveCheckpoint(path string, checkpoint ptaas.Checkpoint) error {
 	return file.Commit([]byte(checkpoint.String() + "\n"))
 }
 
-// openJournal drops a last line that a kill cut short. Its checkpoint was never saved, so
-// that finding comes again.
 func openJournal(path string) (*os.File, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = os.Truncate(path, int64(bytes.LastIndexByte(data, '\n')+1))
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := mendLastLine(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// mendLastLine handles a journal that does not end with a newline. A line that is whole, as an editor
+// may leave it, gets one. A line that a kill cut short is dropped: its checkpoint was never saved, so
+// that finding is read again.
+func mendLastLine(path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	start := bytes.LastIndexByte(data, '\n') + 1
+	if !json.Valid(bytes.TrimPrefix(data[start:], []byte("\ufeff"))) {
+		return os.Truncate(path, int64(start))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n")
+	return errors.Join(err, file.Close())
 }
 
 func store(journal *os.File, findings []*ptaas.Finding) error {

@@ -63,3 +63,16 @@ func TestARunThatDiedLosesNothing(t *testing.T) {
 	_, _, err = programtest.Run(t, run, "-dir", dir)
 	require.ErrorContains(t, err, "damaged or empty")
 }
+
+func TestALastLineWithNoNewlineIsKept(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_2"})
+	path := filepath.Join(dir, "findings.jsonl")
+	require.NoError(t, os.WriteFile(path, []byte(`{"id":"vl_1"}`), 0o600))
+	_, _, err := programtest.Run(t, run, "-dir", dir)
+	require.NoError(t, err)
+	journal, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Regexp(t, `^\{"id":"vl_1"\}\n\{"id":"vl_2".*\}\n$`, string(journal))
+}
