@@ -1,35 +1,47 @@
-// Package watch keeps a tracker of yours equal to the service's findings, deletions too, and
-// across restarts.
+// Package watch keeps a tracker of yours equal to the service's findings, in every organization and
+// across restarts. It calls your handler with each finding that is new, changed or deleted.
 //
 //	w, err := watch.New(client, store, func(ctx context.Context, c watch.Change) error {
-//		if c.Superseded {
-//			return nil
+//		switch {
+//		case c.Superseded:
+//			return nil // Another finding with the same RootID stands for this vulnerability.
+//		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
+//			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
+//		default:
+//			return tracker.Upsert(ctx, c.RootID, c.Finding)
 //		}
-//		if c.Kind == watch.Deleted {
-//			return tracker.Close(ctx, c.RootID)
-//		}
-//		return tracker.Upsert(ctx, c.RootID, c.Finding, c.Asset)
 //	})
 //
-// [Watcher.Sync] makes one pass, and [Watcher.Run] makes passes until it is stopped. Package
-// [github.com/ptaas/ptaas/watch/boltstore] keeps their state in a file.
+// [Watcher.Sync] makes one pass, and [Watcher.Run] makes passes until it is stopped. Their state is
+// in a [Store]. Package [github.com/ptaas/ptaas/watch/boltstore] keeps it in a file, and
+// package [github.com/ptaas/ptaas/watch/pgstore] in PostgreSQL, for any number of replicas.
+//
+// By default only the findings of pentests are watched. See [WithEngagementFindings] and
+// [WithDASTFindings] for the other two kinds.
 //
 // # The promise
 //
-// Once things settle, what the function was told equals the service.
+// Once things settle, what the handler has accepted equals the service.
 //
-// Delivery is at least once, and one call at a time. Without a crash or an error, nothing
-// that is unchanged comes again. After one, a change can come twice, and a deletion can come
-// for a finding whose Added never did, so the function must tolerate both.
+// The handler is called with one change at a time, and at least once. Without a crash or an error,
+// nothing that is unchanged is delivered again. A change can be delivered twice after one of those.
+// A deletion can be delivered for a finding whose Added never was, if a pass failed or was cut short.
+// The handler must tolerate both.
 //
-// A finding whose call fails comes again in the next pass, and holds up no other. Nor does an
-// organization that fails. A finding with an unreadable field is delivered, and the
-// [ptaas.DecodeError] is reported.
+// A failure stops only the thing that failed. If the handler returns an error, panics or times out,
+// that finding is retried later, and the others go on; see [FindingError]. An organization, a page or
+// a request that keeps failing does not hold up the rest either. A finding with an unreadable field is
+// delivered, and the [ptaas.DecodeError] is reported.
 //
 // # Deletions
 //
-// A full pass, by default once a day, reads every finding. That reveals deletions, old
-// findings that have become visible, and edits that left updated_at alone. An event given to
-// [Watcher.Notify] reveals a deletion sooner. Either way, only a 404 confirms it: a 403, or an
-// organization that is no longer listed, is no deletion. See also [ErrMassDeletion].
+// An audit, by default once a day, reads every finding. That reveals deletions, old findings that have
+// become visible, and edits that left updated_at alone. An event given to [Watcher.Notify] reveals a
+// deletion or such an edit sooner.
+//
+// Either way, only a 404 from the service itself confirms a deletion. A 403, a gateway's 404, a pentest
+// that the user can no longer see, and an organization that is no longer listed are not deletions. See
+// also [ErrMassDeletion].
+//
+// The module's docs/watch.md has what an operator needs.
 package watch

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
+	"sort"
 
 	"github.com/ptaas/ptaas"
 )
@@ -17,8 +19,8 @@ import (
 var ErrMassDeletion = errors.New("too many findings vanished at once")
 
 // FindingError is the error of one finding: the handler failed, or the finding or its predecessor
-// could not be read. The finding will be retried. Use errors.As with a *FindingError to find it
-// among the errors of a pass.
+// could not be read. The finding will be retried. Among the errors of a pass, errors.As finds
+// the one with the most Attempts.
 type FindingError struct {
 	OrgID, FindingID string
 	// Attempts counts the failures in a row, across restarts. A high count means that the finding
@@ -79,14 +81,22 @@ type problems struct {
 
 func (p *problems) add(err error) { p.ofSteps = append(p.ofSteps, err) }
 
+// addOfFinding keeps the errors with the most attempts, and has those first.
 func (p *problems) addOfFinding(err error) {
-	switch {
-	case err == nil:
-	case len(p.ofFindings) < maxFindingErrors:
-		p.ofFindings = append(p.ofFindings, err)
-	default:
-		p.unlisted++
+	if err == nil {
+		return
 	}
+	at := sort.Search(len(p.ofFindings), func(i int) bool { return attemptsOf(p.ofFindings[i]) < attemptsOf(err) })
+	if p.ofFindings = slices.Insert(p.ofFindings, at, err); len(p.ofFindings) > maxFindingErrors {
+		p.ofFindings, p.unlisted = p.ofFindings[:maxFindingErrors], p.unlisted+1
+	}
+}
+
+func attemptsOf(err error) int {
+	if failed, ok := errors.AsType[*FindingError](err); ok {
+		return failed.Attempts
+	}
+	return 0
 }
 
 func (p *problems) err() error {
@@ -95,4 +105,10 @@ func (p *problems) err() error {
 		more = fmt.Errorf("and %d more errors", p.unlisted)
 	}
 	return errors.Join(errors.Join(p.ofSteps...), errors.Join(p.ofFindings...), more)
+}
+
+// joinWorstFirst joins the errors of several passes, so that errors.As finds the worst [FindingError].
+func joinWorstFirst(errs []error) error {
+	slices.SortStableFunc(errs, func(a, b error) int { return attemptsOf(b) - attemptsOf(a) })
+	return errors.Join(errs...)
 }

@@ -11,38 +11,62 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
+// Tracker stands for your tracker's client. It holds the title of each open ticket, by its RootID.
+type Tracker map[string]string
+
+func (t Tracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
+	t[rootID] = f.Title
+	return nil
+}
+
+func (t Tracker) Close(_ context.Context, rootID string) error {
+	delete(t, rootID)
+	return nil
+}
+
+func handler(tracker Tracker) func(context.Context, watch.Change) error {
+	return func(ctx context.Context, c watch.Change) error {
+		switch {
+		case c.Superseded:
+			return nil // Another finding with the same RootID stands for this vulnerability.
+		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
+			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
+		default:
+			return tracker.Upsert(ctx, c.RootID, c.Finding)
+		}
+	}
+}
+
 func Example() {
 	srv := ptaastest.New()
 	defer srv.Close()
-	srv.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS"})
-
-	w, err := watch.New(srv.Client(), watch.NewMemoryStore(), func(_ context.Context, c watch.Change) error {
-		switch {
-		case c.Superseded:
-		case c.Kind == watch.Deleted:
-			fmt.Println("close the ticket of", c.RootID)
-		default:
-			fmt.Println("the ticket of", c.RootID, "is", c.Finding.Title, "in", c.Pentest.Title)
-		}
-		return nil
-	})
+	tracker := Tracker{}
+	w, err := watch.New(srv.Client(), watch.NewMemoryStore(), handler(tracker))
 	if err != nil {
 		log.Fatal(err)
 	}
-	sync := func() {
+	sync := func(when string) {
 		if err := w.Sync(context.Background()); err != nil {
 			log.Fatal(err)
 		}
+		fmt.Println(when, tracker)
 	}
 
-	sync()
-	copied := srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{Title: "the retest"}).ID)
-	sync()
+	srv.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS"})
+	for _, state := range []ptaas.FindingState{ptaas.FindingStateNew, ptaas.FindingStateDuplicate, ptaas.FindingStateValidFix} {
+		srv.AddFinding(ptaas.Finding{State: state})
+	}
+	sync("Only the open finding gets a ticket:")
+
+	copied := srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID)
+	srv.SetFindingState(copied.ID, ptaas.FindingStateTriaging)
+	sync("Its copy keeps the ticket, even in triage:")
+
 	srv.DeleteFinding(copied.ID)
 	srv.Advance(24 * time.Hour)
-	sync()
+	sync("The daily audit notices a deletion:")
 	// Output:
-	// the ticket of vl_1 is XSS in Pentest 1
-	// the ticket of vl_1 is XSS in the retest
-	// close the ticket of vl_1
+	// Only the open finding gets a ticket: map[vl_1:XSS]
+	// Its copy keeps the ticket, even in triage: map[vl_1:XSS]
+	// The daily audit notices a deletion: map[]
 }

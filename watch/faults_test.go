@@ -311,6 +311,16 @@ func TestAHandlerThatFails(t *testing.T) {
 		}
 		assert.Equal(t, []string{"added a-1"}, s.told())
 	})
+	scenario(t, "most often for one finding, which errors.As finds", func(t *testing.T, s *service) {
+		s.put("b", row{id: "old"})
+		s.refuse("", 0)
+		require.Error(t, s.watcher().Sync(t.Context()))
+		s.put("a", row{id: "other"})
+		for i := range 150 {
+			s.put("b", row{id: fmt.Sprint("new", i)})
+		}
+		assert.Equal(t, "old", findingError(t, s.watcher().Sync(t.Context())).FindingID)
+	})
 	scenario(t, "for every finding, however many events come", func(t *testing.T, s *service) {
 		ids := s.seed("a", 500)
 		calls := s.refuse("a-", 0)

@@ -46,7 +46,7 @@ func (p *pass) checkNamed(ctx context.Context) error {
 	if p.areMany(ids) {
 		ids = nil
 	}
-	ids = append(ids, p.records.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Missing && r.Attempts == 0 })...)
+	ids = append(ids, p.records.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Missing && !r.Gone })...)
 	return p.check(ctx, ids, p.records.countBeforeMassDeletion[SourcePentest] == 0)
 }
 

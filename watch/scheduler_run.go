@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 )
@@ -122,7 +121,7 @@ func (r *runner) finishAll(ctx context.Context, first outcome) {
 		}
 		errs = append(errs, o.err)
 	}
-	r.w.report(ctx, errors.Join(errs...))
+	r.w.report(ctx, joinWorstFirst(errs))
 }
 
 func (r *runner) nextTurn(o outcome) *turn {

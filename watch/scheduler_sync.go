@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -44,7 +43,7 @@ func (w *Watcher) Sync(ctx context.Context) error {
 		errs = append(errs, o.err)
 	}
 	w.saveOrder(ctx, order, outcomes)
-	return errors.Join(errs...)
+	return joinWorstFirst(errs)
 }
 
 // The order of the organizations is stored as one entry, beside their records. It only makes Sync

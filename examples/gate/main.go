@@ -3,6 +3,9 @@
 //
 //	go run ./examples/gate -asset "Web shop" -sla critical=7d,high=30d
 //
+// By default it judges the findings of pentests. With -all it also judges those of engagements and of
+// the scanner. A scanner's target names no asset, so the findings of every target count.
+//
 // It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell. Build it
 // to see the difference, because "go run" turns every failure into 1.
 package main
@@ -46,6 +49,7 @@ func exitCode(err error) int {
 func run(ctx context.Context, env *program.Env) error {
 	which := env.Flags.String("asset", "", "the asset's `name or id`")
 	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed for each `severity`; others are not gated")
+	all := env.Flags.Bool("all", false, "also gate the asset's engagement findings, and the findings of every scanner target")
 	unreadable := map[string][]string{} // fields, by the id of their resource
 	client, err := env.Connect(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
 		fmt.Fprintln(env.Stderr, "warning:", e)
@@ -66,6 +70,11 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 	findings, now, err := readFindings(ctx, client)
+	if err == nil && *all {
+		var others []*ptaas.Finding
+		others, err = readOtherKinds(ctx, client, asset.ID)
+		findings = append(findings, others...)
+	}
 	if err != nil {
 		return fmt.Errorf("the findings could not all be read: %w", err)
 	}

@@ -109,3 +109,27 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		assert.Equal(t, 2, exitCode(err))
 	}
 }
+
+func TestTheOtherKindsCountOnlyUnderTheFlag(t *testing.T) {
+	srv := shop(t)
+	srv.AddEngagementFinding(ptaas.EngagementFinding{Title: "Key", Severity: "critical", EngagementID: srv.AddEngagement(ptaas.Engagement{AssetIDs: []string{"as_1"}}).ID})
+	srv.AddEngagementFinding(ptaas.EngagementFinding{Severity: "critical", TargetAssetID: srv.AddAsset(ptaas.Asset{}).ID})
+	target := srv.AddDASTTarget(ptaas.DASTTarget{})
+	for range 2 {
+		scan, err := srv.Client().DASTScans.Start(t.Context(), target.ID)
+		require.NoError(t, err)
+		srv.FinishDASTScan(scan.ID, ptaas.DASTFinding{ID: "dfi_1", Title: "Header", Severity: "30"})
+		srv.Advance(20 * day)
+	}
+	stdout, _, err := programtest.Run(t, run, "-asset", "Shop")
+	require.NoError(t, err)
+	assert.Contains(t, stdout, "0 open")
+
+	stdout, _, err = programtest.Run(t, run, "-asset", "Shop", "-all")
+	assert.Equal(t, 1, exitCode(err))
+	assert.Regexp(t, `(?s)2 open, 2 late.*critical +40.0 days.*"Key".*high +40.0 days.*"Header"`, stdout)
+
+	srv.AddDASTFinding(ptaas.DASTFinding{Severity: "30", ScanIDs: []string{"dsc_1", "dsc_2"}})
+	_, _, err = programtest.Run(t, run, "-asset", "Shop", "-all")
+	require.ErrorContains(t, err, "it has no date")
+}

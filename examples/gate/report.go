@@ -46,9 +46,9 @@ func (r *report) add(chain ptaas.Chain) error {
 	if last.State.IsOpen() {
 		return r.addOpen(chain)
 	}
-	if took, ok := last.TimeToFix(); ok && last.AssetID != "" {
+	if took, ok := chain.TimeToFix(); ok && last.AssetID != "" {
 		rank := last.Severity.Rank()
-		r.timesToFix[rank] = append(r.timesToFix[rank], took+last.ReportedAt().Sub(chain.ReportedAt()))
+		r.timesToFix[rank] = append(r.timesToFix[rank], took)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
-// Command tracker keeps a small tracker, in a file, equal to the service. It opens, updates and
-// closes a ticket for each vulnerability, links each ticket to its finding, and asks for a
-// retest when a ticket is marked done. Run it on a schedule; it can be killed at any moment.
+// Command tracker keeps a small tracker, in a file, equal to the service. It opens, updates and closes
+// a ticket for each vulnerability, from pentests, engagements and the scanner alike. It links each ticket
+// to its finding, and asks for a retest when a ticket is marked done. Run it on a schedule; it can be
+// killed at any moment.
 //
 //	go run ./examples/tracker -write            # one pass
 //	go run ./examples/tracker -write -done T-3  # mark a ticket done, and then one pass
@@ -9,6 +10,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -76,11 +78,11 @@ func (j job) run(ctx context.Context, doneKey string) error {
 			return nil
 		case c.Kind == watch.Deleted:
 			return tracker.close(c.RootID, "its finding was deleted")
-		case !c.Finding.State.IsOpen():
+		case !c.Finding.IsOutstanding():
 			return tracker.close(c.RootID, "its finding is "+c.Finding.State.UIName())
 		}
 		return tracker.upsert(c)
-	}, watch.WithOrgs(j.orgs))
+	}, watch.WithOrgs(j.orgs), watch.WithEngagementFindings(), watch.WithDASTFindings())
 	if err != nil {
 		return err
 	}
@@ -125,13 +127,36 @@ func askForRetest(ctx context.Context, client *ptaas.Client, tracker *tracker, t
 	if t.Status != statusDone {
 		return nil
 	}
-	f, err := client.Findings.Get(ctx, t.FindingID, nil)
-	if f == nil || f.State != ptaas.FindingStateNeedFix { // It has moved on, and the watcher will tell where.
+	state, err := stateOf(ctx, client, t)
+	if state != ptaas.FindingStateNeedFix { // It has moved on, and the watcher will deliver its new state.
 		return err
 	}
-	if err := client.Findings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix); err != nil {
+	switch t.Source {
+	case watch.SourceEngagement:
+		err = client.EngagementFindings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix)
+	case watch.SourceDAST:
+		err = client.DASTFindings.Retest(ctx, t.FindingID)
+	default:
+		err = client.Findings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix)
+	}
+	if err != nil {
 		return err
 	}
 	t.Status = statusRetest
 	return tracker.save(t, "retest asked for")
+}
+
+// stateOf reads the state of a ticket's finding, which is empty if that fails.
+func stateOf(ctx context.Context, client *ptaas.Client, t *ticket) (ptaas.FindingState, error) {
+	switch t.Source {
+	case watch.SourceEngagement:
+		f, err := client.EngagementFindings.Get(ctx, t.FindingID)
+		return cmp.Or(f, new(ptaas.EngagementFinding)).State, err
+	case watch.SourceDAST:
+		f, err := client.DASTFindings.Get(ctx, t.FindingID)
+		return cmp.Or(f, new(ptaas.DASTFinding)).State, err
+	default:
+		f, err := client.Findings.Get(ctx, t.FindingID, nil)
+		return cmp.Or(f, new(ptaas.Finding)).State, err
+	}
 }

@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 func TestTheStory(t *testing.T) {
 	stdout, _, err := programtest.Run(t, run)
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)T-3 \(open\).*T-2 \(in retest\).*T-2 \(closed\).*T-1 \(open\) "Stored XSS": carried over.*T-3 \(closed\).*deleted\n$`, stdout)
-	assert.NotContains(t, stdout, "T-4")
+	assert.Regexp(t, `(?s)T-3 \(open\).*T-2 \(in retest\).*T-2 \(closed\).*T-1 \(open\) "Stored XSS": carried over.*T-4 \(open\) "Hard-coded key".*T-5 \(open\) "Missing HSTS.*T-3 \(closed\).*deleted\n$`, stdout)
+	assert.NotContains(t, stdout, "T-6")
 }
 
 func TestItWritesToAServiceOnlyWhenAsked(t *testing.T) {
@@ -147,4 +147,33 @@ func TestARetestIsAskedForOnlyOnce(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "tickets.json")))
 	require.ErrorContains(t, pass(), "tickets.json is missing")
+}
+
+func TestEveryKindIsLinkedAndRetested(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddEngagementFinding(ptaas.EngagementFinding{ID: "scrf_1"})
+	srv.AddDASTFinding(ptaas.DASTFinding{ID: "dfi_1"})
+	pass := func(args ...string) string {
+		stdout, _, err := programtest.Run(t, run, append(args, "-write", "-dir", dir)...)
+		require.NoError(t, err)
+		return stdout
+	}
+	assert.Regexp(t, `(?s)T-1 .*linked.*T-2 .*linked`, pass())
+	assert.Contains(t, pass("-done", "T-1"), "T-1 (in retest)")
+	assert.Contains(t, pass("-done", "T-2"), "T-2 (in retest)")
+	srv.FinishDASTRetest("dfi_1", true)
+	assert.Contains(t, pass(), "T-2 (closed)")
+}
+
+func TestACopyThatIsStillInTriageKeepsItsTicketOpen(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	_, _, err := programtest.Run(t, run, "-dir", dir)
+	require.NoError(t, err)
+	srv.SetFindingState(srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID).ID, ptaas.FindingStateTriaging)
+	stdout, _, err := programtest.Run(t, run, "-dir", dir)
+	require.NoError(t, err)
+	assert.Regexp(t, `^  T-1 \(open\) .*: carried over\n$`, stdout)
 }

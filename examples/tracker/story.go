@@ -32,7 +32,11 @@ func playStory(ctx context.Context, env *program.Env, client *ptaas.Client) erro
 		{text: "A developer fixes the SQL injection.", done: "T-2"},
 		{text: "The retest passes.", happen: func() { org.SetFindingState(injection.ID, ptaas.FindingStateValidFix) }},
 		{text: "The next pentest still finds the XSS.", happen: func() { org.CarryOver(xss.ID, org.AddPentest(ptaas.Pentest{AssetID: xss.AssetID}).ID) }},
-		{text: "The redirect is deleted. No event says so, but a day later a full pass does.", happen: func() {
+		{text: "A code review and the scanner each find one more.", happen: func() {
+			org.AddEngagementFinding(ptaas.EngagementFinding{Title: "Hard-coded key", Severity: ptaas.SeverityHigh})
+			org.AddDASTFinding(ptaas.DASTFinding{Title: "Missing HSTS header", Severity: "10"})
+		}},
+		{text: "The redirect is deleted. No event says so, but a day later an audit does.", happen: func() {
 			org.DeleteFinding(mistake.ID)
 			env.Fake.Advance(25 * time.Hour)
 		}},

@@ -22,15 +22,16 @@ import (
 const statusOpen, statusDone, statusRetest, statusClosed = "open", "done", "in retest", "closed"
 
 type ticket struct {
-	Key       string `json:"key"`
-	Status    string `json:"status"`
-	Title     string `json:"title"`
-	Severity  string `json:"severity"`
-	Asset     string `json:"asset"`
-	OrgID     string `json:"org_id"`
-	RootID    string `json:"root_id"`
-	FindingID string `json:"finding_id"`
-	LinkedTo  string `json:"linked_to"`
+	Key       string       `json:"key"`
+	Status    string       `json:"status"`
+	Title     string       `json:"title"`
+	Severity  string       `json:"severity"`
+	Asset     string       `json:"asset"`
+	OrgID     string       `json:"org_id"`
+	RootID    string       `json:"root_id"`
+	FindingID string       `json:"finding_id"`
+	Source    watch.Source `json:"source,omitzero"`
+	LinkedTo  string       `json:"linked_to"`
 }
 
 type tracker struct {
@@ -54,8 +55,8 @@ func createTracker(path string) error {
 func openTracker(path string, out io.Writer) (*tracker, error) {
 	t := &tracker{path: path, out: out}
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) { // The watcher would not tell of the old findings again.
-		return nil, fmt.Errorf("%s is missing: restore it, or delete the watcher's store to start again", path)
+	if errors.Is(err, fs.ErrNotExist) { // The watcher would not deliver the old findings again.
+		return nil, fmt.Errorf("%s is missing: restore it, or delete the watcher's store to start again with no tickets", path)
 	}
 	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, &t.tickets)
@@ -78,7 +79,7 @@ func (tr *tracker) upsert(c watch.Change) error {
 	t, news := tr.find(func(t *ticket) bool { return t.RootID == c.RootID }), "updated"
 	switch {
 	case t == nil:
-		t, news = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID}, "opened"
+		t, news = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID, Source: c.Source}, "opened"
 		tr.tickets = append(tr.tickets, t)
 	case t.FindingID != c.ID:
 		news = "carried over"

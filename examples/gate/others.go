@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
+// readOtherKinds returns the findings of engagements and of the scanner, as findings of a pentest.
+func readOtherKinds(ctx context.Context, client *ptaas.Client, assetID string) ([]*ptaas.Finding, error) {
+	reviewed, err := readEngagementFindings(ctx, client, assetID)
+	if err != nil {
+		return nil, err
+	}
+	scanned, err := readScannerFindings(ctx, client, assetID)
+	return append(reviewed, scanned...), err
+}
+
+// readEngagementFindings gives a finding that names no asset one of its engagement's: the asset that is
+// being judged, if that is among them.
+func readEngagementFindings(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
+	assetOf := map[string]string{}
+	for e, err := range client.Engagements.List(nil).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if len(e.AssetIDs) > 0 {
+			assetOf[e.ID] = e.AssetIDs[max(0, slices.Index(e.AssetIDs, assetID))]
+		}
+	}
+	for f, err := range client.EngagementFindings.List(nil).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		finding := f.AsFinding()
+		if finding.AssetID == "" {
+			finding.AssetID = assetOf[f.EngagementID]
+		}
+		findings = append(findings, finding)
+	}
+	return findings, nil
+}
+
+// readScannerFindings dates each finding to the first scan that found it.
+func readScannerFindings(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
+	startOf := map[string]time.Time{}
+	for scan, err := range client.DASTScans.List(nil).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		startOf[scan.ID] = scan.StartedAt
+	}
+	for f, err := range client.DASTFindings.List(nil).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		finding := f.AsFinding()
+		finding.AssetID, finding.CreatedAt = assetID, f.LastFoundAt
+		for _, id := range f.ScanIDs {
+			// A scan that is not listed makes the date zero, which means that the gate cannot tell.
+			if len(f.ScanIDs) > 1 && startOf[id].Before(finding.CreatedAt) {
+				finding.CreatedAt = startOf[id]
+			}
+		}
+		findings = append(findings, finding)
+	}
+	return findings, nil
+}

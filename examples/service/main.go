@@ -1,0 +1,110 @@
+// Command service is a watcher as you would deploy it. Run any number of replicas behind a load balancer.
+//
+//	DATABASE_URL    a PostgreSQL database that the replicas share; without it, state is kept in memory
+//	WEBHOOK_SECRET  the secret of the webhooks that point to /webhook; without it, the service only polls
+//
+// It serves /webhook and /healthz, and stops cleanly on SIGTERM. On the fake it plays a short story and ends.
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/ptaas/ptaas/examples/internal/program"
+	"github.com/ptaas/ptaas/watch"
+	"github.com/ptaas/ptaas/watch/pgstore"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+func main() { program.Main(run) }
+
+func run(ctx context.Context, env *program.Env) error {
+	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	client, err := env.Connect()
+	if err != nil {
+		return err
+	}
+	logger, tracker := slog.New(slog.NewTextHandler(env.Stderr, nil)), newTracker(env.Stdout)
+	name, secret, options := "default", os.Getenv("WEBHOOK_SECRET"), []watch.Option{watch.WithLogger(logger)}
+	var demo *story
+	if env.Fake != nil {
+		demo = newStory(env, client, tracker)
+		name, secret, *address, options = demo.name, demo.secret, "127.0.0.1:0", append(options, demo.onlyItsOrg())
+	}
+
+	store := watch.NewMemoryStore()
+	if url := os.Getenv("DATABASE_URL"); url != "" {
+		db, err := sql.Open("pgx", url)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		if store, err = pgstore.New(ctx, db, pgstore.WithName(name)); err != nil {
+			return err
+		}
+	}
+	w, err := watch.New(client, store, func(ctx context.Context, c watch.Change) error {
+		switch {
+		case c.Superseded:
+			return nil // Another finding with the same RootID stands for this vulnerability.
+		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
+			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
+		default:
+			return tracker.Upsert(ctx, c.RootID, c.Finding)
+		}
+	}, options...)
+	if err != nil {
+		return err
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(rw http.ResponseWriter, _ *http.Request) { health(rw, w.Status()) })
+	if secret != "" {
+		receiver, err := webhook.NewHandler(secret, w.Notify, webhook.WithLogger(logger))
+		if err != nil {
+			return err
+		}
+		mux.Handle("/webhook", receiver)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *address)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second}
+	defer server.Close() // An event that this cuts off is redelivered, to another replica.
+	go func() { stop(server.Serve(listener)) }()
+	if demo != nil {
+		go func() { stop(demo.play(ctx, mux)) }()
+	}
+
+	_ = w.Run(ctx) // It returns once ctx has ended, its progress is saved and its locks are released.
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// health fails if every organization is stopped, or if one has been failing for an hour. A single finding
+// that fails does not hold back SyncedAt, so it is no reason to restart a replica.
+func health(w http.ResponseWriter, status watch.Status) {
+	healthy, findings, pending := status.Err == nil, 0, 0
+	for _, org := range status.Orgs {
+		healthy = healthy && (org.Err == nil || time.Since(org.SyncedAt) < time.Hour)
+		findings, pending = findings+org.Findings, pending+org.Pending
+	}
+	if !healthy {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	fmt.Fprintf(w, "healthy=%t organizations=%d findings=%d pending=%d\n", healthy, len(status.Orgs), findings, pending)
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/ptaas/ptaas"
+)
+
+// tracker stands for your tracker's client. It only prints what it is asked to do.
+type tracker struct {
+	out io.Writer
+	// called gets a value after a call, for the story to wait for.
+	called chan struct{}
+}
+
+func newTracker(out io.Writer) *tracker { return &tracker{out, make(chan struct{}, 1)} }
+
+// Upsert opens the ticket of a vulnerability, or updates it. A change can be delivered twice, so it must
+// look for the ticket before it creates one.
+func (t *tracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
+	return t.print("  open or update the ticket of %q: %q is %q\n", rootID, f.Title, f.State.UIName())
+}
+
+// Close closes the ticket of a vulnerability, if it has one.
+func (t *tracker) Close(_ context.Context, rootID string) error {
+	return t.print("  close the ticket of %q\n", rootID)
+}
+
+func (t *tracker) print(format string, args ...any) error {
+	_, err := fmt.Fprintf(t.out, format, args...)
+	select {
+	case t.called <- struct{}{}:
+	default:
+	}
+	return err
+}

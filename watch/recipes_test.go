@@ -1,0 +1,132 @@
+package watch_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/watch"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+// These are the recipes of docs/watch.md. A test in internal/systemtest checks that each block of code
+// on that page stands in a test, word for word.
+
+func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) error {
+	for org, err := range client.Orgs.List(nil).All(ctx) {
+		if err != nil {
+			return err
+		}
+		entries, err := from.Load(ctx, org.ID)
+		if err != nil {
+			return err
+		}
+		if err := to.Save(ctx, org.ID, entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestCopyingABoltStoreIntoPostgres(t *testing.T) {
+	t.Parallel()
+	r, postgres := newRig(t), newPostgresStore(t)
+	r.store = newBoltStore(t)
+	r.add("a", "b")
+	r.AddOrg("Other").AddFinding(ptaas.Finding{})
+	assert.Len(t, r.sync(), 3)
+	r.DeleteFinding("b")
+
+	require.NoError(t, copyStore(t.Context(), r.client, r.store, postgres))
+	r.store = postgres
+	assert.Equal(t, []string{"deleted b"}, r.fullSync())
+}
+
+func TestAlerts(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.refuse("a", 0)
+		var alerts []string
+		alert := func(args ...any) { s.locked(func() { alerts = append(alerts, fmt.Sprint(args...)) }) }
+
+		onError := watch.WithErrorHandler(func(err error) {
+			if failed, ok := errors.AsType[*watch.FindingError](err); ok && failed.Attempts >= 5 {
+				alert("a finding keeps failing: ", failed.FindingID)
+			}
+			if errors.Is(err, watch.ErrMassDeletion) {
+				alert("deletions wait for approval: ", err)
+			}
+		})
+		w := s.run(onError)
+		wait(80 * time.Minute)
+		s.fail("/orgs", 401, "")
+		wait(2 * time.Hour)
+
+		status := w.Status()
+		if status.Err != nil {
+			alert("every organization is stopped: ", status.Err)
+		}
+		for _, org := range status.Orgs {
+			if org.Err != nil && time.Since(org.SyncedAt) > time.Hour {
+				alert("an organization is behind: ", org.Name, org.Err)
+			}
+		}
+		assert.Regexp(t, "^.a finding keeps failing: a-0 every organization is stopped: .*401", fmt.Sprint(alerts))
+	})
+}
+
+func TestAdoptingATrackerThatHasTickets(t *testing.T) {
+	t.Parallel()
+	r, tracker, ctx := newRig(t), Tracker{}, t.Context()
+	client, store := r.client, r.store
+	r.add("old", "edited")
+
+	adopt, err := watch.New(client, store, func(context.Context, watch.Change) error { return nil })
+	if err == nil {
+		err = adopt.Sync(ctx)
+	}
+	require.NoError(t, err)
+
+	r.UpdateFinding("edited", func(f *ptaas.Finding) { f.Title = "Edited" })
+	w, err := watch.New(client, store, handler(tracker))
+	require.NoError(t, errors.Join(err, w.Sync(ctx)))
+	assert.Equal(t, Tracker{"edited": "Edited"}, tracker)
+
+	err = w.Resend(ctx)
+	require.NoError(t, errors.Join(err, w.Sync(ctx)))
+	assert.Len(t, tracker, 2)
+
+	const secret = "s3"
+	receiver, err := webhook.NewHandler(secret, w.Notify)
+	require.NoError(t, err)
+	assert.NotNil(t, receiver)
+}
+
+func TestApprovingOneMassDeletion(t *testing.T) {
+	t.Parallel()
+	r, tracker, ctx := newRig(t), Tracker{}, t.Context()
+	client, store, handle, orgID := r.client, r.store, handler(tracker), r.OrgID()
+	ids := r.addMany(30)
+	w, err := watch.New(client, store, handle)
+	require.NoError(t, errors.Join(err, w.Sync(ctx)))
+	for _, id := range ids {
+		r.DeleteFinding(id)
+	}
+	r.Advance(day)
+	require.ErrorIs(t, w.Sync(ctx), watch.ErrMassDeletion)
+
+	onlyThatOrg := watch.WithOrgs(func(org *ptaas.Org) bool { return org.ID == orgID })
+	once, err := watch.New(client, store, handle, onlyThatOrg, watch.WithMassDeletions())
+	if err == nil {
+		err = once.Sync(ctx)
+	}
+	require.NoError(t, errors.Join(err, w.Sync(ctx)))
+	assert.Empty(t, tracker)
+}
