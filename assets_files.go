@@ -113,7 +113,7 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 // downloadPattern is the route of a request to a file store.
 const downloadPattern = "{download_url}"
 
-// expiredStatuses are what file stores answer to a URL that has run out.
+// expiredStatuses are what file stores send for a URL that has run out.
 var expiredStatuses = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone}
 
 // attachmentOwner is a pointer to a resource that has attachments.

@@ -26,9 +26,9 @@ func WithQuery(name, value string) CallOption {
 	return func(c *settings.Call) { c.Query.Add(name, value) }
 }
 
-// WithBodyField sends a top-level member that the params have no field for, in the JSON body
-// of a POST, PUT or PATCH. It replaces a member of the same name. The value is encoded at
-// once, as by encoding/json. If it is a [Secret], it is kept out of errors.
+// WithBodyField adds a top-level field to the JSON body of a POST, PUT or PATCH, for what the params
+// cannot express. It replaces a field of the same name. The value is encoded at once, as described
+// at [Client.Do]. If it is a [Secret], it is kept out of errors.
 func WithBodyField(name string, value any) CallOption {
 	encoded, err := json.Marshal(value, bodyOptions)
 	return func(c *settings.Call) {
@@ -65,7 +65,7 @@ func NewIdempotencyKey() string {
 // and another for any other list: ("ab", "c") is not ("a", "bc").
 //
 // It guards a rerun within the five minutes that the service remembers a key. The
-// rerun fails with [ErrConflict]; the service does not replay the first answer.
+// rerun fails with [ErrConflict]; the service does not replay the first response.
 func DeriveIdempotencyKey(parts ...string) string {
 	h := sha256.New()
 	for _, part := range parts {

@@ -92,9 +92,9 @@ type RetryPolicy struct {
 	// MaxElapsed bounds one request with all its attempts and waits. A wait that is
 	// expected to pass it, or the context's deadline, is not begun.
 	//
-	// The default is 3 minutes, and is lenient: it does not count the time in a queue for
-	// the rate limit that keeps moving, and it cuts off no write and no file whose bytes
-	// are moving. A value that you set bounds all of that.
+	// The default is 3 minutes. It does not count time spent waiting for the rate limit, as long as
+	// the queue keeps moving. It also never interrupts a write, or a file transfer that is making
+	// progress. A value that you set yourself has none of these exceptions.
 	MaxElapsed time.Duration
 }
 
@@ -104,7 +104,7 @@ func WithRetry(policy RetryPolicy) Option {
 }
 
 // WithRateLimit sends at most so many reads (GET) and writes (other methods) in any minute,
-// to leave part of the user's budget to other programs. A call that cannot wait for its
+// to divide the user's budget among replicas or programs. A call that cannot wait for its
 // turn then fails with [ErrRateLimited]. Both numbers must be positive.
 //
 // No option is needed to stay within the service's own limit. A client learns that from the
@@ -117,13 +117,13 @@ func WithRateLimit(reads, writes int) Option {
 type Attempt struct {
 	Method string
 	// Route is a pattern such as "/findings/{finding_id}", or "{download_url}" for a
-	// download. For [Client.Do] and [NewPager], it is the path less what looks like an id.
+	// download. For [Client.Do] and [NewPager], it is the path with a placeholder for what looks like an id.
 	Route string
 	// Number is 1 for a request's first attempt.
 	Number int
 	// StatusCode is 0 if there was no response.
 	StatusCode int
-	// Err says why there was no whole response. It is nil for any status that came whole.
+	// Err says why there was no whole response. It is nil if a whole response arrived, whatever its status.
 	Err error
 	// Duration is how long the attempt took.
 	Duration time.Duration
@@ -158,7 +158,7 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // WithDecodeErrorHandler passes each unreadable field to handle, on the goroutine that made
-// the call, and the call's error is then nil. The resource comes with that field at zero, so
+// the call, and the call's error is then nil. The resource is returned with that field at zero, so
 // one bad date does not stop a loop that returns at any error. Calls that run at the same
 // time call handle at the same time.
 func WithDecodeErrorHandler(handle func(*DecodeError)) Option {

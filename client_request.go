@@ -112,7 +112,7 @@ func (r request) withJSON(body any, invalid error) request {
 	return r
 }
 
-// withBodyFields adds the members of [WithBodyField] to the body.
+// withBodyFields adds the fields of [WithBodyField] to the body.
 func (r request) withBodyFields() request {
 	if len(r.options.BodyFields) == 0 {
 		return r

@@ -48,7 +48,7 @@ var sentinels = map[int]error{
 	send.StatusBandwidthExceeded:   ErrRateLimited,
 }
 
-// APIError is an answer other than 2xx. Secrets that the service echoed are masked
+// APIError is a response other than 2xx. Secrets that the service echoed are masked
 // in all its fields.
 type APIError struct {
 	StatusCode int
@@ -62,7 +62,7 @@ type APIError struct {
 	// Path is relative to the base address, and has no query. For a download it
 	// names the attachment.
 	Path string
-	// Body holds at most the first 4 KiB of the answer.
+	// Body holds at most the first 4 KiB of the response.
 	Body []byte
 
 	fromFileStore bool
@@ -156,8 +156,8 @@ func (e *MaybeAppliedError) Is(target error) bool { return target == ErrMaybeApp
 // Unwrap returns the cause.
 func (e *MaybeAppliedError) Unwrap() error { return e.Err }
 
-// DecodeError reports one value that could not be read. It always comes beside the
-// resource, whose other fields are filled, and a loop may go on past it. Several
+// DecodeError reports one value that could not be read. It is always returned together with the
+// resource, whose other fields are filled, and a loop may continue past it. Several
 // are joined with errors.Join. See also [WithDecodeErrorHandler].
 type DecodeError struct {
 	// ID is that of the resource, unless it too is unreadable.

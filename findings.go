@@ -55,7 +55,7 @@ type Finding struct {
 	SuccessorID   string `json:"successor_id"`
 	// WebURL leads to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level members that have no field here, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -166,7 +166,7 @@ func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGe
 }
 
 // SetState moves a finding to another state, such as [FindingStateCheckFix] to ask for a
-// retest. [FindingsService.PossibleStates] tells which the service allows. This route comes
+// retest. [FindingsService.PossibleStates] lists the states that are allowed. This route comes
 // from later documentation than the specification, and a deployment may lack it.
 //
 // Route: PATCH /findings/{finding_id}.

@@ -22,7 +22,7 @@ type FindingChangesOptions struct {
 	// PageSize is the number of findings to ask for at a time. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
 	// PentestID and AssetID are the only filters, because a finding never leaves them.
-	// Under any other, a change could take a finding out of sight.
+	// With any other filter, an edit could make a finding stop matching, and it would be missed.
 	PentestID   string      `url:"pentest,omitempty"`
 	AssetID     string      `url:"asset,omitempty"`
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
@@ -56,8 +56,8 @@ func (b FindingBatch) String() string { return b.LogValue().String() }
 // updated_at, when cursors are offsets, and after a crash at any batch. Deletions
 // cannot be seen here; package [github.com/ptaas/ptaas/watch] finds them.
 //
-// A [*DecodeError] comes beside its batch, whose checkpoint moves past the finding, and
-// the loop may go on. Any other error comes with nil and ends the loop. A checkpoint
+// A [*DecodeError] is yielded with its batch, whose checkpoint moves past the finding, and
+// the loop may continue. Any other error is yielded with nil, and ends the loop. A checkpoint
 // made under other filters or another organization token gives [ErrCheckpointMismatch]. It is
 // also an error if the service does not sort and filter as asked.
 //
@@ -101,7 +101,7 @@ func (o FindingChangesOptions) validate(opts []CallOption) error {
 
 type findingItem = decode.Item[Finding]
 
-// changeSource answers the queries of package changes from GET /findings.
+// changeSource serves the queries of package changes from GET /findings.
 type changeSource struct {
 	request request
 	list    *paging.List

@@ -20,15 +20,16 @@ import (
 // Pager reads a list. It is immutable and safe for concurrent use: each loop starts
 // anew, and nothing is sent before one does.
 //
-// With no page size set it asks for 1000 items, and steps down if the service refuses
-// that or the first page is too heavy to arrive. It follows each link whatever the page held, and adds back the filters that a
-// link lacks. A link to another origin, or to a page seen before, is an error.
+// With no page size set it asks for 1000 items. It asks for fewer if the service refuses that, or
+// if the first page is too large or slow. It follows the link to the next page even if this one was
+// empty, and adds back the filters that a link lacks. A link to another origin, or to a page seen
+// before, is an error.
 //
-// A [*DecodeError] comes beside its values, and a loop may go on past it. Any other
-// error comes with nil and ends the loop. An error never looks like the end of the list.
+// A [*DecodeError] is yielded together with its values, and a loop may continue past it. Any other
+// error is yielded with nil, and ends the loop. An error never looks like the end of the list.
 //
 // A service's cursors may be offsets, so items can be missed or repeated if the list
-// changes during a loop. [FindingsService.Changes] is proof against that.
+// changes during a loop. [FindingsService.Changes] does not have that problem.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
@@ -46,7 +47,7 @@ type Page[T any] struct {
 
 // NewPager returns a pager over any list of the service. T is what each item's
 // "resource" is decoded into: a struct of yours, which may embed one of ours to reach
-// more members, or json.RawMessage. The query holds the filters, and may hold "limit"
+// more fields, or json.RawMessage. The query holds the filters, and may hold "limit"
 // and "cursor". The organization token is sent if the client has one.
 func NewPager[T any](client *Client, path string, query url.Values, opts ...CallOption) *Pager[T] {
 	r := client.newRawRequest(nil, http.MethodGet, path)

@@ -128,7 +128,7 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 }
 
 // Create registers a webhook, at most once. The receiver must be serving already: the
-// service sends it a test event first, and answers [ErrUnprocessable] if that fails.
+// service sends it a test event first, and the error matches [ErrUnprocessable] if that fails.
 // A name or URL that is taken gives [ErrConflict].
 //
 // Route: POST /webhooks.

@@ -20,7 +20,7 @@ type Event struct {
 	// Details is nil for most actions. See [Event.StateChange] and [Event.Comment].
 	Details   json.RawMessage `json:"details,omitempty"`
 	Timestamp time.Time       `json:"timestamp,omitzero"`
-	// Raw is the whole delivery, for the members that have no field here.
+	// Raw is the whole delivery, for the JSON fields that this type lacks.
 	Raw json.RawMessage `json:"raw,omitempty"`
 }
 

@@ -21,7 +21,7 @@ type file struct {
 }
 
 // AddAttachment seeds a file on the asset, finding or engagement finding with that id. The
-// result has no DownloadURL, since each answer of the API has a fresh one.
+// result has no DownloadURL, since each response of the API has a fresh one.
 func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *ptaas.Attachment) {
 	o.s.test.Helper()
 	o.s.do("AddAttachment", func() error {

@@ -27,7 +27,7 @@ func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Op
 }
 
 // shortcut is the transport of the SDK clients that the fake makes. While there is no
-// fault or stub, a GET can neither block nor break, so it is answered with no connection, which
+// fault or stub, a GET can neither block nor break, so it is served with no connection, which
 // is most of a short test's time. All else is real HTTP over the pipe.
 type shortcut struct{ s *Server }
 

@@ -22,11 +22,11 @@ func (*finding) noun() string { return "finding" }
 // AddFinding seeds a finding, and returns it.
 //
 // By default its state is need_fix, its times are now, and its log is one that a real finding
-// could have: rated and open soon after CreatedAt, and in its state by UpdatedAt. Severity
-// follows from Impact and Likelihood, or they from it; with none of the
-// three it is unrated. With no PentestID it goes to the first pentest there is, of its
+// could have: rated and open soon after CreatedAt, and in its state by UpdatedAt. The
+// Severity is worked out from Impact and Likelihood, or those from the Severity. With none of the
+// three, the finding is unrated. With no PentestID it goes to the first pentest there is, of its
 // AssetID if that is set, or else to a new one. A PredecessorID links both ways. Enum
-// values are not checked, so that a test can meet one that the service has added.
+// values are not checked, so that a test can use one that the service has added.
 //
 // Its text may hold image tokens, such as <ServiceImageAttachment at_…>, which are shown
 // in the format that a request asks for.

@@ -27,7 +27,7 @@ type cursor struct {
 	Back   bool     `json:"b,omitzero"`
 }
 
-// listing reads the query of a list, and answers with a page.
+// listing reads the query of a list, and responds with a page.
 type listing[T row] struct {
 	call    *call
 	name    string

@@ -61,7 +61,7 @@ func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 	return run, left - move
 }
 
-// Now returns the time on the fake's clock, which is also each answer's Date. It starts
+// Now returns the time on the fake's clock, which is also each response's Date. It starts
 // at the first instant of 2026, UTC. It moves only by [Server.Advance], and by a
 // millisecond when two changes to findings would otherwise have the same time.
 func (s *Server) Now() (now time.Time) {

@@ -26,22 +26,22 @@ type Fault struct {
 	// Times is how many requests fail. At 0, the fault lasts until it is removed.
 	Times int
 
-	// Status, if set, is answered in place of handling the request, so nothing changes.
-	// Without it the request is handled, and only its answer suffers.
+	// Status, if set, is sent in place of handling the request, so nothing changes.
+	// Without it the request is handled, and only its response is affected.
 	Status int
-	// Applied handles the request first, and then answers Status, as when a gateway gives
+	// Applied handles the request first, and then responds with Status, as when a gateway gives
 	// up on a write that the service goes on to make.
 	Applied bool
-	// Body, if set, is the answer's body, such as a finding with an unreadable field.
+	// Body, if set, is the response's body, such as a finding with an unreadable field.
 	Body string
-	// Header is set on the answer, such as Retry-After.
+	// Header is set on the response, such as Retry-After.
 	Header http.Header
-	// DropResponse closes the connection with no answer.
+	// DropResponse closes the connection with no response.
 	DropResponse bool
-	// CutBody closes the connection half-way through the answer's body, or before an
-	// answer that has none.
+	// CutBody closes the connection half-way through the response's body, or before an
+	// response that has none.
 	CutBody bool
-	// Delay holds the answer back, in real time or that of a synctest bubble.
+	// Delay holds the response back, in real time or that of a synctest bubble.
 	Delay time.Duration
 }
 
@@ -181,7 +181,7 @@ func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Reque
 	_, _ = w.Write(r.body)
 }
 
-// hangUp ends the connection. A GET first gets the start of an answer, or net/http would
+// hangUp ends the connection. A GET first gets the start of a response, or net/http would
 // repeat it unseen on a connection that it had reused.
 func hangUp(w http.ResponseWriter, req *http.Request) {
 	if req.Method == http.MethodGet {

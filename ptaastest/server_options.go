@@ -31,7 +31,7 @@ type config struct {
 // WithOrgName names the first organization. The default is "Acme".
 func WithOrgName(name string) Option { return func(c *config) { c.orgName = name } }
 
-// WithRegion puts the fake in a region. The other region's address then answers 401.
+// WithRegion puts the fake in a region. The other region's address then responds with 401.
 func WithRegion(region ptaas.Region) Option {
 	return func(c *config) { c.region = ptaas.Region(strings.ToLower(string(region))) }
 }
@@ -47,7 +47,7 @@ func WithClock(now func() time.Time) Option { return func(c *config) { c.clock =
 // then shift, and are missed or repeated, when a list changes between two pages.
 func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = true } }
 
-// WithRateLimit answers 429, with no Retry-After, to more than so many reads or writes in
+// WithRateLimit responds with 429, with no Retry-After, to more than so many reads or writes in
 // one minute of the fake's clock. The real limits are 100 and 20. A client from
 // [Org.Client] takes its turn as any client does, with no real wait; see [Server.Waited]. For
 // any other client, the minute passes only by [Server.Advance] or [WithClock].

@@ -13,7 +13,7 @@ type Request struct {
 	Query  url.Values
 	Header http.Header
 	Body   []byte
-	// Status is that of the answer, also if a fault then dropped it.
+	// Status is that of the response, also if a fault then dropped it.
 	Status int
 }
 

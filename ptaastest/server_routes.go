@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// handler answers a request that has passed every general check. It runs under the lock.
+// handler responds to a request that has passed every general check. It runs under the lock.
 type handler func(*call) *reply
 
 type route struct {

@@ -25,7 +25,7 @@ type call struct {
 	bodyErr error
 	query   url.Values
 	base    string      // the address that the client used
-	header  http.Header // to send whatever the answer
+	header  http.Header // to send whatever the response
 	version int
 	org     *Org
 }
@@ -51,7 +51,7 @@ func (s *Server) newCall(req *http.Request, base string) *call {
 	return &call{s: s, req: req.Clone(req.Context()), base: base, header: http.Header{}}
 }
 
-// handle returns the answer, and the fault that it is to suffer on its way.
+// handle returns the response, and the fault that it is to suffer on its way.
 func (c *call) handle() (r *reply, fault Fault) {
 	entry := c.s.logRequest(c)
 	fault = c.s.takeFault(c.req)
@@ -137,7 +137,7 @@ func (c *call) negotiate() *reply {
 	return problem(http.StatusNotAcceptable, "Accept must be %s or %s", c.s.cfg.mediaType(2), c.s.cfg.mediaType(1))
 }
 
-// finish gives r the headers that every answer has, and an error its body.
+// finish gives r the headers that every response has, and an error its body.
 func (c *call) finish(r *reply) {
 	requestID := c.s.ids.next("req_")
 	if r.messages != nil {

@@ -48,7 +48,7 @@ func searchTickets(c *call) *reply {
 	return answer(http.StatusOK, map[string][]itemJSON{"data": found})
 }
 
-// readTicket applies the members that a request's body has to t, and checks the result.
+// readTicket applies the fields that a request's body has to t, and checks the result.
 func (c *call) readTicket(t *ticketJSON) *reply {
 	if refusal := c.readJSON(t); refusal != nil {
 		return refusal

@@ -14,7 +14,7 @@ import (
 // The fake has JSON types of its own, so that a wrong name in the client's types does
 // not cancel out against the same name here.
 
-// reply is an answer that has not been sent yet.
+// reply is a response that has not been sent yet.
 type reply struct {
 	status   int
 	header   http.Header

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// extra is a resource's Extra field, whose entries the fake serves as top-level members.
+// extra is a resource's Extra field, whose entries the fake serves as top-level fields.
 type extra = map[string]json.RawMessage
 
 func cloneExtra(members extra) extra {
@@ -26,7 +26,7 @@ func cloneExtra(members extra) extra {
 	return clone
 }
 
-// checkExtra refuses members that could not be served beside the fields of a T.
+// checkExtra refuses fields that could not be served beside the fields of a T.
 func checkExtra[T any](members extra) error {
 	for name, value := range members {
 		if !jsontext.Value(value).IsValid() || !utf8.ValidString(name) {
@@ -41,7 +41,7 @@ func checkExtra[T any](members extra) error {
 	return nil
 }
 
-// withExtra returns a resource's JSON with more members after its own.
+// withExtra returns a resource's JSON with more fields after its own.
 func withExtra(resource any, members extra) any {
 	if len(members) == 0 {
 		return resource

@@ -58,7 +58,7 @@ func listWebhooks(c *call) *reply {
 
 func getWebhook(_ *call, w *webhook) *reply { return answer(http.StatusOK, showWebhook(w)) }
 
-// readWebhook applies the members that a request's body has to w, and checks the result.
+// readWebhook applies the fields that a request's body has to w, and checks the result.
 func (c *call) readWebhook(w *webhookSettings) *reply {
 	var body struct {
 		Name       *string   `json:"name"`

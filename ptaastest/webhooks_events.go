@@ -15,7 +15,7 @@ import (
 // active ones if the fake does not know the action. It changes no object.
 //
 // It fills in the ID, the Timestamp, the subject's Type, and the Associations of a pentest
-// or finding that exists. It ignores Raw.
+// or a finding of any kind that exists. It ignores Raw.
 func (o *Org) Emit(e ptaas.Event) {
 	o.s.test.Helper()
 	o.s.do("Emit", func() error {

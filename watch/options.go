@@ -55,7 +55,7 @@ func WithHandlerTimeout(timeout time.Duration) Option {
 func WithMassDeletions() Option { return func(c *config) { c.massDeletions = true } }
 
 // WithLogger logs the errors of [Watcher.Run], and warns of findings, assets and pentests
-// that are out of reach. By default nothing is logged.
+// that cannot be read. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
 // WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined. Its calls

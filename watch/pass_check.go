@@ -158,7 +158,7 @@ func (p *pass) isWorthARequest(ctx context.Context, id string) bool {
 }
 
 // confirmDeletions delivers the deletion of findings that gave 404, except those that are only
-// hidden. The service may answer 404 for what the user cannot see, so the pentests are listed after
+// hidden. The service may send 404 for what the user cannot see, so the pentests are listed after
 // those responses.
 func (p *pass) confirmDeletions(ctx context.Context, ids []string) error {
 	s := p.records

@@ -1,8 +1,8 @@
 // Package webhook receives the events that the service pushes to a webhook.
 //
-// The service counts any 2xx as delivered. After another answer it tries 5 more times,
+// The service counts any 2xx as delivered. After another response it tries 5 more times,
 // 5 seconds apart, then every hour, and after 48 hours it deactivates the webhook. So
-// return an error only if a later try can succeed. A function that fails for ever on one
+// return an error only if a later try can succeed. A handler that fails for ever on one
 // event, say because its finding has since been deleted, gets the webhook deactivated,
 // and then no event arrives at all. Treat [ptaas.ErrNotFound] as done.
 package webhook
@@ -30,7 +30,7 @@ import (
 // NewHandler returns a handler that calls handle with each authentic event, of known
 // and unknown actions alike. Calls for different events can run at the same time.
 //
-// It compares X-Secret with secret, in constant time, before it reads the body. It answers:
+// It compares X-Secret with secret, in constant time, before it reads the body. Its responses are:
 //
 //	204  handle returned nil; also a test event, and an event that was handled before
 //	400  the body is not an event
@@ -158,7 +158,7 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 }
 
 // workContext returns the context for the user's function. It does not end when the sender
-// hangs up, or a function that is slower than the sender's patience would never finish.
+// hangs up, or a handler that is slower than the sender's timeout would never finish.
 func (h *handler) workContext(request context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(request), h.timeout)
 	context.AfterFunc(request, func() {

@@ -40,12 +40,12 @@ func WithMaxBodyBytes(limit int64) Option {
 	return func(c *config) { c.maxBody = limit }
 }
 
-// WithTimeout ends the context of your function after timeout. The default is 5 minutes.
+// WithTimeout ends the context of the handler after timeout. The default is 5 minutes.
 func WithTimeout(timeout time.Duration) Option {
 	return func(c *config) { c.timeout = timeout }
 }
 
-// WithLogger logs why a delivery was not accepted, with your function's error or panic.
+// WithLogger logs why a delivery was not accepted, with the handler's error or panic.
 // Without it, only a panic is logged: to the ErrorLog of the [net/http.Server], as a panic in
 // any handler would be.
 func WithLogger(logger *slog.Logger) Option {

@@ -104,7 +104,7 @@ func (w *world) orgByToken(token string) *ptaastest.Org {
 	return nil
 }
 
-// read decodes the body, which must be an object with no member that into lacks.
+// read decodes the body, which must be an object with no field that into lacks.
 func (c *command) read(into any) error {
 	err := json.Unmarshal(c.body, into, json.RejectUnknownMembers(true))
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 
 const seedVersion = 1
 
-// seedFile is a stored format: it may gain members, and any other change needs a new
+// seedFile is a stored format: it may gain fields, and any other change needs a new
 // version and a migration.
 type seedFile struct {
 	Version int       `json:"version"`
@@ -151,7 +151,7 @@ func parse(data []byte) (*seedFile, error) {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
 		return nil, errors.New("the file is UTF-16: save it as UTF-8")
 	}
-	// The version comes first, since a later format may have members that this one lacks.
+	// The version comes first, since a later format may have fields that this one lacks.
 	var head struct {
 		Version int `json:"version"`
 	}

@@ -40,7 +40,7 @@ type Row[T any] struct {
 	Value      T
 }
 
-// Page is the answer to a [Query].
+// Page is the response to a [Query].
 type Page[T any] struct {
 	Rows []Row[T]
 	// Cursor leads to this page again, and Next to the one after it. Next is empty on the

@@ -1,9 +1,9 @@
 // Package decode reads the service's JSON. Clean data takes one strict pass. Only
-// an object that fails it is read again, leniently and member by member, so that
+// an object that fails it is read again, leniently and field by field, so that
 // an unreadable value costs one field.
 //
 // It knows the service's envelopes, and two things about resources: a WebURL field gets the
-// link that stands beside the resource, and an Extra field gets the members that are unknown.
+// link that stands beside the resource, and an Extra field gets the fields that are unknown.
 package decode
 
 import (
@@ -92,8 +92,8 @@ func checkStart(data []byte) error {
 	return nil
 }
 
-// eachMember calls visit for each member of the object that dec is at. The visit
-// must consume the member's value.
+// eachMember calls visit for each field of the object that dec is at. The visit
+// must consume the field's value.
 func eachMember(dec *jsontext.Decoder, visit func(name string) error) error {
 	open, err := dec.ReadToken()
 	if err != nil {

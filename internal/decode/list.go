@@ -26,7 +26,7 @@ func Links(data []byte) (Pagination, error) {
 	}
 	tail := data[max(0, len(data)-tailSize):]
 	if i := bytes.LastIndex(tail, []byte(`"pagination"`)); i > 0 && tail[i-1] != '\\' {
-		// This parses to the end only if the member belongs to the outermost object.
+		// This parses to the end only if the field belongs to the outermost object.
 		if p, err := scanLinks(append([]byte("{"), tail[i:]...)); err == nil {
 			return p, nil
 		}

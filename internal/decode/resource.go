@@ -10,7 +10,7 @@ import (
 
 var errNoResource = errors.New("the body holds no resource")
 
-// links is the member that stands beside a resource.
+// links is the field that stands beside a resource.
 type links struct {
 	UI struct {
 		URL string `json:"url"`
@@ -34,7 +34,7 @@ func (e *envelope) isBare() bool {
 	return e.Resource == nil && (isSet(e.Secret) || isSet(e.ID) && !isSet(e.Error) && !isSet(e.Errors))
 }
 
-// isSet is false for a member that is missing, null, false or empty.
+// isSet is false for a field that is missing, null, false or empty.
 func isSet(v jsontext.Value) bool {
 	return string(v) != "null" && string(v) != "false" && string(v) != "0" && len(bytes.Trim(v, "[]{}\" \t\r\n")) > 0
 }

@@ -13,7 +13,7 @@ import (
 const maxSalvageDepth = 4
 
 // salvage reads the valid JSON in raw into out, leaving out and reporting the
-// members that do not fit. It fails if raw as a whole is of the wrong kind.
+// fields that do not fit. It fails if raw as a whole is of the wrong kind.
 func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 	fits := func(v []byte) error { return json.Unmarshal(v, newLike(out), lenient) }
 	var faults []Fault
@@ -33,7 +33,7 @@ func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 	return faults, nil
 }
 
-// dropMisfits returns object without the members that fits refuses.
+// dropMisfits returns object without the fields that fits refuses.
 func dropMisfits(object []byte, fits func([]byte) error, depth int) (kept []byte, faults []Fault) {
 	kept = []byte("{")
 	dec := newDecoder(object)
@@ -65,7 +65,7 @@ func dropMisfits(object []byte, fits func([]byte) error, depth int) (kept []byte
 	return append(kept, '}'), faults
 }
 
-// idOf returns the "id" member of an object, or "".
+// idOf returns the "id" field of an object, or "".
 func idOf(object []byte) string {
 	var v struct {
 		ID string `json:"id"`

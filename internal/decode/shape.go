@@ -52,7 +52,7 @@ func isOurExtra(field reflect.StructField) bool {
 }
 
 // leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
-// field for a member named "extra".
+// field for a field named "extra".
 func leavesUnknownToUs(t reflect.Type) bool {
 	for _, method := range []string{"UnmarshalJSON", "UnmarshalJSONFrom", "UnmarshalText", "MarshalJSON", "MarshalJSONTo", "MarshalText"} {
 		if _, ok := reflect.PointerTo(t).MethodByName(method); ok {
@@ -65,12 +65,12 @@ func leavesUnknownToUs(t reflect.Type) bool {
 	})
 }
 
-// withUnknown decodes a resource, and collects the members that it has no field for in the
+// withUnknown decodes a resource, and collects the fields that it has no field for in the
 // same pass. The option that does so is "embed" from Go 1.27, and "inline" before.
 type withUnknown[T any] struct {
 	Known   T                             `json:",embed,inline"`
 	Unknown map[string]stdjson.RawMessage `json:",embed,inline"`
-	// Extra hides the resource's own field, so that a member of this name is unknown too.
+	// Extra hides the resource's own field, so that a field of this name is unknown too.
 	Extra stdjson.RawMessage `json:"extra,case:strict"`
 }
 

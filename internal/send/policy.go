@@ -8,10 +8,10 @@ import (
 	"net/http"
 )
 
-// StatusBandwidthExceeded is what some deployments answer in place of 429.
+// StatusBandwidthExceeded is what some deployments send in place of 429.
 const StatusBandwidthExceeded = 509
 
-// A gateway in front of the service answers these in place of 500 and 504.
+// A gateway in front of the service sends these in place of 500 and 504.
 const statusOriginError, statusOriginTimeout = 520, 524
 
 func rateLimited(status int) bool {

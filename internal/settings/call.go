@@ -21,7 +21,7 @@ type Response struct {
 type Call struct {
 	Header         http.Header
 	Query          url.Values
-	BodyFields     map[string][]byte // JSON, by the name of the member
+	BodyFields     map[string][]byte // JSON, by the name of the field
 	Secrets        []string          // among those
 	IdempotencyKey string
 	Response       *Response

@@ -47,20 +47,49 @@ import (
 	"github.com/ptaas/ptaas/watch/boltstore"
 )
 
+type Tracker struct{}
+
+func (Tracker) Close(context.Context, string) error { return nil }
+
+func (Tracker) Upsert(_ context.Context, id string, _ *ptaas.Finding) error {
+	_, err := fmt.Println("added", id)
+	return err
+}
+
 func TestSyncTickets(t *testing.T) {
 	srv := ptaastest.NewServer(t)
 	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
-	if err := syncTickets(t.Context(), srv.Client(), t.TempDir()+"/watch.db"); err != nil {
+	if err := syncTickets(t.Context(), srv.Client(), Tracker{}, t.TempDir()+"/watch.db"); err != nil {
 		t.Fatal(err)
 	}
 }
 `
 
+var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
+
+// words returns text without its layout, and without the marks that start the lines of a comment.
+func words(text string) string {
+	return strings.Join(strings.Fields(regexp.MustCompile(`(?m)^//`).ReplaceAllString(text, "")), " ")
+}
+
+func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
+	t.Parallel()
+	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go"))
+	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md"), -1)
+	require.NotEmpty(t, snippets)
+	for _, snippet := range snippets {
+		assert.Contains(t, tested, words(snippet[1]))
+	}
+	for _, path := range []string{"README.md", "watch/doc.go", "examples/service/main.go"} {
+		assert.Contains(t, words(readDoc(t, path)), words(snippets[0][1]), "%s has the same handler", path)
+	}
+}
+
 func TestTheREADMEsSnippetsRun(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it compiles programs")
 	}
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(readDoc(t, "README.md"), -1)
+	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
 	require.Len(t, snippets, 3)
 	program, test := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main_test.go")
 	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
@@ -73,11 +102,11 @@ func TestTheREADMEsSnippetsRun(t *testing.T) {
 	assert.Regexp(t, `(?s)added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", test))
 }
 
-func TestImportersGetNoTestLibraryAndNoBbolt(t *testing.T) {
+func TestImportersGetNoTestLibraryBboltOrDriver(t *testing.T) {
 	t.Parallel()
-	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./watch", "./ptaastest", "./cmd/...")
+	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./watch", "./watch/pgstore", "./ptaastest", "./cmd/...")
 	assert.Contains(t, deps, "go-retryablehttp")
-	assert.NotRegexp(t, "testify|rapid|bbolt", deps)
+	assert.NotRegexp(t, "testify|rapid|bbolt|jackc", deps)
 }
 
 func TestWatchUsesOnlyTheExportedAPI(t *testing.T) {

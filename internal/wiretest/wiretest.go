@@ -131,7 +131,7 @@ func Cut(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
-// Drop closes the connection with no answer.
+// Drop closes the connection with no response.
 func Drop(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 // Hang never answers.
