@@ -12,13 +12,14 @@ import (
 
 // scripted is a transport that records each request, and gives each response in turn.
 type scripted struct {
-	responses []*http.Response
+	responses []response
 	lines     []string
 }
 
 func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.lines = append(s.lines, r.Method+" "+r.URL.RequestURI())
-	return s.responses[len(s.lines)-1], nil
+	next := s.responses[len(s.lines)-1]
+	return &http.Response{StatusCode: next.status, Header: http.Header{"Location": {next.location}}, Body: io.NopCloser(strings.NewReader(next.body))}, nil
 }
 
 func (s *scripted) client(t *testing.T) *Client {
@@ -28,8 +29,9 @@ func (s *scripted) client(t *testing.T) *Client {
 	return client
 }
 
-func response(status int, location, body string) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{"Location": {location}}, Body: io.NopCloser(strings.NewReader(body))}
+type response struct {
+	status         int
+	location, body string
 }
 
 func TestAWriteFetchesItsObjectFromTheRouteThatItNames(t *testing.T) {
@@ -37,15 +39,15 @@ func TestAWriteFetchesItsObjectFromTheRouteThatItNames(t *testing.T) {
 	for _, tt := range []struct {
 		method, pattern string
 		ids             []string
-		first           *http.Response
+		first           response
 		from            objectRoute
 		want            string
 	}{
-		{"PATCH", "/a/{a_id}/b/{b_id}", []string{"1", "2"}, response(204, "", ""), fetchedFrom("/a/{a_id}/b/{b_id}", "1"), "GET /a/1/b/2"},
-		{"POST", "/a/{a_id}/b", []string{"1"}, response(201, "/a/1/b/2", ""), fetchedFrom("/a/{a_id}/b/{b_id}", "1"), "GET /a/1/b/2"},
-		{"POST", "/x/a/{a_id}/start", []string{"1"}, response(201, "/x/b/2", ""), fetchedFrom("/x/b/{b_id}"), "GET /x/b/2"},
+		{"PATCH", "/a/{a_id}/b/{b_id}", []string{"1", "2"}, response{204, "", ""}, fetchedFrom("/a/{a_id}/b/{b_id}", "1"), "GET /a/1/b/2"},
+		{"POST", "/a/{a_id}/b", []string{"1"}, response{201, "/a/1/b/2", ""}, fetchedFrom("/a/{a_id}/b/{b_id}", "1"), "GET /a/1/b/2"},
+		{"POST", "/x/a/{a_id}/start", []string{"1"}, response{201, "/x/b/2", ""}, fetchedFrom("/x/b/{b_id}"), "GET /x/b/2"},
 	} {
-		srv := &scripted{responses: []*http.Response{tt.first, response(200, "", `{"resource":{"id":"2"}}`)}}
+		srv := &scripted{responses: []response{tt.first, response{200, "", `{"resource":{"id":"2"}}`}}}
 		got, err := write[Asset](t.Context(), srv.client(t).newRequest(nil, tt.method, tt.pattern, tt.ids...), tt.from)
 		require.NoError(t, err)
 		assert.Equal(t, "2", got.ID)
@@ -55,7 +57,7 @@ func TestAWriteFetchesItsObjectFromTheRouteThatItNames(t *testing.T) {
 
 func TestAListCanBeNestedAndKeepsTheCaseOfItsFilters(t *testing.T) {
 	t.Parallel()
-	srv := &scripted{responses: []*http.Response{response(200, "", `{"data":[]}`)}}
+	srv := &scripted{responses: []response{response{200, "", `{"data":[]}`}}}
 	filters := struct {
 		State string `url:"state"`
 	}{"WEEKLY"}

@@ -49,7 +49,7 @@ func TestEveryResourceKeepsUnknownFieldsAndLogsNoSecret(t *testing.T) {
 			found[name] = true
 			if !slices.Contains(withoutExtra, name) {
 				require.True(t, value.FieldByName("Extra").IsValid(), "%s has no Extra", name)
-				assert.Equal(t, json.RawMessage(`"hunter2"`), value.FieldByName("Extra").Interface().(map[string]json.RawMessage)["surprise"], "%s.%s", field.Name, method.Name)
+				assert.EqualValues(t, `"hunter2"`, value.FieldByName("Extra").Interface().(map[string]json.RawMessage)["surprise"], "%s.%s", field.Name, method.Name)
 			}
 			if name == "Comment" {
 				value.FieldByName("ID").SetString("x") // Its token is no secret.

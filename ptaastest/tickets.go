@@ -85,7 +85,7 @@ func updateTicket(c *call, t *ticket) *reply {
 	return answer(http.StatusOK, item(changed, ""))
 }
 
-func deleteTicket(c *call, t *ticket) *reply {
+func deleteTicket(_ *call, t *ticket) *reply {
 	remove(t.ID, t)
 	return answer(http.StatusNoContent, nil)
 }

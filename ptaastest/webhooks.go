@@ -148,7 +148,7 @@ func updateWebhook(c *call, w *webhook) *reply {
 	return getWebhook(c, w)
 }
 
-func deleteWebhook(c *call, w *webhook) *reply {
+func deleteWebhook(_ *call, w *webhook) *reply {
 	w.setActive(false)
 	remove(w.id, w)
 	return answer(http.StatusNoContent, nil)

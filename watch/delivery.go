@@ -24,23 +24,37 @@ type handlerCall struct {
 // errNotCalled is the outcome of a change whose context ended before its turn came.
 var errNotCalled = errors.New("the handler was not called")
 
-// deliver returns nil if the handler accepted the change. A panic is an error like any other.
-func (d *delivery) deliver(ctx context.Context, change Change) error {
+// deliver returns nil if the handler accepted the change. A panic is an error like any other. Failures
+// is how often the finding has failed in a row.
+func (d *delivery) deliver(ctx context.Context, change Change, failures int) error {
 	if d.turn.acquire(ctx) != nil {
 		return errNotCalled
 	}
 	defer d.turn.release()
 
-	callCtx, cancel := context.WithTimeout(ctx, d.timeout)
+	timeout, limit := d.timeoutFor(ctx, failures)
+	callCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	d.current.Store(&handlerCall{change, time.Now().Add(d.timeout)})
 	defer d.current.Store(nil)
 
 	err := contain(func() error { return d.handle(callCtx, change) })
 	if err != nil && callCtx.Err() != nil && ctx.Err() == nil {
-		return fmt.Errorf("the handler timed out after %v (WithHandlerTimeout): %w", d.timeout, err)
+		return fmt.Errorf("the handler timed out after %v (%s): %w", timeout, limit, err)
 	}
 	return err
+}
+
+// timeoutFor returns how long a call may take, and the name of that limit. A finding whose call always
+// hangs would use up the deadline of every Sync, while all the others wait for their turn. So every
+// second retry gets only part of the time left. The others get it all, in case the call is just slow.
+func (d *delivery) timeoutFor(ctx context.Context, failures int) (timeout time.Duration, limit string) {
+	if deadline, ok := ctx.Deadline(); ok && failures%2 == 1 {
+		if share := max(time.Until(deadline)/4, minReadTime); share < d.timeout {
+			return share.Round(time.Millisecond), "its share of the time before the deadline"
+		}
+	}
+	return d.timeout, "WithHandlerTimeout"
 }
 
 // stuck returns an error if the handler has ignored its timeout, which blocks every other change.

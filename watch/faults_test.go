@@ -189,19 +189,21 @@ func TestAnOldPageThatAlwaysFails(t *testing.T) {
 			assert.Empty(t, s.closed, "single requests do not get around ErrMassDeletion")
 		})
 	}
-	scenario(t, "leaves the pages before it audited", func(t *testing.T, s *service) {
-		s.seed("a", 1500)
-		s.sync()
-		s.failOldPage(500)
-		wait(day)
-		require.Error(t, s.watcher().Sync(t.Context()))
-		s.org("a").rows[0].more = `,"title":"Edited"`
-		wait(day)
-		for range 2 {
-			require.ErrorIs(t, s.watcher().Sync(t.Context()), ptaas.ErrServer)
-		}
-		assert.Equal(t, []string{"updated a-0"}, s.told())
-	})
+	for _, status := range []int{500, hang} {
+		scenario(t, fmt.Sprint(status, " leaves the pages before it audited"), func(t *testing.T, s *service) {
+			s.seed("a", 1100)
+			s.sync()
+			s.failOldPage(status)
+			wait(day)
+			require.Error(t, s.watcher().Sync(t.Context()))
+			s.org("a").rows[0].more = `,"title":"Edited"`
+			wait(day)
+			for range 2 {
+				require.ErrorContains(t, s.watcher().Sync(t.Context()), "reading every finding")
+			}
+			assert.Equal(t, []string{"updated a-0"}, s.told())
+		})
+	}
 }
 
 func TestAListOfParentsThatIsDown(t *testing.T) {

@@ -13,6 +13,8 @@ type catalog[T any] struct {
 	name  string
 	pager *ptaas.Pager[T]
 	idOf  func(*T) string
+	// onListed, if set, is called with the items of each list.
+	onListed func(map[string]*T)
 
 	items     map[string]*T
 	isListed  bool
@@ -48,6 +50,9 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 		}
 	}
 	delete(c.items, "")
+	if c.onListed != nil {
+		c.onListed(c.items)
+	}
 	if c.err != nil && !failedBefore {
 		_ = p.failStep(ctx, "listing the "+c.name, c.err) // The caller sees for itself that ctx has ended.
 	}
@@ -72,10 +77,9 @@ func (c *catalog[T]) lacks(id string) bool { return c.isComplete() && c.items[id
 
 func (c *catalog[T]) isComplete() bool { return c.isListed && c.err == nil && !c.forbidden }
 
-// listPentests lists the pentests afresh, and notes which of them have begun.
+// listPentests lists the pentests afresh.
 func (p *pass) listPentests(ctx context.Context) error {
 	p.pentests.list(ctx, p)
-	p.records.notePentests(p.pentests.items)
 	return errors.Join(p.pentests.err, ctx.Err())
 }
 

@@ -31,7 +31,7 @@ type pass struct {
 	now    time.Time // by the service's clock
 
 	records  *records
-	known    map[Source]int // how many findings there were when the pass began
+	known    map[Source]int // how many findings were visible when the pass began
 	assets   catalog[ptaas.Asset]
 	pentests catalog[ptaas.Pentest]
 	problems problems
@@ -46,6 +46,8 @@ type pass struct {
 	// unreadable has the predecessors and originals that failed, so that each is asked for once.
 	unreadable map[string]error
 
+	catchUpErr error // why the last catch-up did not get to the end
+
 	caughtUp, resumedAudit, auditFailed, calledHandler bool
 }
 
@@ -55,7 +57,7 @@ var errGaveWay = errors.New("the pass gave way")
 func (w *Watcher) newPass(t *turn) *pass {
 	org := t.org
 	client := w.client.ForOrg(org.Org)
-	return &pass{
+	p := &pass{
 		w: w, org: org.Org, client: client, turn: t, now: org.serviceTime(),
 		assets:     newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
 		pentests:   newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
@@ -65,6 +67,8 @@ func (w *Watcher) newPass(t *turn) *pass {
 		checked:    map[string]bool{},
 		unreadable: map[string]error{},
 	}
+	p.pentests.onListed = func(pentests map[string]*ptaas.Pentest) { p.records.notePentests(pentests) }
+	return p
 }
 
 // run makes the pass, with the context of the organization's lock. If ctx has ended, it still saves
@@ -104,7 +108,7 @@ func (p *pass) load(ctx context.Context) (err error) {
 		return err
 	}
 	for _, r := range p.records.byID {
-		if !r.Deleted {
+		if !r.Deleted && !r.Hidden {
 			p.known[r.Source]++
 		}
 	}

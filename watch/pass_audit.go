@@ -48,21 +48,31 @@ func (p *pass) continueAudit(ctx context.Context) error {
 	s := p.records
 	// Each finding gets one retry in an audit, so that the audit gets further each time it resumes.
 	retriesNow := func(v version) bool { return s.byID[v.ID].Try <= s.audit.LastTry && p.retryIfDue(v) }
-	complete, err := p.readChanges(ctx, &s.audit.Checkpoint, "reading every finding", retriesNow)
-	if complete && err == nil {
-		complete, err = p.catchUpAfterAudit(ctx)
-	}
+	readErr, err := p.readChanges(ctx, &s.audit.Checkpoint, retriesNow)
 	switch {
 	case err != nil:
 		return err
-	case complete:
-		return p.endAudit(ctx)
+	case readErr != nil:
+		p.failAudit(ctx, readErr)
+		return p.failStep(ctx, "reading every finding", readErr)
 	}
+	switch complete, err := p.catchUpAfterAudit(ctx); {
+	case err != nil:
+		return err
+	case !complete:
+		p.failAudit(ctx, p.catchUpErr)
+		return nil
+	}
+	return p.endAudit(ctx)
+}
+
+// failAudit drops an audit that has been stuck for a period, so that the pages before one that always
+// fails are audited again. An audit that is only short of time goes on.
+func (p *pass) failAudit(ctx context.Context, cause error) {
 	p.auditFailed = true
-	if p.isOverAPeriodAgo(s.audit.Began) && !errors.Is(p.problems.err(), context.DeadlineExceeded) {
-		s.audit = nil // Start again, so that the pages before one that always fails are still audited.
+	if p.isOverAPeriodAgo(p.records.audit.Began) && ctx.Err() == nil && !errors.Is(cause, errSlowRead) {
+		p.records.audit = nil
 	}
-	return nil
 }
 
 // catchUpAfterAudit reads the findings that were edited during the audit, which it may have

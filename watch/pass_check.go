@@ -29,7 +29,7 @@ func (p *pass) awaitingRequest() []string {
 }
 
 func (p *pass) isToBeChecked(id string, r record) bool {
-	return !p.checked[id] && (r.Named || r.Pending && p.mayRetry(r))
+	return !p.checked[id] && (r.Named && !r.Gone || r.Pending && p.mayRetry(r))
 }
 
 // areMany reports whether an audit is cheaper than a request for each of the findings. It takes one
@@ -46,7 +46,9 @@ func (p *pass) checkNamed(ctx context.Context) error {
 	if p.areMany(ids) {
 		ids = nil
 	}
-	ids = append(ids, p.records.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Missing && !r.Gone })...)
+	ids = append(ids, p.records.idsWhere(func(_ string, r record) bool {
+		return r.Source == SourcePentest && r.Missing && !r.Gone && r.Attempts < 2 // One that keeps failing is a retry.
+	})...)
 	return p.check(ctx, ids, p.records.countBeforeMassDeletion[SourcePentest] == 0)
 }
 
@@ -116,6 +118,9 @@ func (p *pass) check(ctx context.Context, ids []string, mayDelete bool) error {
 			}
 			notFound = nil
 		}
+		if err := p.giveWay(ctx); err != nil && len(notFound) == 0 {
+			return err
+		}
 	}
 	return nil
 }
@@ -139,7 +144,7 @@ func (p *pass) checkOne(ctx context.Context, id string) (notFound bool, err erro
 			return false, err
 		}
 		return false, p.findPredecessors(ctx)
-	case isNotFound(err):
+	case isNotFound(err) && !errors.Is(p.catchUpErr, ptaas.ErrNotFound): // If the list gives 404 too, it proves nothing.
 		return true, nil
 	case errors.Is(err, ptaas.ErrForbidden):
 		p.hide(ctx, id)
@@ -225,7 +230,8 @@ func (p *pass) readOriginal(ctx context.Context, copyID string) (*version, error
 // listed. It reports whether it did.
 func (p *pass) hideIfPentestIsHidden(ctx context.Context, id string) bool {
 	r := p.records.byID[id]
-	isHidden := r.PentestBegun && p.pentests.lacks(r.Pentest)
+	// Losing the list as well does not turn a hidden finding into a deleted one.
+	isHidden := r.PentestBegun && (p.pentests.lacks(r.Pentest) || r.Hidden && p.pentests.forbidden)
 	if isHidden {
 		p.hide(ctx, id)
 	}

@@ -94,7 +94,7 @@ func (p *pass) deliver(ctx context.Context, parcels []parcel) error {
 // callHandler delivers one change, and notes the outcome.
 func (p *pass) callHandler(ctx context.Context, parcel parcel) {
 	p.calledHandler, parcel.change.Org = true, p.org
-	switch err := p.w.delivery.deliver(ctx, parcel.change); {
+	switch err := p.w.delivery.deliver(ctx, parcel.change, p.records.byID[parcel.change.ID].Attempts); {
 	case err == nil:
 		parcel.accepted()
 	case errors.Is(err, errNotCalled):

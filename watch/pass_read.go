@@ -28,12 +28,15 @@ func (p *pass) readWhatIsNew(ctx context.Context) error {
 // catchUp delivers what has changed since the checkpoint. It leaves retries to a later step, so
 // that findings which keep failing cannot use up the time of the new ones.
 func (p *pass) catchUp(ctx context.Context) (complete bool, err error) {
-	return p.readChanges(ctx, &p.records.checkpoint, "catching up", p.keepForRetry)
+	if p.catchUpErr, err = p.readChanges(ctx, &p.records.checkpoint, p.keepForRetry); p.catchUpErr != nil {
+		return false, p.failStep(ctx, "catching up", p.catchUpErr)
+	}
+	return err == nil, err
 }
 
-// readChanges delivers the findings that changed since a checkpoint, and moves that on. It reports
-// whether it got to the end.
-func (p *pass) readChanges(ctx context.Context, checkpoint *ptaas.Checkpoint, doing string, retriesNow retryRule) (complete bool, err error) {
+// readChanges delivers the findings that changed since a checkpoint, and moves that on. It returns
+// the error of a read that failed, or one that stops the pass.
+func (p *pass) readChanges(ctx context.Context, checkpoint *ptaas.Checkpoint, retriesNow retryRule) (readErr, err error) {
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
@@ -43,20 +46,20 @@ func (p *pass) readChanges(ctx context.Context, checkpoint *ptaas.Checkpoint, do
 		switch {
 		case errors.Is(err, ptaas.ErrCheckpointMismatch): // The organization's token was replaced.
 			*checkpoint = ptaas.Checkpoint{}
-			return p.readChanges(ctx, checkpoint, doing, retriesNow)
+			return p.readChanges(ctx, checkpoint, retriesNow)
 		case batch == nil:
-			return false, p.failStep(ctx, doing, err)
+			return err, nil
 		}
 		p.problems.addOfFinding(err)
 		if err := p.takeBatch(ctx, batch, checkpoint, retriesNow); err != nil {
-			return false, err
+			return nil, err
 		}
 		if batches++; batches > 1 { // The first request was paced above, and a single batch needs no other.
 			p.pace(ctx)
 		}
 		timer.restart()
 	}
-	return true, p.findPredecessors(ctx)
+	return nil, p.findPredecessors(ctx)
 }
 
 // takeBatch delivers a batch, and only then saves its checkpoint.

@@ -40,6 +40,7 @@ func (p *pass) listSource(ctx context.Context, source Source) (needed []version,
 	latest := map[string]version{} // The cursors are offsets, so a finding can be on two pages.
 	seen = map[string]bool{}
 	for page, pageErr := range sourcePages(readCtx, p.client, source) {
+		timer.pause()
 		if page == nil {
 			err = pageErr
 			break
@@ -56,6 +57,7 @@ func (p *pass) listSource(ctx context.Context, source Source) (needed []version,
 		if page.hasNext {
 			p.pace(ctx)
 		}
+		timer.restart()
 	}
 	return slices.DeleteFunc(needed, func(v version) bool { return latest[v.ID].Finding != v.Finding }), seen, err
 }

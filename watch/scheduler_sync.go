@@ -106,6 +106,6 @@ func nextOrder(order []string, outcomes []outcome) (next []string, isComplete bo
 }
 
 func shuffled(ids []string) []string {
-	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] }) //nolint:gosec // The order needs no secrecy.
 	return ids
 }

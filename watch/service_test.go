@@ -244,7 +244,7 @@ func (s *service) watcher(opts ...watch.Option) *watch.Watcher {
 func (s *service) run(opts ...watch.Option) *watch.Watcher {
 	w, ended := s.watcher(opts...), make(chan error)
 	go func() { ended <- w.Run(s.t.Context()) }()
-	s.t.Cleanup(func() { <-ended })
+	s.t.Cleanup(func() { require.ErrorIs(s.t, <-ended, context.Canceled) })
 	return w
 }
 

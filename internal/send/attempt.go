@@ -118,7 +118,7 @@ func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response
 		return nil, err
 	}
 	a.sent = true
-	return c.httpClient().Do(req)
+	return c.httpClient().Do(req) //nolint:gosec // The address is the one that the user configured, or a checked download URL.
 }
 
 func forLimiter(resp *http.Response) *ratelimit.Response {

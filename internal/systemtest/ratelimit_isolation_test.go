@@ -45,8 +45,9 @@ func TestOneRefusedRequestHoldsUpNoOther(t *testing.T) {
 					for range refusedCalls {
 						calls.Go(func() {
 							start := time.Now()
-							assert.ErrorIs(t, errOf(client.Assets.Get(t.Context(), "as_bad")), ptaas.ErrRateLimited)
+							err := errOf(client.Assets.Get(t.Context(), "as_bad"))
 							assert.InDelta(t, 180, time.Since(start).Seconds(), 1)
+							assert.ErrorIs(t, err, ptaas.ErrRateLimited)
 						})
 					}
 					healthyCalls(t, &calls, client, every)
@@ -88,8 +89,8 @@ func healthyCalls(t *testing.T, calls *sync.WaitGroup, client *ptaas.Client, eve
 		<-time.After(every)
 		calls.Go(func() {
 			_, took, err := timedGet(t.Context(), client)
-			assert.NoError(t, err)
 			assert.Less(t, took, 5*time.Second)
+			assert.NoError(t, err)
 		})
 	}
 	calls.Wait()

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -107,17 +108,14 @@ func (l *lease) extend(ctx context.Context, statement string) (bool, error) {
 	return rows > 0, err
 }
 
-// keep renews the lease until ctx ends. If the lease ends first, it returns why.
+// keep renews the lease until ctx or the lease ends, and returns the cause.
 func (l *lease) keep(ctx context.Context) error {
 	for {
 		leaseCtx, cancel := context.WithDeadline(ctx, l.validUntil)
 		err := l.renew(leaseCtx)
 		cancel()
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err != nil:
-			return err
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
 		}
 	}
 }

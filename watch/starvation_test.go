@@ -1,0 +1,140 @@
+package watch_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/watch"
+)
+
+func TestAFaultThatStaysStarvesNothing(t *testing.T) {
+	t.Parallel()
+	scenario(t, "deletions that cannot be confirmed, under Sync", func(t *testing.T, s *service) {
+		ids := s.seed("a", 200)
+		s.sync()
+		s.remove("a", ids[:70]...)
+		s.fail("/findings/a-", 404, "<html>")
+		s.latency = time.Second
+		for i := range 8 {
+			if wait(day); i == 5 {
+				s.org("a").rows[0].more = `,"title":"Only an audit sees this"`
+			}
+			require.Error(t, s.syncWithin(time.Minute))
+		}
+		assert.Equal(t, []string{"updated a-70"}, s.told())
+	})
+	scenario(t, "deletions that cannot be confirmed, under Run", func(t *testing.T, s *service) {
+		ids := s.seed("a", 900)
+		s.sync()
+		s.remove("a", ids[:400]...)
+		s.fail("/findings/a-", 404, "<html>")
+		wait(day)
+		w := s.run()
+		wait(2 * time.Minute)
+		assert.Less(t, s.timeToDeliver(w, "a", "new"), 3*time.Minute)
+	})
+	scenario(t, "a handler that hangs on another organization's finding", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.seed("b", 100)
+		s.handle = func(ctx context.Context, c watch.Change) error {
+			if wait(300 * time.Millisecond); c.ID == "a-0" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		for range 3 {
+			require.Error(t, s.syncWithin(time.Minute))
+		}
+		assert.Len(t, s.told(), 100)
+	})
+	scenario(t, "a slow handler that has failed once", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.refuse("a", 0)
+		require.Error(t, s.syncWithin(time.Minute))
+		s.handle = func(ctx context.Context, _ watch.Change) error { wait(40 * time.Second); return ctx.Err() }
+		_ = s.syncWithin(time.Minute)
+		require.NoError(t, s.syncWithin(time.Minute))
+	})
+	scenario(t, "a deletion that is refused, however many events come", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.remove("a", "a-0")
+		calls, w := s.refuse("a", 0), s.run()
+		for range 120 {
+			require.NoError(t, w.Notify(t.Context(), deletion("a-0")))
+			wait(30 * time.Second)
+		}
+		assert.Equal(t, int64(4), calls.Load())
+	})
+	scenario(t, "a list of the scanner's that takes most of the deadline", func(t *testing.T, s *service) {
+		s.org("a")
+		s.latency = 4 * time.Second
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Path != "/dast/findings" {
+				return 0, ""
+			}
+			n, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+			return 200, wiretest.PageOf(map[bool]string{true: fmt.Sprint("?cursor=", n+1)}[n < 11], fmt.Sprintf(`{"id":"d%d"}`, n))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		require.NoError(t, s.watcher(watch.WithDASTFindings()).Sync(ctx))
+		assert.Len(t, s.told(), 12)
+	})
+}
+
+func TestLiveTicketsStayOpen(t *testing.T) {
+	t.Parallel()
+	scenario(t, "when their pentest was seen to begin for another finding", func(t *testing.T, s *service) {
+		s.seed("a", 3)
+		s.fail("/pentests", 200, wiretest.PageOf("", `{"id":"pt_1","state":"in_review"}`))
+		s.sync()
+		s.fail("", 0, "")
+		s.put("a", row{id: "later"})
+		s.sync()
+		delete(s.org("a").pentests, "pt_1")
+		wait(day)
+		assert.Empty(t, s.sync())
+	})
+	hideSome := func(s *service) {
+		s.seed("a", 200)
+		for _, r := range s.org("a").rows[:110] {
+			r.pentest = "pt_2"
+		}
+		s.sync()
+		delete(s.org("a").pentests, "pt_2")
+		wait(day)
+		s.sync()
+		wait(day)
+	}
+	scenario(t, "when they are hidden, and then the list of pentests is too", func(t *testing.T, s *service) {
+		hideSome(s)
+		s.fail("/pentests", 403, "")
+		assert.Empty(t, s.sync())
+	})
+	scenario(t, "when all that are not hidden vanish", func(t *testing.T, s *service) {
+		hideSome(s)
+		s.org("a").rows = nil
+		require.ErrorIs(t, s.watcher().Sync(t.Context()), watch.ErrMassDeletion)
+	})
+	scenario(t, "when every route gives an empty 404", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.fault = func(r *http.Request) (int, string) {
+			return map[bool]int{true: 404}[!strings.HasPrefix(r.URL.Path, "/orgs")], ""
+		}
+		w := s.watcher()
+		require.NoError(t, w.Notify(t.Context(), deletion("a-0")))
+		require.Error(t, w.Sync(t.Context()))
+		assert.Empty(t, s.told())
+	})
+}
