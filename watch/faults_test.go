@@ -58,6 +58,7 @@ func (s *service) refuse(prefix string, delay time.Duration) (calls *atomic.Int6
 func TestShortDeadlinesGetEverythingDone(t *testing.T) {
 	t.Parallel()
 	scenario(t, "a long first read and a long audit", func(t *testing.T, s *service) {
+		wiretest.Long(t)
 		s.seed("a", 20_000)
 		s.latency = 4 * time.Second
 		require.ErrorIs(t, s.syncWithin(time.Minute), context.DeadlineExceeded)
@@ -114,6 +115,7 @@ func TestShortDeadlinesGetEverythingDone(t *testing.T) {
 		assert.Len(t, s.told(), 3)
 	})
 	scenario(t, "an audit that takes longer than its period", func(t *testing.T, s *service) {
+		wiretest.Long(t)
 		s.seed("a", 4000)
 		s.sync()
 		s.remove("a", "a-7")
@@ -457,6 +459,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 	})
 	for _, edited := range []int{4500, 8000} {
 		scenario(t, fmt.Sprint(edited, " edits during an audit"), func(t *testing.T, s *service) {
+			wiretest.Long(t)
 			s.seed("a", 10_000)
 			s.sync()
 			wait(day)

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
-	stdhash "hash"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +20,7 @@ import (
 // again. That is why it names each field. If something in Extra gets a field of its own, put it
 // back among the extra fields here.
 func hash(f *ptaas.Finding) string {
-	h := hasher{sha256.New()}
+	h := newHasher()
 	h.addPlainFields(f)
 	addSet(h, "targets", f.AffectedTargets, func(target string) []string { return []string{target} })
 	addSet(h, "labels", f.Labels, func(l ptaas.Label) []string { return []string{l.Name} })
@@ -40,7 +38,7 @@ func hash(f *ptaas.Finding) string {
 }
 
 func engagementHash(f *ptaas.EngagementFinding) string {
-	h := hasher{sha256.New()}
+	h := newHasher()
 	h.add("engagement", hash(f.AsFinding()), f.EngagementID, string(f.FindingType), f.CodeSnippets, f.CVSSScore)
 	h.addExtra(f.Extra)
 	return h.text()
@@ -49,23 +47,27 @@ func engagementHash(f *ptaas.EngagementFinding) string {
 // dastHash leaves out what each scan that finds the flaw again changes: the list of scans, the time,
 // and the HTTP exchanges.
 func dastHash(f *ptaas.DASTFinding) string {
-	h := hasher{sha256.New()}
+	h := newHasher()
 	h.add("dast", hash(f.AsFinding()), f.TargetID)
 	h.addExtra(f.Extra)
 	return h.text()
 }
 
-type hasher struct{ stdhash.Hash }
+// hasher collects the bytes to hash.
+type hasher struct{ data []byte }
+
+func newHasher() *hasher { return &hasher{make([]byte, 0, 1024)} }
 
 // add writes each value after its length, so that no two lists give the same bytes.
-func (h hasher) add(kind string, values ...string) {
-	fmt.Fprintf(h, "%s %d;", kind, len(values))
+func (h *hasher) add(kind string, values ...string) {
+	h.data = append(h.data, kind+" "+strconv.Itoa(len(values))+";"...)
 	for _, value := range values {
-		fmt.Fprintf(h, "%d:%s", len(value), value)
+		h.data = strconv.AppendInt(h.data, int64(len(value)), 10)
+		h.data = append(append(h.data, ':'), value...)
 	}
 }
 
-func (h hasher) addPlainFields(f *ptaas.Finding) {
+func (h *hasher) addPlainFields(f *ptaas.Finding) {
 	h.add("finding", f.ID, f.Tag, f.Title, f.Description, f.TypeCategory, string(f.Severity), string(f.State),
 		f.ProofOfConcept, f.SeverityJustification, f.SuggestedFix, f.Prerequisites, f.HTTPRequest,
 		f.PentestID, f.AssetID, f.RefKey, f.PredecessorID, f.SuccessorID,
@@ -73,7 +75,7 @@ func (h hasher) addPlainFields(f *ptaas.Finding) {
 }
 
 // addSet adds the items of a list in an order that does not depend on the list's.
-func addSet[T any](h hasher, kind string, items []T, fields func(T) []string) {
+func addSet[T any](h *hasher, kind string, items []T, fields func(T) []string) {
 	rows := make([][]string, len(items))
 	for i, item := range items {
 		rows[i] = fields(item)
@@ -84,7 +86,7 @@ func addSet[T any](h hasher, kind string, items []T, fields func(T) []string) {
 	}
 }
 
-func (h hasher) addExtra(extra map[string]json.RawMessage) {
+func (h *hasher) addExtra(extra map[string]json.RawMessage) {
 	fields := make(map[string]any, len(extra))
 	for name, raw := range extra {
 		fields[name] = parseJSON(raw)
@@ -92,7 +94,10 @@ func (h hasher) addExtra(extra map[string]json.RawMessage) {
 	h.add("extra", encode(essence(fields)))
 }
 
-func (h hasher) text() string { return hex.EncodeToString(h.Sum(nil)[:12]) }
+func (h *hasher) text() string {
+	sum := sha256.Sum256(h.data)
+	return hex.EncodeToString(sum[:12])
+}
 
 func instant(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 

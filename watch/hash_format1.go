@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,7 +11,7 @@ import (
 // format1Hash is the hash that a store of format 1 holds. It must never change. It differs from
 // [hash] in that the order of lists, null fields and EPSS scores all count.
 func format1Hash(f *ptaas.Finding) string {
-	h := hasher{sha256.New()}
+	h := newHasher()
 	h.addPlainFields(f)
 	h.add("targets", f.AffectedTargets...)
 	for _, label := range f.Labels {

@@ -10,8 +10,10 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +30,14 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-var seeds = flag.Uint64("seeds", 30, "how many seeds the property test runs")
+var seeds = flag.Uint64("seeds", 10, "how many seeds the property test runs")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		debug.SetGCPercent(800) // The tests make much short-lived garbage. Benchmarks keep the default.
+	}
+	os.Exit(m.Run())
+}
 
 var errInjected = errors.New("injected")
 

@@ -50,6 +50,7 @@ type runner struct {
 	orgs       orgsByID
 	listFailed bool
 	listAt     time.Time
+	reservedAt time.Time // when the pacer allows the list that is due, or zero
 	woken      bool      // an event has come since the last list
 	quietUntil time.Time // events start no round before this
 }
@@ -65,10 +66,16 @@ func (r *runner) wakeUp() {
 // listIfDue lists the organizations if it is time for that, and returns when it next is.
 func (r *runner) listIfDue(ctx context.Context) (next time.Time) {
 	now := time.Now()
-	if at := latest(r.listAt, r.pacer.nextAt(now)); at.After(now) {
-		return at
+	if now.Before(r.listAt) {
+		return r.listAt
 	}
-	r.pacer.reserve(now)
+	if r.reservedAt.IsZero() { // Passes reserve their requests too, and could otherwise take them all.
+		r.reservedAt = r.pacer.reserve(now)
+	}
+	if now.Before(r.reservedAt) {
+		return r.reservedAt
+	}
+	r.reservedAt = time.Time{}
 	orgs, err := r.w.listOrgs(ctx)
 	r.w.report(ctx, err)
 

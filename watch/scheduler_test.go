@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
@@ -118,6 +119,7 @@ func TestHundredsOfOrganizations(t *testing.T) {
 		assert.Len(t, s.tickets, 500)
 	})
 	scenario(t, "leave room for other calls", func(t *testing.T, s *service) {
+		wiretest.Long(t)
 		for i := range 500 {
 			s.org(fmt.Sprint("org", i))
 		}

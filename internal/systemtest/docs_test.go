@@ -11,8 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/internal/wiretest"
 )
 
 const moduleRoot = "../.."
@@ -33,7 +32,7 @@ func readDoc(t testing.TB, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// aroundSnippets makes a test file of the README's two functions.
+// aroundSnippets makes a test file that runs the README's program and its two functions.
 const aroundSnippets = `package main
 
 import (
@@ -46,6 +45,13 @@ import (
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
 )
+
+func TestTheProgram(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
+	srv.Setenv(t)
+	main()
+}
 
 type Tracker struct{}
 
@@ -86,20 +92,17 @@ func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
 }
 
 func TestTheREADMEsSnippetsRun(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it compiles programs")
-	}
+	wiretest.Long(t)
+	t.Parallel()
 	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
 	require.Len(t, snippets, 3)
-	program, test := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main_test.go")
+	dir := t.TempDir()
+	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
 	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
 	require.NoError(t, os.WriteFile(test, []byte(aroundSnippets+snippets[1][1]+snippets[2][1]), 0o600))
-	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
-	srv.Setenv(t)
 
-	assert.Contains(t, goCommand(t, "run", program), `high "XSS"`)
-	assert.Regexp(t, `(?s)added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", test))
+	// One binary with no debug information, because linking takes most of the time.
+	assert.Regexp(t, `(?s)high "XSS".*added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test))
 }
 
 func TestImportersGetNoTestLibraryBboltOrDriver(t *testing.T) {

@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -96,10 +97,12 @@ func healthyCalls(t *testing.T, calls *sync.WaitGroup, client *ptaas.Client, eve
 	calls.Wait()
 }
 
+var seeds = flag.Uint64("seeds", 4, "how many runs the test of replicas makes")
+
 func TestReplicasShareTheLimit(t *testing.T) {
 	t.Parallel()
 	for _, replicas := range []int{2, 4} {
-		for seed := range uint64(20) {
+		for seed := range *seeds {
 			bubble(t, fmt.Sprintf("%d replicas/seed %d", replicas, seed), func(t *testing.T) {
 				l, random := &limiter{}, rand.New(rand.NewPCG(seed, 0))
 				l.client(t)

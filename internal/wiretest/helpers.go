@@ -110,3 +110,11 @@ func AssertQuiet(t *testing.T, pattern string) {
 		t.Errorf("the tests printed %q, and ended with %v", out, err)
 	}
 }
+
+// Long skips a test that takes seconds, unless PTAAS_TEST_LONG is set, as it is in CI.
+func Long(t *testing.T) {
+	t.Helper()
+	if os.Getenv("PTAAS_TEST_LONG") == "" || testing.Short() {
+		t.Skip("PTAAS_TEST_LONG is not set")
+	}
+}
