@@ -55,9 +55,11 @@ func (p *pass) checkNamed(ctx context.Context) error {
 // retry is the step that reads the findings which are pending, the longest untried first. One of
 // them can make another pending, as a deleted copy does its original, so it goes on until none is left.
 func (p *pass) retry(ctx context.Context) error {
+	mayDelete := true
 	for first := true; ; first = false {
 		p.records.expectSuccessors()
-		ids, mayDelete := p.nextRetries(first && p.auditFailed)
+		ids, couldBeMassDeletion := p.nextRetries(first && p.auditFailed)
+		mayDelete = mayDelete && !couldBeMassDeletion
 		if len(ids) == 0 {
 			return nil
 		}
@@ -68,11 +70,11 @@ func (p *pass) retry(ctx context.Context) error {
 }
 
 // nextRetries returns the findings to check now. If many need a request, they are left to the next
-// audit. Only in place of an audit that failed are some of them checked, and then none is deleted
-// if they could amount to a mass deletion.
-func (p *pass) nextRetries(inPlaceOfAudit bool) (ids []string, mayDelete bool) {
+// audit. Only in place of an audit that failed are some of them checked. It also reports whether
+// they could amount to a mass deletion.
+func (p *pass) nextRetries(inPlaceOfAudit bool) (ids []string, couldBeMassDeletion bool) {
 	s, awaiting := p.records, p.awaitingRequest()
-	mayDelete = s.countBeforeMassDeletion[SourcePentest] == 0 && !p.isMassDeletion(len(awaiting), p.known[SourcePentest])
+	couldBeMassDeletion = s.countBeforeMassDeletion[SourcePentest] > 0 || p.isMassDeletion(len(awaiting), p.known[SourcePentest])
 	switch {
 	case !p.areMany(awaiting):
 	case inPlaceOfAudit:
@@ -84,7 +86,7 @@ func (p *pass) nextRetries(inPlaceOfAudit bool) (ids []string, mayDelete bool) {
 		_, isInHand := p.inHand[id]
 		return p.isToBeChecked(id, r) && (isInHand || r.Missing && p.canConfirm(r.Source))
 	})
-	return slices.SortedFunc(slices.Values(append(ids, awaiting...)), s.compareTries), mayDelete
+	return slices.SortedFunc(slices.Values(append(ids, awaiting...)), s.compareTries), couldBeMassDeletion
 }
 
 // canConfirm reports whether a 404 for a finding of a source can be believed in this pass.
@@ -100,11 +102,11 @@ func (p *pass) check(ctx context.Context, ids []string, mayDelete bool) error {
 		since    time.Time
 	)
 	for i, id := range ids {
-		isNotFound, err := p.checkOne(ctx, id)
+		gave404, err := p.checkOne(ctx, id)
 		switch {
 		case err != nil:
 			return err
-		case !isNotFound:
+		case !gave404:
 		case !mayDelete && !p.records.byID[id].Missing:
 			p.records.interrupted(id, "")
 		case len(notFound) == 0:

@@ -126,6 +126,20 @@ func TestLiveTicketsStayOpen(t *testing.T) {
 		s.org("a").rows = nil
 		require.ErrorIs(t, s.watcher().Sync(t.Context()), watch.ErrMassDeletion)
 	})
+	scenario(t, "when events name a mass deletion, and the audit fails", func(t *testing.T, s *service) {
+		ids := s.seed("a", 110)
+		s.sync()
+		s.remove("a", ids[:103]...)
+		s.fault = func(r *http.Request) (int, string) {
+			return map[bool]int{true: 500}[r.URL.Path == "/findings" && !r.URL.Query().Has("updated_at_gte")], ""
+		}
+		w := s.watcher()
+		for _, id := range ids[:103] {
+			require.NoError(t, w.Notify(t.Context(), deletion(id)))
+		}
+		require.Error(t, w.Sync(t.Context()))
+		assert.Empty(t, s.told())
+	})
 	scenario(t, "when every route gives an empty 404", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.sync()

@@ -118,12 +118,14 @@ const (
 	)`
 )
 
-// saveEntries applies the JSON object in $3, and returns whether that was allowed.
+// saveEntries applies the JSON object in $3, and returns whether that was allowed. The EXISTS spares
+// a save that deletes nothing a scan of the table, which PostgreSQL may have planned while that was small.
 const saveEntries = `, given AS (
 		SELECT decode(key, 'hex') AS key, decode(value, 'hex') AS value FROM json_each_text($3::text::json)
 		WHERE EXISTS (SELECT FROM allowed)
 	), deleted AS (
 		DELETE FROM ptaas_watch_entries WHERE ` + isOfOrg + ` AND key = ANY (ARRAY(SELECT key FROM given WHERE value = ''))
+		AND EXISTS (SELECT FROM given WHERE value = '')
 	), written AS (
 		INSERT INTO ptaas_watch_entries SELECT ` + thisName + `, ` + thisOrg + `, key, value FROM given WHERE value <> ''
 		ON CONFLICT (name, org, key) DO UPDATE SET value = excluded.value
