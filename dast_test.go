@@ -17,35 +17,51 @@ func scanThatIs(status string) http.HandlerFunc {
 	return reply(200, `{"resource":{"id":"dsc_1","status":`+status+`,"completed_at":"2024-03-01T10:00:00Z"}}`)
 }
 
+// stopAfter returns a context, and an option that ends it after some requests. A Wait that never
+// returns, or never pauses, then fails its test in place of hanging.
+func stopAfter(t *testing.T, requests int) (context.Context, ptaas.Option) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+	t.Cleanup(stop)
+	return ctx, ptaas.WithObserver(func(context.Context, ptaas.Attempt) {
+		if requests--; requests < 0 {
+			stop()
+		}
+	})
+}
+
 func TestWait(t *testing.T) {
 	t.Parallel()
 	for _, final := range []string{"completed", "completed_with_errors", "failed", "canceled"} {
 		bubble(t, final, func(t *testing.T) {
 			srv, start := serve(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
-			scan, err := srv.Client().DASTScans.Wait(t.Context(), "dsc_1")
+			ctx, bound := stopAfter(t, 10)
+			scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
 			require.NoError(t, err)
 			assert.EqualValues(t, final, scan.Status)
 			assert.Equal(t, time.Minute, time.Since(start))
 		})
 	}
 	bubble(t, "ends with its context", func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+		ctx, bound := stopAfter(t, 10)
+		ctx, cancel := context.WithTimeout(ctx, 50*time.Second)
 		defer cancel()
 		srv, start := serve(t, scanThatIs(`"started"`)), time.Now()
-		require.ErrorIs(t, errOf(srv.Client().DASTScans.Wait(ctx, "dsc_1")), context.DeadlineExceeded)
+		require.ErrorIs(t, errOf(srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")), context.DeadlineExceeded)
 		assert.Equal(t, 50*time.Second, time.Since(start))
 		assert.Len(t, srv.Lines(), 3)
 	})
 	bubble(t, "ends if it cannot read the status", func(t *testing.T) {
-		require.ErrorIs(t, errOf(serve(t, reply(404, "")).Client().DASTScans.Wait(t.Context(), "dsc_1")), ptaas.ErrNotFound)
-		require.ErrorAs(t, errOf(serve(t, scanThatIs(`{}`)).Client().DASTScans.Wait(t.Context(), "dsc_1")), new(*ptaas.DecodeError))
+		ctx, bound := stopAfter(t, 10)
+		require.ErrorIs(t, errOf(serve(t, reply(404, "")).Client(bound).DASTScans.Wait(ctx, "dsc_1")), ptaas.ErrNotFound)
+		require.ErrorAs(t, errOf(serve(t, scanThatIs(`{}`)).Client(bound).DASTScans.Wait(ctx, "dsc_1")), new(*ptaas.DecodeError))
 	})
 	bubble(t, "skips the time on the fake's client", func(t *testing.T) {
 		srv, start := ptaastest.NewServer(t), time.Now()
 		scan, err := srv.Client().DASTScans.Start(t.Context(), srv.AddDASTTarget(ptaas.DASTTarget{}).ID)
 		require.NoError(t, err)
 		time.AfterFunc(10*time.Millisecond, func() { srv.FinishDASTScan(scan.ID) })
-		require.NoError(t, errOf(srv.Client().DASTScans.Wait(t.Context(), scan.ID)))
+		ctx, bound := stopAfter(t, 100)
+		require.NoError(t, errOf(srv.Client(bound).DASTScans.Wait(ctx, scan.ID)))
 		assert.Less(t, time.Since(start), 20*time.Millisecond)
 		assert.Greater(t, srv.Waited(), time.Minute)
 	})

@@ -66,13 +66,21 @@ type chaos struct {
 	tickets map[string]*ptaas.Finding // the open ones, by RootID
 	known   map[string]*ptaas.Finding // the last that the function was told of each finding
 	roots   map[string]string
+
+	// history is printed if the test fails. Passes run at the same time, so a seed does not always
+	// give the same history.
+	history []string
 }
+
+// note adds a line to the history. The caller holds the lock, or no pass is running.
+func (c *chaos) note(words ...any) { c.history = append(c.history, fmt.Sprintln(words...)) }
 
 // step runs effect as one step of the process, which may fail or be its last. A failure can
 // come before the effect or after it.
-func (c *chaos) step(effect func()) error {
+func (c *chaos) step(name string, effect func()) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer func() { c.note(name, "=>", err) }()
 	if c.calm {
 		effect()
 		return nil
@@ -85,6 +93,7 @@ func (c *chaos) step(effect func()) error {
 		return errInjected
 	}
 	if c.random.IntN(60) == 0 {
+		c.note("the pass is stopped")
 		c.stop()
 	}
 	roll := c.random.IntN(25)
@@ -92,6 +101,7 @@ func (c *chaos) step(effect func()) error {
 		effect()
 	}
 	if roll <= 1 {
+		c.note("the next step fails, and has its effect:", roll == 1)
 		return errInjected
 	}
 	return nil
@@ -124,6 +134,7 @@ func (c *chaos) mutate() {
 		delete(c.live, id)
 		action = ptaas.EventFindingDeleted
 	}
+	c.note("SERVICE:", id, "is live:", c.live[id] != nil, "and carried over:", c.carried[id], "; the newest is", c.ids[len(c.ids)-1])
 	for range c.random.IntN(3) { // The event is lost, sent, or sent twice.
 		c.events = append(c.events, &ptaas.Event{Action: action, Subject: ptaas.EventSubject{ID: id}})
 	}
@@ -139,6 +150,7 @@ func (c *chaos) mutateOther() {
 	if c.others[path] = fmt.Sprint("Title ", c.random.IntN(3)); c.random.IntN(3) == 0 {
 		delete(c.others, path)
 	}
+	c.note("SERVICE:", path, "is", cmp.Or(c.others[path], "deleted"))
 }
 
 // serveOther serves pages of two, whose cursors are offsets.
@@ -182,17 +194,17 @@ func (c *chaos) add() {
 }
 
 func (c *chaos) Load(ctx context.Context, org string) (entries map[string]string, err error) {
-	err = c.step(func() { entries, _ = c.stored.Load(ctx, org) })
+	err = c.step("load "+org, func() { entries, _ = c.stored.Load(ctx, org) })
 	return entries, err
 }
 
 func (c *chaos) Save(ctx context.Context, org string, entries map[string]string) error {
-	return c.step(func() { _ = c.stored.Save(ctx, org, entries) })
+	return c.step(fmt.Sprint("save ", org, " ", entries), func() { _ = c.stored.Save(ctx, org, entries) })
 }
 
 // RoundTrip asks for pages of three, so that findings change between the pages of a read.
 func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := c.step(func() {}); err != nil {
+	if err := c.step("GET "+req.URL.RequestURI(), func() {}); err != nil {
 		return nil, err
 	}
 	if c.isBroken(req.URL.Path) {
@@ -218,7 +230,7 @@ func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 		if c.isBroken(change.ID) {
 			return errInjected
 		}
-		return c.step(func() {
+		return c.step("HANDLER: "+change.String(), func() {
 			assert.Equal(t, cmp.Or(c.roots[change.ID], change.RootID), change.RootID, "a root never changes")
 			c.roots[change.ID], c.known[change.ID] = change.RootID, change.Finding
 			if !change.Superseded {
@@ -233,40 +245,55 @@ func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
-		srv := ptaastest.New(ptaastest.WithOffsetCursors(), ptaastest.WithRequestLogLimit(0))
-		c := &chaos{
-			srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
-			live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{},
-			others: map[string]string{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
-		}
-		for range 8 {
-			c.add()
-		}
-		for range 5 {
-			c.liveUntilItDies(t)
-		}
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			c := newChaos(t, seed)
+			for range 5 {
+				c.liveUntilItDies(t)
+			}
 
-		// The checkpoint alone must bring every edit that moved updated_at, whatever stays broken.
-		c.calm = true
-		_ = c.watcher(t, watch.WithFullPassEvery(10_000*time.Hour)).Sync(t.Context())
-		c.checkEdits(t, seed)
+			// The checkpoint alone must bring every edit that moved updated_at, whatever stays broken.
+			c.calm = true
+			c.note("all is calm")
+			_ = c.watcher(t, watch.WithFullPassEvery(10_000*time.Hour)).Sync(t.Context())
+			c.checkEdits(t)
 
-		c.broken = ""
-		srv.Advance(25 * time.Hour)
-		require.NoError(t, c.watcher(t).Sync(t.Context()), "seed %d", seed)
-		c.check(t, seed)
-		srv.Close()
+			c.broken = ""
+			c.srv.Advance(25 * time.Hour)
+			c.note("nothing is broken, and a day has passed")
+			require.NoError(t, c.watcher(t).Sync(t.Context()))
+			c.check(t)
+		})
 	}
+}
+
+func newChaos(t *testing.T, seed uint64) *chaos {
+	srv := ptaastest.NewServer(t, ptaastest.WithOffsetCursors(), ptaastest.WithRequestLogLimit(0))
+	c := &chaos{
+		srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
+		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{},
+		others: map[string]string{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
+	}
+	for range 8 {
+		c.add()
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("The history:\n", strings.Join(c.history, ""))
+		}
+	})
+	return c
 }
 
 func (c *chaos) liveUntilItDies(t *testing.T) {
 	t.Helper()
 	c.dead, c.fuse = false, c.random.IntN(120)
 	c.broken = []string{"", "/assets", "/pentests", "/dast/findings", "other0-1", c.ids[c.random.IntN(len(c.ids))]}[c.random.IntN(6)]
+	c.note("a process starts, and this stays broken:", c.broken)
 	for w := c.watcher(t); !c.dead; {
 		c.random.Shuffle(len(c.events), reflect.Swapper(c.events))
 		arrived := c.random.IntN(len(c.events) + 1)
 		for _, e := range c.events[:arrived] {
+			c.note("an event names", e.Subject.ID)
 			require.NoError(t, w.Notify(t.Context(), e))
 		}
 		c.events = c.events[arrived:]
@@ -275,6 +302,7 @@ func (c *chaos) liveUntilItDies(t *testing.T) {
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		c.stop = stop
+		c.note("Sync at", c.srv.Now())
 		if err := w.Sync(ctx); err != nil && ctx.Err() == nil {
 			require.ErrorIs(t, err, errInjected)
 		}
@@ -283,21 +311,21 @@ func (c *chaos) liveUntilItDies(t *testing.T) {
 }
 
 // checkEdits compares what the handler has with the service, except for the chain that is broken.
-func (c *chaos) checkEdits(t *testing.T, seed uint64) {
+func (c *chaos) checkEdits(t *testing.T) {
 	t.Helper()
 	for _, org := range c.orgs {
 		findings, err := org.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		for _, f := range findings {
 			if c.origin[f.ID] != c.origin[c.broken] {
-				require.NotNil(t, c.known[f.ID], "seed %d", seed)
-				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt, "seed %d", seed)
+				require.NotNil(t, c.known[f.ID])
+				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt)
 			}
 		}
 	}
 }
 
-func (c *chaos) check(t *testing.T, seed uint64) {
+func (c *chaos) check(t *testing.T) {
 	t.Helper()
 	summary := func(f *ptaas.Finding) string {
 		return fmt.Sprint(f.ID, f.Title, f.State, f.SuccessorID, len(f.Attachments))
@@ -324,9 +352,9 @@ func (c *chaos) check(t *testing.T, seed uint64) {
 	for root, f := range c.tickets {
 		if f != nil {
 			tickets = append(tickets, summary(f))
-			assert.Equal(t, c.origin[f.ID], c.origin[root], "seed %d", seed)
+			assert.Equal(t, c.origin[f.ID], c.origin[root])
 		}
 	}
-	require.ElementsMatch(t, wantKnown, known, "seed %d", seed)
-	require.ElementsMatch(t, wantTickets, tickets, "one ticket for each vulnerability, with seed %d", seed)
+	require.ElementsMatch(t, wantKnown, known)
+	require.ElementsMatch(t, wantTickets, tickets, "one ticket for each vulnerability")
 }

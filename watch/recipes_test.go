@@ -18,36 +18,6 @@ import (
 // These are the recipes of docs/watch.md. A test in internal/systemtest checks that each block of code
 // on that page stands in a test, word for word.
 
-func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) error {
-	for org, err := range client.Orgs.List(nil).All(ctx) {
-		if err != nil {
-			return err
-		}
-		entries, err := from.Load(ctx, org.ID)
-		if err != nil {
-			return err
-		}
-		if err := to.Save(ctx, org.ID, entries); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func TestCopyingABoltStoreIntoPostgres(t *testing.T) {
-	t.Parallel()
-	r, postgres := newRig(t), newPostgresStore(t)
-	r.store = newBoltStore(t)
-	r.add("a", "b")
-	r.AddOrg("Other").AddFinding(ptaas.Finding{})
-	assert.Len(t, r.sync(), 3)
-	r.DeleteFinding("b")
-
-	require.NoError(t, copyStore(t.Context(), r.client, r.store, postgres))
-	r.store = postgres
-	assert.Equal(t, []string{"deleted b"}, r.fullSync())
-}
-
 func TestAlerts(t *testing.T) {
 	t.Parallel()
 	scenario(t, "", func(t *testing.T, s *service) {

@@ -3,42 +3,61 @@
 //	DATABASE_URL    a PostgreSQL database that the replicas share; without it, state is kept in memory
 //	WEBHOOK_SECRET  the secret of the webhooks that point to /webhook; without it, the service only polls
 //
-// It serves /webhook and /healthz, and stops cleanly on SIGTERM. On the fake it plays a short story and ends.
+// It serves /webhook and /healthz, and stops cleanly on SIGTERM. If no PTAAS_ variable is set, it plays
+// a short story on the fake and ends.
+//
+// To make it yours, copy this folder without its go.mod and go.sum, which tie it to this repository. The
+// copy builds after "go mod init" and "go mod tidy". Then put your own tracker in tracker.go.
 package main
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/ptaas/ptaas/examples/internal/program"
+	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/pgstore"
 	"github.com/ptaas/ptaas/webhook"
 )
 
-func main() { program.Main(run) }
+func main() {
+	address := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, *address, os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
 
-func run(ctx context.Context, env *program.Env) error {
-	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
-	client, err := env.Connect()
+func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
+	logger, tracker := slog.New(slog.NewTextHandler(stderr, nil)), newTracker(stdout)
+	service, name, secret := []ptaas.Option{ptaas.FromEnv()}, "default", os.Getenv("WEBHOOK_SECRET")
+	var demo *story
+	if !isConfigured() {
+		fmt.Fprintln(stderr, "Using the embedded fake, with made-up data. Set the PTAAS_ variables for a real service.")
+		demo = newStory(tracker)
+		defer demo.fake.Close()
+		service, name, secret, address = demo.service(), demo.name, demo.secret, "127.0.0.1:0"
+	}
+	client, err := ptaas.NewClient(service...)
 	if err != nil {
 		return err
-	}
-	logger, tracker := slog.New(slog.NewTextHandler(env.Stderr, nil)), newTracker(env.Stdout)
-	name, secret, options := "default", os.Getenv("WEBHOOK_SECRET"), []watch.Option{watch.WithLogger(logger)}
-	var demo *story
-	if env.Fake != nil {
-		demo = newStory(env, client, tracker)
-		name, secret, *address, options = demo.name, demo.secret, "127.0.0.1:0", append(options, demo.onlyItsOrg())
 	}
 
 	store := watch.NewMemoryStore()
@@ -61,7 +80,7 @@ func run(ctx context.Context, env *program.Env) error {
 		default:
 			return tracker.Upsert(ctx, c.RootID, c.Finding)
 		}
-	}, options...)
+	}, watch.WithLogger(logger))
 	if err != nil {
 		return err
 	}
@@ -75,7 +94,7 @@ func run(ctx context.Context, env *program.Env) error {
 		}
 		mux.Handle("/webhook", receiver)
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *address)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}

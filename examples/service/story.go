@@ -6,39 +6,49 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/examples/internal/program"
 	"github.com/ptaas/ptaas/ptaastest"
-	"github.com/ptaas/ptaas/watch"
 )
 
-// story has things happen on the fake, in an organization of its own, while the service runs.
+var variables = []string{
+	"PTAAS_API_TOKEN", "PTAAS_ORG_TOKEN", "PTAAS_REGION", "PTAAS_BASE_URL", "PTAAS_BASE_URL_EU", "PTAAS_BASE_URL_V1", "PTAAS_VENDOR",
+}
+
+// isConfigured reports whether any variable of ptaas.FromEnv is set, so that a half-made set-up is
+// an error and not made-up data.
+func isConfigured() bool {
+	return slices.ContainsFunc(variables, func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" })
+}
+
+// story has things happen on the fake while the service runs.
 type story struct {
-	env          *program.Env
-	client       *ptaas.Client
+	fake         *ptaastest.Server
 	tracker      *tracker
-	org          *ptaastest.Org
 	name, secret string
 }
 
 // newStory sets the first scene. Its store has a name of its own, so that made-up data stays apart in a database.
-func newStory(env *program.Env, client *ptaas.Client, tracker *tracker) *story {
-	s := &story{env: env, client: client, tracker: tracker, org: env.Fake.AddOrg("Story Inc"), name: "demo-" + rand.Text(), secret: rand.Text()}
-	s.org.AddFinding(ptaas.Finding{ID: "vl_xss", Title: "Stored XSS"})
-	fmt.Fprintln(env.Stdout, "The service starts, and its first pass reads an open finding.")
+func newStory(tracker *tracker) *story {
+	s := &story{fake: ptaastest.New(), tracker: tracker, name: "demo-" + rand.Text(), secret: rand.Text()}
+	s.fake.AddFinding(ptaas.Finding{ID: "vl_xss", Title: "Stored XSS"})
+	fmt.Fprintln(tracker.out, "The service starts, and its first pass reads an open finding.")
 	return s
 }
 
-func (s *story) onlyItsOrg() watch.Option {
-	return watch.WithOrgs(func(org *ptaas.Org) bool { return org.ID == s.org.OrgID() })
+// service returns the options of a client of the fake.
+func (s *story) service() []ptaas.Option {
+	return []ptaas.Option{ptaas.WithToken(s.fake.APIToken()), ptaas.WithBaseURL("https://api.ptaas.invalid"), ptaas.WithHTTPClient(s.fake.HTTPClient())}
 }
 
 // play returns when the story is over.
 func (s *story) play(ctx context.Context, service http.Handler) error {
 	const url = "https://hooks.example.com/webhook"
-	s.env.Fake.Receive(url, service)
-	_, err := s.client.ForOrg(&ptaas.Org{Token: ptaas.Secret(s.org.OrgToken())}).Webhooks.Create(ctx, ptaas.WebhookCreateParams{
+	s.fake.Receive(url, service)
+	_, err := s.fake.Client().Webhooks.Create(ctx, ptaas.WebhookCreateParams{
 		Name: "service", URL: url, Secret: ptaas.Secret(s.secret), SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
 	})
 	if err != nil {
@@ -47,14 +57,14 @@ func (s *story) play(ctx context.Context, service http.Handler) error {
 	if err := s.awaitTracker(ctx); err != nil {
 		return err
 	}
-	fmt.Fprintln(s.env.Stdout, "The finding is fixed, and a webhook wakes the service.")
-	s.org.SetFindingState("vl_xss", ptaas.FindingStateValidFix)
+	fmt.Fprintln(s.tracker.out, "The finding is fixed, and a webhook wakes the service.")
+	s.fake.SetFindingState("vl_xss", ptaas.FindingStateValidFix)
 	if err := s.awaitTracker(ctx); err != nil {
 		return err
 	}
 	response := httptest.NewRecorder()
 	service.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/healthz", nil))
-	fmt.Fprintf(s.env.Stdout, "GET /healthz gives %d: %s", response.Code, response.Body)
+	fmt.Fprintf(s.tracker.out, "GET /healthz gives %d: %s", response.Code, response.Body)
 	return nil
 }
 

@@ -54,15 +54,22 @@ func isOurExtra(field reflect.StructField) bool {
 // leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
 // field for a field named "extra".
 func leavesUnknownToUs(t reflect.Type) bool {
-	for _, method := range []string{"UnmarshalJSON", "UnmarshalJSONFrom", "UnmarshalText", "MarshalJSON", "MarshalJSONTo", "MarshalText"} {
-		if _, ok := reflect.PointerTo(t).MethodByName(method); ok {
-			return false
-		}
+	if hasCodingMethod(reflect.PointerTo(t)) {
+		return false
 	}
 	return !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		return name == "extra" && !isOurExtra(field)
 	})
+}
+
+// hasCodingMethod reports whether a type encodes or decodes itself. Each name must be a constant in
+// its own call. Given a variable, the linker would keep every method of the user's whole program.
+func hasCodingMethod(t reflect.Type) bool {
+	found := func(_ reflect.Method, ok bool) bool { return ok }
+	return found(t.MethodByName("UnmarshalJSON")) || found(t.MethodByName("MarshalJSON")) ||
+		found(t.MethodByName("UnmarshalJSONFrom")) || found(t.MethodByName("MarshalJSONTo")) ||
+		found(t.MethodByName("UnmarshalText")) || found(t.MethodByName("MarshalText"))
 }
 
 // withUnknown decodes a resource, and collects the fields that it has no field for in the

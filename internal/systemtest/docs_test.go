@@ -80,7 +80,7 @@ func words(text string) string {
 
 func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
-	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go"))
+	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go") + readDoc(t, "internal/pgtest/store_test.go"))
 	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md"), -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {
@@ -103,18 +103,4 @@ func TestTheREADMEsSnippetsRun(t *testing.T) {
 
 	// One binary with no debug information, because linking takes most of the time.
 	assert.Regexp(t, `(?s)high "XSS".*added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test))
-}
-
-func TestImportersGetNoTestLibraryBboltOrDriver(t *testing.T) {
-	t.Parallel()
-	deps := goCommand(t, "list", "-deps", ".", "./v1", "./webhook", "./watch", "./watch/pgstore", "./ptaastest", "./cmd/...")
-	assert.Contains(t, deps, "go-retryablehttp")
-	assert.NotRegexp(t, "testify|rapid|bbolt|jackc", deps)
-}
-
-func TestWatchUsesOnlyTheExportedAPI(t *testing.T) {
-	t.Parallel()
-	imports := goCommand(t, "list", "-f", "{{.Imports}}", "./watch/...")
-	assert.Contains(t, imports, "bbolt")
-	assert.NotContains(t, imports, "ptaas/internal")
 }

@@ -19,6 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/storetest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
@@ -30,6 +31,12 @@ func open(t testing.TB, path string) *boltstore.Store {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
+}
+
+func TestTheRulesOfAStore(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t testing.TB) watch.Store { return open(t, filepath.Join(t.TempDir(), "watch.db")) })
+	assert.NotImplements(t, (*watch.Locker)(nil), new(boltstore.Store), "its file has one user")
 }
 
 func TestSaveAndLoad(t *testing.T) {

@@ -1,4 +1,4 @@
-package pgstore_test
+package pgtest
 
 import (
 	"context"
@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/pgtest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/pgstore"
@@ -30,10 +29,10 @@ var entry = map[string]string{"a": "1"}
 func newDB(t *testing.T) *sql.DB {
 	t.Helper()
 	t.Parallel()
-	return pgtest.Open(t, pgtest.URL(t))
+	return open(t, newSchema(t))
 }
 
-func newStore(t *testing.T, db *sql.DB, opts ...pgstore.Option) *pgstore.Store {
+func newStore(t testing.TB, db *sql.DB, opts ...pgstore.Option) *pgstore.Store {
 	t.Helper()
 	store, err := pgstore.New(t.Context(), db, opts...)
 	require.NoError(t, err)
@@ -69,17 +68,17 @@ func TestReplicasCanStartTogether(t *testing.T) {
 
 func TestARoleThatMayNotCreateTables(t *testing.T) {
 	t.Parallel()
-	address, role := pgtest.URL(t), "ptaas_test_"+strings.ToLower(rand.Text())
-	admin, limited := pgtest.Open(t, address), pgtest.Open(t, address+"&role="+role)
+	address, role := newSchema(t), "ptaas_test_"+strings.ToLower(rand.Text())
+	admin, limited := open(t, address), open(t, address+"&role="+role)
 	var schema string
 	require.NoError(t, admin.QueryRowContext(t.Context(), "SELECT current_schema()").Scan(&schema))
-	pgtest.Exec(t, admin, "CREATE ROLE "+role+"; GRANT USAGE ON SCHEMA "+schema+" TO "+role)
-	t.Cleanup(func() { pgtest.Exec(t, admin, "DROP OWNED BY "+role+"; DROP ROLE "+role) })
+	execute(t, admin, "CREATE ROLE "+role+"; GRANT USAGE ON SCHEMA "+schema+" TO "+role)
+	t.Cleanup(func() { execute(t, admin, "DROP OWNED BY "+role+"; DROP ROLE "+role) })
 
 	_, err := pgstore.New(t.Context(), limited)
 	require.ErrorContains(t, err, "pgstore.Schema")
 
-	pgtest.Exec(t, admin, pgstore.Schema+pgstore.Schema+"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA "+schema+" TO "+role)
+	execute(t, admin, pgstore.Schema+pgstore.Schema+"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA "+schema+" TO "+role)
 	store := newStore(t, limited)
 	require.NoError(t, store.Save(lock(t, store), "or_1", entry))
 }
@@ -87,14 +86,14 @@ func TestARoleThatMayNotCreateTables(t *testing.T) {
 // The file is of the first format, and must never be changed.
 func TestStoredTablesOpenWhole(t *testing.T) {
 	db := newDB(t)
-	dump, err := os.ReadFile("testdata/schema-1.sql")
+	dump, err := os.ReadFile("../../watch/pgstore/testdata/schema-1.sql")
 	require.NoError(t, err)
-	pgtest.Exec(t, db, string(dump))
+	execute(t, db, string(dump))
 	store := newStore(t, db)
 	require.NoError(t, store.Save(lock(t, store), "or_1", entry))
 	assert.Equal(t, map[string]string{"version": "2", "f/vl_1": `{"ok":true}`, "a": "1"}, load(t, store, "or_1"))
 
-	pgtest.Exec(t, db, "INSERT INTO ptaas_watch_schema VALUES (2)")
+	execute(t, db, "INSERT INTO ptaas_watch_schema VALUES (2)")
 	_, err = pgstore.New(t.Context(), db)
 	require.ErrorContains(t, err, "later format, version 2")
 }
@@ -131,7 +130,7 @@ func TestOnlyTheHolderOfALeaseCanSave(t *testing.T) {
 	require.ErrorContains(t, store.Save(t.Context(), "or_1", entry), "has no lease")
 	require.NoError(t, store.Save(first, "or_2", entry), "nobody holds that one")
 
-	pgtest.Exec(t, db, "UPDATE ptaas_watch_leases SET expires_at = now()")
+	execute(t, db, "UPDATE ptaas_watch_leases SET expires_at = now()")
 	require.ErrorContains(t, store.Save(first, "or_1", entry), "has ended")
 	second := lock(t, store)
 	require.ErrorContains(t, store.Save(first, "or_1", entry), "has ended")
@@ -149,7 +148,7 @@ func TestALeaseIsRenewedUntilItIsLost(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.NoError(t, held.Err())
 
-	pgtest.Exec(t, db, "UPDATE ptaas_watch_leases SET expires_at = now()")
+	execute(t, db, "UPDATE ptaas_watch_leases SET expires_at = now()")
 	<-held.Done()
 	require.ErrorContains(t, context.Cause(held), "has ended")
 }
@@ -185,7 +184,7 @@ func (*network) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData)
 func newNetwork(t *testing.T) (*network, *sql.DB) {
 	t.Helper()
 	t.Parallel()
-	config, err := pgx.ParseConfig(pgtest.URL(t))
+	config, err := pgx.ParseConfig(newSchema(t))
 	require.NoError(t, err)
 	n, dial := new(network), config.DialFunc
 	config.Tracer = n

@@ -1,6 +1,6 @@
 //go:build unix
 
-package pgstore_test
+package pgtest
 
 import (
 	"bufio"
@@ -23,7 +23,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/pgtest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/pgstore"
@@ -110,7 +109,7 @@ type cluster struct {
 func newCluster(t *testing.T, lease time.Duration) *cluster {
 	t.Helper()
 	t.Parallel()
-	c := &cluster{database: pgtest.URL(t), t: t, lookups: map[string]int{}, tickets: map[string]int{}}
+	c := &cluster{database: newSchema(t), t: t, lookups: map[string]int{}, tickets: map[string]int{}}
 	c.Server, c.changed = ptaastest.NewServer(t, ptaastest.WithRequestLogLimit(0)), sync.NewCond(&c.mu)
 	tracker := httptest.NewServer(http.HandlerFunc(c.serveTracker))
 	t.Cleanup(tracker.Close)
@@ -253,7 +252,7 @@ func TestAReplicaThatWasFrozenSavesNothing(t *testing.T) {
 	other := c.start()
 	c.await(func() bool { return c.lookups["slow"] == 2 })
 	require.NoError(t, errors.Join(other.Process.Signal(syscall.SIGTERM), other.Wait()))
-	store := newStore(t, pgtest.Open(t, c.database))
+	store := newStore(t, open(t, c.database))
 	saved := load(t, store, c.OrgID())["f/slow"]
 	require.Contains(t, saved, "valid_fix")
 

@@ -1,0 +1,113 @@
+package pgtest
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/storetest"
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/watch"
+	"github.com/ptaas/ptaas/watch/boltstore"
+)
+
+func newBoltStore(t testing.TB) watch.Store {
+	t.Helper()
+	store, err := boltstore.Open(filepath.Join(t.TempDir(), "watch.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+// newPostgresStore has a pool of one connection, which is the hardest case.
+func newPostgresStore(t testing.TB) watch.Store {
+	t.Helper()
+	db := open(t, newSchema(t))
+	db.SetMaxOpenConns(1)
+	return newStore(t, db)
+}
+
+func TestTheRulesOfAStore(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, newPostgresStore)
+	storetest.RunLocker(t, newPostgresStore(t))
+}
+
+// This is a recipe of docs/watch.md.
+func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) error {
+	for org, err := range client.Orgs.List(nil).All(ctx) {
+		if err != nil {
+			return err
+		}
+		entries, err := from.Load(ctx, org.ID)
+		if err != nil {
+			return err
+		}
+		if err := to.Save(ctx, org.ID, entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestCopyingABoltStoreIntoPostgres(t *testing.T) {
+	t.Parallel()
+	postgres, bolt, srv := newPostgresStore(t), newBoltStore(t), ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{ID: "a"})
+	srv.AddFinding(ptaas.Finding{ID: "b"})
+	srv.AddOrg("Other").AddFinding(ptaas.Finding{})
+	assert.Len(t, storetest.Sync(t, srv, bolt), 3)
+	srv.DeleteFinding("b")
+
+	require.NoError(t, copyStore(t.Context(), srv.Client(), bolt, postgres))
+	srv.Advance(24 * time.Hour)
+	assert.Equal(t, []string{"deleted b"}, storetest.Sync(t, srv, postgres))
+}
+
+func TestTheServiceExample(t *testing.T) {
+	t.Parallel()
+	address := newSchema(t)
+	service := exec.CommandContext(t.Context(), "go", "run", "-C", "../../examples/service", ".")
+	service.Env = append(withoutClientSettings(os.Environ()), "DATABASE_URL="+address)
+	output, err := service.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Contains(t, string(output), `close the ticket of "vl_xss"`)
+
+	var entries, leases int
+	require.NoError(t, open(t, address).QueryRowContext(t.Context(),
+		"SELECT (SELECT count(*) FROM ptaas_watch_entries), (SELECT count(*) FROM ptaas_watch_leases)").Scan(&entries, &leases))
+	assert.Positive(t, entries)
+	assert.Zero(t, leases, "a clean stop releases them")
+}
+
+// withoutClientSettings keeps a developer's own PTAAS_ variables, and so a real service, out of a test.
+func withoutClientSettings(env []string) []string {
+	return slices.DeleteFunc(env, func(setting string) bool { return strings.HasPrefix(setting, "PTAAS_") })
+}
+
+// BenchmarkPostgresAgainstBolt compares a first pass over 100,000 findings in the two stores.
+func BenchmarkPostgresAgainstBolt(b *testing.B) {
+	srv := ptaastest.NewServer(b, ptaastest.WithRequestLogLimit(0))
+	for range 100_000 {
+		srv.AddFinding(ptaas.Finding{})
+	}
+	pass := func(store watch.Store) float64 {
+		began := time.Now()
+		require.Len(b, storetest.Sync(b, srv, store), 100_000)
+		return time.Since(began).Seconds()
+	}
+	var postgres, bolt float64
+	for b.Loop() {
+		postgres, bolt = postgres+pass(newPostgresStore(b)), bolt+pass(newBoltStore(b))
+	}
+	b.ReportMetric(postgres/bolt, "x-bolt-time")
+}
