@@ -27,7 +27,7 @@ type Asset struct {
 	Tags        []Tag        `json:"tags"`
 	// WebURL leads to the asset in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog and fmt hide it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 

@@ -158,8 +158,8 @@ func (r request) failure(res *send.Result) error {
 		cause = fmt.Errorf("%w: %w", ErrRateLimited, cause)
 	}
 	switch {
-	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0:
-		return nil // A resent DELETE that gets 404 is a success: an earlier attempt deleted it.
+	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0 && decode.IsJSONOrBlank(res.Body):
+		return nil // A resent DELETE that gets the service's 404 is a success: an earlier attempt deleted it.
 	case res.Accepted() && r.write:
 		return nil // It was applied, even if the response is cut short.
 	case res.Accepted() || res.Status == 0:

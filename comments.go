@@ -34,7 +34,7 @@ type Comment struct {
 	SourceSystem string `json:"source_system"`
 	ExternalID   string `json:"external_comment_id"`
 	// Extra holds the top-level JSON fields that this type lacks, such as "attachments", or is nil.
-	// It can hold signed URLs, and is not logged.
+	// It can hold signed URLs, so slog and fmt hide it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -109,10 +109,11 @@ func (s *CommentsService) Get(ctx context.Context, findingID, id string, opts ..
 // Create adds a comment to a finding, at most once. After [ErrMaybeApplied], look for its
 // ExternalID in the list before you repeat it.
 //
-// Your own comment may come back to you as an event. If you copy comments in both directions, set
-// SourceSystem and ignore that echo, or each comment will go round for ever:
+// Your own comment may come back to you as an event. If you copy comments in both directions, ignore
+// that echo, or each comment will go round for ever. Know it by a prefix that you give to ExternalID,
+// because the event of a deletion has no SourceSystem:
 //
-//	if comment, ok := event.Comment(); ok && comment.SourceSystem == "my-tracker" {
+//	if comment, ok := event.Comment(); ok && strings.HasPrefix(comment.ExternalID, "my-tracker:") {
 //		return nil
 //	}
 //

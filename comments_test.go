@@ -1,12 +1,16 @@
 package ptaas_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/webhook"
 )
 
 func TestTheCommentOfAnEvent(t *testing.T) {
@@ -33,4 +37,29 @@ func TestAnErrorDoesNotEchoAComment(t *testing.T) {
 	client := serve(t, reply(422, `{"error":{"message":"hunter2 by a@hunter3 is rude"}}`)).Client()
 	_, err := client.Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: "hunter2", AuthorEmail: "a@hunter3"})
 	require.ErrorContains(t, err, "[redacted] by [redacted] is rude")
+}
+
+func TestEveryEchoOfACommentCanBeRecognized(t *testing.T) {
+	t.Parallel()
+	srv, echoes := ptaastest.NewServer(t), 0
+	receiver, err := webhook.NewHandler("s3", func(_ context.Context, event *ptaas.Event) error {
+		if comment, ok := event.Comment(); ok && strings.HasPrefix(comment.ExternalID, "my-tracker:") {
+			assert.Equal(t, ptaas.SubjectTypeFindingComment, event.Subject.Type)
+			echoes++
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	srv.Receive("https://in.test", receiver)
+	client, findingID, params := srv.Client(), srv.AddFinding(ptaas.Finding{}).ID, ptaas.CommentParams{Body: "Hello", ExternalID: "my-tracker:7"}
+	require.NoError(t, errOf(client.Webhooks.Create(t.Context(), ptaas.WebhookCreateParams{
+		Name: "in", URL: "https://in.test", Secret: "s3",
+		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingCommentCreated, ptaas.EventFindingCommentUpdated, ptaas.EventFindingCommentDeleted},
+	})))
+
+	comment, err := client.Comments.Create(t.Context(), findingID, params)
+	require.NoError(t, err)
+	require.NoError(t, errOf(client.Comments.Update(t.Context(), findingID, comment.ID, params)))
+	require.NoError(t, client.Comments.Delete(t.Context(), findingID, comment.ID))
+	assert.Equal(t, 3, echoes)
 }

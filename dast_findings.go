@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -34,7 +35,7 @@ type DASTFinding struct {
 	HTTPExchanges  []HTTPExchange `json:"http_exchanges"`
 	// WebURL leads to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -45,14 +46,29 @@ func (f DASTFinding) LogValue() slog.Value {
 	return slog.AnyValue(plain(f))
 }
 
-var dastSeverities = map[Severity]Severity{"10": SeverityLow, "20": SeverityMedium, "30": SeverityHigh}
+var dastSeverities = map[float64]Severity{0: SeverityInformational, 10: SeverityLow, 20: SeverityMedium, 30: SeverityHigh}
+
+func dastSeverity(sent string) Severity {
+	word := lowerCase(Severity(sent))
+	switch number, err := strconv.ParseFloat(string(word), 64); {
+	case err != nil:
+		return word
+	case number >= 40:
+		return SeverityCritical
+	default:
+		return cmp.Or(dastSeverities[number], word)
+	}
+}
 
 // AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
-// every kind. The severities 10, 20 and 30 become low, medium and high. One that is unknown is kept.
+// every kind. The severities 0, 10, 20 and 30 become informational, low, medium and high, and 40 or more
+// becomes critical. Any other number is kept.
+//
+// The result has no log and no dates, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot tell
+// its history. To report on that, record the changes that package watch delivers.
 func (f *DASTFinding) AsFinding() *Finding {
-	severity := lowerCase(Severity(f.Severity))
 	return &Finding{
-		ID: f.ID, Title: f.Title, Description: f.Description, Severity: cmp.Or(dastSeverities[severity], severity), State: f.State,
+		ID: f.ID, Title: f.Title, Description: f.Description, Severity: dastSeverity(f.Severity), State: f.State,
 		AffectedTargets: listOf(f.AffectedURL), ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix, WebURL: f.WebURL,
 	}
 }

@@ -24,7 +24,7 @@ type DASTScan struct {
 	StartedAt time.Time      `json:"started_at,omitzero"`
 	// CompletedAt can be set on a scan that is still queued, so go by Status.
 	CompletedAt time.Time `json:"completed_at,omitzero"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -79,7 +79,7 @@ type DASTSchedule struct {
 	At time.Time `json:"date_time,omitzero"`
 	// Recurrence is empty for a single scan.
 	Recurrence DASTRecurrence `json:"recurrence"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 

@@ -78,7 +78,10 @@ func TestAsFinding(t *testing.T) {
 		AssetID: "as_1", Prerequisites: "h", Attachments: wantAttachments, WebURL: webURL,
 	}, wantEngagementFinding.AsFinding())
 
-	for sent, want := range map[string]ptaas.Severity{`10`: "low", `"20"`: "medium", `" High"`: "high", `"critical"`: "critical", `40`: "40", `null`: ""} {
+	for sent, want := range map[string]ptaas.Severity{
+		`0`: "informational", `10`: "low", `"20"`: "medium", `30.0`: "high", `40`: "critical", `"50"`: "critical", `5`: "5", `35`: "35", `-1`: "-1",
+		`" High"`: "high", `"critical"`: "critical", `null`: "",
+	} {
 		f, err := serve(t, reply(200, `{"resource":{"severity":`+sent+`}}`)).Client().DASTFindings.Get(t.Context(), "dfi_1")
 		require.NoError(t, err)
 		assert.Equal(t, want, f.AsFinding().Severity, sent)

@@ -31,7 +31,7 @@ type Engagement struct {
 	Activities         json.RawMessage `json:"activities,omitempty"`
 	// WebURL leads to the engagement in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 

@@ -44,7 +44,7 @@ type EngagementFinding struct {
 	Prerequisites string `json:"prerequisites"`
 	// WebURL leads to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -57,6 +57,9 @@ func (f EngagementFinding) LogValue() slog.Value {
 
 // AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
 // every kind. The AssetID is the TargetAssetID, and the SeverityJustification is the SeverityDescription.
+//
+// The result has no log, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot tell its history.
+// To report on that, record the changes that package watch delivers.
 func (f *EngagementFinding) AsFinding() *Finding {
 	return &Finding{
 		ID: f.ID, Tag: f.Tag, Title: f.Title, Description: f.Description, TypeCategory: f.TypeCategory,

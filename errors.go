@@ -91,7 +91,8 @@ func problem(res *send.Result) (message, requestID string) {
 	return redact.Line(res.Redact(message), maxMessage), redact.Line(res.Redact(requestID), maxMessage)
 }
 
-// Error names the call, the status and what the service said.
+// Error names the call, the status and what the service said. After a 401, a 406 or a redirect, it also
+// says which settings to check.
 func (e *APIError) Error() string {
 	status := http.StatusText(e.StatusCode)
 	if e.StatusCode == send.StatusBandwidthExceeded {
@@ -104,8 +105,8 @@ func (e *APIError) Error() string {
 	if e.Message != "" {
 		text += ": " + e.Message
 	}
-	if e.StatusCode/100 == 3 {
-		text += ": redirects are not followed: check the base address"
+	if advice := e.advice(); advice != "" {
+		text += ": " + advice
 	}
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf(" (retry after %v)", e.RetryAfter)
@@ -114,6 +115,21 @@ func (e *APIError) Error() string {
 		text += " (request " + e.RequestID + ")"
 	}
 	return text
+}
+
+// advice says what to check after a status that a wrong setting causes. The service may not say.
+func (e *APIError) advice() string {
+	switch {
+	case e.StatusCode/100 == 3:
+		return "redirects are not followed: check the base address"
+	case e.fromFileStore:
+		return ""
+	case e.StatusCode == http.StatusUnauthorized:
+		return "check the API token, the organization token and the region"
+	case e.StatusCode == http.StatusNotAcceptable:
+		return "check the vendor word (PTAAS_VENDOR or WithVendor)"
+	}
+	return ""
 }
 
 // Is reports whether target is the sentinel for e's status. A file store's 401 matches

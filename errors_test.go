@@ -3,6 +3,7 @@ package ptaas_test
 import (
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,18 @@ func TestErrorBodies(t *testing.T) {
 		var apiErr *ptaas.APIError
 		require.ErrorAs(t, err, &apiErr)
 		assert.Equal(t, body[:min(len(body), 4096)], string(apiErr.Body))
+	}
+}
+
+func TestARefusalSaysWhatToCheck(t *testing.T) {
+	t.Parallel()
+	const tokens, vendor = ": check the API token, the organization token and the region", ": check the vendor word (PTAAS_VENDOR or WithVendor)"
+	for want, response := range map[string]http.HandlerFunc{
+		"401 Unauthorized" + tokens:              reply(401, ""),
+		"401 Unauthorized: Not allowed" + tokens: reply(401, `{"message":"Not allowed"}`),
+		"406 Not Acceptable" + vendor:            reply(406, ""),
+	} {
+		require.EqualError(t, errOf(serve(t, response).Client().Assets.Get(t.Context(), "as_1")), "ptaas: GET /assets/as_1: "+want)
 	}
 }
 

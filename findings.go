@@ -29,22 +29,25 @@ type Finding struct {
 	Likelihood int `json:"likelihood"`
 	// Severity is empty until the finding is rated. It is the service's verdict, and
 	// can differ from what [SeverityOf] gives.
-	Severity              Severity     `json:"severity"`
-	AffectedTargets       []string     `json:"affected_targets"`
-	ProofOfConcept        string       `json:"proof_of_concept"`
-	SeverityJustification string       `json:"severity_justification"`
-	SuggestedFix          string       `json:"suggested_fix"`
-	Prerequisites         string       `json:"prerequisites"`
-	HTTPRequest           string       `json:"http_request"`
-	PentestID             string       `json:"pentest_id"`
-	AssetID               string       `json:"asset_id"`
-	Log                   []LogEntry   `json:"log"`
-	State                 FindingState `json:"state"`
-	CreatedAt             time.Time    `json:"created_at,omitzero"`
-	UpdatedAt             time.Time    `json:"updated_at,omitzero"`
-	Attachments           []Attachment `json:"attachments"`
-	CVSSs                 []CVSS       `json:"cvsss"`
-	CWEs                  []CWE        `json:"cwes"`
+	Severity              Severity `json:"severity"`
+	AffectedTargets       []string `json:"affected_targets"`
+	ProofOfConcept        string   `json:"proof_of_concept"`
+	SeverityJustification string   `json:"severity_justification"`
+	SuggestedFix          string   `json:"suggested_fix"`
+	Prerequisites         string   `json:"prerequisites"`
+	HTTPRequest           string   `json:"http_request"`
+	PentestID             string   `json:"pentest_id"`
+	AssetID               string   `json:"asset_id"`
+	// Log is the history that [FindingsAsOf], StateAt, ReportedAt, ResolvedAt and TimeToFix go by. The
+	// findings of engagements and of the scanner have none, so those give wrong or no figures for the result
+	// of AsFinding. To report on such findings, record the changes that package watch delivers.
+	Log         []LogEntry   `json:"log"`
+	State       FindingState `json:"state"`
+	CreatedAt   time.Time    `json:"created_at,omitzero"`
+	UpdatedAt   time.Time    `json:"updated_at,omitzero"`
+	Attachments []Attachment `json:"attachments"`
+	CVSSs       []CVSS       `json:"cvsss"`
+	CWEs        []CWE        `json:"cwes"`
 	// CVEs come from later documentation than the specification. A deployment may lack them.
 	CVEs []CVE `json:"cves,omitzero"`
 	// RefKey is a user's own identifier, such as that of a ticket.
@@ -55,7 +58,7 @@ type Finding struct {
 	SuccessorID   string `json:"successor_id"`
 	// WebURL leads to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 

@@ -14,6 +14,10 @@ import (
 // only if the rating has changed since. A log records nothing else, so the other fields are today's,
 // and share their memory with the originals. A finding that has been deleted is in no list, and so is
 // in no report.
+//
+// Pass only the findings of pentests. Those of engagements and of the scanner have no log, so what
+// AsFinding returns would seem to have always been as it is today. To report on those, record the changes
+// that package watch delivers.
 func FindingsAsOf(findings []*Finding, t time.Time) []*Finding {
 	var past []*Finding
 	notYetMade := map[string]bool{}

@@ -37,7 +37,7 @@ func (c Chain) ReportedAt() (first time.Time) {
 
 // TimeToFix returns how long the vulnerability took to fix: from [Chain.ReportedAt] to the fix of its
 // last finding, which is dated as in [Finding.TimeToFix]. It reports false if that finding is not
-// fixed, or the logs do not say when.
+// fixed, or the logs do not say when, as for the other kinds of finding: see [Finding.Log].
 func (c Chain) TimeToFix() (time.Duration, bool) {
 	if len(c) == 0 {
 		return 0, false

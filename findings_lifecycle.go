@@ -60,7 +60,7 @@ func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 // state, it is the present state.
 //
 // The empty state counts as open. So for a report on a past day, use [FindingsAsOf], which leaves
-// out the findings that did not exist yet.
+// out the findings that did not exist yet. Neither works for the other kinds of finding: see [Finding.Log].
 func (f *Finding) StateAt(t time.Time) FindingState {
 	changes := f.stateChanges()
 	switch {
@@ -80,7 +80,7 @@ func (f *Finding) StateAt(t time.Time) FindingState {
 
 // ReportedAt returns when the finding first became open or, if its log does not say, when it
 // was created. It is zero for one that was never confirmed. For a finding that was carried
-// over from another, see [Chain.ReportedAt].
+// over from another, see [Chain.ReportedAt]. For the other kinds of finding, see [Finding.Log].
 func (f *Finding) ReportedAt() time.Time {
 	confirmed := f.State.impliesConfirmed()
 	for _, change := range f.stateChanges() {
@@ -100,7 +100,7 @@ func (s FindingState) impliesConfirmed() bool {
 }
 
 // ResolvedAt returns when the finding last became fixed or accepted. It is zero unless the
-// finding is so now, and also if its log does not say.
+// finding is so now, and also if its log does not say, as for the other kinds of finding: see [Finding.Log].
 func (f *Finding) ResolvedAt() time.Time {
 	if d := f.State.Disposition(); d != DispositionFixed && d != DispositionAccepted {
 		return time.Time{}
@@ -120,7 +120,8 @@ func (f *Finding) IsOutstanding() bool {
 // If it was marked fixed with no retest, the fix is dated to then.
 //
 // It reports false if the finding is not fixed, or its log does not say when. For a finding that was
-// carried over from another, use [Chain.TimeToFix].
+// carried over from another, use [Chain.TimeToFix]. It is always false for the other kinds of finding:
+// see [Finding.Log].
 func (f *Finding) TimeToFix() (time.Duration, bool) { return f.timeToFixSince(f.ReportedAt()) }
 
 func (f *Finding) timeToFixSince(reported time.Time) (time.Duration, bool) {

@@ -190,3 +190,13 @@ func TestChains(t *testing.T) {
 	assert.Same(t, chain[2], chain.Last())
 	assert.Nil(t, ptaas.Chain{}.Last())
 }
+
+func TestSeveritiesRankInAnyLetterCase(t *testing.T) {
+	t.Parallel()
+	f, err := serve(t, reply(200, `{"resource":{"id":"vl_1","severity":"Critical"}}`)).Client().Findings.Get(t.Context(), "vl_1", nil)
+	require.NoError(t, err)
+	assert.EqualValues(t, "Critical", f.Severity)
+	assert.Equal(t, 5, f.Severity.Rank())
+	assert.True(t, f.Severity.AtLeast("HIGH"))
+	assert.False(t, ptaas.SeverityLow.AtLeast("High"))
+}

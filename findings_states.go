@@ -126,10 +126,10 @@ const (
 	SeverityCritical      Severity = "critical"
 )
 
-// Rank orders severities: 1 is informational and 5 is critical. It is 0 for one that
-// is empty or unknown.
+// Rank orders severities, in any letter case: 1 is informational and 5 is critical. It is 0 for
+// one that is empty or unknown.
 func (s Severity) Rank() int {
-	return 1 + slices.Index(severities, s)
+	return 1 + slices.Index(severities, lowerCase(s))
 }
 
 var severities = []Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
@@ -141,7 +141,7 @@ func (s Severity) AtLeast(floor Severity) bool { return s.Rank() >= floor.Rank()
 // ParseSeverity reads a severity as people type it: in any case, and with space around it.
 // The error lists the choices.
 func ParseSeverity(text string) (Severity, error) {
-	if s := Severity(strings.ToLower(strings.TrimSpace(text))); s.Rank() > 0 {
+	if s := lowerCase(Severity(text)); s.Rank() > 0 {
 		return s, nil
 	}
 	return "", fmt.Errorf("ptaas: %q is not a severity: want one of %v", text, severities)

@@ -23,7 +23,7 @@ type Ticket struct {
 	// ExternalID and ExternalURL are the ticket's in that system.
 	ExternalID  string `json:"external_id"`
 	ExternalURL string `json:"external_url"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. It is not logged.
+	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 

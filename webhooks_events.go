@@ -38,7 +38,7 @@ func (e *Event) StateChange() (from, to FindingState, ok bool) {
 }
 
 // Comment returns the comment that an event is about, as far as its Details have it. That of a
-// deletion has only its ID and DeletedAt. The finding is in Subject.Associations.
+// deletion has only its ID, DeletedAt and ExternalID. The finding is in Subject.Associations.
 //
 // It reports false for an event about anything else, and for one that came with no details. Then
 // use [CommentsService.Get].
@@ -108,6 +108,12 @@ const (
 	SubjectTypeFinding           SubjectType = "FINDING"
 	SubjectTypeEngagementFinding SubjectType = "ENGAGEMENT_FINDING"
 	SubjectTypeTest              SubjectType = "TEST_EVENT"
+
+	// No source spells out the rest. They follow the names of the actions, so prefer to test Action.
+
+	SubjectTypeFindingComment SubjectType = "FINDING_COMMENT"
+	SubjectTypeDASTFinding    SubjectType = "DAST_FINDING"
+	SubjectTypeEngagement     SubjectType = "ENGAGEMENT"
 )
 
 // EventAssociations are the objects that a subject belongs to: a pentest's asset, a

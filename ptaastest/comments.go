@@ -53,7 +53,7 @@ func (f *finding) addComment(given ptaas.Comment) (*comment, error) {
 	c.CreatedAt = cmp.Or(c.CreatedAt.UTC(), f.org.s.clock.instant())
 	c.UpdatedAt, c.DeletedAt = cmp.Or(c.UpdatedAt.UTC(), c.CreatedAt), c.DeletedAt.UTC()
 	insert(c.ID, c)
-	c.announce(ptaas.EventFindingCommentCreated, c.details())
+	c.announce(ptaas.EventFindingCommentCreated, commentEventJSON{c.core(), f.ID})
 	return c, nil
 }
 
@@ -64,10 +64,18 @@ func (c *comment) announce(action ptaas.EventAction, details any) {
 	c.org.emit(ptaas.Event{Action: action, Subject: subject, Details: encode(details)})
 }
 
-// deletedCommentJSON is all that the event of a deletion has.
-type deletedCommentJSON struct {
-	Token     string   `json:"token"`
-	DeletedAt nullable `json:"deleted_at"`
+// deletionEventJSON is all the details that the event of a deletion has.
+type deletionEventJSON struct {
+	Token      string   `json:"token"`
+	DeletedAt  nullable `json:"deleted_at"`
+	FindingID  string   `json:"finding_id"`
+	ExternalID nullable `json:"external_comment_id"`
+}
+
+// commentEventJSON is the details of the other events.
+type commentEventJSON struct {
+	commentCoreJSON
+	FindingID string `json:"finding_id"`
 }
 
 // commentParamsJSON is what a request can set.
@@ -79,16 +87,17 @@ type commentParamsJSON struct {
 	ExternalID   nullable `json:"external_comment_id"`
 }
 
-// commentDetailsJSON is what the other events have.
-type commentDetailsJSON struct {
-	deletedCommentJSON
+// commentCoreJSON is what both a response and an event have.
+type commentCoreJSON struct {
+	Token     string   `json:"token"`
+	DeletedAt nullable `json:"deleted_at"`
 	commentParamsJSON
 	CreatedAt nullable `json:"created_at"`
 	UpdatedAt nullable `json:"updated_at"`
 }
 
 type commentJSON struct {
-	commentDetailsJSON
+	commentCoreJSON
 	Type         string `json:"type"`
 	RenderedBody string `json:"rendered_body"`
 	Edited       bool   `json:"edited"`
@@ -98,16 +107,16 @@ type commentJSON struct {
 	} `json:"user"`
 }
 
-func (c *comment) details() commentDetailsJSON {
-	return commentDetailsJSON{
-		deletedCommentJSON{c.ID, timestamp(c.DeletedAt)},
+func (c *comment) core() commentCoreJSON {
+	return commentCoreJSON{
+		c.ID, timestamp(c.DeletedAt),
 		commentParamsJSON{c.Body, nullable(c.AuthorName), nullable(c.AuthorEmail), nullable(c.SourceSystem), nullable(c.ExternalID)},
 		timestamp(c.CreatedAt), timestamp(c.UpdatedAt),
 	}
 }
 
 func showComment(c *comment) itemJSON {
-	shown := commentJSON{commentDetailsJSON: c.details(), Type: c.Type, RenderedBody: c.RenderedBody, Edited: c.Edited}
+	shown := commentJSON{commentCoreJSON: c.core(), Type: c.Type, RenderedBody: c.RenderedBody, Edited: c.Edited}
 	shown.User.Username, shown.User.Image = c.User.Username, nullable(c.User.Image)
 	return item(withExtra(shown, c.Extra), "")
 }
@@ -140,7 +149,7 @@ func getComment(_ *call, c *comment) *reply { return answer(http.StatusOK, showC
 
 // readComment applies the fields that a request's body has to a comment.
 func (c *call) readComment(into *ptaas.Comment) *reply {
-	body := (&comment{Comment: *into}).details().commentParamsJSON
+	body := (&comment{Comment: *into}).core().commentParamsJSON
 	body.Body = ""
 	if refusal := c.readJSON(&body); refusal != nil {
 		return refusal
@@ -173,13 +182,13 @@ func updateComment(c *call, target *comment) *reply {
 		return refusal
 	}
 	target.Edited, target.UpdatedAt = true, c.s.clock.instant()
-	target.announce(ptaas.EventFindingCommentUpdated, target.details())
+	target.announce(ptaas.EventFindingCommentUpdated, commentEventJSON{target.core(), target.finding.ID})
 	return getComment(c, target)
 }
 
 func deleteComment(c *call, target *comment) *reply {
 	const placeholder = "This comment was deleted."
 	target.Body, target.RenderedBody, target.DeletedAt = placeholder, renderComment(placeholder), c.s.clock.instant()
-	target.announce(ptaas.EventFindingCommentDeleted, target.details().deletedCommentJSON)
+	target.announce(ptaas.EventFindingCommentDeleted, deletionEventJSON{target.ID, timestamp(target.DeletedAt), target.finding.ID, nullable(target.ExternalID)})
 	return answer(http.StatusNoContent, nil)
 }

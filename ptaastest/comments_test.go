@@ -34,5 +34,6 @@ func TestComments(t *testing.T) {
 	require.Len(t, in.bodies, 4)
 	assert.Equal(t, []string{"vl_2", "Still there"}, []string{a.event(in, 0).at("/subject/associations/finding_id"), a.event(in, 0).at("/details/body")})
 	assert.Equal(t, "jira", a.event(in, 1).at("/details/source_system"), "the echo")
-	assert.Contains(t, in.bodies[3], `"details":{"token":"`+id+`","deleted_at":"2026-01-01T00:00:00.001Z"}`)
+	assert.Contains(t, in.bodies[3], `"details":{"token":"`+id+`","deleted_at":"2026-01-01T00:00:00.001Z","finding_id":"vl_1","external_comment_id":"7"}`)
+	assert.Equal(t, "vl_1", a.event(in, 1).at("/details/finding_id"))
 }

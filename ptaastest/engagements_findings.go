@@ -146,7 +146,7 @@ func listEngagementFindings(c *call) *reply {
 		"updated_at": func(f *engagementFinding) position { return position{Number: f.updatedAt.UnixMicro()} },
 		"impact":     func(f *engagementFinding) position { return position{Number: int64(f.Impact)} },
 		"likelihood": func(f *engagementFinding) position { return position{Number: int64(f.Likelihood)} },
-		"severity":   func(f *engagementFinding) position { return position{Number: int64(ratings[f.Severity][0])} },
+		"severity":   func(f *engagementFinding) position { return position{Number: int64(f.Severity.Rank())} },
 		"state":      func(f *engagementFinding) position { return position{Text: string(f.State)} },
 	})
 	return l.page(tableOf[*engagementFinding](c.org), c.showEngagementFinding)

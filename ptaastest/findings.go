@@ -69,9 +69,6 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 	return f, nil
 }
 
-// ratings has an impact and a likelihood for each severity.
-var ratings = map[ptaas.Severity][2]int{"informational": {1, 1}, "low": {2, 2}, "medium": {3, 3}, "high": {4, 4}, "critical": {5, 5}}
-
 func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
 	if f.PentestID == "" {
 		for _, p := range tableOf[*pentest](o).rows() {
@@ -121,7 +118,7 @@ func checkRating(impact, likelihood int) error {
 // completeRating derives the severity from the impact and the likelihood, or them from it.
 func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, ptaas.Severity) {
 	if impact == 0 && likelihood == 0 {
-		impact, likelihood = ratings[severity][0], ratings[severity][1]
+		impact, likelihood = severity.Rank(), severity.Rank() // Their product gives that severity.
 	}
 	return impact, likelihood, cmp.Or(severity, ptaas.SeverityOf(impact, likelihood))
 }

@@ -161,7 +161,7 @@ func readImageFormat(query url.Values) (asTokens bool, refusal *reply) {
 }
 
 var findingOrders = map[string]func(*finding) position{
-	"severity":   func(f *finding) position { return position{Number: int64(ratings[f.Severity][0])} },
+	"severity":   func(f *finding) position { return position{Number: int64(f.Severity.Rank())} },
 	"impact":     func(f *finding) position { return position{Number: int64(f.Impact)} },
 	"state":      func(f *finding) position { return position{Text: string(f.State)} },
 	"created_at": func(f *finding) position { return position{Number: f.CreatedAt.UnixMicro()} },

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"text/tabwriter"
 	"time"
@@ -33,7 +34,7 @@ func (s *summary) countRequest(context.Context, ptaas.Attempt) { s.requests.Add(
 
 func (s *summary) add(f *ptaas.Finding) {
 	s.total++
-	s.bySeverity[cmp.Or(f.Severity, "unrated")]++
+	s.bySeverity[cmp.Or(ptaas.Severity(strings.ToLower(string(f.Severity))), "unrated")]++
 	s.byState[cmp.Or(f.State.UIName(), "unknown")]++
 	if f.State.IsOpen() {
 		s.open++

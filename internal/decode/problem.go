@@ -26,6 +26,12 @@ func IsPlainText(data []byte) bool {
 		strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
+// IsJSONOrBlank reports whether an error body could be the service's own. Text and HTML are a gateway's.
+func IsJSONOrBlank(data []byte) bool {
+	data = trim(data)
+	return len(data) == 0 || data[0] == '{' || data[0] == '['
+}
+
 func problem(v jsontext.Value, depth int) (message, requestID string) {
 	var parts []jsontext.Value
 	// What cannot be read gives no message; the caller still has the body.

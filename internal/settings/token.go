@@ -51,4 +51,5 @@ func trimPasted(s string) string {
 }
 
 // ErrNoOrgToken is why a call that needs an organization token is not sent.
-var ErrNoOrgToken = errors.New("no organization token: use WithOrgToken or Client.ForOrg")
+var ErrNoOrgToken = errors.New("no organization token: set " + EnvOrgToken + ", or get one from Orgs.List for WithOrgToken or ForOrg. " +
+	`"go run ` + modulePath + `/cmd/ptaas-check@latest -env" prints one for version 2`)

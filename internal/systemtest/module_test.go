@@ -43,9 +43,9 @@ func TestTheServiceExampleCanBeCopied(t *testing.T) {
 	assert.NotContains(t, imports, "internal")
 }
 
-func TestWatchUsesOnlyTheExportedAPI(t *testing.T) {
+func TestWatchAndTheCheckUseOnlyTheExportedAPI(t *testing.T) {
 	t.Parallel()
-	imports := goCommand(t, "list", "-f", "{{.Imports}}", "./watch/...")
+	imports := goCommand(t, "list", "-f", "{{.Imports}}", "./watch/...", "./cmd/ptaas-check")
 	assert.Contains(t, imports, "bbolt")
 	assert.NotContains(t, imports, "ptaas/internal")
 }

@@ -269,6 +269,7 @@ func TestAFileStoresRefusal(t *testing.T) {
 	t.Parallel()
 	err := serve(t, reply(401, "the signature hunter2+ is stale")).Client().Findings.DownloadAttachment(t.Context(), withFile, "at_1", io.Discard)
 	require.ErrorContains(t, err, "401 Unauthorized from the file store: the signature [redacted] is stale")
+	assert.NotContains(t, err.Error(), "check the API token")
 	require.NotErrorIs(t, err, ptaas.ErrUnauthorized)
 }
 

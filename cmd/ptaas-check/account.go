@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ptaas/ptaas"
+)
+
+// maxRequests counts retries too. It leaves some of a minute's 100 reads to the user's other programs.
+const maxRequests = 60
+
+// account is what the checks work on. They run one at a time.
+type account struct {
+	client *ptaas.Client
+	// findings are those of the first page that have an id, and header came with that page.
+	findings []*ptaas.Finding
+	header   http.Header
+
+	requests   int
+	last       ptaas.Attempt
+	unreadable []string // the fields that could not be read during the current check
+}
+
+// newAccount returns an account that calls stop when it has used up its requests.
+func newAccount(service []ptaas.Option, stop func()) (a *account, err error) {
+	a = &account{}
+	a.client, err = ptaas.NewClient(append(service,
+		ptaas.WithUserAgent("ptaas-check"),
+		ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2}), // A route that is down must not use up the requests.
+		ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) { a.unreadable = append(a.unreadable, e.Field) }),
+		ptaas.WithObserver(func(_ context.Context, attempt ptaas.Attempt) {
+			if a.last, a.requests = attempt, a.requests+1; a.requests == maxRequests {
+				stop()
+			}
+		}),
+	)...)
+	return a, err
+}
+
+// open chooses the organization, and reads its first page of findings.
+func (a *account) open(ctx context.Context, orgName string) error {
+	orgs, err := a.listOrgs(ctx) // It needs no organization token, so it shows which variable is wrong.
+	if err != nil {
+		return err
+	}
+	suspect := "PTAAS_API_TOKEN: its user may lack access to this organization. Choose another with -org"
+	switch {
+	case orgName != "":
+		if orgs, err = orgsNamed(orgName, orgs); err != nil {
+			return err
+		}
+		if len(orgs) > 1 {
+			return fmt.Errorf("%d organizations have that name: add -env to list them, and give -org an id", len(orgs))
+		}
+		a.client = a.client.ForOrg(orgs[0])
+	case strings.TrimSpace(os.Getenv("PTAAS_ORG_TOKEN")) == "":
+		a.client = a.client.ForOrg(orgs[0])
+	default:
+		suspect = `PTAAS_ORG_TOKEN: "ptaas-check -env" prints a good one`
+	}
+
+	var response ptaas.Response
+	page, err := a.client.Findings.List(nil).Page(ctx, ptaas.WithResponse(&response))
+	if err != nil {
+		return a.explain("GET /findings", suspect)
+	}
+	a.header = response.Header
+	a.findings = slices.DeleteFunc(page.Items, func(f *ptaas.Finding) bool { return f.ID == "" })
+	return nil
+}
+
+// listOrgs returns at least one organization, or an error.
+func (a *account) listOrgs(ctx context.Context) ([]*ptaas.Org, error) {
+	var orgs []*ptaas.Org
+	for page, err := range a.client.Orgs.List(nil).Pages(ctx) {
+		if err != nil {
+			return nil, a.explain("GET /orgs", "PTAAS_API_TOKEN, and PTAAS_REGION: a token works in only one region")
+		}
+		orgs = append(orgs, page.Items...)
+	}
+	if len(orgs) == 0 {
+		return nil, errors.New("GET /orgs lists no organization. Check PTAAS_API_TOKEN")
+	}
+	return orgs, nil
+}
+
+// explain returns the error of the request that has just failed, and names the variable that is likely
+// wrong. It goes by the status alone, because the service's message may be missing, or private.
+func (a *account) explain(route, ifRefused string) error {
+	suspect := "PTAAS_BASE_URL (or PTAAS_BASE_URL_EU, with PTAAS_REGION=eu), and that the service can be reached"
+	switch a.last.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		suspect = ifRefused
+	case http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
+		suspect = "PTAAS_VENDOR, which is the word in application/vnd.<word>.v2+json"
+	}
+	return fmt.Errorf("%s gave %s. Check %s", route, a.lastOutcome(), suspect)
+}
+
+// lastOutcome describes the last response in words that hold nothing private.
+func (a *account) lastOutcome() string {
+	switch {
+	case a.last.StatusCode == 0 || a.last.Err != nil:
+		return "no whole response"
+	case a.last.StatusCode/100 == 2:
+		return fmt.Sprint("status ", a.last.StatusCode, ", with a body that the SDK cannot use")
+	}
+	return fmt.Sprint("status ", a.last.StatusCode)
+}
+
+// orgsNamed returns the organizations that have an id or a name, and an error if there is none.
+func orgsNamed(name string, orgs []*ptaas.Org) ([]*ptaas.Org, error) {
+	name = strings.TrimSpace(name)
+	named := slices.DeleteFunc(slices.Clone(orgs), func(org *ptaas.Org) bool {
+		return org.ID != name && !strings.EqualFold(strings.TrimSpace(org.Name), name)
+	})
+	if len(named) == 0 {
+		return nil, fmt.Errorf("-org matches none of these:%s", nameEach(orgs))
+	}
+	return named, nil
+}
+
+func nameEach(orgs []*ptaas.Org) string {
+	var lines strings.Builder
+	for _, org := range orgs {
+		fmt.Fprintf(&lines, "\n  %q  %q", org.ID, org.Name)
+	}
+	return lines.String()
+}

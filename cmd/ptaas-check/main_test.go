@@ -1,0 +1,369 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/ptaastest"
+)
+
+func TestMain(m *testing.M) {
+	for _, name := range demo.Variables {
+		_ = os.Unsetenv(name)
+	}
+	os.Exit(m.Run())
+}
+
+// private is in every id, name and text of the account that [newFake] makes.
+const private = "Hunter2"
+
+// newFake returns a small account that has something in every list.
+func newFake(t *testing.T, opts ...ptaastest.Option) *ptaastest.Server {
+	t.Helper()
+	srv := ptaastest.NewServer(t, append(opts, ptaastest.WithOrgName(private+" Inc"), ptaastest.WithClock(time.Now))...)
+	srv.AddPentest(ptaas.Pentest{Title: private, AssetID: srv.AddAsset(ptaas.Asset{Title: private}).ID})
+	for i := range 12 {
+		created := srv.Now().Add(time.Duration(i-48) * time.Hour)
+		f := srv.AddFinding(ptaas.Finding{
+			ID: fmt.Sprintf("vl_%02d%sabcdefghijklm", i, private), Title: private, CreatedAt: created, UpdatedAt: created.Add(time.Duration(24-2*i) * time.Hour),
+			Severity: []ptaas.Severity{"low", "high", "critical"}[i%3], State: []ptaas.FindingState{"need_fix", "valid_fix"}[i%2],
+		})
+		srv.AddComment(f.ID, ptaas.Comment{Body: private})
+	}
+	srv.AddEngagementFinding(ptaas.EngagementFinding{Title: private, Severity: "high"})
+	_, err := srv.Client().DASTScans.Start(t.Context(), srv.AddDASTFinding(ptaas.DASTFinding{Title: private}).TargetID)
+	require.NoError(t, err)
+	srv.Receive(wiretest.Hook.URL, wiretest.Reply(200, ""))
+	_, err = srv.Client().Webhooks.Create(t.Context(), wiretest.Hook)
+	require.NoError(t, err)
+	return srv
+}
+
+// A proxy stands before the fake, and changes one thing.
+type proxy func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder
+
+func unchanged(_ *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+	return fake()
+}
+
+// rewrite replaces a pattern in the bodies of the requests whose path and query match route.
+func rewrite(route, pattern, replacement string) proxy {
+	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		response := fake()
+		if regexp.MustCompile(route).MatchString(r.URL.RequestURI()) {
+			body := regexp.MustCompile(pattern).ReplaceAllString(response.Body.String(), replacement)
+			response.Body.Reset()
+			response.Body.WriteString(body)
+		}
+		return response
+	}
+}
+
+// respond gives its own response to the requests whose path and query match route.
+func respond(route string, status int, body string) proxy {
+	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if !regexp.MustCompile(route).MatchString(r.URL.RequestURI()) {
+			return fake()
+		}
+		response := httptest.NewRecorder()
+		wiretest.Reply(status, body)(response, r)
+		return response
+	}
+}
+
+// editQuery changes each request's query.
+func editQuery(edit func(url.Values)) proxy {
+	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		query := r.URL.Query()
+		edit(query)
+		r.URL.RawQuery = query.Encode()
+		return fake()
+	}
+}
+
+func swap(name, from, to string) proxy {
+	return editQuery(func(query url.Values) {
+		if query.Get(name) == from {
+			query.Set(name, to)
+		}
+	})
+}
+
+func ignore(name string) proxy { return editQuery(func(query url.Values) { query.Del(name) }) }
+
+func shift(name string, by time.Duration) proxy {
+	return editQuery(func(query url.Values) {
+		if t, err := time.Parse(time.RFC3339, query.Get(name)); err == nil {
+			query.Set(name, t.Add(by).Format(time.RFC3339Nano))
+		}
+	})
+}
+
+type outcome struct {
+	code           int
+	stdout, stderr string
+	requests       int
+}
+
+// linesWith returns the names of the checks that have a verdict.
+func (o outcome) linesWith(v verdict) (names []string) {
+	for line := range strings.Lines(o.stdout) {
+		if strings.HasPrefix(line, string(v)+" ") {
+			names = append(names, strings.TrimSpace(line[9:34]))
+		}
+	}
+	return names
+}
+
+func runOn(t *testing.T, srv *ptaastest.Server, p proxy, args ...string) (o outcome) {
+	t.Helper()
+	transport := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+		o.requests++
+		assert.Equal(t, http.MethodGet, r.Method)
+		r = r.Clone(r.Context())
+		response := p(r, func() *httptest.ResponseRecorder {
+			response := httptest.NewRecorder()
+			srv.ServeHTTP(response, r)
+			return response
+		})
+		if response == nil {
+			return nil, fmt.Errorf("dial %s.example: refused", private)
+		}
+		response.Header().Del("Content-Length")
+		return &http.Response{StatusCode: response.Code, Header: response.Header(), Body: response.Result().Body}, nil
+	})
+	var stdout, stderr strings.Builder
+	o.code = run(t.Context(), args, &stdout, &stderr,
+		ptaas.WithToken(srv.APIToken()), ptaas.WithBaseURL(wiretest.Base), ptaas.FromEnv(), ptaas.WithHTTPClient(&http.Client{Transport: transport}))
+	o.stdout, o.stderr = stdout.String(), stderr.String()
+	assert.LessOrEqual(t, o.requests, 60)
+	return o
+}
+
+func assertIsPublic(t *testing.T, srv *ptaastest.Server, o outcome) {
+	t.Helper()
+	secrets := regexp.QuoteMeta(srv.APIToken()) + "|" + regexp.QuoteMeta(srv.OrgToken())
+	assert.NotRegexp(t, "(?i)"+private+"|https?:|api.test|\x1b|"+`\b(or|as|pt|vl|wb|cm|scr|scrf|dt|dsc|dfi|req)_\w{8}|`+secrets, o.stdout+o.stderr)
+}
+
+func TestItPassesOnTheFake(t *testing.T) {
+	t.Parallel()
+	for name, opts := range map[string][]ptaastest.Option{
+		"demo data": nil, "offset cursors": {ptaastest.WithOffsetCursors()},
+		"rate limit": {ptaastest.WithRateLimit(100, 20), ptaastest.WithClock(time.Now)}, "low rate limit": {ptaastest.WithRateLimit(20, 20), ptaastest.WithClock(time.Now)},
+	} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := ptaastest.NewServer(t, opts...)
+			demo.Seed(srv)
+			o := runOn(t, srv, unchanged)
+			assert.Equal(t, exitOK, o.code, o.stdout)
+			assert.Subset(t, o.linesWith(ok), []string{"GET /findings", "paging", "filter by updated_at", "logs and updated_at", "an unknown id", "filter by state"})
+			assertIsPublic(t, srv, o)
+		})
+	}
+	wiretest.Bubble(t, "something in every list", func(t *testing.T) {
+		o := runOn(t, newFake(t, ptaastest.WithRateLimit(100, 20)), unchanged)
+		assert.Len(t, o.linesWith(ok), len(checks), o.stdout)
+	})
+	wiretest.Bubble(t, "an empty organization", func(t *testing.T) {
+		o := runOn(t, ptaastest.NewServer(t), unchanged)
+		assert.Equal(t, exitOK, o.code)
+		assert.Equal(t, []string{"the Date header", "GET /orgs"}, o.linesWith(ok))
+	})
+	wiretest.Bubble(t, "findings that are all alike", func(t *testing.T) {
+		srv := ptaastest.NewServer(t)
+		for range 10 {
+			srv.AddFinding(ptaas.Finding{CreatedAt: srv.Now(), Severity: "low"})
+		}
+		o := runOn(t, srv, unchanged)
+		assert.Equal(t, exitOK, o.code)
+		assert.Subset(t, o.linesWith(skipped), []string{"paging", "sort by created_at", "filter by severity"})
+	})
+}
+
+func TestEachDifference(t *testing.T) {
+	t.Parallel()
+	const message = `{"error":{"message":"` + private + `"}}`
+	type difference struct {
+		proxy proxy
+		check string
+		says  string
+	}
+	differences := map[string]difference{
+		"an unreadable value":    {rewrite(`^/findings\?`, `"impact":\d`, `"impact":"`+private+`"`), "GET /findings", "cannot be read: impact"},
+		"one in a Get":           {rewrite(`^/pentests/`, `"targets":\[]`, `"targets":{}`), "GET /pentests", "cannot be read: targets"},
+		"one in a comment":       {rewrite(`/comments$`, `"edited":false`, `"edited":[]`), "a finding's comments", "cannot be read: edited"},
+		"another envelope":       {rewrite(`^/assets\?`, `"data"`, `"items"`), "GET /assets", "status 200, with a body"},
+		"an asset with no id":    {rewrite(`^/assets\?`, `"id"`, `"uid"`), "GET /assets", "has no id"},
+		"a new severity":         {rewrite(`^/findings\?limit=1000$`, `"critical"`, `"urgent"`), "GET /findings", "no rank: urgent"},
+		"a private severity":     {rewrite(`^/engagement_findings`, `"high"`, `"ask `+private+`"`), "GET /engagement_findings", "no rank: (not shown)"},
+		"a scanner's severity":   {rewrite(`^/dast/findings`, `"severity":"20"`, `"severity":25`), "GET /dast/findings", "no rank: 25"},
+		"its renamed severity":   {rewrite(`^/dast/findings`, `"severity"`, `"risk"`), "their fields", "/dast/findings has: severity"},
+		"no link":                {rewrite(`^/findings`, `"next_page":"[^"]*"`, `"next_page":null`), "paging", "no link"},
+		"a link that skips":      {rewrite(`cursor=`, `"created_at":"\d{4}`, `"created_at":"2001`), "paging", "not have the same findings"},
+		"a foreign link":         {rewrite(`limit=2&`, `"next_page":"`, `"next_page":"https://`+private+`.example`), "paging", "cannot use"},
+		"a late log entry":       {rewrite(`^/findings\?limit=1000$`, `"timestamp":"\d{4}`, `"timestamp":"2001`), "logs and updated_at", "later than updated_at"},
+		"no image tokens":        {respond(`render_format`, 400, message), "images as tokens", "status 400"},
+		"a 403 for no finding":   {respond(`^/findings/.*111$`, 403, message), "an unknown id", "status 403"},
+		"a 404 in HTML":          {respond(`^/findings/.*111$`, 404, "<p>"+private), "an unknown id", "status 404"},
+		"a 200 for no finding":   {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200"},
+		"an ignored severity":    {ignore("severity"), "filter by severity", "severity=critical selects"},
+		"critical selects none":  {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
+		"a state selects others": {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
+		"no Date header": {func(_ *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+			response := fake()
+			response.Header().Del("Date")
+			return response
+		}, "the Date header", "no Date header"},
+	}
+	for _, field := range []string{"id", "title", "state", "severity", "created_at", "updated_at"} {
+		differences["a renamed "+field] = difference{rewrite(`^/findings`, `"`+field+`":`, `"renamed":`), "a finding's fields", "has: " + field}
+	}
+	for _, field := range []string{"created_at", "updated_at"} {
+		differences["sort="+field] = difference{swap("sort", field, "severity"), "sort by " + field, "sort=" + field}
+		differences["sort=-"+field] = difference{swap("sort", "-"+field, field), "sort by " + field, "sort=-" + field}
+		for _, bound := range []string{field + "_gte", field + "_lte"} {
+			for name, p := range map[string]proxy{" ignored": ignore(bound), " late": shift(bound, 2*time.Second), " early": shift(bound, -2*time.Second)} {
+				differences[bound+name] = difference{p, "filter by " + field, "over a second"}
+			}
+		}
+	}
+	for name, tt := range differences {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := newFake(t)
+			o := runOn(t, srv, tt.proxy)
+			assert.Equal(t, exitDiffers, o.code)
+			assert.Regexp(t, "(?m)^DIFFERS +"+regexp.QuoteMeta(tt.check)+" .*"+regexp.QuoteMeta(tt.says), o.stdout)
+			assertIsPublic(t, srv, o)
+		})
+	}
+}
+
+func TestWhatIsNoDifference(t *testing.T) {
+	t.Parallel()
+	const message = `{"error":{"message":"` + private + `"}}`
+	for want, p := range map[string]proxy{
+		`note +GET /pentests .*Extra: \(not shown\), image`: rewrite(`^/pentests`, `"tag":`, `"image":1,"as_`+private+`abcdefghijklmno":1,"tag":`),
+		`note +GET /findings .*count as open: parked`:       rewrite(`^/findings/`, `"state":"need_fix"`, `"state":"parked"`),
+		`note +GET /dast/findings .*403`:                    respond(`^/dast`, 403, message),
+		`note +GET /engagements .*404`:                      respond(`^/engagement`, 404, "<html>"),
+		`note +the rate limit's headers`:                    unchanged,
+		`skipped +GET /webhooks .*403`:                      respond(`^/webhooks`, 403, message),
+		`skipped +GET /assets .*500`:                        respond(`^/assets/`, 500, message),
+		`skipped +an unknown id .*503`:                      respond(`^/findings/.*111$`, 503, message),
+		`skipped +filter by severity .*422`:                 respond(`severity=critical`, 422, message),
+		`skipped +filter by state .*limit of 60 requests`:   respond(`sort=|^/(assets|pentests)`, 429, ""),
+		`ok +a finding's fields`:                            rewrite(`^/findings\?limit=1000$`, `"severity":"\w+"`, `"severity":null`),
+		`ok +filter by severity`:                            rewrite(`^/findings`, `"high"`, `"High"`),
+		`ok +filter by updated_at`:                          shift("updated_at_gte", -time.Second),
+	} {
+		wiretest.Bubble(t, want, func(t *testing.T) {
+			srv := newFake(t)
+			o := runOn(t, srv, p)
+			assert.Equal(t, exitOK, o.code)
+			assert.Regexp(t, "(?m)^"+want, o.stdout)
+			assertIsPublic(t, srv, o)
+		})
+	}
+}
+
+func TestFindingsThatChangeDuringTheCheckAreNoDifference(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*ptaastest.Server, *ptaas.Finding){
+		"edited": func(srv *ptaastest.Server, f *ptaas.Finding) {
+			srv.UpdateFinding(f.ID, func(f *ptaas.Finding) { f.State, f.Severity = "wont_fix", "medium" })
+		},
+		"deleted": func(srv *ptaastest.Server, f *ptaas.Finding) { srv.DeleteFinding(f.ID) },
+	} {
+		for at := 3; at < 28; at++ {
+			wiretest.Bubble(t, fmt.Sprint(name, " before request ", at), func(t *testing.T) {
+				srv, requests := newFake(t, ptaastest.WithOffsetCursors()), 0
+				findings, err := srv.Client().Findings.List(nil).Collect(t.Context())
+				require.NoError(t, err)
+				o := runOn(t, srv, func(_ *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+					if requests++; requests == at {
+						change(srv, findings[0])
+						change(srv, findings[11])
+					}
+					return fake()
+				})
+				assert.Equal(t, exitOK, o.code, o.stdout)
+			})
+		}
+	}
+}
+
+func TestItNamesTheVariableThatIsWrong(t *testing.T) {
+	t.Parallel()
+	for want, p := range map[string]proxy{
+		"status 401. Check PTAAS_API_TOKEN, and PTAAS_REGION": respond("", 401, ""),
+		"status 406. Check PTAAS_VENDOR":                      respond("", 406, ""),
+		"status 404. Check PTAAS_BASE_URL":                    respond("", 404, private),
+		"cannot use. Check PTAAS_BASE_URL":                    respond("", 200, "<html>"+private),
+		"no whole response. Check PTAAS_BASE_URL":             func(*http.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder { return nil },
+		"no organization. Check PTAAS_API_TOKEN":              respond("", 200, `{"data":[]}`),
+		"/findings gave status 403. Check PTAAS_API_TOKEN":    respond("^/findings", 403, ""),
+	} {
+		wiretest.Bubble(t, want, func(t *testing.T) {
+			srv := newFake(t)
+			o := runOn(t, srv, p)
+			assert.Equal(t, exitCannotCheck, o.code)
+			assert.Contains(t, o.stderr, want)
+			assertIsPublic(t, srv, o)
+		})
+	}
+}
+
+func TestTheChoiceOfOrganization(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	assert.Equal(t, "export PTAAS_ORG_TOKEN='"+srv.OrgToken()+"'\n", runOn(t, srv, unchanged, "-env").stdout)
+	assert.Equal(t, `export PTAAS_ORG_TOKEN='a'\''; b'`+"\n", runOn(t, srv, rewrite("", `"token":"[^"]*"`, `"token":"a'; b"`), "-env").stdout)
+
+	labs, twin := srv.AddOrg("Acme Labs"), srv.AddOrg("Twin")
+	srv.AddOrg("twin")
+	for _, tt := range []struct {
+		args            []string
+		token           string
+		checks, refusal string
+	}{
+		{checks: srv.OrgToken()},
+		{token: labs.OrgToken(), checks: labs.OrgToken()},
+		{args: []string{"-org", " acme LABS"}, token: "stale", checks: labs.OrgToken()},
+		{args: []string{"-org", twin.OrgID()}, checks: twin.OrgToken()},
+		{args: []string{"-org", "twin"}, refusal: "2 organizations have that name"},
+		{args: []string{"-org", "nobody"}, refusal: `"Acme Labs"`},
+		{args: []string{"-env"}, refusal: `"Acme Labs"`},
+		{args: []string{"-org", "Acme", "Labs"}, refusal: "put quotes"},
+		{token: "stale", refusal: "Check PTAAS_ORG_TOKEN"},
+	} {
+		t.Setenv("PTAAS_ORG_TOKEN", tt.token)
+		var checked string
+		o := runOn(t, srv, func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+			checked = cmp.Or(r.Header.Get("X-Org-Token"), checked)
+			return fake()
+		}, tt.args...)
+		assert.NotRegexp(t, "Acme|export", o.stdout)
+		if tt.refusal == "" {
+			assert.Equal(t, outcome{code: exitOK, stdout: o.stdout, requests: o.requests}, o)
+			assert.Equal(t, tt.checks, checked)
+		} else {
+			assert.Equal(t, exitCannotCheck, o.code)
+			assert.Contains(t, o.stderr, tt.refusal)
+		}
+	}
+	assert.Equal(t, "export PTAAS_ORG_TOKEN='"+labs.OrgToken()+"'\n", runOn(t, srv, unchanged, "-org", "acme labs", "-env").stdout)
+}
