@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // Chain is one vulnerability: a finding, and then the copies that were made each time it was
@@ -30,7 +32,7 @@ func (c Chain) Last() *Finding {
 // its findings was ever confirmed.
 func (c Chain) ReportedAt() (first time.Time) {
 	for _, f := range c {
-		first = earliest(first, f.ReportedAt())
+		first = times.EarlierKnown(first, f.ReportedAt())
 	}
 	return first
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // LogEntry is one step in a finding's history.
@@ -179,15 +180,7 @@ func (f *Finding) stateChanges() []LogEntry {
 func (f *Finding) existedSince() time.Time {
 	since := f.CreatedAt
 	for _, entry := range f.Log {
-		since = earliest(since, entry.Timestamp)
+		since = times.EarlierKnown(since, entry.Timestamp)
 	}
 	return since
-}
-
-// earliest returns the earlier of two times, ignoring one that is zero.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// delivery calls the handler, one change at a time. The calls of several organizations take turns.
-type delivery struct {
+// deliverer calls the handler, one change at a time. The calls of several organizations wait in order.
+type deliverer struct {
 	handle  func(context.Context, Change) error
 	timeout time.Duration
-	turn    lock
+	calls   semaphore
 	current atomic.Pointer[handlerCall]
 }
 
@@ -21,16 +21,16 @@ type handlerCall struct {
 	deadline time.Time
 }
 
-// errNotCalled is the outcome of a change whose context ended before its turn came.
+// errNotCalled is the outcome of a change whose context ended while it waited for other calls.
 var errNotCalled = errors.New("the handler was not called")
 
 // deliver returns nil if the handler accepted the change. A panic is an error like any other. Failures
 // is how often the finding has failed in a row.
-func (d *delivery) deliver(ctx context.Context, change Change, failures int) error {
-	if d.turn.acquire(ctx) != nil {
+func (d *deliverer) deliver(ctx context.Context, change Change, failures int) error {
+	if d.calls.acquire(ctx) != nil {
 		return errNotCalled
 	}
-	defer d.turn.release()
+	defer d.calls.release()
 
 	timeout, limit := d.timeoutFor(ctx, failures)
 	callCtx, cancel := context.WithTimeout(ctx, timeout)
@@ -46,9 +46,9 @@ func (d *delivery) deliver(ctx context.Context, change Change, failures int) err
 }
 
 // timeoutFor returns how long a call may take, and the name of that limit. A finding whose call always
-// hangs would use up the deadline of every Sync, while all the others wait for their turn. So every
+// hangs would use up the deadline of every Sync, while all the others wait. So every
 // second retry gets only part of the time left. The others get it all, in case the call is just slow.
-func (d *delivery) timeoutFor(ctx context.Context, failures int) (timeout time.Duration, limit string) {
+func (d *deliverer) timeoutFor(ctx context.Context, failures int) (timeout time.Duration, limit string) {
 	if deadline, ok := ctx.Deadline(); ok && failures%2 == 1 {
 		if share := max(time.Until(deadline)/4, minReadTime); share < d.timeout {
 			return share.Round(time.Millisecond), "its share of the time before the deadline"
@@ -58,7 +58,7 @@ func (d *delivery) timeoutFor(ctx context.Context, failures int) (timeout time.D
 }
 
 // stuck returns an error if the handler has ignored its timeout, which blocks every other change.
-func (d *delivery) stuck() error {
+func (d *deliverer) stuck() error {
 	call := d.current.Load()
 	if call == nil || !time.Now().After(call.deadline) {
 		return nil

@@ -39,9 +39,9 @@
 // become visible, and edits that left updated_at alone. An event given to [Watcher.Notify] reveals a
 // deletion or such an edit sooner.
 //
-// Either way, only a 404 from the service itself confirms a deletion. A 403, a gateway's 404, a pentest
-// that the user can no longer see, and an organization that is no longer listed are not deletions. See
-// also [ErrMassDeletion].
+// A finding is deleted only if a complete list lacks it, and its own GET then gives 404. So a 404 alone,
+// a 403, a pentest that the user can no longer see, and an organization that is no longer listed are not
+// deletions. See also [ErrMassDeletion].
 //
 // The module's docs/watch.md has what an operator needs.
 package watch

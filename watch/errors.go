@@ -69,26 +69,27 @@ func contain(f func() error) error {
 	return <-done
 }
 
-// maxFindingErrors bounds the errors about single findings that a pass reports, as when a tracker
-// is down.
-const maxFindingErrors = 100
+// maxRanked bounds the errors about single findings that a pass reports, as when a tracker is down. It also
+// bounds the errors that wait for the error handler.
+const maxRanked = 100
 
 // problems collects the errors that do not stop a pass.
 type problems struct {
-	ofSteps, ofFindings []error
-	unlisted            int
+	ofSteps  []error
+	ranked   []error // in a pass, those of single findings
+	unlisted int
 }
 
 func (p *problems) add(err error) { p.ofSteps = append(p.ofSteps, err) }
 
-// addOfFinding keeps the errors with the most attempts, and has those first.
-func (p *problems) addOfFinding(err error) {
+// addRanked keeps only the errors with the most attempts, and has those first.
+func (p *problems) addRanked(err error) {
 	if err == nil {
 		return
 	}
-	at := sort.Search(len(p.ofFindings), func(i int) bool { return attemptsOf(p.ofFindings[i]) < attemptsOf(err) })
-	if p.ofFindings = slices.Insert(p.ofFindings, at, err); len(p.ofFindings) > maxFindingErrors {
-		p.ofFindings, p.unlisted = p.ofFindings[:maxFindingErrors], p.unlisted+1
+	at := sort.Search(len(p.ranked), func(i int) bool { return attemptsOf(p.ranked[i]) < attemptsOf(err) })
+	if p.ranked = slices.Insert(p.ranked, at, err); len(p.ranked) > maxRanked {
+		p.ranked, p.unlisted = p.ranked[:maxRanked], p.unlisted+1
 	}
 }
 
@@ -104,7 +105,7 @@ func (p *problems) err() error {
 	if p.unlisted > 0 {
 		more = fmt.Errorf("and %d more errors", p.unlisted)
 	}
-	return errors.Join(errors.Join(p.ofSteps...), errors.Join(p.ofFindings...), more)
+	return errors.Join(errors.Join(p.ofSteps...), errors.Join(p.ranked...), more)
 }
 
 // joinWorstFirst joins the errors of several passes, so that errors.As finds the worst [FindingError].

@@ -385,7 +385,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 		w := s.watcher()
 		require.NoError(t, w.Notify(t.Context(), deletion("a-0")))
 		require.NoError(t, w.Sync(t.Context()))
-		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
+		assert.Equal(t, 100, w.Status().Orgs[0].Hidden)
 		for range 2 {
 			wait(day)
 			assert.Len(t, s.requestsOf(func() { require.NoError(t, w.Sync(t.Context())) }), 5)
@@ -455,7 +455,10 @@ func TestWhatIsNoDeletion(t *testing.T) {
 		assert.NotContains(t, s.requestsOf(func() { require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrServer) }), "/findings/a-1")
 		assert.Empty(t, s.told())
 		s.fail("/pentests", 403, "")
-		assert.ElementsMatch(t, []string{"deleted a-0", "deleted a-1"}, s.sync(), "if the token may not list them, the 404 decides")
+		require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrForbidden)
+		assert.Empty(t, s.told(), "nor if the token may not list them")
+		s.fail("", 0, "")
+		assert.ElementsMatch(t, []string{"deleted a-0", "deleted a-1"}, s.sync())
 	})
 	for _, edited := range []int{4500, 8000} {
 		scenario(t, fmt.Sprint(edited, " edits during an audit"), func(t *testing.T, s *service) {
@@ -502,11 +505,11 @@ func TestACopyThatIsDeleted(t *testing.T) {
 		carry(s)
 		wait(time.Hour)
 		s.sync()
-		s.org("a").rows[0].state = "need_fix"
 		s.fail("/findings/first", 500, "")
 		w := s.watcher()
 		require.NoError(t, w.Notify(t.Context(), deletion("copy")))
 		require.ErrorContains(t, w.Sync(t.Context()), "reading its original")
+		s.org("a").rows[0].state = "need_fix"
 		s.fail("", 0, "")
 		assert.Equal(t, []string{"deleted copy<first*", "updated first"}, s.sync())
 	})

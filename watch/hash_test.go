@@ -35,3 +35,13 @@ func TestTheHashesOfTheOtherKinds(t *testing.T) {
 	assert.Equal(t, "9f00546d1fb8e32afdbb3918", engagementHash(&ptaas.EngagementFinding{ID: "a", Title: "b", AffectedResource: "c", CodeSnippets: "d", CVSSScore: "e", EngagementID: "f"}))
 	assert.Equal(t, "267280b400170a8930ef109a", dastHash(&ptaas.DASTFinding{ID: "a", Title: "b", Severity: "30", AffectedURL: "c", TargetID: "d", ScanIDs: []string{"e"}}))
 }
+
+func TestAScannerFindingWhoseSeverityGotARankIsDeliveredOnceMore(t *testing.T) {
+	t.Parallel()
+	for severity, isSame := range map[string]bool{"0": false, "40": false, "35": true} {
+		unranked := newHasher()
+		unranked.add("dast", hash(&ptaas.Finding{Severity: ptaas.Severity(severity)}), "")
+		unranked.addExtra(nil)
+		assert.Equal(t, isSame, unranked.text() == dastHash(&ptaas.DASTFinding{Severity: severity}), severity)
+	}
+}

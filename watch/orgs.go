@@ -31,7 +31,11 @@ func (orgs orgsByID) ids() []string { return shuffled(slices.Collect(maps.Keys(o
 // listOrgs returns the organizations to watch, or nil if they cannot be listed. An error can also
 // come beside them. It updates the status.
 func (w *Watcher) listOrgs(ctx context.Context) (orgsByID, error) {
-	orgs, err := w.fetchOrgs(ctx)
+	var orgs orgsByID
+	err := contain(func() (err error) { // It calls the function of WithOrgs.
+		orgs, err = w.fetchOrgs(ctx)
+		return err
+	})
 	if orgs != nil || ctx.Err() == nil {
 		w.status.listed(orgs, err)
 	}
@@ -48,7 +52,7 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 	}
 	date, dateErr := http.ParseTime(response.Header.Get("Date"))
 	if len(all) > 0 && dateErr != nil {
-		return nil, errors.New("watch: the response has no Date header, so there is no telling when a full pass is due")
+		return nil, errors.New("watch: the response has no Date header, so there is no telling when an audit is due")
 	}
 	orgs := orgsByID{}
 	for _, org := range all {

@@ -3,7 +3,8 @@ package watch
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"time"
 
 	"github.com/ptaas/ptaas"
 )
@@ -16,14 +17,22 @@ type catalog[T any] struct {
 	// onListed, if set, is called with the items of each list.
 	onListed func(map[string]*T)
 
-	items     map[string]*T
-	isListed  bool
-	forbidden bool  // the token may not read the list, which is no error
-	err       error // why the list is not complete
+	items map[string]*T
+	listState
 	// mayBeStale is true if findings have been read since the list, so one may have a newer parent.
 	mayBeStale bool
 	absent     map[string]bool // ids that were looked for in a fresh list, and were not there
 }
+
+// listState is how the last read of a list went.
+type listState struct {
+	isListed bool
+	refusal  error // the token may not read the list, which by itself is no error of the pass
+	err      error
+}
+
+func (l listState) isComplete() bool { return l.isListed && l.err == nil && l.refusal == nil }
+func (l listState) hasFailed() bool  { return l.err != nil }
 
 func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string) catalog[T] {
 	return catalog[T]{name: name, pager: pager, idOf: idOf, absent: map[string]bool{}}
@@ -31,31 +40,36 @@ func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string)
 
 // list reads as much of the list as can be had, and notes an error among the pass's problems.
 func (c *catalog[T]) list(ctx context.Context, p *pass) {
+	defer func(began time.Time) { p.slice.listing += time.Since(began) }(time.Now())
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
-	failedBefore := c.err != nil
-	c.items, c.isListed, c.mayBeStale, c.forbidden, c.err = map[string]*T{}, true, false, false, nil
+	failedBefore := c.hasFailed()
+	c.items, c.listState, c.mayBeStale = map[string]*T{}, listState{isListed: true}, false
 	for item, err := range c.pager.All(readCtx) {
 		switch {
 		case item != nil:
 			c.items[c.idOf(item)] = item
 		case isOutOfReach(err) && len(c.items) == 0:
-			c.forbidden = true
+			c.refusal = err
 		default:
 			c.err = err
 		}
 		if err != nil && c.err == nil {
-			p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.org.ID, "error", err)
+			p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.job.org.ID, "error", err)
 		}
 	}
 	delete(c.items, "")
 	if c.onListed != nil {
 		c.onListed(c.items)
 	}
-	if c.err != nil && !failedBefore {
-		_ = p.failStep(ctx, "listing the "+c.name, c.err) // The caller sees for itself that ctx has ended.
+	if c.hasFailed() && !failedBefore && ctx.Err() == nil {
+		p.problems.add(c.whyIncomplete())
 	}
+}
+
+func (c *catalog[T]) whyIncomplete() error {
+	return fmt.Errorf("listing the %s: %w", c.name, cmp.Or(c.err, c.refusal))
 }
 
 // find returns the item with an id, or nil. It reports whether that is nil because the list failed.
@@ -63,7 +77,7 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	if id == "" {
 		return nil, false
 	}
-	if !c.isListed || c.mayBeStale && c.lacks(id) && !c.absent[id] {
+	if !c.isListed || c.mayBeStale && c.says(id) == listLacksIt && !c.absent[id] {
 		c.list(ctx, p)
 	}
 	if c.items[id] == nil {
@@ -72,15 +86,15 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	return c.items[id], c.items[id] == nil && c.err != nil
 }
 
-// lacks reports whether the whole list was read, and did not have the id.
-func (c *catalog[T]) lacks(id string) bool { return c.isComplete() && c.items[id] == nil }
-
-func (c *catalog[T]) isComplete() bool { return c.isListed && c.err == nil && !c.forbidden }
-
-// listPentests lists the pentests afresh.
-func (p *pass) listPentests(ctx context.Context) error {
-	p.pentests.list(ctx, p)
-	return errors.Join(p.pentests.err, ctx.Err())
+// says returns what the last list says of an id.
+func (c *catalog[T]) says(id string) listing {
+	switch {
+	case c.items[id] != nil:
+		return listHasIt
+	case c.isComplete():
+		return listLacksIt
+	}
+	return listFailed
 }
 
 // addParents gives a change its asset and pentest, and reports which it lacks because a list failed.
@@ -105,14 +119,6 @@ func (p *pass) resendWithParents(ctx context.Context) error {
 	if !p.pentests.isListed && s.count(func(r record) bool { return r.LacksPentest }) > 0 {
 		p.pentests.list(ctx, p)
 	}
-	for _, id := range s.idsWhere(func(_ string, r record) bool { return r.LacksAsset || r.LacksPentest }) {
-		if r := s.byID[id]; r.LacksAsset && p.assets.isComplete() || r.LacksPentest && p.pentests.isComplete() {
-			s.resend(id)
-		}
-		s.update(id, func(r *record) {
-			r.LacksAsset = r.LacksAsset && p.assets.err != nil
-			r.LacksPentest = r.LacksPentest && p.pentests.err != nil
-		})
-	}
-	return ctx.Err()
+	s.resendWithParents(p.assets.listState, p.pentests.listState)
+	return nil
 }

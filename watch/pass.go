@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ptaas/ptaas"
@@ -19,15 +20,10 @@ import (
 //
 // For example, if the process dies while the handler creates a ticket, the record is pending. The
 // next pass reads that finding again, and delivers it, or its deletion if it has gone meanwhile.
-//
-// The methods of a pass return an error only if the whole pass must stop: its context has ended,
-// the store has failed, or it is giving way. Any other failure goes into problems, and the pass
-// goes on.
 type pass struct {
 	w      *Watcher
-	org    *ptaas.Org
+	job    job
 	client *ptaas.Client
-	turn   *turn
 	now    time.Time // by the service's clock
 
 	records  *records
@@ -36,93 +32,135 @@ type pass struct {
 	pentests catalog[ptaas.Pentest]
 	problems problems
 
-	// inHand has the findings that were read in this pass and wait for their retry, which then
+	// alreadyRead has findings that were read in this pass and wait for their retry, which then
 	// needs no request.
-	inHand map[string]version
-	// listed has the sources whose whole list this pass has read.
-	listed map[Source]bool
-	// checked has the findings that this pass has asked for one by one.
+	alreadyRead map[string]version
+	// checked has the findings that need no further check, unless an audit ends.
 	checked map[string]bool
 	// unreadable has the predecessors and originals that failed, so that each is asked for once.
 	unreadable map[string]error
 
-	catchUpErr error // why the last catch-up did not get to the end
+	slice           slice // of the current step
+	unfinishedSteps int
 
-	caughtUp, resumedAudit, auditFailed, calledHandler bool
+	beganAudit, beganAuditOnRequest, auditFailed bool
+
+	outcome
 }
 
-// errGaveWay stops a pass that will go on later. It is no failure.
-var errGaveWay = errors.New("the pass gave way")
-
-func (w *Watcher) newPass(t *turn) *pass {
-	org := t.org
-	client := w.client.ForOrg(org.Org)
+func (w *Watcher) newPass(j job) *pass {
+	client := w.client.ForOrg(j.org.Org)
 	p := &pass{
-		w: w, org: org.Org, client: client, turn: t, now: org.serviceTime(),
-		assets:     newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
-		pentests:   newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
-		known:      map[Source]int{},
-		inHand:     map[string]version{},
-		listed:     map[Source]bool{},
-		checked:    map[string]bool{},
-		unreadable: map[string]error{},
+		w: w, job: j, client: client, now: j.org.serviceTime(),
+		assets:      newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
+		pentests:    newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
+		known:       map[Source]int{},
+		alreadyRead: map[string]version{},
+		checked:     map[string]bool{},
+		unreadable:  map[string]error{},
 	}
 	p.pentests.onListed = func(pentests map[string]*ptaas.Pentest) { p.records.notePentests(pentests) }
 	return p
 }
 
-// run makes the pass, with the context of the organization's lock. If ctx has ended, it still saves
-// what the handler has accepted, so that a clean stop repeats nothing. If only held has ended, the
-// lock is lost, and it saves no more.
-func (p *pass) run(ctx, held context.Context) error {
-	if err := p.load(held); err != nil {
+// run makes the pass under the organization's lock. If ctx has ended, it still saves what the handler
+// has accepted, so that a clean stop repeats nothing. If only lockCtx has ended, the lock is lost, and it
+// saves no more.
+func (p *pass) run(ctx, lockCtx context.Context) error {
+	if err := p.load(lockCtx); err != nil {
 		return err
 	}
-	err := p.takeSteps(held)
+	err := p.takeSteps(lockCtx,
+		p.catchUp, p.readSource(SourceEngagement), p.readSource(SourceDAST), p.noteCaughtUp, p.resendWithParents,
+		p.checkNamed,
+		p.audit,
+		p.retry,
+		p.auditAgain,
+	)
 	switch {
 	case ctx.Err() != nil:
-		saveCtx, cancel := outliving(held)
+		saveCtx, cancel := outliving(lockCtx)
 		defer cancel()
 		return errors.Join(err, p.save(saveCtx))
-	case err != nil && !errors.Is(err, errGaveWay):
+	case err != nil:
 		return err
 	}
-	if saveErr := p.save(held); saveErr != nil {
-		return saveErr
-	}
-	return err
+	p.wantsAudit = p.isAuditWanted()
+	return p.save(lockCtx)
 }
 
-func (p *pass) takeSteps(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.readWhatIsNew, p.resendWithParents, p.checkNamed, p.audit, p.retry, p.auditAgain} {
-		if err := step(ctx); err != nil {
+// A step is a part of a pass. If it returns errYielded or a stepFailure, the pass goes on with the next
+// one. Any other error stops the pass: its context has ended, or the store has failed.
+type step func(context.Context) error
+
+// errYielded ends a step that has used its time slice. It is no failure, and the next pass goes on from there.
+var errYielded = errors.New("the step has yielded")
+
+// stepFailure is a list that could not be read.
+type stepFailure struct{ error }
+
+func (e stepFailure) Unwrap() error { return e.error }
+
+func failStep(doing string, err error) error { return stepFailure{fmt.Errorf("%s: %w", doing, err)} }
+
+func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
+	for _, step := range steps {
+		p.slice = slice{began: time.Now()}
+		switch err := step(ctx); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, errYielded):
+			p.yielded = true
+			p.unfinishedSteps++
+		case errors.As(err, new(stepFailure)):
+			p.problems.add(err)
+			p.unfinishedSteps++
+		case err != nil:
 			return err
 		}
 	}
 	return nil
 }
 
+// slice is the time that a step has had. Each step gets a timeSlice before it has to yield, so that one
+// with endless work starves no other.
+type slice struct {
+	began      time.Time
+	delivering time.Duration
+	listing    time.Duration // the assets or the pentests
+}
+
+// yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler needs the
+// pass to end. Pass it only the time of work that the next pass need not repeat.
+func (p *pass) yieldAfter(worked time.Duration) error {
+	if worked >= timeSlice && p.job.mustYield() {
+		return errYielded
+	}
+	return nil
+}
+
 // load reads the records, and saves which of them events have named.
 func (p *pass) load(ctx context.Context) (err error) {
-	if p.records, err = p.w.storage.loadRecords(ctx, p.org.ID); err != nil {
+	if p.records, err = p.w.storage.loadRecords(ctx, p.job.org.ID); err != nil {
 		return err
 	}
-	for _, r := range p.records.byID {
-		if !r.Deleted && !r.Hidden {
+	s := p.records
+	for _, r := range s.byID {
+		if r.Presence != deleted && r.Presence != hidden {
 			p.known[r.Source]++
 		}
 	}
-	if !p.turn.resumed {
-		p.turn.lastTry = p.records.lastTry
+	if p.lastFailure = s.lastFailure; p.job.resumes != nil {
+		p.lastFailure = p.job.resumes.lastFailure
+		s.lastFailure = max(s.lastFailure, p.lastFailure)
 	}
-	p.records.lastTry = max(p.records.lastTry, p.turn.lastTry)
-	if len(p.records.byID) == 0 && p.records.checkpoint.Time().IsZero() && p.records.fullPass.IsZero() {
-		p.records.fullPass = p.now // The first read is a full one.
+	if len(s.byID) == 0 && s.checkpoint.Time().IsZero() && s.lastAudit.IsZero() {
+		s.lastAudit = p.now // The first catch-up reads every finding.
 	}
 
-	ids, taken := p.w.hints.newFor(p.org.ID)
+	ids, taken := p.w.hints.newFor(p.job.org.ID)
 	for _, id := range ids {
-		p.records.name(id)
+		s.name(id)
 	}
 	if err := p.save(ctx); err != nil {
 		return err
@@ -132,63 +170,45 @@ func (p *pass) load(ctx context.Context) (err error) {
 }
 
 func (p *pass) save(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return p.w.storage.saveRecords(ctx, p.org.ID, p.records)
+	return p.w.storage.saveRecords(ctx, p.job.org.ID, p.records)
 }
 
-// giveWay is called after some progress. It stops the pass if the scheduler has asked for that.
-func (p *pass) giveWay(ctx context.Context) error {
-	if ctx.Err() == nil && p.turn.mustGiveWay.Load() {
-		return errGaveWay
+// noteCaughtUp is the step after those that read what is new.
+func (p *pass) noteCaughtUp(context.Context) error {
+	if p.caughtUp = p.unfinishedSteps == 0; p.caughtUp {
+		p.w.status.caughtUp(p)
 	}
-	return ctx.Err()
+	return nil
 }
 
 // pace waits until the pass may make another request. It returns at once if the pass has found
 // something, because only the idle ones are paced.
 func (p *pass) pace(ctx context.Context) {
-	if !p.calledHandler {
-		p.turn.reads.wait(ctx)
+	if !p.foundChanges {
+		p.job.pace(ctx)
 	}
 }
 
-// mayRetry reports whether it is time for another try at a finding. It is not if the last one was
-// in this pass, or if its backoff has not passed.
+// mayRetry reports whether it is time to try a finding again. It is not if it has failed in this pass,
+// or if its backoff has not passed.
 func (p *pass) mayRetry(r record) bool {
-	return r.Try <= p.turn.lastTry && (!p.turn.backsOff || !time.Now().Before(r.retryAt(p.w.config.interval)))
+	return r.FailureNumber <= p.lastFailure && (!p.job.backsOff || !time.Now().Before(r.retryAt(p.w.config.interval)))
 }
 
 // fail notes an error of one finding. The hash is that of the version that was tried, or empty.
 func (p *pass) fail(id, hash string, err error) {
 	attempts := p.records.failed(id, hash, time.Now())
-	p.problems.addOfFinding(&FindingError{OrgID: p.org.ID, FindingID: id, Attempts: attempts, Err: err})
+	p.problems.addRanked(&FindingError{OrgID: p.job.org.ID, FindingID: id, Attempts: attempts, Err: err})
 }
 
 // failRead notes that a finding, or one that it depends on, could not be read. That is not the
-// finding's fault if ctx has ended, but the others still get their turn before it next time.
+// finding's fault if ctx has ended, but the others still come before it next time.
 func (p *pass) failRead(ctx context.Context, id, hash string, err error) error {
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		p.records.interrupted(id, hash)
-	} else {
+	case !errors.Is(err, errAwaitsAudit):
 		p.fail(id, hash, err)
 	}
 	return ctx.Err()
-}
-
-// counts returns the numbers of an [OrgStatus].
-func (p *pass) counts() (findings, pending, hidden int) {
-	for _, r := range p.records.byID {
-		switch {
-		case r.Deleted || !p.w.config.watches(r.Source):
-			continue
-		case r.Hidden:
-			hidden++
-		case r.Pending || r.LacksAsset || r.LacksPentest:
-			pending++
-		}
-		findings++
-	}
-	return findings, pending, hidden
 }

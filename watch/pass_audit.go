@@ -1,138 +1,156 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
 
-// audit is the step that reads every finding, when that is due or unfinished. It finds deletions,
-// old findings that have become visible, and edits that left updated_at alone.
+// An audit reads every finding. That reveals deletions, old findings that have become visible, and
+// edits that left updated_at alone.
 //
-// An audit has a checkpoint of its own, and can take several passes. Every read during it stamps
-// the finding's record with the audit's number, so those that lack it in the end are missing.
+// It has a checkpoint of its own, and can take several passes. Every read during it stamps the
+// finding's record with the audit's number, so those that lack the number in the end were not listed.
+
+// audit is the step that goes on with an unfinished audit, or makes one that is due.
 func (p *pass) audit(ctx context.Context) error {
-	s := p.records
-	s.expectSuccessors()
-	switch {
-	case s.audit != nil:
-		p.resumedAudit = true
-	case p.isOverAPeriodAgo(s.fullPass), s.countBeforeMassDeletion[SourcePentest] > 0, p.areMany(p.awaitingRequest()):
-		s.beginAudit(p.now, p.known[SourcePentest])
-	default:
+	p.records.expectSuccessors()
+	if p.records.audit == nil && !p.beginAuditIfDue() {
 		return nil
 	}
 	return p.continueAudit(ctx)
 }
 
-// auditAgain is the last step. An audit that began in an earlier pass has not read its first pages
-// in this one, so another can be due as soon as it ends.
+// auditAgain is the last step. Another audit can be due by now, for one of two reasons. A retry may
+// have got a 404. Or the audit that has just ended began a whole period ago, so that what it read
+// first is out of date.
 func (p *pass) auditAgain(ctx context.Context) error {
-	if !p.resumedAudit || p.auditFailed || p.records.countBeforeMassDeletion[SourcePentest] > 0 {
-		return nil
+	for p.records.audit == nil && p.beginAuditIfDue() {
+		if err := p.takeSteps(ctx, p.continueAudit, p.retry); err != nil {
+			return err
+		}
 	}
-	if err := p.audit(ctx); err != nil {
-		return err
-	}
-	return p.retry(ctx)
+	return nil
 }
 
-func (p *pass) isOverAPeriodAgo(t time.Time) bool {
-	return p.now.Sub(t).Abs() >= p.w.config.fullPassEvery
+// beginAuditIfDue reports whether it began an audit. A pass begins at most one that is needed in any case,
+// and one on request.
+func (p *pass) beginAuditIfDue() bool {
+	s := p.records
+	isPeriodic := p.isPeriodicAuditDue(p.now)
+	switch {
+	case p.auditFailed:
+		return false
+	case !p.beganAudit && (isPeriodic || s.countBeforeMassDeletion[SourcePentest] > 0 || p.areMany(p.pendingToRead())):
+		p.beganAudit = true
+	case !p.beganAuditOnRequest && p.isAuditWanted() && !time.Now().Before(p.job.auditAfter):
+		p.beganAuditOnRequest = true
+	default:
+		return false
+	}
+	s.beginAudit(p.now, p.known[SourcePentest], isPeriodic)
+	return true
+}
+
+// isAuditWanted reports whether a 404, or many events, ask for an audit that no pass makes otherwise.
+func (p *pass) isAuditWanted() bool {
+	s := p.records
+	if s.audit != nil || s.countBeforeMassDeletion[SourcePentest] > 0 {
+		return false
+	}
+	return s.count(func(r record) bool { return r.WantsAudit }) > 0 || p.areMany(p.namedToRead())
+}
+
+func (p *pass) isPeriodicAuditDue(at time.Time) bool {
+	return at.Sub(p.records.lastAudit).Abs() >= p.w.config.fullPassEvery
 }
 
 func (p *pass) continueAudit(ctx context.Context) error {
 	s := p.records
+	doubted := s.idsWhere(func(_ string, r record) bool { return r.WantsAudit })
+	err := p.readForAudit(ctx)
+	if err == nil {
+		err = p.endAudit(ctx, doubted)
+	}
+	if len(doubted) > 0 || p.beganAuditOnRequest {
+		p.auditTime += time.Since(p.slice.began) - p.slice.delivering
+	}
+	if errors.As(err, new(stepFailure)) {
+		p.failAudit(ctx, err)
+	}
+	return err
+}
+
+// readForAudit reads the rest of the list. It then catches up, because a finding that is edited during
+// the audit can move past it. It repeats that while many are lacking and it still finds some, as during
+// a bulk edit.
+func (p *pass) readForAudit(ctx context.Context) error {
+	s := p.records
 	// Each finding gets one retry in an audit, so that the audit gets further each time it resumes.
-	retriesNow := func(v version) bool { return s.byID[v.ID].Try <= s.audit.LastTry && p.retryIfDue(v) }
-	readErr, err := p.readChanges(ctx, &s.audit.Checkpoint, retriesNow)
-	switch {
-	case err != nil:
+	retriesNow := func(v version) bool { return s.byID[v.ID].FailureNumber <= s.audit.LastFailure && p.retryIfDue(v) }
+	if err := p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retriesNow); err != nil {
 		return err
-	case readErr != nil:
-		p.failAudit(ctx, readErr)
-		return p.failStep(ctx, "reading every finding", readErr)
 	}
-	switch complete, err := p.catchUpAfterAudit(ctx); {
-	case err != nil:
-		return err
-	case !complete:
-		p.failAudit(ctx, p.catchUpErr)
-		return nil
+	for lacking := s.missedByAudit(); ; {
+		if err := p.catchUp(ctx); err != nil {
+			return err
+		}
+		before := len(lacking)
+		if lacking = s.missedByAudit(); len(lacking) == before || !p.areMany(lacking) {
+			return nil
+		}
 	}
-	return p.endAudit(ctx)
 }
 
 // failAudit drops an audit that has been stuck for a period, so that the pages before one that always
 // fails are audited again. An audit that is only short of time goes on.
 func (p *pass) failAudit(ctx context.Context, cause error) {
 	p.auditFailed = true
-	if p.isOverAPeriodAgo(p.records.audit.Began) && ctx.Err() == nil && !errors.Is(cause, errSlowRead) {
+	if p.now.Sub(p.records.audit.Began).Abs() >= p.w.config.fullPassEvery && ctx.Err() == nil && !errors.Is(cause, errSlowRead) {
 		p.records.audit = nil
 	}
 }
 
-// catchUpAfterAudit reads the findings that were edited during the audit, which it may have
-// passed over. It repeats while many are missing and it still finds some, as during a bulk edit.
-func (p *pass) catchUpAfterAudit(ctx context.Context) (complete bool, err error) {
-	for missing := p.records.missedByAudit(); ; {
-		if complete, err := p.catchUp(ctx); !complete || err != nil {
-			return false, err
-		}
-		before := len(missing)
-		if missing = p.records.missedByAudit(); len(missing) == before || !p.areMany(missing) {
-			return true, nil
-		}
-	}
-}
-
-// endAudit marks the findings that the audit did not read as hidden, or as missing. The retry
-// step then checks the missing ones.
-func (p *pass) endAudit(ctx context.Context) error {
+// endAudit marks the findings that the audit lacks as missing, for the retry step to check. The doubted
+// findings that it has listed are asked for again.
+func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	s := p.records
-	ended, missing := s.audit, s.missedByAudit()
-	var listErr error
-	// The list also shows which pentests have begun, which must be known before access is lost.
-	if len(missing) > 0 || s.count(func(r record) bool { return r.Pentest != "" && !r.PentestBegun }) > 0 {
-		if listErr = p.listPentests(ctx); ctx.Err() != nil {
-			return ctx.Err()
-		}
+	lacks, err := p.withoutHiddenPentests(ctx, s.missedByAudit())
+	if err != nil {
+		return err
 	}
-	s.audit = nil
-	missing = slices.DeleteFunc(missing, func(id string) bool { return p.hideIfPentestIsHidden(ctx, id) })
-	if err := p.markMissing(SourcePentest, missing, ended.Findings); err == nil {
-		s.fullPass = ended.Began
-	} else if listErr == nil { // Without the list, they may all be hidden.
-		p.problems.add(err)
+	ended, isPeriodic := s.audit, p.isPeriodicAuditDue(s.audit.Began)
+	err = s.markMissing(completeList{SourcePentest, lacks, ended.Findings, isPeriodic}, p.w.config.massDeletions)
+	p.problems.add(err)
+	if s.audit = nil; isPeriodic && err == nil {
+		s.lastAudit = ended.Began
 	}
+	s.checkAgainIfListed(doubted)
+	clear(p.checked)
+	clear(p.unreadable)
 	return p.save(ctx)
 }
 
-// markMissing has the findings checked that a complete read did not bring, unless they are too
-// many. Known is how many findings the source had before the read.
-func (p *pass) markMissing(source Source, ids []string, known int) error {
+// withoutHiddenPentests returns the findings that a 404 would delete, and hides the rest. So a lost
+// permission costs no request for each finding, and is no mass deletion.
+func (p *pass) withoutHiddenPentests(ctx context.Context, ids []string) ([]string, error) {
 	s := p.records
-	vanished := 0
-	for _, id := range ids {
-		if r := s.byID[id]; !r.Hidden && !r.Missing { // Those were counted when they first went missing.
-			vanished++
+	// The list also shows which pentests have begun, which must be known before access is lost.
+	if len(ids) > 0 || s.count(func(r record) bool { return r.Pentest != "" && !r.PentestBegun }) > 0 {
+		p.pentests.list(ctx, p)
+	}
+	var err error
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		r := s.byID[id]
+		verdict := judge(evidence{presence: missing, pentestBegun: r.PentestBegun, pentests: p.pentests.says(r.Pentest)})
+		switch {
+		case verdict == verdictHide:
+			p.hide(ctx, id, false)
+		case verdict == verdictWait && r.Presence != hidden:
+			err = failStep("telling deleted findings from hidden ones", p.pentests.whyIncomplete())
 		}
-	}
-	known = cmp.Or(s.countBeforeMassDeletion[source], known)
-	if p.isMassDeletion(vanished, known) {
-		s.countBeforeMassDeletion[source] = known
-		return fmt.Errorf("%w: %d of %d %v findings; if they were deleted, use WithMassDeletions", ErrMassDeletion, vanished, known, source)
-	}
-	s.countBeforeMassDeletion[source] = 0
-	for _, id := range ids {
-		s.update(id, func(r *record) { r.Missing, r.Pending = true, true })
-	}
-	return nil
-}
-
-func (p *pass) isMassDeletion(vanished, known int) bool {
-	return vanished > max(20, known/2) && !p.w.config.massDeletions
+		return verdict != verdictDelete
+	})
+	return ids, err
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,10 +18,16 @@ type retryRule func(version) bool
 // retryIfDue is the rule for a finding that was asked for by itself.
 func (p *pass) retryIfDue(v version) bool { return p.mayRetry(p.records.byID[v.ID]) }
 
-// keepForRetry is the rule that leaves the retry to a later step of the pass.
+// keepForRetry is the rule that leaves the retry to a later step of the pass. To bound memory, it keeps
+// only about a page of findings for that, and retries any more at once.
 func (p *pass) keepForRetry(v version) bool {
-	p.inHand[v.ID] = v
-	return false
+	const maxKept = 1000
+	isDue := p.retryIfDue(v)
+	if isDue && len(p.alreadyRead) < maxKept {
+		p.alreadyRead[v.ID] = v
+		return false
+	}
+	return isDue
 }
 
 // isRetry reports whether this very version has been tried before. A new one is delivered at once.
@@ -35,17 +42,17 @@ func (p *pass) offer(ctx context.Context, versions []version, retriesNow retryRu
 func (p *pass) absorb(versions []version, retriesNow retryRule) []version {
 	versions = slices.DeleteFunc(versions, func(v version) bool {
 		if v.ID == "" {
-			p.problems.addOfFinding(errors.New("a finding has no id, and cannot be delivered"))
+			p.problems.addRanked(errors.New("a finding has no id, and cannot be delivered"))
 		}
-		delete(p.inHand, v.ID)
+		delete(p.alreadyRead, v.ID)
 		return v.ID == ""
 	})
 	p.assets.mayBeStale, p.pentests.mayBeStale = true, true
 	return slices.DeleteFunc(p.records.absorb(versions), func(v version) bool { return p.isRetry(v) && !retriesNow(v) })
 }
 
-// parcel is a change, with what to note once the handler has accepted it.
-type parcel struct {
+// delivery is a change, with what to note once the handler has accepted it.
+type delivery struct {
 	change   Change
 	hash     string
 	accepted func()
@@ -53,38 +60,44 @@ type parcel struct {
 
 // deliverVersions delivers versions with their assets and pentests.
 func (p *pass) deliverVersions(ctx context.Context, versions []version) error {
-	parcels := make([]parcel, len(versions))
+	deliveries := make([]delivery, len(versions))
 	for i, v := range versions {
-		p.calledHandler = true
+		p.foundChanges = true
 		change := p.records.changeOf(v)
 		lacksAsset, lacksPentest := p.addParents(ctx, &change)
-		parcels[i] = parcel{change, v.hash, func() { p.records.accepted(v, lacksAsset, lacksPentest) }}
+		deliveries[i] = delivery{change, v.hash, func() { p.records.accepted(v, lacksAsset, lacksPentest) }}
 	}
-	return p.deliver(ctx, parcels)
+	return p.deliver(ctx, deliveries)
 }
 
 // deliver saves that the changes are about to be delivered, calls the handler for each, and saves
 // which calls succeeded.
-func (p *pass) deliver(ctx context.Context, parcels []parcel) error {
-	if len(parcels) == 0 {
+func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
+	if len(deliveries) == 0 {
 		return ctx.Err()
 	}
-	for _, parcel := range parcels {
-		p.records.aboutToDeliver(parcel.change)
+	for _, d := range deliveries {
+		p.records.aboutToDeliver(d.change)
 	}
 	if err := p.save(ctx); err != nil {
 		return err
 	}
 	unsaved, savedAt := 0, time.Now()
-	for i, parcel := range parcels {
-		p.callHandler(ctx, parcel)
-		if unsaved++; unsaved == deliveriesPerSave || time.Since(savedAt) >= maxUnsaved || i == len(parcels)-1 {
+	for i, d := range deliveries {
+		began := time.Now()
+		p.callHandler(ctx, d)
+		p.slice.delivering += time.Since(began)
+		if unsaved++; unsaved == deliveriesPerSave || time.Since(savedAt) >= maxUnsaved || i == len(deliveries)-1 {
 			if err := p.save(ctx); err != nil {
 				return err
 			}
 			unsaved, savedAt = 0, time.Now()
 		}
-		if err := p.giveWay(ctx); err != nil {
+		// Only the handler's time counts here, because the next pass has to read the page again.
+		if err := cmp.Or(ctx.Err(), p.yieldAfter(p.slice.delivering)); err != nil {
+			for _, left := range deliveries[i+1:] {
+				p.checked[left.change.ID] = true // So no later step asks for it by itself.
+			}
 			return err
 		}
 	}
@@ -92,16 +105,16 @@ func (p *pass) deliver(ctx context.Context, parcels []parcel) error {
 }
 
 // callHandler delivers one change, and notes the outcome.
-func (p *pass) callHandler(ctx context.Context, parcel parcel) {
-	p.calledHandler, parcel.change.Org = true, p.org
-	switch err := p.w.delivery.deliver(ctx, parcel.change, p.records.byID[parcel.change.ID].Attempts); {
+func (p *pass) callHandler(ctx context.Context, d delivery) {
+	p.foundChanges, d.change.Org = true, p.job.org.Org
+	switch err := p.w.deliverer.deliver(ctx, d.change, p.records.byID[d.change.ID].Attempts); {
 	case err == nil:
-		parcel.accepted()
+		d.accepted()
 	case errors.Is(err, errNotCalled):
 	case errors.Is(context.Cause(ctx), context.DeadlineExceeded) || ctx.Err() == nil:
 		// A call that uses up the deadline counts too, or a finding that always does would go unseen.
-		p.fail(parcel.change.ID, parcel.hash, err)
+		p.fail(d.change.ID, d.hash, err)
 	default:
-		p.records.interrupted(parcel.change.ID, parcel.hash)
+		p.records.interrupted(d.change.ID, d.hash)
 	}
 }

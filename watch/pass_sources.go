@@ -4,62 +4,61 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 
 	"github.com/ptaas/ptaas"
 )
 
-// readSource reads the whole list of a source that has no updated_at, and delivers what has changed.
-// It reports whether it got to the end. The findings that are missing are checked in a later step.
-func (p *pass) readSource(ctx context.Context, source Source) (complete bool, err error) {
-	needed, seen, listErr := p.listSource(ctx, source)
-	// A deployment that lacks the route may send a web page, but not if it has had such findings.
-	lacksRoute := errors.Is(listErr, ptaas.ErrNotFound) && p.known[source] == 0
-	switch {
-	case len(seen) == 0 && (isOutOfReach(listErr) || lacksRoute): // The organization has none, and none is deleted.
-		return true, nil
-	case listErr != nil:
-		if err := p.failStep(ctx, "listing the "+source.String()+" findings", listErr); err != nil {
-			return false, err
+// readSource returns the step that reads the whole list of a source that has no updated_at, and delivers
+// what has changed. The findings that the list lacks are checked in a later step.
+func (p *pass) readSource(source Source) step {
+	return func(ctx context.Context) error {
+		if !p.w.config.watches(source) {
+			return nil
 		}
-	default:
-		p.listed[source] = true
-		// A hidden one is asked for again only when the pentests' findings are audited.
-		askForHidden := p.isOverAPeriodAgo(p.records.fullPass) && p.records.audit == nil
-		missing := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] && (!r.Hidden || askForHidden) })
-		p.problems.add(p.markMissing(source, missing, p.known[source]))
+		seen := map[string]bool{}
+		err := p.deliverList(ctx, source, seen)
+		// A deployment that lacks the route may send a web page, but not if it has had such findings.
+		lacksRoute := errors.Is(err, ptaas.ErrNotFound) && p.known[source] == 0
+		switch {
+		case len(seen) == 0 && (isOutOfReach(err) || lacksRoute): // The organization has none, and none is deleted.
+			return nil
+		case err == nil || errors.Is(err, errYielded):
+			s := p.records
+			lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
+			beginsPeriodicAudit := p.isPeriodicAuditDue(p.now) && s.audit == nil
+			p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], beginsPeriodicAudit}, p.w.config.massDeletions))
+		}
+		return err
 	}
-	return listErr == nil, p.deliverVersions(ctx, needed)
 }
 
-// listSource returns the findings of a list that the handler needs, and the ids of all that it read.
-func (p *pass) listSource(ctx context.Context, source Source) (needed []version, seen map[string]bool, err error) {
+// deliverList delivers each page of a list as it is read, and adds its ids to seen. Such a list cannot
+// resume. So if the step has to yield, it stops delivering, but reads on to the end.
+func (p *pass) deliverList(ctx context.Context, source Source, seen map[string]bool) (err error) {
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
-	latest := map[string]version{} // The cursors are offsets, so a finding can be on two pages.
-	seen = map[string]bool{}
 	for page, pageErr := range sourcePages(readCtx, p.client, source) {
 		timer.pause()
 		if page == nil {
-			err = pageErr
-			break
+			return failStep("listing the "+source.String()+" findings", pageErr)
 		}
-		p.problems.addOfFinding(pageErr)
+		p.problems.addRanked(pageErr)
 		for _, v := range page.versions {
 			seen[v.ID] = true
-			delete(latest, v.ID)
 		}
-		for _, v := range p.absorb(page.versions, p.keepForRetry) {
-			latest[v.ID] = v
-			needed = append(needed, v)
+		if needed := p.absorb(page.versions, p.keepForRetry); err == nil {
+			err = p.deliverVersions(ctx, needed)
+		}
+		if err != nil && !errors.Is(err, errYielded) {
+			return err
 		}
 		if page.hasNext {
 			p.pace(ctx)
 		}
 		timer.restart()
 	}
-	return slices.DeleteFunc(needed, func(v version) bool { return latest[v.ID].Finding != v.Finding }), seen, err
+	return err
 }
 
 type sourcePage struct {

@@ -1,7 +1,11 @@
 package watch_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,12 +82,41 @@ func TestAMassDeletionOfAnotherKindStopsOnlyThatKind(t *testing.T) {
 	assert.Equal(t, []string{"deleted " + ids[0]}, r.told())
 }
 
-func TestAFindingOnTwoPagesIsDeliveredOnce(t *testing.T) {
+func TestAFindingOnTwoPagesIsDeliveredAgainOnlyIfItChanged(t *testing.T) {
 	r := newRigOfAllKinds(t)
 	r.Inject(ptaastest.Fault{Route: "GET /engagement_findings", Status: 404, Body: "<html>"})
-	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Body: wiretest.PageOf("?cursor=1", `{"id":"a","title":"Old"}`)})
-	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Status: 200, Body: wiretest.PageOf("", `{"id":"a","title":"New"}`)})
+	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Body: wiretest.PageOf("?cursor=1", `{"id":"a","title":"Old"}`, `{"id":"b"}`)})
+	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Status: 200, Body: wiretest.PageOf("", `{"id":"a","title":"New"}`, `{"id":"b"}`)})
 	require.NoError(t, r.watcher().Sync(t.Context()))
-	require.Len(t, r.changes, 1)
-	assert.Equal(t, "New", r.changes[0].Finding.Title)
+	assert.Equal(t, "New", r.changes[len(r.changes)-1].Finding.Title)
+	assert.Equal(t, []string{"added a", "added b", "updated a"}, r.told())
+}
+
+// BenchmarkHeapOfAScannersList compares the live heap during a first read of 20,000 findings, which have
+// 30 KB of exchanges each, with the size of one page.
+func BenchmarkHeapOfAScannersList(b *testing.B) {
+	live := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / 1e6
+	}
+	var peak float64
+	for b.Loop() {
+		s, exchanges := newService(b), `,"http_exchanges":[{"response":"`+strings.Repeat("x", 30_000)+`"}]`
+		s.seedOthers("a", scanner, "d", 20_000)
+		for _, r := range s.org("a").others[scanner] {
+			r.more = exchanges
+		}
+		before, delivered := live(), 0
+		w, err := watch.New(s.client, s.store, func(context.Context, watch.Change) error {
+			if delivered++; delivered%1000 == 1 {
+				peak = max(peak, live()-before)
+			}
+			return nil
+		}, watch.WithDASTFindings())
+		require.NoError(b, errors.Join(err, w.Sync(b.Context())))
+	}
+	b.ReportMetric(peak, "heap-MB")
+	b.ReportMetric(peak/30, "x-page")
 }

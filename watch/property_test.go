@@ -58,9 +58,10 @@ type chaos struct {
 	carried map[string]bool
 	events  []*ptaas.Event // on their way
 
-	others map[string]string // the titles of the first organization's other findings, by path
-	broken string            // the process's fault that stays: see [chaos.isBroken]
-	stop   func()            // ends the pass that is running, as a deadline would
+	others     map[string]string // the titles of the first organization's other findings, by path
+	wasDeleted map[string]bool   // the ids of those, if they were ever deleted
+	broken     string            // the process's fault that stays: see [chaos.isBroken]
+	stop       func()            // ends the pass that is running, as a deadline would
 
 	stored  watch.Store
 	tickets map[string]*ptaas.Finding // the open ones, by RootID
@@ -149,6 +150,7 @@ func (c *chaos) mutateOther() {
 	path := fmt.Sprintf("%s/other%d-%d", otherLists[kind], kind, c.random.IntN(6))
 	if c.others[path] = fmt.Sprint("Title ", c.random.IntN(3)); c.random.IntN(3) == 0 {
 		delete(c.others, path)
+		c.wasDeleted[strings.TrimPrefix(path, otherLists[kind]+"/")] = true
 	}
 	c.note("SERVICE:", path, "is", cmp.Or(c.others[path], "deleted"))
 }
@@ -215,12 +217,46 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.URL.RawQuery = strings.Replace(req.URL.RawQuery, "limit=1000", "limit=3", 1)
 	}
 	recorder := httptest.NewRecorder()
-	if slices.ContainsFunc(otherLists, func(list string) bool { return strings.HasPrefix(req.URL.Path, list) }) {
+	if c.losesRoute(req) {
+		wiretest.Reply(404, "{}")(recorder, req)
+	} else if slices.ContainsFunc(otherLists, func(list string) bool { return strings.HasPrefix(req.URL.Path, list) }) {
 		c.serveOther(recorder, req)
 	} else {
 		c.srv.ServeHTTP(recorder, req)
 	}
 	return recorder.Result(), nil
+}
+
+// losesRoute reports whether a gateway gives 404 for a single finding. It spares one that has no root yet, and
+// one that a list has lacked, because for those the watcher has to believe it.
+func (c *chaos) losesRoute(req *http.Request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id := path.Base(req.URL.Path)
+	if c.calm || c.live[id] == nil || c.random.IntN(3) > 0 {
+		return false
+	}
+	entries, _ := c.stored.Load(req.Context(), c.live[id].OrgID())
+	if record := entries["f/"+id]; !strings.Contains(record, `"ok"`) || strings.Contains(record, `"missing"`) {
+		return false
+	}
+	c.note("a gateway gives 404 for", id)
+	return true
+}
+
+// checkDeletion fails if the finding of a deletion exists. For one of a pentest that closes a ticket, it
+// also fails if a finding that the handler knows still needs that ticket.
+func (c *chaos) checkDeletion(t *testing.T, change watch.Change) {
+	t.Helper()
+	assert.Nil(t, c.live[change.ID], "%s is not deleted", change.ID)
+	if change.Source != watch.SourcePentest {
+		assert.True(t, c.wasDeleted[change.ID], "%s was never deleted", change.ID) // Such an id can come back.
+	}
+	for id, f := range c.known {
+		if !change.Superseded && f != nil && c.live[id] != nil && c.roots[id] == change.RootID {
+			assert.Equal(t, ptaas.FindingStateCarriedOver, f.State, "the ticket of %s is closed", id)
+		}
+	}
 }
 
 func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
@@ -232,6 +268,9 @@ func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 		}
 		return c.step("HANDLER: "+change.String(), func() {
 			assert.Equal(t, cmp.Or(c.roots[change.ID], change.RootID), change.RootID, "a root never changes")
+			if change.Kind == watch.Deleted {
+				c.checkDeletion(t, change)
+			}
 			c.roots[change.ID], c.known[change.ID] = change.RootID, change.Finding
 			if !change.Superseded {
 				c.tickets[change.RootID] = change.Finding
@@ -271,7 +310,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	c := &chaos{
 		srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
 		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{},
-		others: map[string]string{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
+		others: map[string]string{}, wasDeleted: map[string]bool{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
 	}
 	for range 8 {
 		c.add()
@@ -304,7 +343,7 @@ func (c *chaos) liveUntilItDies(t *testing.T) {
 		c.stop = stop
 		c.note("Sync at", c.srv.Now())
 		if err := w.Sync(ctx); err != nil && ctx.Err() == nil {
-			require.ErrorIs(t, err, errInjected)
+			require.True(t, errors.Is(err, errInjected) || errors.Is(err, ptaas.ErrNotFound), "%v", err)
 		}
 		stop()
 	}

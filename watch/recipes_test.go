@@ -48,7 +48,7 @@ func TestAlerts(t *testing.T) {
 				alert("an organization is behind: ", org.Name, org.Err)
 			}
 		}
-		assert.Regexp(t, "^.a finding keeps failing: a-0 every organization is stopped: .*401", fmt.Sprint(alerts))
+		assert.Regexp(t, "^.(a finding keeps failing: a-0 )+every organization is stopped: .*401", fmt.Sprint(alerts))
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // The records_*.go files work out each [Change] from what was read and what is stored. They do
-// no I/O and read no clock.
+// no I/O and read no clock. No other file changes a record.
 
 // record is what is known of one finding. Its JSON is a stored format: see records_format.go.
 type record struct {
@@ -50,23 +50,20 @@ type record struct {
 	Named bool `json:"named,omitzero"`
 	failure
 
-	// A deletion goes through these three stages. Missing: a complete read did not bring the
-	// finding. Gone: a 404 has confirmed it. Deleted: the handler has accepted that, and the record
-	// is kept only for the links of its chain.
-	Missing bool `json:"missing,omitzero"`
-	Gone    bool `json:"gone,omitzero"`
-	Deleted bool `json:"deleted,omitzero"`
-	// Hidden is true if the user has lost access to the finding.
-	Hidden bool `json:"hidden,omitzero"`
+	Presence presence `json:"-"` // stored as in storedRecord
+	// Forbidden is true if the finding was last hidden by a 403 of its own. Asking for it again is then no
+	// sign of a mass deletion.
+	Forbidden bool `json:"forbidden,omitzero"`
+	doubt
 }
 
 // failure describes the last try at a finding, if that did not succeed.
 type failure struct {
-	// Try numbers the failed tries of an organization, so the lowest has waited longest.
-	Try        int       `json:"try,omitzero"`
-	Attempts   int       `json:"attempts,omitzero"` // failures in a row
-	FailedAt   time.Time `json:"failed_at,omitzero"`
-	FailedHash string    `json:"failed_hash,omitzero"` // of the version that was tried
+	// FailureNumber numbers the failures of an organization, so the lowest has waited longest.
+	FailureNumber int       `json:"try,omitzero"`
+	Attempts      int       `json:"attempts,omitzero"` // failures in a row
+	FailedAt      time.Time `json:"failed_at,omitzero"`
+	FailedHash    string    `json:"failed_hash,omitzero"` // of the version that was tried
 }
 
 // retryAt returns when [Watcher.Run] tries the finding again: in the next pass, and then after 2,
@@ -77,9 +74,6 @@ func (f failure) retryAt(interval time.Duration) time.Time {
 	}
 	return f.FailedAt.Add(time.Duration(min(1<<min(f.Attempts-1, 4), 12)) * interval)
 }
-
-// isLive reports whether the finding exists, as far as we know.
-func (r record) isLive() bool { return !r.Gone && !r.Deleted }
 
 // version is a finding as it was read.
 type version struct {
@@ -105,12 +99,12 @@ func newVersion(f *ptaas.Finding) version { return version{Finding: f, hash: has
 // records is what is known of one organization. It notes which parts have not been saved.
 type records struct {
 	progress
-	byID    map[string]record
-	links   links
-	lastTry int
+	byID        map[string]record
+	links       links
+	lastFailure int
 
-	// held has the versions of the rootless copies that this pass has read.
-	held map[string]version
+	// waiting has the versions of the rootless copies that this pass has read.
+	waiting map[string]version
 	// unreachable has the predecessors that there is no use in waiting for.
 	unreachable map[string]bool
 
@@ -118,7 +112,7 @@ type records struct {
 	unsaved       map[string]bool // by id
 }
 
-// update changes the record of a finding, or makes one.
+// update changes the record of a finding, or makes one. It is only for the methods of records.
 func (s *records) update(id string, change func(*record)) {
 	old, existed := s.byID[id]
 	r := old
@@ -132,22 +126,22 @@ func (s *records) update(id string, change func(*record)) {
 // idsWhere returns the findings that match and are not deleted, the longest untried first.
 func (s *records) idsWhere(match func(id string, r record) bool) (ids []string) {
 	for id, r := range s.byID {
-		if !r.Deleted && match(id, r) {
+		if r.Presence != deleted && match(id, r) {
 			ids = append(ids, id)
 		}
 	}
-	slices.SortFunc(ids, s.compareTries)
+	slices.SortFunc(ids, s.compareFailures)
 	return ids
 }
 
-func (s *records) compareTries(a, b string) int {
-	return cmp.Or(s.byID[a].Try-s.byID[b].Try, cmp.Compare(a, b))
+func (s *records) compareFailures(a, b string) int {
+	return cmp.Or(s.byID[a].FailureNumber-s.byID[b].FailureNumber, cmp.Compare(a, b))
 }
 
 // count returns how many findings match and are not deleted.
 func (s *records) count(match func(record) bool) (n int) {
 	for _, r := range s.byID {
-		if !r.Deleted && match(r) {
+		if r.Presence != deleted && match(r) {
 			n++
 		}
 	}
@@ -155,7 +149,7 @@ func (s *records) count(match func(record) bool) (n int) {
 }
 
 // absorb notes findings that were just read, and returns those that the handler needs. A copy
-// whose predecessor is unknown is held back, because its root must never change. A later call
+// whose predecessor is unknown has to wait, because its root must never change. A later call
 // returns it, once that predecessor has been read.
 func (s *records) absorb(versions []version) (needed []version) {
 	var placed []version
@@ -168,11 +162,12 @@ func (s *records) absorb(versions []version) (needed []version) {
 
 func (s *records) noteRead(v version) {
 	_, isKnown := s.byID[v.ID]
-	delete(s.held, v.ID)
+	delete(s.waiting, v.ID)
 	s.update(v.ID, func(r *record) {
 		r.Source, r.Successor, r.CarriedOver = v.source, v.SuccessorID, v.State == ptaas.FindingStateCarriedOver
 		r.Pentest = cmp.Or(v.PentestID, r.Pentest)
-		r.Named, r.Missing, r.Gone, r.Deleted, r.Hidden = false, false, false, false, false
+		r.Presence, r.Forbidden, r.Named = present, false, false
+		r.doubt = doubt{ListedSince: r.ListedSince || r.WantsAudit}
 		if s.audit != nil {
 			r.Audit = s.audit.Number
 		}
@@ -239,9 +234,9 @@ func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
 // interrupted puts a finding behind those that have waited longer, and counts no failure. The hash
 // is that of the version that was tried, or empty if none was read.
 func (s *records) interrupted(id, hash string) {
-	s.lastTry++
+	s.lastFailure++
 	s.update(id, func(r *record) {
-		r.Pending, r.Named, r.Try, r.FailedHash = true, false, s.lastTry, cmp.Or(hash, r.FailedHash)
+		r.Pending, r.Named, r.FailureNumber, r.FailedHash = true, false, s.lastFailure, cmp.Or(hash, r.FailedHash)
 	})
 }
 
@@ -252,17 +247,18 @@ func (s *records) failed(id, hash string, now time.Time) (attempts int) {
 	return s.byID[id].Attempts
 }
 
-// name has a finding read again because an event named it. It ignores one that is unknown.
+// name has a finding read again because an event named it. It ignores one that is unknown or deleted,
+// and one of the other two kinds, whose whole list each pass reads.
 func (s *records) name(id string) {
-	if r, ok := s.byID[id]; ok && !r.Deleted && r.Source == SourcePentest {
-		s.update(id, func(r *record) { r.Named = true })
+	if r, ok := s.byID[id]; ok && r.Presence != deleted && r.Source == SourcePentest {
+		s.update(id, func(r *record) { r.Named, r.ListedSince = true, false })
 	}
 }
 
 // resend has a finding delivered again, even if it has not changed. One that is hidden is
 // delivered when it is next seen.
 func (s *records) resend(id string) {
-	s.update(id, func(r *record) { r.Hash, r.OldHash, r.Pending, r.failure = "", "", !r.Hidden, failure{} })
+	s.update(id, func(r *record) { r.Hash, r.OldHash, r.Pending, r.failure = "", "", r.Presence != hidden, failure{} })
 }
 
 // resendAll has every finding delivered again.
@@ -272,11 +268,16 @@ func (s *records) resendAll() {
 	}
 }
 
-// hide notes that the user has lost access to a finding. Nothing waits for it any more.
-func (s *records) hide(id string) {
-	s.update(id, func(r *record) {
-		r.Hidden, r.Pending, r.Named, r.Missing, r.Gone, r.failure = true, false, false, false, false, failure{}
-	})
+// resendWithParents has the findings delivered again that lacked a parent whose list has now been read.
+func (s *records) resendWithParents(assets, pentests listState) {
+	for _, id := range s.idsWhere(func(_ string, r record) bool { return r.LacksAsset || r.LacksPentest }) {
+		if r := s.byID[id]; r.LacksAsset && assets.isComplete() || r.LacksPentest && pentests.isComplete() {
+			s.resend(id)
+		}
+		s.update(id, func(r *record) {
+			r.LacksAsset, r.LacksPentest = r.LacksAsset && assets.hasFailed(), r.LacksPentest && pentests.hasFailed()
+		})
+	}
 }
 
 // notePentests learns from a list of pentests which of them cannot be deleted any more.
@@ -290,17 +291,4 @@ func (s *records) notePentests(pentests map[string]*ptaas.Pentest) {
 
 func (s *records) notePentest(id string, pentest *ptaas.Pentest) {
 	s.update(id, func(r *record) { r.PentestBegun = !pentest.State.CanDelete() })
-}
-
-// beginAudit starts an audit, with a number that no record has.
-func (s *records) beginAudit(now time.Time, findings int) {
-	s.audit = &audit{Number: 1, Began: now, Findings: findings, LastTry: s.lastTry}
-	for _, r := range s.byID {
-		s.audit.Number = max(s.audit.Number, r.Audit+1)
-	}
-}
-
-// missedByAudit returns the findings that have not been read since the audit began.
-func (s *records) missedByAudit() []string {
-	return s.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Audit != s.audit.Number })
 }

@@ -50,13 +50,13 @@ func (s *records) rootOf(id string) (root string, ok bool) {
 	return cmp.Or(s.byID[id].Root, id), true
 }
 
-// place gives a root to a version, and to the held copies that were waiting for it. It returns
-// those that have one, oldest first, and holds the version back if its predecessor is unknown.
+// place gives a root to a version, and to the copies that were waiting for it. It returns
+// those that have one, oldest first, and has the version wait if its predecessor is unknown.
 func (s *records) place(v version) (placed []version) {
 	for queue := []version{v}; len(queue) > 0; queue = queue[1:] {
 		v := queue[0]
 		if !s.settleRoot(v.ID) {
-			s.held[v.ID] = v
+			s.waiting[v.ID] = v
 			continue
 		}
 		placed = append(placed, v)
@@ -88,22 +88,22 @@ func (s *records) settleRoot(id string) bool {
 	return true
 }
 
-// release takes the copies of a finding out of those that are held.
+// release takes the copies of a finding out of those that are waiting.
 func (s *records) release(predecessor string) (released []version) {
 	for _, id := range s.links.copies[predecessor] {
-		if v, ok := s.held[id]; ok {
-			delete(s.held, id)
+		if v, ok := s.waiting[id]; ok {
+			delete(s.waiting, id)
 			released = append(released, v)
 		}
 	}
 	return released
 }
 
-// awaitedBy returns the predecessor that a held copy is waiting for, past those that are held
-// too. If the links form a loop, it returns a member of the loop, which is itself held.
+// awaitedBy returns the predecessor that a copy is waiting for, past those that are waiting
+// too. If the links form a loop, it returns a member of the loop, which is itself waiting.
 func (s *records) awaitedBy(id string) (predecessor string, isLoop bool) {
 	for seen := map[string]bool{}; !seen[id]; id = s.byID[id].Predecessor {
-		if !s.isHeld(id) {
+		if !s.isWaiting(id) {
 			return id, false
 		}
 		seen[id] = true
@@ -208,21 +208,20 @@ func (s *records) originalOf(id string) (original string, ok bool) {
 
 // markGone notes that a finding's deletion is confirmed. A finding that becomes the last of its
 // chain by that is delivered again. A copy that never got a root was never delivered, so it is
-// simply forgotten, and markGone reports false.
-func (s *records) markGone(id string) (needsDelivery bool) {
+// simply forgotten.
+func (s *records) markGone(id string) {
 	if !s.settleRoot(id) {
 		s.forget(id)
-		return false
+		return
 	}
 	root := cmp.Or(s.byID[id].Root, id)
 	before := s.leadersOf(root)
-	s.update(id, func(r *record) { r.Missing, r.Gone, r.Pending, r.Named, r.Hidden = true, true, true, false, false })
+	s.update(id, func(r *record) { r.Presence, r.Pending, r.Named = gone, true, false })
 	for _, leader := range s.leadersOf(root) {
 		if !slices.Contains(before, leader) {
 			s.resend(leader)
 		}
 	}
-	return true
 }
 
 // markDeleted notes that the handler has accepted a deletion. If the finding was part of a
@@ -233,7 +232,7 @@ func (s *records) markDeleted(id string) {
 		return
 	}
 	s.update(id, func(r *record) {
-		*r = record{Root: r.Root, Predecessor: r.Predecessor, Successor: r.Successor, CarriedOver: r.CarriedOver, MayHaveTicket: r.MayHaveTicket, Deleted: true}
+		*r = record{Root: r.Root, Predecessor: r.Predecessor, Successor: r.Successor, CarriedOver: r.CarriedOver, MayHaveTicket: r.MayHaveTicket, Presence: deleted}
 	})
 }
 
@@ -284,12 +283,12 @@ func oldestFirst(versions []version) []version {
 	return ordered
 }
 
-func (s *records) isHeld(id string) bool {
-	_, ok := s.held[id]
+func (s *records) isWaiting(id string) bool {
+	_, ok := s.waiting[id]
 	return ok
 }
 
-// heldIDs returns the copies that are held, the longest untried first.
-func (s *records) heldIDs() []string {
-	return slices.SortedFunc(maps.Keys(s.held), s.compareTries)
+// waitingIDs returns the copies that are waiting, the longest untried first.
+func (s *records) waitingIDs() []string {
+	return slices.SortedFunc(maps.Keys(s.waiting), s.compareFailures)
 }

@@ -27,10 +27,37 @@ const (
 
 var refusedKeys = [...]string{SourcePentest: "refused_of", SourceEngagement: "refused_of/engagement", SourceDAST: "refused_of/dast"}
 
+// storedRecord is the JSON of a record, in which its presence is four flags.
+type storedRecord struct {
+	record
+	Missing bool `json:"missing,omitzero"`
+	Gone    bool `json:"gone,omitzero"`
+	Deleted bool `json:"deleted,omitzero"`
+	Hidden  bool `json:"hidden,omitzero"`
+}
+
+func (r record) stored() storedRecord {
+	return storedRecord{r, r.isLacking(), r.Presence == gone, r.Presence == deleted, r.Presence == hidden}
+}
+
+func (r storedRecord) inMemory() record {
+	switch {
+	case r.Deleted:
+		r.Presence = deleted
+	case r.Gone:
+		r.Presence = gone
+	case r.Missing: // It can also be Hidden, if the periodic audit has asked for it again.
+		r.Presence = missing
+	case r.Hidden:
+		r.Presence = hidden
+	}
+	return r.record
+}
+
 // progress is how far the reads of an organization have come.
 type progress struct {
 	checkpoint ptaas.Checkpoint
-	fullPass   time.Time // when the last full read began, by the service's clock
+	lastAudit  time.Time // when the last periodic audit began, by the service's clock
 	audit      *audit    // nil unless one is unfinished
 	// countBeforeMassDeletion is how many findings a source had when a mass deletion was first
 	// refused, or 0. Those that are added later must not make the deletion look smaller.
@@ -39,11 +66,11 @@ type progress struct {
 
 // audit is a read of every finding, which can take several passes.
 type audit struct {
-	Number     int              `json:"number"`
-	Began      time.Time        `json:"began"` // by the service's clock
-	Checkpoint ptaas.Checkpoint `json:"checkpoint"`
-	Findings   int              `json:"findings"` // how many were known when it began
-	LastTry    int              `json:"last_try"` // a finding with a later Try has had its retry
+	Number      int              `json:"number"`
+	Began       time.Time        `json:"began"` // by the service's clock
+	Checkpoint  ptaas.Checkpoint `json:"checkpoint"`
+	Findings    int              `json:"findings"` // how many were known when it began
+	LastFailure int              `json:"last_try"` // a finding with a higher FailureNumber has had its retry
 }
 
 // entries returns the progress as it is stored. What is not set has an empty value.
@@ -52,8 +79,8 @@ func (p *progress) entries() map[string]string {
 	if p.checkpoint != (ptaas.Checkpoint{}) {
 		entries[checkpointKey] = p.checkpoint.String()
 	}
-	if !p.fullPass.IsZero() {
-		entries[fullPassKey] = p.fullPass.UTC().Format(time.RFC3339)
+	if !p.lastAudit.IsZero() {
+		entries[fullPassKey] = p.lastAudit.UTC().Format(time.RFC3339)
 	}
 	if p.audit != nil {
 		entries[auditKey] = encode(p.audit)
@@ -73,7 +100,7 @@ func (p *progress) parseEntry(key, value string) (err error) {
 	case checkpointKey:
 		return p.checkpoint.UnmarshalText([]byte(value))
 	case fullPassKey:
-		return p.fullPass.UnmarshalText([]byte(value))
+		return p.lastAudit.UnmarshalText([]byte(value))
 	case auditKey:
 		return json.Unmarshal([]byte(value), &p.audit)
 	}
@@ -91,7 +118,7 @@ func parseRecords(entries map[string]string) (*records, error) {
 	s := &records{
 		byID:          make(map[string]record, len(entries)),
 		links:         links{copies: map[string][]string{}, members: map[string][]string{}, namedBy: map[string]string{}},
-		held:          map[string]version{},
+		waiting:       map[string]version{},
 		unreachable:   map[string]bool{},
 		savedProgress: map[string]string{},
 		unsaved:       map[string]bool{},
@@ -109,7 +136,7 @@ func parseRecords(entries map[string]string) (*records, error) {
 		}
 	}
 	if s.audit != nil {
-		s.lastTry = max(s.lastTry, s.audit.LastTry)
+		s.lastFailure = max(s.lastFailure, s.audit.LastFailure)
 	}
 	if format == 1 {
 		s.migrateFormat1()
@@ -123,11 +150,12 @@ func (s *records) parseEntry(key, value string) error {
 		s.savedProgress[key] = value
 		return s.progress.parseEntry(key, value)
 	}
-	var r record
-	if err := json.Unmarshal([]byte(value), &r); err != nil {
+	var stored storedRecord
+	if err := json.Unmarshal([]byte(value), &stored); err != nil {
 		return err
 	}
-	s.byID[id], s.lastTry = r, max(s.lastTry, r.Try)
+	r := stored.inMemory()
+	s.byID[id], s.lastFailure = r, max(s.lastFailure, r.FailureNumber)
 	s.links.add(id, record{}, r)
 	return nil
 }
@@ -135,6 +163,7 @@ func (s *records) parseEntry(key, value string) error {
 // migrateFormat1 fills in what format 1 did not keep. The hashes are replaced later, each when
 // its finding is next read.
 func (s *records) migrateFormat1() {
+	s.lastAudit = time.Time{} // Until an audit has noted each finding's pentest, lost access looks like a deletion.
 	for id := range s.byID {
 		s.update(id, func(r *record) {
 			r.CarriedOver = r.State == ptaas.FindingStateCarriedOver || !r.Accepted && r.Successor != ""
@@ -161,7 +190,7 @@ func (s *records) unsavedEntries() map[string]string {
 	for id := range s.unsaved {
 		entries[findingPrefix+id] = ""
 		if r, ok := s.byID[id]; ok {
-			entries[findingPrefix+id] = encode(r)
+			entries[findingPrefix+id] = encode(r.stored())
 		}
 	}
 	return entries

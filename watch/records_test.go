@@ -31,7 +31,8 @@ func play(t *testing.T, entries map[string]string, steps ...string) (told []stri
 			var needed []version
 			switch id := word[1:]; word[0] {
 			case '-':
-				require.True(t, s.markGone(id))
+				s.markGone(id)
+				require.Equal(t, gone, s.byID[id].Presence)
 				tell(s.deletionOf(id))
 				s.markDeleted(id)
 			case '?':

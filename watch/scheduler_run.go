@@ -2,13 +2,19 @@ package watch
 
 import (
 	"context"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// Run waits this long for an organization that another watcher holds, and comes back to it after
-// a pause.
-const lockWait, lockPause = 5 * time.Second, time.Second
+const (
+	// Run waits for lockWait for an organization that another watcher holds, and comes back to it after
+	// a shortPause.
+	lockWait, shortPause = 5 * time.Second, time.Second
+	// auditPauseFactor times the length of an audit on request must pass before the next. A stream of
+	// deletions would otherwise keep a large organization in audits.
+	auditPauseFactor = 10
+)
 
 // Run makes a pass over each organization at once, and another after each interval or call of
 // [Watcher.Notify]. It reports errors to [WithLogger] and [WithErrorHandler], and goes on. When ctx
@@ -17,141 +23,158 @@ const lockWait, lockPause = 5 * time.Second, time.Second
 // Passes that find nothing make at most 40 requests a minute, to leave room in the rate limit. So
 // with hundreds of organizations, a round of them all takes longer than the interval.
 func (w *Watcher) Run(ctx context.Context) error {
-	r := &runner{w: w, listAt: time.Now()}
-	var pace *pacer
+	r := &runner{w: w, slots: newSlots(), line: newMutex(), reports: newReports(w), loops: map[string]*orgLoop{}}
 	if w.config.interval >= time.Minute {
-		pace = &pacer{}
+		r.pacer = &pacer{}
 	}
-	r.scheduler = newScheduler(func(ctx context.Context, t *turn) outcome { return w.makePass(ctx, t, lockWait) }, pace)
 	ctx, cancel := context.WithCancel(ctx)
-	defer r.drain()
+	defer r.running.Wait()
 	defer cancel() // The error handler may panic.
 
-	for ctx.Err() == nil {
-		next := r.listIfDue(ctx)
-		next = earliest(next, r.dispatch(ctx, time.Now(), r.mayStart))
-		select {
-		case o := <-r.done:
-			r.finishAll(ctx, o)
-		case <-w.wake:
-			r.wakeUp()
-		case <-alarm(next):
-		case <-ctx.Done():
-		}
-	}
+	r.running.Go(func() { r.keepListing(ctx) })
+	r.reports.serve(ctx)
 	return ctx.Err()
 }
 
-// runner is the state of one call of Run.
+// runner is the state of one call of Run. It has a goroutine for each organization, and one that
+// lists them.
 type runner struct {
-	*scheduler
-	w *Watcher
-
-	orgs       orgsByID
-	listFailed bool
-	listAt     time.Time
-	reservedAt time.Time // when the pacer allows the list that is due, or zero
-	woken      bool      // an event has come since the last list
-	quietUntil time.Time // events start no round before this
+	w     *Watcher
+	slots *slots
+	pacer *pacer
+	// line lets one idle pass at a time wait for the pacer. If hundreds did, they would reserve
+	// the requests of many minutes, and a pass that has begun would wait behind them all.
+	line    semaphore
+	reports *reports
+	running sync.WaitGroup
+	loops   map[string]*orgLoop // by id; only keepListing uses it
 }
 
-// mayStart lets only a busy organization go on while the organizations cannot be listed.
-func (r *runner) mayStart(t *turn) bool { return !r.listFailed || t.isBusy }
+// orgLoop is the goroutine of one organization.
+type orgLoop struct {
+	org  atomic.Pointer[listedOrg]
+	wake alarm
+	// stop ends the goroutine, after any pass that it is making.
+	stop func()
 
-// wakeUp brings the next round forward, because an event has come.
-func (r *runner) wakeUp() {
-	r.woken, r.listAt = true, earliest(r.listAt, latest(time.Now(), r.quietUntil))
+	auditTime  time.Duration // of the audit on request, over the passes that have yielded
+	auditAfter time.Time
 }
 
-// listIfDue lists the organizations if it is time for that, and returns when it next is.
-func (r *runner) listIfDue(ctx context.Context) (next time.Time) {
-	now := time.Now()
-	if now.Before(r.listAt) {
-		return r.listAt
-	}
-	if r.reservedAt.IsZero() { // Passes reserve their requests too, and could otherwise take them all.
-		r.reservedAt = r.pacer.reserve(now)
-	}
-	if now.Before(r.reservedAt) {
-		return r.reservedAt
-	}
-	r.reservedAt = time.Time{}
-	orgs, err := r.w.listOrgs(ctx)
-	r.w.report(ctx, err)
+// keepListing lists the organizations after each interval or event, and passes the event on. While they
+// cannot be listed, those that were listed last go on.
+func (r *runner) keepListing(ctx context.Context) {
+	for woken := false; ctx.Err() == nil; {
+		r.pacer.wait(ctx)
+		orgs, err := r.w.listOrgs(ctx)
+		r.reports.add(ctx, err)
+		if woken {
+			for _, loop := range r.loops {
+				loop.wake.ring()
+			}
+		}
+		if orgs != nil {
+			r.setOrgs(ctx, orgs)
+		}
 
-	now = time.Now()
-	if r.listFailed = orgs == nil; !r.listFailed {
-		r.setOrgs(now, orgs)
+		var quiet time.Duration
+		if woken { // A stream of events must not take more than about a request a second.
+			quiet = min(time.Duration(len(r.loops)+1)*time.Second, r.w.config.interval)
+		}
+		sleep(ctx, quiet, nil)
+		woken = sleep(ctx, r.w.config.interval-quiet, r.w.wake)
 	}
-	if r.woken {
-		r.wantAll(now)
-		// A stream of events must not take more than about a request a second.
-		r.quietUntil = now.Add(time.Duration(len(orgs)+1) * time.Second)
-	}
-	r.woken, r.listAt = false, now.Add(r.w.config.interval)
-	return r.listAt
 }
 
-// setOrgs gives a turn to each organization that is new, and takes it from each that has gone.
-func (r *runner) setOrgs(now time.Time, orgs orgsByID) {
-	r.orgs = orgs
-	r.waiting = slices.DeleteFunc(r.waiting, func(t *turn) bool { return orgs[t.org.ID].Org == nil })
-	for _, t := range r.waiting {
-		t.org = orgs[t.org.ID]
-	}
-	hasTurn := map[string]bool{}
-	for _, t := range slices.Concat(r.waiting, r.running) {
-		hasTurn[t.org.ID] = true
+// setOrgs starts a loop for each organization that is new, and stops that of each which has gone.
+func (r *runner) setOrgs(ctx context.Context, orgs orgsByID) {
+	for id, loop := range r.loops {
+		if org, isListed := orgs[id]; isListed {
+			loop.org.Store(&org)
+		} else {
+			loop.stop()
+			delete(r.loops, id)
+		}
 	}
 	for _, id := range orgs.ids() {
-		if !hasTurn[id] {
-			r.add(r.newTurn(id, now))
+		if r.loops[id] == nil {
+			loopCtx, stop := context.WithCancel(ctx)
+			loop := &orgLoop{wake: newAlarm(), stop: stop}
+			loop.org.Store(new(orgs[id]))
+			r.loops[id] = loop
+			r.running.Go(func() { r.keepPassing(ctx, loopCtx, loop) })
 		}
 	}
 }
 
-func (r *runner) newTurn(orgID string, dueAt time.Time) *turn {
-	return &turn{org: r.orgs[orgID], dueAt: dueAt, backsOff: true, maxLength: r.w.config.interval}
-}
-
-// finishAll gives the next turn to each organization whose pass has ended, and reports their errors.
-func (r *runner) finishAll(ctx context.Context, first outcome) {
-	ended := []outcome{first}
-	for len(r.done) > 0 {
-		ended = append(ended, <-r.done)
-	}
-	var errs []error
-	for _, o := range ended {
-		r.finish(o)
-		if _, isListed := r.orgs[o.turn.org.ID]; isListed {
-			r.add(r.nextTurn(o))
+// keepPassing makes the passes over one organization under ctx, until loopCtx ends.
+func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
+	for pacer := r.pacer; ; {
+		refund, release, err := r.waitToStart(loopCtx, pacer)
+		if err != nil {
+			return
 		}
-		errs = append(errs, o.err)
+		o := r.pass(ctx, loop, pacer, refund)
+		release()
+		r.reports.add(ctx, o.err)
+
+		if pacer = r.pacer; o.yielded && o.foundChanges {
+			pacer = nil // It has more work, so it is not idle.
+		}
+		sleep(loopCtx, loop.pauseAfter(o, r.w.config.interval), loop.wake)
 	}
-	r.w.report(ctx, joinWorstFirst(errs))
 }
 
-func (r *runner) nextTurn(o outcome) *turn {
-	now := time.Now()
-	next := r.newTurn(o.turn.org.ID, now.Add(r.w.config.interval))
+// waitToStart waits until a pass may make its first request, and has a slot. So it waits for neither while
+// it holds the organization's lock.
+func (r *runner) waitToStart(ctx context.Context, pacer *pacer) (refund, release func(), err error) {
+	if pacer != nil {
+		if err := r.line.acquire(ctx); err != nil {
+			return nil, nil, err
+		}
+		defer r.line.release()
+	}
+	refund = pacer.wait(ctx)
+	release, err = r.slots.take(ctx)
+	return refund, release, err
+}
+
+// pass makes one pass, whose first request the pacer has counted already.
+func (r *runner) pass(ctx context.Context, loop *orgLoop, pacer *pacer, refundFirst func()) outcome {
+	loop.wake.reset() // This pass serves the events so far.
+	began, requests, refunds := time.Now(), 0, []func(){refundFirst}
+	o := r.w.makePass(ctx, job{
+		org: *loop.org.Load(), maxLockWait: lockWait, backsOff: true, auditAfter: loop.auditAfter,
+		pace: func(ctx context.Context) {
+			if requests++; requests > 1 {
+				refunds = append(refunds, pacer.wait(ctx))
+			}
+		},
+		// A new pass begins with what is new, so that does not wait for a long audit.
+		mustYield: func() bool {
+			return r.slots.areCrowded() || len(loop.wake) > 0 || time.Since(began) >= r.w.config.interval
+		},
+	})
+	if o.foundChanges || o.wasLocked { // It was not an idle pass after all.
+		for _, refund := range refunds {
+			refund()
+		}
+	}
+	return o
+}
+
+// pauseAfter returns how long to wait for the next pass, unless an event comes.
+func (loop *orgLoop) pauseAfter(o outcome, interval time.Duration) time.Duration {
+	if loop.auditTime += o.auditTime; loop.auditTime > 0 && !o.yielded {
+		loop.auditAfter, loop.auditTime = time.Now().Add(auditPauseFactor*loop.auditTime), 0
+	}
 	switch {
-	case o.wasBusy:
-		next.dueAt = earliest(next.dueAt, now.Add(lockPause))
-	case o.gaveWay || o.turn.wasWoken:
-		next.dueAt, next.isBusy = now, o.gaveWay && o.foundChanges
+	case o.yielded:
+		return 0
+	case o.wasLocked:
+		return min(shortPause, interval)
+	case o.wantsAudit:
+		return min(max(time.Until(loop.auditAfter), shortPause), interval)
 	}
-	return next
-}
-
-// report passes an error of Run to the logger and the error handler.
-func (w *Watcher) report(ctx context.Context, err error) {
-	if err == nil || ctx.Err() != nil {
-		return
-	}
-	w.config.logger.ErrorContext(ctx, "watch: a pass had errors", "error", err)
-	// The error handler takes its turn with the handler, so the two can share state with no lock.
-	if w.config.onError != nil && w.delivery.turn.acquire(ctx) == nil {
-		defer w.delivery.turn.release()
-		w.config.onError(err)
-	}
+	return interval
 }

@@ -3,9 +3,11 @@ package watch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"slices"
-	"time"
+
+	"github.com/ptaas/ptaas"
 )
 
 // Sync makes one pass over every organization. It goes on past what fails, and returns those
@@ -15,35 +17,54 @@ import (
 // the organizations that were not reached. If another watcher holds an organization, Sync waits.
 func (w *Watcher) Sync(ctx context.Context) error {
 	orgs, listErr := w.listOrgs(ctx)
-	s := newScheduler(func(ctx context.Context, t *turn) outcome { return w.makePass(ctx, t, 0) }, nil)
 	order := w.loadOrder(ctx, orgs.ids())
-	for _, id := range order {
-		s.add(&turn{org: orgs[id]})
-	}
+	outcomes, stopErr := w.passOverEach(ctx, orgs, order)
+	w.saveOrder(ctx, order, outcomes)
 
-	var outcomes []outcome
-	for len(s.waiting)+len(s.running) > 0 && ctx.Err() == nil {
-		next := s.dispatch(ctx, time.Now(), func(*turn) bool { return true })
-		select {
-		case o := <-s.done:
-			s.finish(o)
-			if outcomes = append(outcomes, o); o.gaveWay {
-				s.add(&turn{org: o.turn.org, resumed: true, lastTry: o.turn.lastTry})
-			}
-		case <-alarm(next):
-		case <-ctx.Done():
+	errs := []error{listErr, stopErr}
+	for _, id := range order {
+		for _, o := range outcomes[id] {
+			errs = append(errs, o.err)
 		}
 	}
-	errs := []error{listErr}
-	if len(s.waiting) > 0 {
-		errs = append(errs, ctx.Err())
-	}
-	outcomes = append(outcomes, s.drain()...)
-	for _, o := range outcomes {
-		errs = append(errs, o.err)
-	}
-	w.saveOrder(ctx, order, outcomes)
 	return joinWorstFirst(errs)
+}
+
+// passOverEach starts the passes in order, and returns their outcomes by organization. One that yields
+// goes to the back of the queue. The error is that of ctx, if it ended before all had started.
+func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []string) (outcomes map[string][]outcome, err error) {
+	type ended struct {
+		job     job
+		outcome outcome
+	}
+	slots, queue, done := newSlots(), make(chan job, len(order)), make(chan ended, len(order))
+	for _, id := range order {
+		queue <- job{org: orgs[id], pace: func(context.Context) {}, mustYield: slots.areCrowded}
+	}
+	outcomes = map[string][]outcome{}
+	for left := len(order); left > 0; {
+		select {
+		case j := <-queue:
+			release, slotErr := slots.take(ctx)
+			if slotErr != nil {
+				err, left = slotErr, left-1
+				continue
+			}
+			go func() {
+				defer release()
+				done <- ended{j, w.makePass(ctx, j)}
+			}()
+		case e := <-done:
+			outcomes[e.job.org.ID] = append(outcomes[e.job.org.ID], e.outcome)
+			if e.outcome.yielded {
+				e.job.resumes = &e.outcome
+				queue <- e.job
+			} else {
+				left--
+			}
+		}
+	}
+	return outcomes, err
 }
 
 // The order of the organizations is stored as one entry, beside their records. It only makes Sync
@@ -72,7 +93,7 @@ func (w *Watcher) loadOrder(ctx context.Context, ids []string) []string {
 }
 
 // saveOrder saves the order for the next Sync, unless every organization caught up.
-func (w *Watcher) saveOrder(ctx context.Context, order []string, outcomes []outcome) {
+func (w *Watcher) saveOrder(ctx context.Context, order []string, outcomes map[string][]outcome) {
 	next, isComplete := nextOrder(order, outcomes)
 	if isComplete || len(order) <= newPassesAtOnce {
 		return
@@ -86,23 +107,24 @@ func (w *Watcher) saveOrder(ctx context.Context, order []string, outcomes []outc
 
 // nextOrder puts first the organizations that had no pass, then those that did not catch up, and
 // then the rest. The second group is shuffled, so that some which always hang cannot starve the others.
-func nextOrder(order []string, outcomes []outcome) (next []string, isComplete bool) {
-	caughtUp := map[string]bool{}
-	for _, o := range outcomes {
-		caughtUp[o.turn.org.ID] = caughtUp[o.turn.org.ID] || o.caughtUp
-	}
+func nextOrder(order []string, outcomes map[string][]outcome) (next []string, isComplete bool) {
 	var unreached, behind, current []string
 	for _, id := range order {
-		switch isCurrent, hadPass := caughtUp[id]; {
-		case !hadPass:
-			unreached = append(unreached, id)
-		case !isCurrent:
+		switch {
+		case slices.ContainsFunc(outcomes[id], func(o outcome) bool { return o.caughtUp }):
+			current = append(current, id)
+		case slices.ContainsFunc(outcomes[id], outcome.hadAChance):
 			behind = append(behind, id)
 		default:
-			current = append(current, id)
+			unreached = append(unreached, id)
 		}
 	}
 	return slices.Concat(unreached, shuffled(behind), current), len(current) == len(order)
+}
+
+// hadAChance is false for a pass that found nothing because the client's rate limit had no request left for it.
+func (o outcome) hadAChance() bool {
+	return o.foundChanges || !errors.Is(o.err, ptaas.ErrRateLimited) || errors.As(o.err, new(*ptaas.APIError))
 }
 
 func shuffled(ids []string) []string {

@@ -341,3 +341,67 @@ func TestResendKeepsRootsAndDeletions(t *testing.T) {
 		assert.Empty(t, s.sync())
 	})
 }
+
+func TestReportingAnErrorStopsNoPass(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("slow", 1)
+		s.org("failing")
+		s.org("third")
+		s.refuse("slow", day)
+		passes := map[string]int{}
+		s.fault = func(r *http.Request) (int, string) {
+			org := r.Header.Get("X-Org-Token")
+			passes[org]++
+			return map[string]int{"failing": 403}[org], ""
+		}
+		var reported atomic.Int32
+		s.run(watch.WithInterval(time.Minute), watch.WithErrorHandler(func(err error) {
+			reported.Add(int32(strings.Count(err.Error(), "403")))
+		}))
+		wait(10*time.Minute + time.Second)
+		s.locked(func() { assert.Equal(t, []int{11, 11}, []int{passes["failing"], passes["third"]}) })
+		assert.Equal(t, int32(11), reported.Load(), "and none is lost")
+	})
+}
+
+func TestRunFollowsTheListOfOrganizations(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.org("a")
+		s.org("b")
+		w := s.run()
+		wait(time.Minute)
+		s.fail("/orgs", 403, "")
+		assert.Less(t, s.timeToDeliver(w, "a", "new"), 5*time.Second, "the last list serves while that fails")
+
+		s.fail("/orgs", 200, wiretest.PageOf("", `{"id":"a","token":"b"}`))
+		s.put("b", row{id: "under-a-new-token"})
+		wait(11 * time.Minute)
+		s.told()
+		assert.Equal(t, []string{"/findings", "/orgs"}, slices.Sorted(slices.Values(s.requestsOf(func() { wait(5 * time.Minute) }))), "b has gone")
+		entries, err := s.store.Load(t.Context(), "a")
+		require.NoError(t, err)
+		assert.Contains(t, entries, "f/under-a-new-token")
+	})
+}
+
+func TestCronUnderALowRateLimitReachesEveryOrganization(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		for i := range 200 {
+			s.org(fmt.Sprint("org", i))
+		}
+		read := map[string]bool{}
+		s.fault = func(r *http.Request) (int, string) {
+			read[r.Header.Get("X-Org-Token")] = true
+			return 0, ""
+		}
+		for range 5 {
+			s.connect(ptaas.WithRateLimit(25, 5))
+			require.Error(t, s.syncWithin(2*time.Minute))
+			wait(5 * time.Minute)
+		}
+		assert.Len(t, read, 1+200)
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,10 +34,12 @@ type service struct {
 	mu       sync.Mutex
 	orgs     map[string]*serviceOrg // by id, which is also the token
 	latency  time.Duration
+	pageSize int  // of the other two kinds
 	limited  bool // to 100 requests a minute
 	used     map[time.Time]int
 	fault    func(*http.Request) (status int, body string) // a status of 0 is no fault
 	requests []string
+	audits   int // how many reads of every finding have begun
 	changes  []watch.Change
 	tickets  map[string]string // the id of the finding that each open ticket shows, by root
 	closed   []string
@@ -45,7 +48,10 @@ type service struct {
 type serviceOrg struct {
 	rows     []*row // by updated_at
 	pentests map[string]bool
+	others   map[string][]*row // the other two kinds, by the path of their list
 }
+
+const engagements, scanner = "/engagement_findings", "/dast/findings"
 
 // row is a finding. More is added to its JSON as it is.
 type row struct {
@@ -58,12 +64,17 @@ const hang = -1
 
 func newService(t testing.TB) *service {
 	t.Helper()
-	s := &service{t: t, store: watch.NewMemoryStore(), orgs: map[string]*serviceOrg{}, used: map[time.Time]int{}, tickets: map[string]string{}}
+	s := &service{t: t, store: watch.NewMemoryStore(), pageSize: 1000, orgs: map[string]*serviceOrg{}, used: map[time.Time]int{}, tickets: map[string]string{}}
 	s.handle = func(context.Context, watch.Change) error { return nil }
-	client, err := ptaas.NewClient((&wiretest.Server{HTTP: &http.Client{Transport: s}}).Options()...)
-	require.NoError(t, err)
-	s.client = client
+	s.connect()
 	return s
+}
+
+// connect gives the next watchers a new client.
+func (s *service) connect(opts ...ptaas.Option) {
+	client, err := ptaas.NewClient((&wiretest.Server{HTTP: &http.Client{Transport: s}}).Options(opts...)...)
+	require.NoError(s.t, err)
+	s.client = client
 }
 
 // locked changes the service while watchers are running.
@@ -75,7 +86,7 @@ func (s *service) locked(change func()) {
 
 func (s *service) org(id string) *serviceOrg {
 	if s.orgs[id] == nil {
-		s.orgs[id] = &serviceOrg{pentests: map[string]bool{"pt_1": true, "pt_2": true}}
+		s.orgs[id] = &serviceOrg{pentests: map[string]bool{"pt_1": true, "pt_2": true}, others: map[string][]*row{}}
 	}
 	return s.orgs[id]
 }
@@ -88,6 +99,14 @@ func (s *service) seed(org string, n int) (ids []string) {
 		o.rows = append(o.rows, &row{id: ids[i], pentest: "pt_1", state: "need_fix", updated: time.Now().Add(time.Duration(i-n)*time.Second - time.Hour)})
 	}
 	return ids
+}
+
+// seedOthers gives an organization n findings of another kind, from prefix-0 on.
+func (s *service) seedOthers(org, path, prefix string, n int) {
+	o := s.org(org)
+	for i := range n {
+		o.others[path] = append(o.others[path], &row{id: fmt.Sprint(prefix, "-", i), state: "need_fix"})
+	}
 }
 
 // put adds findings to an organization, or replaces them, and dates them now.
@@ -111,11 +130,16 @@ func (s *service) put(org string, rows ...row) {
 
 func (s *service) remove(org string, ids ...string) {
 	sorted := slices.Sorted(slices.Values(ids))
+	isRemoved := func(r *row) bool {
+		_, found := slices.BinarySearch(sorted, r.id)
+		return found
+	}
 	s.locked(func() {
-		s.org(org).rows = slices.DeleteFunc(s.org(org).rows, func(r *row) bool {
-			_, found := slices.BinarySearch(sorted, r.id)
-			return found
-		})
+		o := s.org(org)
+		o.rows = slices.DeleteFunc(o.rows, isRemoved)
+		for path, rows := range o.others {
+			o.others[path] = slices.DeleteFunc(rows, isRemoved)
+		}
 	})
 }
 
@@ -149,6 +173,9 @@ func (s *service) respond(r *http.Request, header http.Header) (status int, body
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, r.URL.Path)
+	if isAudit(r) {
+		s.audits++
+	}
 	window := time.Now().Truncate(time.Minute)
 	if s.used[window]++; s.limited {
 		header.Set("X-Rate-Limit-Get-Limit", "100")
@@ -168,6 +195,10 @@ func (s *service) respond(r *http.Request, header http.Header) (status int, body
 	return http.StatusOK, body, s.latency
 }
 
+func isAudit(r *http.Request) bool {
+	return r.URL.Path == "/findings" && r.URL.Query().Get("sort") == "updated_at" && !r.URL.Query().Has("updated_at_gte")
+}
+
 func (s *service) body(r *http.Request) string {
 	var items []string
 	org := s.orgs[r.Header.Get("X-Org-Token")]
@@ -184,14 +215,39 @@ func (s *service) body(r *http.Request) string {
 		}
 	case "/findings":
 		return org.page(r)
+	case engagements, scanner:
+		return offsetPage(r, org.others[r.URL.Path], s.pageSize)
 	default:
-		i := slices.IndexFunc(org.rows, func(f *row) bool { return "/findings/"+f.id == r.URL.Path && org.pentests[f.pentest] })
+		rows := org.rows
+		if list := path.Dir(r.URL.Path); list != "/findings" {
+			rows = org.others[list]
+		}
+		i := slices.IndexFunc(rows, func(f *row) bool {
+			return f.id == path.Base(r.URL.Path) && (f.pentest == "" || org.pentests[f.pentest])
+		})
 		if i < 0 {
 			return ""
 		}
-		return `{"resource":` + org.rows[i].json() + `}`
+		return `{"resource":` + rows[i].json() + `}`
 	}
 	return wiretest.PageOf("", items...)
+}
+
+func offsetPage(r *http.Request, rows []*row, size int) string {
+	offset, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+	next := ""
+	if rows = rows[min(offset, len(rows)):]; len(rows) > size {
+		rows, next = rows[:size], fmt.Sprint("?cursor=", offset+size)
+	}
+	return pageOf(next, rows)
+}
+
+func pageOf(next string, rows []*row) string {
+	items := make([]string, len(rows))
+	for i, f := range rows {
+		items[i] = f.json()
+	}
+	return wiretest.PageOf(next, items...)
 }
 
 // page serves only first pages, which are all that Changes asks for while times are distinct.
@@ -205,11 +261,7 @@ func (o *serviceOrg) page(r *http.Request) string {
 	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); len(rows) > limit {
 		rows, next = rows[:limit], "/findings?cursor=more"
 	}
-	items := make([]string, len(rows))
-	for i, f := range rows {
-		items[i] = f.json()
-	}
-	return wiretest.PageOf(next, items...)
+	return pageOf(next, rows)
 }
 
 func (r *row) json() string {
@@ -275,6 +327,22 @@ func (s *service) requestsOf(f func()) (paths []string) {
 	s.locked(func() { paths = s.requests })
 	return paths
 }
+
+// notify tells a watcher that findings were deleted.
+func (s *service) notify(w *watch.Watcher, ids ...string) *watch.Watcher {
+	for _, id := range ids {
+		require.NoError(s.t, w.Notify(s.t.Context(), deletion(id)))
+	}
+	return w
+}
+
+// closedTickets is for use while a watcher is running.
+func (s *service) closedTickets() (roots []string) {
+	s.locked(func() { roots = slices.Clone(s.closed) })
+	return roots
+}
+
+var allKinds = []watch.Option{watch.WithEngagementFindings(), watch.WithDASTFindings()}
 
 func wait(d time.Duration) { <-time.After(d) }
 

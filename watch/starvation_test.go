@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -150,5 +151,71 @@ func TestLiveTicketsStayOpen(t *testing.T) {
 		require.NoError(t, w.Notify(t.Context(), deletion("a-0")))
 		require.Error(t, w.Sync(t.Context()))
 		assert.Empty(t, s.told())
+	})
+}
+
+func TestEachStepGetsItsTimeSlice(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		pages   int
+		handler time.Duration
+		events  bool
+	}{
+		"a list of 80 seconds, and an event each minute": {pages: 8, events: true},
+		"and a slow handler":                             {pages: 8, events: true, handler: time.Second},
+		"a list that takes longer than the interval":     {pages: 40, handler: time.Second / 4},
+	} {
+		scenario(t, name, func(t *testing.T, s *service) {
+			s.seed("a", 2)
+			s.seedOthers("a", scanner, "old", 1)
+			require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+			s.remove("a", "a-0", "old-0")
+			s.seedOthers("a", scanner, "new", 2000)
+			s.pageSize, s.latency = 2000/tt.pages, 10*time.Second
+			s.handle = func(context.Context, watch.Change) error { wait(tt.handler); return nil }
+			w := s.notify(s.run(watch.WithDASTFindings()), "a-0")
+			for minute := range 120 {
+				if wait(time.Minute); tt.events {
+					s.notify(w, "unknown")
+				}
+				if minute == 12 {
+					assert.ElementsMatch(t, []string{"a-0", "old-0"}, s.closedTickets())
+				}
+			}
+			assert.Len(t, s.told(), 3+2000+2)
+		})
+	}
+	scenario(t, "pages and lists of assets that take over a minute", func(t *testing.T, s *service) {
+		s.seed("a", 300)
+		s.latency, s.handle = 40*time.Second, takesASecond
+		s.run(watch.WithInterval(time.Minute))
+		wait(25 * time.Minute)
+		assert.Len(t, s.told(), 300)
+	})
+	scenario(t, "a first import needs no audit", func(t *testing.T, s *service) {
+		s.seed("a", 300)
+		s.handle = takesASecond
+		s.run(watch.WithInterval(time.Minute))
+		wait(150 * time.Second)
+		s.locked(func() { assert.Equal(t, 3, s.audits, "one read for each pass") })
+	})
+}
+
+func TestTheOtherKindsAreDeliveredPageByPage(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seedOthers("a", scanner, "d", 3000)
+		var pagesRead []int
+		s.handle = func(context.Context, watch.Change) error {
+			pagesRead = append(pagesRead, strings.Count(fmt.Sprint(s.requests), scanner))
+			return errRefused
+		}
+		require.Error(t, s.watcher(allKinds...).Sync(t.Context()))
+		assert.Equal(t, []int{1, 2, 3}, slices.Compact(pagesRead))
+
+		pagesRead, s.requests = nil, nil
+		require.Error(t, s.watcher(allKinds...).Sync(t.Context()))
+		assert.Len(t, pagesRead, 3000)
+		assert.Equal(t, []int{2, 3}, slices.Compact(pagesRead), "only a page of retries is kept for later")
 	})
 }

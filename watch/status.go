@@ -25,9 +25,12 @@ type OrgStatus struct {
 	// SyncedAt is when this watcher last caught up with the service, or zero. A finding that keeps
 	// failing does not hold it back.
 	SyncedAt time.Time
-	// Findings counts those that are not deleted. Pending of them wait for a retry, and the user
-	// has lost access to Hidden of them.
-	Findings, Pending, Hidden int
+	// Findings is how many findings the watcher knows, including those that are pending or hidden.
+	Findings int
+	// Pending is how many findings have a change that the handler has yet to accept.
+	Pending int
+	// Hidden is how many findings the user has lost access to. Their tickets are no longer updated.
+	Hidden int
 	// Err holds the errors of the last pass, or says that the organization is no longer listed.
 	Err error
 }
@@ -43,7 +46,7 @@ func (w *Watcher) Status() Status {
 			orgs[i].Err = fmt.Errorf("watch: the organization %q is no longer listed", org.ID)
 		}
 	}
-	return Status{Orgs: orgs, Err: errors.Join(s.listErr, w.delivery.stuck())}
+	return Status{Orgs: orgs, Err: errors.Join(s.listErr, w.deliverer.stuck())}
 }
 
 // statusBoard is where lists and passes leave their results for [Watcher.Status].
@@ -77,22 +80,37 @@ func (s *statusBoard) caughtUp(p *pass) {
 	s.update(p, func(status *OrgStatus) { status.SyncedAt = time.Now() })
 }
 
-func (s *statusBoard) passEnded(p *pass, err error) {
-	s.update(p, func(status *OrgStatus) { status.Err = err })
+func (s *statusBoard) passEnded(p *pass) {
+	s.update(p, func(status *OrgStatus) { status.Err = p.err })
 }
 
 // update changes the status of a pass's organization, and takes its counts if it has loaded them.
 func (s *statusBoard) update(p *pass, change func(*OrgStatus)) {
-	var findings, pending, hidden int
+	var counts OrgStatus
 	if p.records != nil {
-		findings, pending, hidden = p.counts()
+		counts = countFindings(p)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := s.orgs[p.org.ID]
+	status := s.orgs[p.job.org.ID]
 	if p.records != nil {
-		status.Findings, status.Pending, status.Hidden = findings, pending, hidden
+		status.Findings, status.Pending, status.Hidden = counts.Findings, counts.Pending, counts.Hidden
 	}
 	change(&status)
-	s.orgs[p.org.ID] = status
+	s.orgs[p.job.org.ID] = status
+}
+
+func countFindings(p *pass) (counts OrgStatus) {
+	for _, r := range p.records.byID {
+		switch {
+		case r.Presence == deleted || !p.w.config.watches(r.Source):
+			continue
+		case r.Presence == hidden:
+			counts.Hidden++
+		case r.Pending || r.LacksAsset || r.LacksPentest:
+			counts.Pending++
+		}
+		counts.Findings++
+	}
+	return counts
 }

@@ -17,15 +17,15 @@ const (
 // storage is the watcher's side of a [Store]. It makes one call at a time, as a store may expect.
 type storage struct {
 	store Store
-	turn  lock
+	mutex semaphore
 	orgs  orgLocks // so that Sync, Run and Resend never work on one organization together
 }
 
 func (s *storage) call(ctx context.Context, f func(context.Context) error) error {
-	if err := s.turn.acquire(ctx); err != nil {
+	if err := s.mutex.acquire(ctx); err != nil {
 		return err
 	}
-	defer s.turn.release()
+	defer s.mutex.release()
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	return f(ctx)
@@ -75,20 +75,20 @@ func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 var (
-	errLockBusy = errors.New("another watcher holds the organization")
+	errLocked   = errors.New("another watcher holds the organization")
 	errLockLost = errors.New("the organization's lock was lost")
 )
 
 // withLock calls f while it holds an organization's lock: the watcher's own, and the store's if
-// that is a [Locker]. It waits for at most maxWait, unless that is 0, and then returns errLockBusy.
+// that is a [Locker]. It waits for at most maxWait, unless that is 0, and then returns errLocked.
 // The context of f ends with ctx, and also if the lock is lost.
-func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Duration, f func(held context.Context) error) error {
-	// A deadline would not do here, because a Locker may derive held from this context.
+func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Duration, f func(lockCtx context.Context) error) error {
+	// A deadline would not do here, because a Locker may derive lockCtx from this context.
 	waitCtx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	stopTimer := func() bool { return true }
 	if maxWait > 0 {
-		stopTimer = time.AfterFunc(maxWait, func() { giveUp(errLockBusy) }).Stop
+		stopTimer = time.AfterFunc(maxWait, func() { giveUp(errLocked) }).Stop
 	}
 	defer stopTimer()
 
@@ -96,32 +96,32 @@ func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Durat
 	if shared, ok := s.store.(Locker); ok {
 		lockers = append(lockers, shared)
 	}
-	held := waitCtx
+	lockCtx := waitCtx
 	for _, locker := range lockers {
-		next, unlock, err := locker.Lock(held, orgID)
+		next, unlock, err := locker.Lock(lockCtx, orgID)
 		if err != nil {
 			return lockError(waitCtx, err)
 		}
 		defer unlock()
-		held = next
+		lockCtx = next
 	}
 	if !stopTimer() {
-		return errLockBusy
+		return errLocked
 	}
 
-	held, cancel := context.WithCancel(held)
+	lockCtx, cancel := context.WithCancel(lockCtx)
 	defer cancel()
-	defer context.AfterFunc(ctx, cancel)() // A Locker need not derive held from ctx.
-	err := f(held)
-	if err != nil && held.Err() != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w: %w", errLockLost, errors.Join(err, context.Cause(held)))
+	defer context.AfterFunc(ctx, cancel)() // A Locker need not derive lockCtx from ctx.
+	err := f(lockCtx)
+	if err != nil && lockCtx.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", errLockLost, errors.Join(err, context.Cause(lockCtx)))
 	}
 	return err
 }
 
 func lockError(waitCtx context.Context, err error) error {
-	if errors.Is(context.Cause(waitCtx), errLockBusy) && (errors.Is(err, context.Canceled) || errors.Is(err, errLockBusy)) {
-		return errLockBusy
+	if errors.Is(context.Cause(waitCtx), errLocked) && (errors.Is(err, context.Canceled) || errors.Is(err, errLocked)) {
+		return errLocked
 	}
 	return fmt.Errorf("locking the store: %w", err)
 }

@@ -21,13 +21,13 @@ type Store interface {
 }
 
 // Locker is implemented by a [Store] that several watchers can share. A watcher holds an
-// organization's lock for each pass, and gives held to the store and to the handler. A type that
+// organization's lock for each pass, and gives its context to the store and to the handler. A type that
 // wraps such a store must pass Lock on, or the watchers will deliver each change once each.
 type Locker interface {
 	// Lock waits until no other watcher holds the organization, or returns the error of ctx if
-	// that ends first. The context held ends if the lock is lost. The lock is kept until unlock is
+	// that ends first. lockCtx ends if the lock is lost. The lock is kept until unlock is
 	// called, also if ctx ends, because a watcher saves once more when it is stopped.
-	Lock(ctx context.Context, orgID string) (held context.Context, unlock func(), err error)
+	Lock(ctx context.Context, orgID string) (lockCtx context.Context, unlock func(), err error)
 }
 
 // NewMemoryStore returns a store that lasts as long as the process. It is also a [Locker].

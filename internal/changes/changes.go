@@ -29,6 +29,8 @@ import (
 	"errors"
 	"maps"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // Row is one item of the list. A time that is missing or unreadable is zero.
@@ -134,7 +136,7 @@ func (r *run[T]) add(rows []Row[T]) {
 		r.seen[row.version()] = true
 		// A row whose time is unreadable may have changed at any time up to the horizon.
 		// Unless the checkpoint passes it, every run would deliver it again.
-		r.newest = later(r.newest, cmp.Or(row.Updated, r.horizon))
+		r.newest = times.Later(r.newest, cmp.Or(row.Updated, r.horizon))
 		r.pending = append(r.pending, row)
 	}
 	r.pending = latestVersions(r.pending)
@@ -207,11 +209,4 @@ func (r *run[T]) yieldPending(moved bool, ready func(Row[T]) bool) error {
 func (r *run[T]) forgetBefore(t time.Time) {
 	t = t.Add(-2 * time.Second)
 	maps.DeleteFunc(r.seen, func(v version, _ bool) bool { return !v.updated.IsZero() && v.updated.Before(t) })
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // progress is how far a read in the order of one field has come.
@@ -63,8 +65,8 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 // getPast delivers a page that is not the last, and moves the read on.
 func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTies func(context.Context, Query) error) error {
 	field := p.query.SortBy
-	times := timesOf(rows, field)
-	first, last := times[0], times[len(times)-1]
+	all := timesOf(rows, field)
+	first, last := all[0], all[len(all)-1]
 	isLast := func(row Row[T]) bool { return row.time(field).Equal(last) }
 	r.add(slices.DeleteFunc(slices.Clone(rows), isLast))
 
@@ -74,7 +76,7 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 		through = last.Add(-precision(last)) // A run that resumes here cannot check for a held row.
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.
-		through = nextSecond(later(last, p.reached))
+		through = nextSecond(times.Later(last, p.reached))
 		if err := readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 const (
@@ -29,6 +31,16 @@ const (
 // A refusal may be about that one request. So a request that has not been refused itself need
 // not wait for the probe. It goes at once if only one request has been refused, and otherwise
 // such requests are tried one a second.
+//
+//	             a response                         the window ends, used up;
+//	AWAITING ------------------------> OPEN         or a request is refused
+//	A WINDOW <------------------------ in a window --------------------------> CLOSED
+//	    |     the window ends with room     ^                                   |  ^  |
+//	    |                                   +-------- a probe is accepted ------+  |  | a probe is refused,
+//	    +---------------------- a request is refused ------------------------------+--+ and the next waits longer
+//
+// The fields awaitsWindow and closed say which state it is in. Requests go in the first two, as long as
+// some remain. In the third, only probes do.
 //
 // Responses overtake each other, so requests are numbered. A response says nothing about a
 // change that we saw after its request was sent.
@@ -76,13 +88,13 @@ func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
 	hasRoom := b.remaining > b.inFlight && (b.ramp == 0 || b.ramp > b.inFlight)
 	switch {
 	case hasRoom && (!b.closed || b.refusedOnlyAnother(key)):
-		return later(now, b.heldUntil)
+		return times.Later(now, b.heldUntil)
 	case !b.closed:
 		return b.windowEnd
 	case len(b.refusedKeys) > 0 && b.refusedKeys[key] == 0 && !b.isUsedUp(now):
-		return later(now, earlier(b.probeAt, b.untriedAt))
+		return times.Later(now, times.Earlier(b.probeAt, b.untriedAt))
 	}
-	return later(now, b.probeAt)
+	return times.Later(now, b.probeAt)
 }
 
 // refusedOnlyAnother reports whether the budget was closed by just one request, and not by key's.
@@ -110,7 +122,7 @@ func (b *budget) spend(now time.Time, key RequestKey) request {
 		if !now.Before(b.probeAt) {
 			b.probeAt = now.Add(probeTimeout)
 		}
-		b.untriedAt = later(b.untriedAt, now.Add(quickProbe))
+		b.untriedAt = times.Later(b.untriedAt, now.Add(quickProbe))
 	}
 	b.inFlight++
 	b.sent++
@@ -176,7 +188,7 @@ func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter ti
 			b.probeAt = b.nextProbe(now, r, h, backoff(b.refusals))
 		}
 	case b.closed:
-		b.probeAt = later(b.probeAt, now.Add(retryAfter))
+		b.probeAt = times.Later(b.probeAt, now.Add(retryAfter))
 	default:
 		return // The budget has opened since the request was sent.
 	}
@@ -191,7 +203,7 @@ func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff tim
 	afterBackoff, knowsEnd := now.Add(backoff), !b.awaitsWindow && b.windowEnd.After(now)
 	if h.remaining != 0 {
 		if knowsEnd {
-			return earlier(afterBackoff, b.windowEnd)
+			return times.Earlier(afterBackoff, b.windowEnd)
 		}
 		return afterBackoff
 	}
@@ -200,7 +212,7 @@ func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff tim
 	}
 	// If a whole window passes like this, other processes are using up each window as it begins.
 	// Only frequent probes can then get this one a share.
-	return earlier(afterBackoff, later(b.refusedSince.Add(window), r.sentAt.Add(quickProbe)))
+	return times.Earlier(afterBackoff, times.Later(b.refusedSince.Add(window), r.sentAt.Add(quickProbe)))
 }
 
 // noResponse lets another request probe at once, if this one was a probe.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas/internal/settings"
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // queue lets calls spend a budget in the order in which they were made. There are two
@@ -56,7 +57,7 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 		if isDue {
 			next.wakeUp() // It wakes the head again when it leaves.
 		} else if isHead {
-			sleep.Until = earlier(due, earlier(deadline, q.givesUpAt(now, t)))
+			sleep.Until = times.Earlier(due, times.Earlier(deadline, q.givesUpAt(now, t)))
 		}
 		q.mu.Unlock()
 		q.cfg.Clock.Sleep(ctx, sleep)
@@ -85,7 +86,7 @@ func (q *queue) probeRound(t *Ticket) int { return q.budget.refusedKeys[t.key] /
 
 // dueAt returns when t could be sent if no other call were waiting.
 func (q *queue) dueAt(now time.Time, t *Ticket) time.Time {
-	return later(later(q.budget.opensAt(now, t.key), q.ceiling.opensAt(now)), t.notBefore)
+	return times.Later(times.Later(q.budget.opensAt(now, t.key), q.ceiling.opensAt(now)), t.notBefore)
 }
 
 // estimate returns about how long t would wait. It is 0 only if t may go at once.
@@ -101,8 +102,8 @@ func (q *queue) estimate(now time.Time, t *Ticket) time.Duration {
 // givesUpAt returns when t fails if nothing changes. That is MaxElapsed after the service began
 // to refuse every request, or t's own. Time in a queue that keeps moving is not counted.
 func (q *queue) givesUpAt(now time.Time, t *Ticket) time.Time {
-	allRefusedSince := later(t.joinedAt, cmp.Or(q.budget.refusedSince, now))
-	return earlier(allRefusedSince, cmp.Or(t.refusedSince, now)).Add(q.cfg.Retry.MaxElapsed)
+	allRefusedSince := times.Later(t.joinedAt, cmp.Or(q.budget.refusedSince, now))
+	return times.Earlier(allRefusedSince, cmp.Or(t.refusedSince, now)).Add(q.cfg.Retry.MaxElapsed)
 }
 
 // spend counts the request that t is about to send.
@@ -181,18 +182,4 @@ func (t *Ticket) wakeUp() {
 	case t.wake <- struct{}{}:
 	default: // It has a wake-up pending.
 	}
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

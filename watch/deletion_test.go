@@ -1,0 +1,43 @@
+package watch
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestJudge(t *testing.T) {
+	t.Parallel()
+	const wait, hide, remove = verdictWait, verdictHide, verdictDelete
+	for _, tt := range []struct {
+		evidence
+		// The verdicts if the list of pentests has the finding's, lacks it, or has failed.
+		want [3]verdict
+	}{
+		{evidence{presence: present}, [3]verdict{wait, wait, wait}},
+		{evidence{presence: present, pentestBegun: true}, [3]verdict{wait, wait, wait}},
+		{evidence{presence: missing}, [3]verdict{remove, remove, remove}},
+		{evidence{presence: missing, pentestBegun: true}, [3]verdict{remove, hide, wait}},
+		{evidence{presence: gone}, [3]verdict{remove, remove, remove}},
+		{evidence{presence: gone, pentestBegun: true}, [3]verdict{remove, hide, wait}},
+		{evidence{presence: hidden}, [3]verdict{hide, hide, hide}},
+		{evidence{presence: hidden, pentestBegun: true}, [3]verdict{hide, hide, hide}},
+		{evidence{presence: present, forbidden: true}, [3]verdict{hide, hide, hide}},
+		{evidence{presence: missing, forbidden: true, pentestBegun: true}, [3]verdict{hide, hide, hide}},
+	} {
+		assert.Equal(t, tt.want, [3]verdict{judge(tt.with(listHasIt)), judge(tt.with(listLacksIt)), judge(tt.with(listFailed))}, "%+v", tt.evidence)
+	}
+}
+
+func TestPresenceIsStoredAsFlags(t *testing.T) {
+	t.Parallel()
+	for want, text := range map[presence]string{
+		present: `{}`, missing: `{"missing":true}`, gone: `{"missing":true,"gone":true}`, deleted: `{"deleted":true}`, hidden: `{"hidden":true}`,
+	} {
+		assert.Equal(t, text, encode(record{Presence: want}.stored()))
+		s, err := parseRecords(map[string]string{"version": "2", "f/a": text, "f/b": `{"missing":true,"hidden":true}`})
+		if assert.NoError(t, err) {
+			assert.Equal(t, []presence{want, missing}, []presence{s.byID["a"].Presence, s.byID["b"].Presence})
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// readTimer stops a read that has taken three quarters of the time left before the deadline. A
+// request that always hangs then leaves some time for the rest of the pass.
+type readTimer struct {
+	deadline time.Time // zero if there is none
+	cancel   context.CancelCauseFunc
+	timer    *time.Timer
+}
+
+// minReadTime is the least that a readTimer allows. With less, it would stop healthy requests.
+const minReadTime = 5 * time.Second
+
+var errSlowRead = fmt.Errorf("the read took most of the time before the deadline: %w", context.DeadlineExceeded)
+
+func newReadTimer(ctx context.Context) (context.Context, *readTimer) {
+	t := &readTimer{}
+	t.deadline, _ = ctx.Deadline()
+	ctx, t.cancel = context.WithCancelCause(ctx)
+	t.restart()
+	return ctx, t
+}
+
+// restart begins to time the next request of the read.
+func (t *readTimer) restart() {
+	if !t.deadline.IsZero() {
+		t.timer = time.AfterFunc(max(time.Until(t.deadline)/4*3, minReadTime), func() { t.cancel(errSlowRead) })
+	}
+}
+
+func (t *readTimer) pause() {
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+}
+
+func (t *readTimer) end() {
+	t.pause()
+	t.cancel(nil)
+}

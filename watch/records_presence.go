@@ -1,0 +1,123 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// presence is whether a finding exists, as far as we know. These are all its moves:
+//
+//	any              to present   it was read
+//	present          to missing   a complete list lacked it
+//	hidden           to missing   the periodic audit lacked it
+//	missing          to gone      the verdict was to delete it
+//	gone             to deleted   the handler accepted that
+//	any but deleted  to hidden    the verdict was to hide it
+//
+// A deleted finding keeps its record only if its chain needs the links.
+type presence uint8
+
+const (
+	present presence = iota
+	missing
+	gone
+	deleted
+	hidden
+)
+
+// isLive reports whether the finding may still exist.
+func (r record) isLive() bool { return r.Presence != gone && r.Presence != deleted }
+
+// isLacking reports whether a complete list has lacked the finding, and its deletion is not yet delivered.
+func (r record) isLacking() bool { return r.Presence == missing || r.Presence == gone }
+
+// doubt follows a present finding whose GET gave 404.
+type doubt struct {
+	// WantsAudit is true until a list has the finding, or lacks it.
+	WantsAudit bool `json:"wants_audit,omitzero"`
+	// ListedSince is true if a list had it. Another 404 is then an error, and asks for no audit. That
+	// lasts until its GET works, an event names it, or the periodic audit begins.
+	ListedSince bool `json:"listed_since_404,omitzero"`
+}
+
+// askForAudit notes a 404 for a finding that is present.
+func (s *records) askForAudit(id string) {
+	s.update(id, func(r *record) { r.WantsAudit, r.Named = true, false })
+}
+
+// dropDoubt lets the next 404 for a finding ask for an audit again.
+func (s *records) dropDoubt(id string) {
+	if _, ok := s.byID[id]; ok {
+		s.update(id, func(r *record) { r.doubt = doubt{} })
+	}
+}
+
+// checkAgainIfListed has those findings asked for once more that a list has had since their 404.
+func (s *records) checkAgainIfListed(ids []string) {
+	for _, id := range ids {
+		if s.byID[id].ListedSince {
+			s.update(id, func(r *record) { r.Named = true })
+		}
+	}
+}
+
+// hide notes that the user has lost access to a finding. Nothing waits for it any more.
+func (s *records) hide(id string, forbidden bool) {
+	s.update(id, func(r *record) {
+		r.Presence, r.Forbidden = hidden, forbidden
+		r.Pending, r.Named, r.doubt, r.failure = false, false, doubt{}, failure{}
+	})
+}
+
+// completeList is the outcome of reading every finding of one source.
+type completeList struct {
+	source Source
+	lacks  []string
+	known  int // how many findings of the source were visible before it was read
+	// asksForHidden is true if the hidden findings that it lacks are to be checked again.
+	asksForHidden bool
+}
+
+// markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
+// returns an error that matches [ErrMassDeletion].
+func (s *records) markMissing(list completeList, allowsMassDeletion bool) error {
+	knownAtFirst := s.countBeforeMassDeletion[list.source]
+	var ids []string
+	vanished := 0
+	for _, id := range list.lacks {
+		r := s.byID[id]
+		if r.isLacking() || r.Presence == hidden && !list.asksForHidden && knownAtFirst == 0 {
+			continue
+		}
+		if ids = append(ids, id); !r.Forbidden {
+			vanished++
+		}
+	}
+	known := cmp.Or(knownAtFirst, max(list.known, vanished))
+	if vanished > max(20, known/2) && !allowsMassDeletion {
+		s.countBeforeMassDeletion[list.source] = known
+		return fmt.Errorf("%w: %d of %d %v findings; if they were deleted, use WithMassDeletions", ErrMassDeletion, vanished, known, list.source)
+	}
+	s.countBeforeMassDeletion[list.source] = 0
+	for _, id := range ids {
+		s.update(id, func(r *record) { r.Presence, r.Pending, r.doubt, r.failure = missing, true, doubt{}, failure{} })
+	}
+	return nil
+}
+
+// beginAudit starts an audit, with a number that no record has.
+func (s *records) beginAudit(now time.Time, findings int, isPeriodic bool) {
+	s.audit = &audit{Number: 1, Began: now, Findings: findings, LastFailure: s.lastFailure}
+	for id, r := range s.byID {
+		s.audit.Number = max(s.audit.Number, r.Audit+1)
+		if isPeriodic && r.ListedSince {
+			s.dropDoubt(id)
+		}
+	}
+}
+
+// missedByAudit returns the findings that have not been read since the audit began.
+func (s *records) missedByAudit() []string {
+	return s.idsWhere(func(_ string, r record) bool { return r.Source == SourcePentest && r.Audit != s.audit.Number })
+}

@@ -1,0 +1,60 @@
+package watch
+
+import (
+	"context"
+	"sync"
+)
+
+// reports takes the errors of Run to the logger and the error handler. The error handler may have to wait
+// for the handler, so errors are queued, and no pass waits with them.
+type reports struct {
+	w     *Watcher
+	added alarm
+
+	mu     sync.Mutex
+	queued problems
+}
+
+func newReports(w *Watcher) *reports { return &reports{w: w, added: newAlarm()} }
+
+func (r *reports) add(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	r.w.config.logger.ErrorContext(ctx, "watch: a pass had errors", "error", err)
+	if r.w.config.onError != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.queued.addRanked(err)
+		r.added.ring()
+	}
+}
+
+// serve calls the error handler until ctx ends.
+func (r *reports) serve(ctx context.Context) {
+	for {
+		select {
+		case <-r.added:
+			r.callErrorHandler(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *reports) callErrorHandler(ctx context.Context) {
+	if r.w.errorHandlerMutex.acquire(ctx) != nil {
+		return
+	}
+	defer r.w.errorHandlerMutex.release()
+	r.w.config.onError(r.takeQueued())
+}
+
+func (r *reports) takeQueued() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.queued.err()
+	r.queued = problems{}
+	r.added.reset()
+	return err
+}
