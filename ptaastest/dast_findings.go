@@ -2,6 +2,7 @@ package ptaastest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -55,6 +56,37 @@ func (o *Org) addDASTFinding(given ptaas.DASTFinding) (*dastFinding, error) {
 func copyDASTFinding(f ptaas.DASTFinding) ptaas.DASTFinding {
 	f.ScanIDs, f.HTTPExchanges, f.Extra, f.LastFoundAt = cloned(f.ScanIDs), cloned(f.HTTPExchanges), cloneExtra(f.Extra), f.LastFoundAt.UTC()
 	return f
+}
+
+// UpdateDASTFinding is like [Org.UpdateFinding], for a finding of the scanner. It sends no event, but for
+// DAST_FINDING_FIXED if the state becomes valid_fix. The finding's ID and target cannot change.
+func (o *Org) UpdateDASTFinding(id string, edit func(*ptaas.DASTFinding)) {
+	o.s.test.Helper()
+	update[*dastFinding](o, "UpdateDASTFinding", id, edit, copyDASTFinding)
+}
+
+func (f *dastFinding) current() ptaas.DASTFinding { return f.DASTFinding }
+
+func (f *dastFinding) replace(edited ptaas.DASTFinding) error {
+	switch {
+	case edited.ID != f.ID || edited.TargetID != f.TargetID:
+		return errors.New("a finding's ID and TargetID cannot change")
+	case edited.State == "":
+		return errors.New("the state is empty")
+	}
+	if err := checkExtra[ptaas.DASTFinding](edited.Extra); err != nil {
+		return err
+	}
+	before := f.State
+	change(f, func() { f.DASTFinding = edited })
+	switch {
+	case f.State == before:
+	case f.State == ptaas.FindingStateCheckFix:
+		f.beforeRetest = before
+	case f.State == ptaas.FindingStateValidFix:
+		f.announce(ptaas.EventDASTFindingFixed)
+	}
+	return nil
 }
 
 // FinishDASTRetest ends the retest of a scanner's finding, which must be in check_fix. If fixed is true,

@@ -97,3 +97,31 @@ func TestTicketsOfEveryKindUnderBothNames(t *testing.T) {
 		}
 	}
 }
+
+func TestEditingAndDeletingTheOtherKinds(t *testing.T) {
+	a := start(t)
+	in := a.subscribe(`"FINDING_DELETED","DAST_FINDING_FIXED","ENGAGEMENT_FINDING_UPDATED","ENGAGEMENT_FINDING_STATE_UPDATED"`)
+	a.AddEngagementFinding(ptaas.EngagementFinding{ID: "scrf_1", Severity: "low"})
+	a.AddDASTFinding(ptaas.DASTFinding{ID: "dfi_1"})
+
+	a.UpdateEngagementFinding("scrf_1", func(f *ptaas.EngagementFinding) { f.Title, f.Impact, f.Likelihood = "Edited", 5, 5 })
+	a.UpdateEngagementFinding("scrf_1", func(f *ptaas.EngagementFinding) { f.State = "wont_fix" })
+	assert.Regexp(t, `"title":"Edited".*"severity":"critical".*"state":"wont_fix"`, a.want(200, "GET /engagement_findings").body)
+	a.UpdateDASTFinding("dfi_1", func(f *ptaas.DASTFinding) { f.State = "wont_fix" })
+	a.UpdateDASTFinding("dfi_1", func(f *ptaas.DASTFinding) { f.Severity, f.State = "40", "check_fix" })
+	a.FinishDASTRetest("dfi_1", false)
+	assert.Contains(t, a.want(200, "GET /dast/findings").body, `"severity":"40","state":"wont_fix"`)
+	for range 2 {
+		a.UpdateDASTFinding("dfi_1", func(f *ptaas.DASTFinding) { f.State = "valid_fix" })
+	}
+
+	for list, id := range map[string]string{"/engagement_findings": "scrf_1", "/dast/findings": "dfi_1"} {
+		a.DeleteFinding(id)
+		a.want(404, "GET "+list+"/"+id)
+		assert.Empty(t, a.ids(list))
+	}
+	require.Len(t, in.bodies, 3)
+	for i, want := range []string{"ENGAGEMENT_FINDING_UPDATED", "ENGAGEMENT_FINDING_STATE_UPDATED", "DAST_FINDING_FIXED"} {
+		assert.Equal(t, want, a.event(in, i).at("/action"))
+	}
+}

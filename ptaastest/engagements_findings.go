@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/ptaas/ptaas"
@@ -35,7 +36,7 @@ func (o *Org) AddEngagementFinding(f ptaas.EngagementFinding) (added *ptaas.Enga
 }
 
 func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFinding, error) {
-	if err := cmp.Or(checkRating(given.Impact, given.Likelihood), checkExtra[ptaas.EngagementFinding](given.Extra)); err != nil {
+	if err := checkEngagementFinding(given); err != nil {
 		return nil, err
 	}
 	e, err := findOrFirst(o, given.EngagementID, func() (*engagement, error) { return o.addEngagement(ptaas.Engagement{}) })
@@ -61,6 +62,10 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 	return f, nil
 }
 
+func checkEngagementFinding(f ptaas.EngagementFinding) error {
+	return cmp.Or(checkRating(f.Impact, f.Likelihood), checkExtra[ptaas.EngagementFinding](f.Extra))
+}
+
 func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
 	f.Attachments, f.Extra, f.CreatedAt = cloned(f.Attachments), cloneExtra(f.Extra), f.CreatedAt.UTC()
 	return f
@@ -82,6 +87,41 @@ func (o *Org) SetEngagementFindingState(id string, state ptaas.FindingState) {
 		f.setState(state)
 		return nil
 	})
+}
+
+// UpdateEngagementFinding is like [Org.UpdateFinding], for a finding of an engagement. It sends
+// ENGAGEMENT_FINDING_UPDATED if more than the state changed, and a new state's events too. The finding's
+// ID and engagement cannot change.
+func (o *Org) UpdateEngagementFinding(id string, edit func(*ptaas.EngagementFinding)) {
+	o.s.test.Helper()
+	update[*engagementFinding](o, "UpdateEngagementFinding", id, edit, copyEngagementFinding)
+}
+
+func (f *engagementFinding) current() ptaas.EngagementFinding { return f.EngagementFinding }
+
+func (f *engagementFinding) replace(edited ptaas.EngagementFinding) error {
+	switch {
+	case edited.ID != f.ID || edited.EngagementID != f.EngagementID:
+		return errors.New("a finding's ID and EngagementID cannot change")
+	case edited.State == "":
+		return errors.New("the state is empty")
+	}
+	if err := checkEngagementFinding(edited); err != nil {
+		return err
+	}
+	if err := f.org.s.adoptFiles(f.Attachments, edited.Attachments); err != nil {
+		return err
+	}
+	if edited.Severity == f.Severity && (edited.Impact != f.Impact || edited.Likelihood != f.Likelihood) {
+		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)
+	}
+	content := edited
+	if content.State = f.State; !reflect.DeepEqual(content, f.EngagementFinding) {
+		change(f, func() { f.EngagementFinding, f.updatedAt = content, f.org.s.clock.stamp() })
+		f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingUpdated, Subject: ptaas.EventSubject{ID: f.ID}})
+	}
+	f.setState(edited.State)
+	return nil
 }
 
 func (f *engagementFinding) setState(state ptaas.FindingState) {

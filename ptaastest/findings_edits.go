@@ -39,14 +39,29 @@ func (f *finding) setState(state ptaas.FindingState) error {
 // it changed has also changed in the fake meanwhile, it is called again with a new copy.
 func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 	o.s.test.Helper()
-	var before, after *ptaas.Finding
+	update[*finding](o, "UpdateFinding", id, edit, copyFinding)
+}
+
+// editable is a finding of any kind, whose SDK type is T.
+type editable[T any] interface {
+	resource
+	current() T
+	replace(edited T) error
+}
+
+func (f *finding) current() ptaas.Finding { return f.Finding }
+
+// update is the body of the Update methods. It calls edit without the fake's lock.
+func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clone func(T) T) {
+	o.s.test.Helper()
+	var before, after *T
 	for round, done := 0, false; !done; round++ {
 		if after != nil {
 			edit(after)
 		}
-		o.s.do("UpdateFinding", func() error {
+		o.s.do(method, func() error {
 			done = true
-			f, err := find[*finding](o, id)
+			f, err := find[R](o, id)
 			switch {
 			case err != nil:
 				return err
@@ -55,11 +70,11 @@ func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 			case round > 1000:
 				return errors.New("the function changes a field both in its copy and through the fake")
 			case after != nil:
-				if merged, ok := merge(copyFinding(f.Finding), *before, copyFinding(*after)); ok {
+				if merged, ok := merge(clone(f.current()), *before, clone(*after)); ok {
 					return f.replace(merged)
 				}
 			}
-			before, after, done = new(copyFinding(f.Finding)), new(copyFinding(f.Finding)), false
+			before, after, done = new(clone(f.current())), new(clone(f.current())), false
 			return nil
 		})
 	}
@@ -67,7 +82,7 @@ func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 
 // merge returns current with the fields in which after differs from before, unless current
 // differs in one of those too.
-func merge(current, before, after ptaas.Finding) (merged ptaas.Finding, ok bool) {
+func merge[T any](current, before, after T) (merged T, ok bool) {
 	out, b, a := reflect.ValueOf(&current).Elem(), reflect.ValueOf(before), reflect.ValueOf(after)
 	for i := range out.NumField() {
 		switch was := b.Field(i).Interface(); {
@@ -127,10 +142,20 @@ type stateChangeJSON struct {
 	Current  string `json:"current_state"`
 }
 
-// DeleteFinding removes a finding, and sends FINDING_DELETED.
+// DeleteFinding removes a finding of any kind. It sends FINDING_DELETED for that of a pentest. No event
+// is known for the deletion of the other two kinds, so it sends none.
 func (o *Org) DeleteFinding(id string) {
 	o.s.test.Helper()
 	o.s.do("DeleteFinding", func() error {
+		if f, err := find[*engagementFinding](o, id); err == nil {
+			o.s.dropFiles(f.Attachments)
+			remove(id, f)
+			return nil
+		}
+		if f, err := find[*dastFinding](o, id); err == nil {
+			remove(id, f)
+			return nil
+		}
 		f, err := find[*finding](o, id)
 		if err == nil {
 			f.delete()

@@ -4,21 +4,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
-// deliverer calls the handler, one change at a time. The calls of several organizations wait in order.
+// deliverer calls the handler, for as many organizations at once as WithConcurrentOrgs allows. The
+// others wait in order.
 type deliverer struct {
 	handle  func(context.Context, Change) error
 	timeout time.Duration
 	calls   semaphore
-	current atomic.Pointer[handlerCall]
+	current sync.Map // the calls that are running, as keys of type *handlerCall
 }
 
 type handlerCall struct {
 	change   Change
 	deadline time.Time
+}
+
+// callKey is the key of the *handlerCall among the values of a handler's context.
+type callKey struct{ deliverer *deliverer }
+
+// isInCall reports whether ctx is from a call of the handler that has not returned.
+func (d *deliverer) isInCall(ctx context.Context) bool {
+	_, isRunning := d.current.Load(ctx.Value(callKey{d}))
+	return isRunning
 }
 
 // errNotCalled is the outcome of a change whose context ended while it waited for other calls.
@@ -32,12 +42,13 @@ func (d *deliverer) deliver(ctx context.Context, change Change, failures int) er
 	}
 	defer d.calls.release()
 
-	timeout, limit := d.timeoutFor(ctx, failures)
-	callCtx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	d.current.Store(&handlerCall{change, time.Now().Add(d.timeout)})
-	defer d.current.Store(nil)
+	call := &handlerCall{change, time.Now().Add(d.timeout)}
+	d.current.Store(call, nil)
+	defer d.current.Delete(call)
 
+	timeout, limit := d.timeoutFor(ctx, failures)
+	callCtx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{d}, call), timeout)
+	defer cancel()
 	err := contain(func() error { return d.handle(callCtx, change) })
 	if err != nil && callCtx.Err() != nil && ctx.Err() == nil {
 		return fmt.Errorf("the handler timed out after %v (%s): %w", timeout, limit, err)
@@ -57,12 +68,14 @@ func (d *deliverer) timeoutFor(ctx context.Context, failures int) (timeout time.
 	return d.timeout, "WithHandlerTimeout"
 }
 
-// stuck returns an error if the handler has ignored its timeout, which blocks every other change.
-func (d *deliverer) stuck() error {
-	call := d.current.Load()
-	if call == nil || !time.Now().After(call.deadline) {
-		return nil
+// stuck returns an error for each call that has ignored its timeout for longer than grace.
+func (d *deliverer) stuck(grace time.Duration) error {
+	var errs []error
+	for key := range d.current.Range {
+		if call := key.(*handlerCall); time.Since(call.deadline) > grace {
+			errs = append(errs, fmt.Errorf("watch: the handler has ignored its timeout of %v, and blocks other changes: it has the finding %q of the organization %q",
+				d.timeout, call.change.ID, call.change.Org.ID))
+		}
 	}
-	return fmt.Errorf("watch: the handler has ignored its timeout of %v, and blocks every other change: it has the finding %q of the organization %q",
-		d.timeout, call.change.ID, call.change.Org.ID)
+	return errors.Join(errs...)
 }

@@ -16,6 +16,8 @@
 // in a [Store]. Package [github.com/ptaas/ptaas/watch/boltstore] keeps it in a file, and
 // package [github.com/ptaas/ptaas/watch/pgstore] in PostgreSQL, for any number of replicas.
 //
+// [Watcher.CheckHealth] is for alerts, and [Watcher.SetState] writes a ticket's state back to the service.
+//
 // By default only the findings of pentests are watched. See [WithEngagementFindings] and
 // [WithDASTFindings] for the other two kinds.
 //
@@ -23,7 +25,8 @@
 //
 // Once things settle, what the handler has accepted equals the service.
 //
-// The handler is called with one change at a time, and at least once. Without a crash or an error,
+// The handler is called with one change at a time, unless you use [WithConcurrentOrgs], and at least
+// once for each. Without a crash or an error,
 // nothing that is unchanged is delivered again. A change can be delivered twice after one of those.
 // A deletion can be delivered for a finding whose Added never was, if a pass failed or was cut short.
 // The handler must tolerate both.

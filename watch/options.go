@@ -16,6 +16,7 @@ type config struct {
 	orgs                    func(*ptaas.Org) bool
 	interval, fullPassEvery time.Duration
 	handlerTimeout          time.Duration
+	concurrentOrgs          int
 	sources                 [len(refusedKeys)]bool
 	massDeletions           bool
 	logger                  *slog.Logger
@@ -27,8 +28,8 @@ type config struct {
 func WithOrgs(include func(*ptaas.Org) bool) Option { return func(c *config) { c.orgs = include } }
 
 // WithEngagementFindings also watches the findings of code reviews and risk assessments. They have no
-// updated_at, so each pass reads their whole list. An organization that may not read it has none.
-// Taking the option away later deletes none of them.
+// updated_at, so each pass reads their whole list. If an organization can no longer read it, its
+// findings of that kind are hidden, and [Watcher.CheckHealth] says so. Taking the option away deletes none.
 func WithEngagementFindings() Option { return func(c *config) { c.sources[SourceEngagement] = true } }
 
 // WithDASTFindings also watches the scanner's findings, in the manner of [WithEngagementFindings]. A scan
@@ -46,10 +47,16 @@ func WithFullPassEvery(period time.Duration) Option {
 }
 
 // WithHandlerTimeout ends the context of each call of the handler after timeout. The default is
-// 10 minutes. A handler that ignores its context blocks every other change, and [Status] says so.
+// 10 minutes. A handler that ignores its context blocks other changes, and [Watcher.CheckHealth] says so.
 func WithHandlerTimeout(timeout time.Duration) Option {
 	return func(c *config) { c.handlerTimeout = timeout }
 }
+
+// WithConcurrentOrgs lets the handler be called for up to n organizations at once, so that one
+// customer's tracker cannot hold up another's. The changes of one organization still come one at a time,
+// and in order. The default is 1. Above 1, the error handler may run beside the handler. At most 16
+// organizations have a pass at once, so a higher n acts as 16.
+func WithConcurrentOrgs(n int) Option { return func(c *config) { c.concurrentOrgs = n } }
 
 // WithMassDeletions delivers deletions however many they are. See [ErrMassDeletion].
 func WithMassDeletions() Option { return func(c *config) { c.massDeletions = true } }
@@ -59,11 +66,12 @@ func WithMassDeletions() Option { return func(c *config) { c.massDeletions = tru
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
 // WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined. Its calls
-// never overlap each other, or a call of the handler. The errors that come while it waits are joined too.
+// never overlap each other or, unless you use [WithConcurrentOrgs], a call of the handler. The errors
+// that come while it waits are joined too.
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute}
+	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute, concurrentOrgs: 1}
 	c.sources[SourcePentest] = true
 	for _, opt := range opts {
 		if opt != nil {
@@ -78,9 +86,13 @@ func newConfig(opts []Option) (config, error) {
 		return c, errors.New("watch: WithHandlerTimeout: must be positive")
 	case c.fullPassEvery <= 0:
 		return c, errors.New("watch: WithFullPassEvery: must be positive")
+	case c.concurrentOrgs < 1:
+		return c, errors.New("watch: WithConcurrentOrgs: must be at least 1")
 	}
 	return c, nil
 }
+
+func (c *config) includes(org *ptaas.Org) bool { return c.orgs == nil || c.orgs(org) }
 
 // watches reports whether the options include the findings of a source.
 func (c *config) watches(source Source) bool {

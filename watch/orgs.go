@@ -30,16 +30,44 @@ func (orgs orgsByID) ids() []string { return shuffled(slices.Collect(maps.Keys(o
 
 // listOrgs returns the organizations to watch, or nil if they cannot be listed. An error can also
 // come beside them. It updates the status.
-func (w *Watcher) listOrgs(ctx context.Context) (orgsByID, error) {
-	var orgs orgsByID
-	err := contain(func() (err error) { // It calls the function of WithOrgs.
-		orgs, err = w.fetchOrgs(ctx)
+func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
+	var excluded []string
+	err = contain(func() (err error) { // The function of WithOrgs may panic.
+		all, err := w.fetchOrgs(ctx)
+		if all != nil {
+			orgs, excluded = w.filterOrgs(all)
+		}
 		return err
 	})
-	if orgs != nil || ctx.Err() == nil {
-		w.status.listed(orgs, err)
+	switch {
+	case orgs != nil:
+		w.status.listed(orgs, excluded)
+	case ctx.Err() == nil:
+		w.status.listFailed(err)
+	}
+	if orgs != nil && len(orgs) == 0 {
+		w.config.logger.WarnContext(ctx, "watch: there is no organization to watch: check the API token, and WithOrgs")
 	}
 	return orgs, err
+}
+
+// filterOrgs returns the organizations that WithOrgs includes, and the ids of those that it excludes. It
+// also asks about those that are no longer listed, because that is a trouble unless they are excluded.
+func (w *Watcher) filterOrgs(all orgsByID) (included orgsByID, excluded []string) {
+	included = orgsByID{}
+	for id, org := range all {
+		if w.config.includes(org.Org) {
+			included[id] = org
+		} else {
+			excluded = append(excluded, id)
+		}
+	}
+	for _, org := range w.status.knownOrgs() {
+		if _, isListed := all[org.ID]; !isListed && !w.config.includes(org) {
+			excluded = append(excluded, org.ID)
+		}
+	}
+	return included, excluded
 }
 
 func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
@@ -56,12 +84,10 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 	}
 	orgs := orgsByID{}
 	for _, org := range all {
-		switch {
-		case w.config.orgs != nil && !w.config.orgs(org):
-		case org.ID == "":
-			err = errors.Join(err, fmt.Errorf("watch: the organization %q has no id", org.Name))
-		default:
+		if org.ID != "" {
 			orgs[org.ID] = listedOrg{org, date, time.Now()}
+		} else {
+			err = errors.Join(err, fmt.Errorf("watch: the organization %q has no id", org.Name))
 		}
 	}
 	return orgs, err

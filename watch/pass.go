@@ -31,6 +31,8 @@ type pass struct {
 	assets   catalog[ptaas.Asset]
 	pentests catalog[ptaas.Pentest]
 	problems problems
+	// lists has nil for each other kind whose list the pass has read, and the cause for one that is lost.
+	lists map[Source]error
 
 	// alreadyRead has findings that were read in this pass and wait for their retry, which then
 	// needs no request.
@@ -55,6 +57,7 @@ func (w *Watcher) newPass(j job) *pass {
 		assets:      newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
 		pentests:    newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
 		known:       map[Source]int{},
+		lists:       map[Source]error{},
 		alreadyRead: map[string]version{},
 		checked:     map[string]bool{},
 		unreadable:  map[string]error{},
@@ -130,10 +133,10 @@ type slice struct {
 	listing    time.Duration // the assets or the pentests
 }
 
-// yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler needs the
-// pass to end. Pass it only the time of work that the next pass need not repeat.
+// yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler or a call
+// of SetState needs the pass to end. Pass it only the time of work that the next pass need not repeat.
 func (p *pass) yieldAfter(worked time.Duration) error {
-	if worked >= timeSlice && p.job.mustYield() {
+	if worked >= timeSlice && (p.job.mustYield() || p.w.writers.of(p.job.org.ID).Load() > 0) {
 		return errYielded
 	}
 	return nil

@@ -94,10 +94,10 @@ func TestAGatewayThatLosesItsRoute(t *testing.T) {
 		s.seed("a", 4000)
 		s.sync()
 		require.NoError(t, s.watcher().Resend(t.Context()))
-		s.loseRoute("", func(n int, _ *http.Request) bool { return n > 7 })
+		s.loseRoute("", func(n int, _ *http.Request) bool { return n > 8 })
 		assert.Less(t, len(s.requestsOf(func() { require.Error(t, s.watcher().Sync(t.Context())) })), 120)
 		assert.Empty(t, s.closed)
-		assert.InDelta(t, 2000, len(s.changes), 100)
+		assert.InDelta(t, 3000, len(s.changes), 100)
 		s.fault = nil
 		assert.Len(t, s.sync(), 4000)
 	})

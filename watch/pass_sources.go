@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/ptaas/ptaas"
@@ -17,19 +18,44 @@ func (p *pass) readSource(source Source) step {
 		}
 		seen := map[string]bool{}
 		err := p.deliverList(ctx, source, seen)
-		// A deployment that lacks the route may send a web page, but not if it has had such findings.
-		lacksRoute := errors.Is(err, ptaas.ErrNotFound) && p.known[source] == 0
+		hasSome := p.records.count(func(r record) bool { return r.Source == source }) > 0
 		switch {
-		case len(seen) == 0 && (isOutOfReach(err) || lacksRoute): // The organization has none, and none is deleted.
-			return nil
 		case err == nil || errors.Is(err, errYielded):
-			s := p.records
-			lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-			beginsPeriodicAudit := p.isPeriodicAuditDue(p.now) && s.audit == nil
-			p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], beginsPeriodicAudit}, p.w.config.massDeletions))
+			p.endList(source, seen)
+		case len(seen) > 0:
+		case hasSome && isOutOfReach(err):
+			p.loseList(source, err)
+			return nil
+		case !hasSome && (errors.Is(err, ptaas.ErrNotFound) || errors.Is(err, ptaas.ErrForbidden)): // A deployment may lack the route.
+			if p.w.status.isFirstWarning(p.job.org.ID, source) {
+				p.w.config.logger.WarnContext(ctx, "watch: a kind of finding cannot be listed, and is taken to have none", "org", p.job.org.ID, "error", err)
+			}
+			return nil
 		}
 		return err
 	}
+}
+
+// endList marks the findings that a complete list lacks as missing.
+func (p *pass) endList(source Source, seen map[string]bool) {
+	s := p.records
+	lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
+	beginsPeriodicAudit := p.isPeriodicAuditDue(p.now) && s.audit == nil
+	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], beginsPeriodicAudit}, p.w.config.massDeletions))
+	p.lists[source] = nil
+}
+
+// loseList hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
+// error, because a subscription can end.
+func (p *pass) loseList(source Source, cause error) {
+	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
+	for _, id := range visible {
+		p.records.hide(id, false)
+	}
+	if len(visible) > 0 {
+		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
+	}
+	p.lists[source] = cause
 }
 
 // deliverList delivers each page of a list as it is read, and adds its ids to seen. Such a list cannot

@@ -51,7 +51,9 @@ func TestDeletionsOfOtherKinds(t *testing.T) {
 
 	r.Inject(ptaastest.Fault{Route: "GET /dast/findings/scanned", Status: 404})
 	for _, status := range []int{403, 404} {
-		r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Status: status})
+		r.sync()
+		r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 2, Status: status})
+		require.ErrorContains(t, r.watcher().Sync(t.Context()), "1 findings are now hidden")
 		assert.Empty(t, r.fullSync(), "nor a list that may not be read")
 	}
 	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Status: 404, Body: "<html>"})
@@ -62,6 +64,7 @@ func TestDeletionsOfOtherKinds(t *testing.T) {
 	r.options = nil
 	assert.Empty(t, r.fullSync(), "nor taking the option away")
 	r.options = all
+	r.Advance(day)
 	require.NoError(t, r.watcher().Sync(t.Context()))
 	assert.Equal(t, watch.SourceDAST, r.changes[0].Source)
 	assert.Equal(t, []string{"deleted scanned"}, r.told())

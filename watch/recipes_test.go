@@ -3,7 +3,6 @@ package watch_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -23,32 +22,15 @@ func TestAlerts(t *testing.T) {
 	scenario(t, "", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.refuse("a", 0)
-		var alerts []string
-		alert := func(args ...any) { s.locked(func() { alerts = append(alerts, fmt.Sprint(args...)) }) }
-
-		onError := watch.WithErrorHandler(func(err error) {
-			if failed, ok := errors.AsType[*watch.FindingError](err); ok && failed.Attempts >= 5 {
-				alert("a finding keeps failing: ", failed.FindingID)
-			}
-			if errors.Is(err, watch.ErrMassDeletion) {
-				alert("deletions wait for approval: ", err)
-			}
-		})
-		w := s.run(onError)
+		w := s.run()
 		wait(80 * time.Minute)
-		s.fail("/orgs", 401, "")
-		wait(2 * time.Hour)
+		var alerted error
+		alert := func(err error) { alerted = err }
 
-		status := w.Status()
-		if status.Err != nil {
-			alert("every organization is stopped: ", status.Err)
+		if err := w.CheckHealth(time.Hour); err != nil {
+			alert(err)
 		}
-		for _, org := range status.Orgs {
-			if org.Err != nil && time.Since(org.SyncedAt) > time.Hour {
-				alert("an organization is behind: ", org.Name, org.Err)
-			}
-		}
-		assert.Regexp(t, "^.(a finding keeps failing: a-0 )+every organization is stopped: .*401", fmt.Sprint(alerts))
+		assert.Equal(t, "a-0", findingError(t, alerted).FindingID)
 	})
 }
 

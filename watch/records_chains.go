@@ -192,6 +192,18 @@ func (s *records) leadersOf(root string) []string {
 	return slices.DeleteFunc(s.chainOf(root), func(id string) bool { return !s.byID[id].isLive() || s.isSuperseded(id) })
 }
 
+// standsFor returns the finding that stands for the vulnerability which has the given root or member.
+func (s *records) standsFor(id string) (leader string, ok bool) {
+	leaders := s.leadersOf(cmp.Or(s.byID[id].Root, id))
+	switch {
+	case len(leaders) == 0:
+		return "", false
+	case slices.Contains(leaders, id): // The chain has forked.
+		return id, true
+	}
+	return slices.Min(leaders), true
+}
+
 // originalOf returns the nearest live finding before a copy that is gone, if the chain may now
 // end there. Its state then decides whether the ticket stays open.
 func (s *records) originalOf(id string) (original string, ok bool) {

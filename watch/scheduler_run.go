@@ -23,6 +23,7 @@ const (
 // Passes that find nothing make at most 40 requests a minute, to leave room in the rate limit. So
 // with hundreds of organizations, a round of them all takes longer than the interval.
 func (w *Watcher) Run(ctx context.Context) error {
+	defer w.status.start()()
 	r := &runner{w: w, slots: newSlots(), line: newMutex(), reports: newReports(w), loops: map[string]*orgLoop{}}
 	if w.config.interval >= time.Minute {
 		r.pacer = &pacer{}

@@ -16,6 +16,7 @@ import (
 // If ctx ends first, the progress is saved, and the next call goes on from there. It starts with
 // the organizations that were not reached. If another watcher holds an organization, Sync waits.
 func (w *Watcher) Sync(ctx context.Context) error {
+	defer w.status.start()()
 	orgs, listErr := w.listOrgs(ctx)
 	order := w.loadOrder(ctx, orgs.ids())
 	outcomes, stopErr := w.passOverEach(ctx, orgs, order)

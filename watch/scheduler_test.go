@@ -405,3 +405,51 @@ func TestCronUnderALowRateLimitReachesEveryOrganization(t *testing.T) {
 		assert.Len(t, read, 1+200)
 	})
 }
+
+func TestConcurrentOrgs(t *testing.T) {
+	t.Parallel()
+	scenario(t, "let one tracker hang and hold up no other", func(t *testing.T, s *service) {
+		s.seed("hung", 100)
+		s.seed("other", 100)
+		s.handle = func(ctx context.Context, c watch.Change) error {
+			if wait(250 * time.Millisecond); c.Org.ID == "hung" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		s.run(watch.WithConcurrentOrgs(2))
+		wait(26 * time.Second)
+		assert.Len(t, s.told(), 100)
+	})
+	scenario(t, "are at most n, each in order", func(t *testing.T, s *service) {
+		want := map[string][]string{}
+		for i := range 5 {
+			want[fmt.Sprint(i)] = s.seed(fmt.Sprint(i), 20)
+		}
+		got, running, most := map[string][]string{}, map[string]bool{}, 0
+		s.handle = func(_ context.Context, c watch.Change) error {
+			s.locked(func() {
+				assert.NotContains(t, running, c.Org.ID)
+				running[c.Org.ID], got[c.Org.ID] = true, append(got[c.Org.ID], c.ID)
+				most = max(most, len(running))
+			})
+			wait(time.Second)
+			s.locked(func() { delete(running, c.Org.ID) })
+			return nil
+		}
+		require.NoError(t, s.watcher(watch.WithConcurrentOrgs(3)).Sync(t.Context()))
+		assert.Equal(t, 3, most)
+		assert.Equal(t, want, got)
+	})
+	scenario(t, "do not keep the error handler waiting", func(t *testing.T, s *service) {
+		s.seed("x", 1)
+		s.seed("y", 1)
+		s.refuse("", day)
+		var reports atomic.Int32
+		s.run(watch.WithConcurrentOrgs(2), watch.WithInterval(time.Minute), watch.WithErrorHandler(func(error) { reports.Add(1) }))
+		wait(time.Second)
+		s.fail("/orgs", 403, "")
+		wait(time.Minute)
+		assert.Equal(t, int32(1), reports.Load())
+	})
+}

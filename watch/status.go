@@ -8,18 +8,19 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ptaas/ptaas"
 )
 
-// Status is what a [Watcher] knows of its own health.
+// Status is what a [Watcher] knows of its own progress.
 type Status struct {
 	// Orgs are in the order of their ids. There are none before the first pass.
 	Orgs []OrgStatus
-	// Err is what stops every organization: a failure to list them, or a handler that has
-	// ignored its timeout.
+	// Err is a failure to list the organizations, or says that the handler has ignored its timeout.
 	Err error
 }
 
-// OrgStatus is the health of one organization, as of this watcher's last pass over it.
+// OrgStatus is the state of one organization, as of this watcher's last pass over it.
 type OrgStatus struct {
 	ID, Name string
 	// SyncedAt is when this watcher last caught up with the service, or zero. A finding that keeps
@@ -35,69 +36,130 @@ type OrgStatus struct {
 	Err error
 }
 
-// Status is for health checks and metrics. It does no I/O, and never waits for a pass.
+// Status is for metrics and dashboards. It does no I/O, and never waits for a pass. For alerts, use
+// [Watcher.CheckHealth].
 func (w *Watcher) Status() Status {
 	s := &w.status
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	orgs := slices.SortedFunc(maps.Values(s.orgs), func(a, b OrgStatus) int { return cmp.Compare(a.ID, b.ID) })
-	for i, org := range orgs {
-		if s.unlisted[org.ID] {
-			orgs[i].Err = fmt.Errorf("watch: the organization %q is no longer listed", org.ID)
+	status := Status{Err: errors.Join(s.listing.cause, w.deliverer.stuck(0))}
+	for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
+		org := s.orgs[id].OrgStatus
+		if !s.orgs[id].unlistedSince.IsZero() {
+			org.Err = fmt.Errorf("watch: the organization %q is no longer listed", id)
 		}
+		status.Orgs = append(status.Orgs, org)
 	}
-	return Status{Orgs: orgs, Err: errors.Join(s.listErr, w.deliverer.stuck())}
+	return status
 }
 
-// statusBoard is where lists and passes leave their results for [Watcher.Status].
+// statusBoard is where lists and passes leave their results for Status and CheckHealth.
 type statusBoard struct {
-	mu       sync.Mutex
-	orgs     map[string]OrgStatus
-	unlisted map[string]bool
-	listErr  error
+	mu          sync.Mutex
+	orgs        map[string]*orgState
+	listing     streak
+	noOrgsSince time.Time
+	running     int // calls of Run and Sync
+	idleSince   time.Time
 }
 
-// listed notes a list of the organizations, which is nil if it failed.
-func (s *statusBoard) listed(orgs orgsByID, err error) {
+type orgState struct {
+	OrgStatus
+	orgHealth
+	org *ptaas.Org // as it was last listed
+	// warnedOf has the sources that the log has said cannot be listed.
+	warnedOf [len(refusedKeys)]bool
+}
+
+// start notes a call of Run or Sync.
+func (s *statusBoard) start() (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if orgs == nil {
-		s.listErr = err
-		return
+	s.running, s.idleSince = s.running+1, time.Time{}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.running--; s.running == 0 {
+			s.idleSince = time.Now()
+		}
 	}
-	s.listErr, s.unlisted = nil, map[string]bool{}
-	for id := range s.orgs {
-		s.unlisted[id] = orgs[id].Org == nil
+}
+
+// knownOrgs returns every organization that has a status.
+func (s *statusBoard) knownOrgs() (orgs []*ptaas.Org) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, state := range s.orgs {
+		orgs = append(orgs, state.org)
+	}
+	return orgs
+}
+
+func (s *statusBoard) listFailed(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing = s.listing.after(err)
+}
+
+// listed notes a list of the organizations, and forgets those that WithOrgs now excludes.
+func (s *statusBoard) listed(orgs orgsByID, excluded []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing = streak{}
+	if s.noOrgsSince = cmp.Or(s.noOrgsSince, time.Now()); len(orgs) > 0 {
+		s.noOrgsSince = time.Time{}
+	}
+	for _, id := range excluded {
+		delete(s.orgs, id)
+	}
+	for _, state := range s.orgs {
+		state.unlistedSince = cmp.Or(state.unlistedSince, time.Now())
 	}
 	for id, org := range orgs {
-		status := s.orgs[id]
-		status.ID, status.Name = id, org.Name
-		s.orgs[id] = status
+		state := cmp.Or(s.orgs[id], &orgState{orgHealth: orgHealth{findings: map[string]streak{}}})
+		state.ID, state.Name, state.org, state.unlistedSince = id, org.Name, org.Org, time.Time{}
+		s.orgs[id] = state
 	}
 }
 
 func (s *statusBoard) caughtUp(p *pass) {
-	s.update(p, func(status *OrgStatus) { status.SyncedAt = time.Now() })
+	s.update(p, func(state *orgState) { state.SyncedAt = time.Now() })
 }
 
-func (s *statusBoard) passEnded(p *pass) {
-	s.update(p, func(status *OrgStatus) { status.Err = p.err })
+// passEnded takes the error that stopped the pass, if any, and whether that was because its caller stopped.
+func (s *statusBoard) passEnded(p *pass, wasStopped bool, stopErr error) {
+	s.update(p, func(state *orgState) {
+		state.Err = p.err
+		state.notePass(p, wasStopped, stopErr)
+	})
 }
 
-// update changes the status of a pass's organization, and takes its counts if it has loaded them.
-func (s *statusBoard) update(p *pass, change func(*OrgStatus)) {
+// isFirstWarning reports whether this is the first time that an organization cannot list a source.
+func (s *statusBoard) isFirstWarning(orgID string, source Source) (isFirst bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state := s.orgs[orgID]; state != nil {
+		isFirst, state.warnedOf[source] = !state.warnedOf[source], true
+	}
+	return isFirst
+}
+
+// update changes the state of a pass's organization, and takes its counts if it has loaded them.
+func (s *statusBoard) update(p *pass, change func(*orgState)) {
 	var counts OrgStatus
 	if p.records != nil {
 		counts = countFindings(p)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := s.orgs[p.job.org.ID]
-	if p.records != nil {
-		status.Findings, status.Pending, status.Hidden = counts.Findings, counts.Pending, counts.Hidden
+	state := s.orgs[p.job.org.ID]
+	if state == nil { // WithOrgs has excluded it during the pass.
+		return
 	}
-	change(&status)
-	s.orgs[p.job.org.ID] = status
+	if p.records != nil {
+		state.Findings, state.Pending, state.Hidden = counts.Findings, counts.Pending, counts.Hidden
+	}
+	change(state)
 }
 
 func countFindings(p *pass) (counts OrgStatus) {

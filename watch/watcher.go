@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ptaas/ptaas"
 )
@@ -19,12 +20,13 @@ type Watcher struct {
 	hints     hints
 	status    statusBoard
 	wake      alarm
+	writers   writers
 
 	errorHandlerMutex semaphore
 }
 
 // New returns a watcher that calls handle with each change. It does no I/O. The client needs
-// no organization token. The handler must not call Sync, Run or Resend.
+// no organization token. The handler must not call Sync, Run, Resend or SetState.
 func New(client *ptaas.Client, store Store, handle func(context.Context, Change) error, opts ...Option) (*Watcher, error) {
 	config, err := newConfig(opts)
 	switch {
@@ -37,18 +39,19 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 	case handle == nil:
 		return nil, errors.New("watch: the function is nil")
 	}
-	handlerMutex := newMutex()
-	return &Watcher{
+	w := &Watcher{
 		client:    client,
 		config:    config,
 		storage:   storage{store: store, mutex: newMutex()},
-		deliverer: deliverer{handle: handle, timeout: config.handlerTimeout, calls: handlerMutex},
+		deliverer: deliverer{handle: handle, timeout: config.handlerTimeout, calls: make(semaphore, config.concurrentOrgs)},
 		hints:     hints{taken: map[string]int{}},
-		status:    statusBoard{orgs: map[string]OrgStatus{}},
+		status:    statusBoard{orgs: map[string]*orgState{}, idleSince: time.Now()},
 		wake:      newAlarm(),
-
-		errorHandlerMutex: handlerMutex, // So the two handlers can share state with no lock.
-	}, nil
+	}
+	if w.errorHandlerMutex = newMutex(); config.concurrentOrgs == 1 {
+		w.errorHandlerMutex = w.deliverer.calls // So the two handlers can share state with no lock.
+	}
+	return w, nil
 }
 
 // Notify wakes [Watcher.Run], and returns nil at once. It fits webhook.NewHandler. If the event
@@ -100,7 +103,7 @@ func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	}
 	p.yielded = p.yielded && err == nil // A store that fails is not tried again at once.
 	p.err = orgError(j.org.ID, errors.Join(p.problems.err(), err))
-	w.status.passEnded(p)
+	w.status.passEnded(p, ctx.Err() != nil, err)
 	return p.outcome
 }
 

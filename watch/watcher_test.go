@@ -587,6 +587,7 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"the function":       errOf(watch.New(client, store, nil)),
 		"WithInterval":       errOf(watch.New(client, store, handle, watch.WithInterval(0))),
 		"WithHandlerTimeout": errOf(watch.New(client, store, handle, watch.WithHandlerTimeout(0))),
+		"WithConcurrentOrgs": errOf(watch.New(client, store, handle, watch.WithConcurrentOrgs(0))),
 		"WithFullPassEvery":  errOf(watch.New(client, store, handle, watch.WithFullPassEvery(-1))),
 	} {
 		require.ErrorContains(t, err, want)

@@ -44,12 +44,15 @@ func addComment(c *command) error {
 	return adding(func(org *ptaastest.Org, comment ptaas.Comment) *ptaas.Comment { return org.AddComment(c.id, comment) })(c)
 }
 
-func updateFinding(c *command) error {
-	if err := c.read(new(ptaas.Finding)); err != nil {
-		return err
+// updating returns the handler of a route that changes the given fields of a finding.
+func updating[T any](update func(org *ptaastest.Org, id string, edit func(*T))) func(*command) error {
+	return func(c *command) error {
+		if err := c.read(new(T)); err != nil {
+			return err
+		}
+		update(c.org, c.id, func(f *T) { _ = c.read(f) }) // It was read once without error.
+		return c.done()
 	}
-	c.org.UpdateFinding(c.id, func(f *ptaas.Finding) { _ = c.read(f) }) // It was read once without error.
-	return c.done()
 }
 
 func deleteFinding(c *command) error {
@@ -70,18 +73,15 @@ func carryOver(c *command) error {
 	return c.answer(http.StatusCreated, c.org.CarryOver(c.id, body.PentestID))
 }
 
-// settingState returns the handler of a route that moves a resource to another state.
-func settingState[S ~string](set func(org *ptaastest.Org, id string, state S)) func(*command) error {
-	return func(c *command) error {
-		var body struct {
-			State S `json:"state"`
-		}
-		if err := c.read(&body); err != nil {
-			return err
-		}
-		set(c.org, c.id, body.State)
-		return c.done()
+func setPentestState(c *command) error {
+	var body struct {
+		State ptaas.PentestState `json:"state"`
 	}
+	if err := c.read(&body); err != nil {
+		return err
+	}
+	c.org.SetPentestState(c.id, body.State)
+	return c.done()
 }
 
 func finishScan(c *command) error {

@@ -200,3 +200,20 @@ func TestControlOfTheOtherKinds(t *testing.T) {
 	c.token, c.orgToken = "", ""
 	assert.JSONEq(t, `{"status":"ok"}`, c.want(200, "GET /_fake/health"))
 }
+
+func TestEditingAndDeletingTheOtherKinds(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t)
+	for list, parent := range map[string]string{"/engagement_findings": "engagement_id", "/dast/findings": "target_id"} {
+		id := "of-" + parent
+		c.want(201, "POST /_fake"+list, `{"id":"`+id+`"}`)
+		for _, bad := range []string{`{"id":"other"}`, `{"` + parent + `":"other"}`, `{"state":""}`, `{"extra":{"title":1}}`} {
+			c.want(422, "PATCH /_fake"+list+"/"+id, bad)
+		}
+		c.want(204, "PATCH /_fake"+list+"/"+id, `{"title":"Edited","state":"wont_fix"}`)
+		assert.Regexp(t, `"title":"Edited".*"state":"wont_fix"`, c.want(200, "GET "+list+"/"+id))
+		c.want(204, "DELETE /_fake/findings/"+id)
+		c.want(404, "GET "+list+"/"+id)
+		c.want(404, "PATCH /_fake"+list+"/"+id, `{}`)
+	}
+}

@@ -3,8 +3,8 @@
 //	DATABASE_URL    a PostgreSQL database that the replicas share; without it, state is kept in memory
 //	WEBHOOK_SECRET  the secret of the webhooks that point to /webhook; without it, the service only polls
 //
-// It serves /webhook and /healthz, and stops cleanly on SIGTERM. If no PTAAS_ variable is set, it plays
-// a short story on the fake and ends.
+// It serves /webhook, /healthz for the load balancer, and /alert for your monitoring. It stops cleanly on
+// SIGTERM. If no PTAAS_ variable is set, it plays a short story on the fake and ends.
 //
 // To make it yours, copy this folder without its go.mod and go.sum, which tie it to this repository. The
 // copy builds after "go mod init" and "go mod tidy". Then put your own tracker in tracker.go.
@@ -85,8 +85,7 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 		return err
 	}
 
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(rw http.ResponseWriter, _ *http.Request) { health(rw, w.Status()) })
+	mux := statusRoutes(w, logger)
 	if secret != "" {
 		receiver, err := webhook.NewHandler(secret, w.Notify, webhook.WithLogger(logger))
 		if err != nil {
@@ -114,16 +113,23 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 	return nil
 }
 
-// health fails if every organization is stopped, or if one has been failing for an hour. A single finding
-// that fails does not hold back SyncedAt, so it is no reason to restart a replica.
-func health(w http.ResponseWriter, status watch.Status) {
-	healthy, findings, pending := status.Err == nil, 0, 0
-	for _, org := range status.Orgs {
-		healthy = healthy && (org.Err == nil || time.Since(org.SyncedAt) < time.Hour)
-		findings, pending = findings+org.Findings, pending+org.Pending
-	}
-	if !healthy {
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}
-	fmt.Fprintf(w, "healthy=%t organizations=%d findings=%d pending=%d\n", healthy, len(status.Orgs), findings, pending)
+// statusRoutes keeps two questions apart. /healthz says that this replica can take webhooks. It passes even
+// if the service or the tracker is failing, because taking replicas away would cure nothing and lose events.
+// /alert fails when a person has to look.
+func statusRoutes(w *watch.Watcher, logger *slog.Logger) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(rw http.ResponseWriter, _ *http.Request) {
+		orgs, findings, pending := w.Status().Orgs, 0, 0
+		for _, org := range orgs {
+			findings, pending = findings+org.Findings, pending+org.Pending
+		}
+		fmt.Fprintf(rw, "organizations=%d findings=%d pending=%d\n", len(orgs), findings, pending)
+	})
+	mux.HandleFunc("GET /alert", func(rw http.ResponseWriter, r *http.Request) {
+		if err := w.CheckHealth(time.Hour); err != nil {
+			logger.ErrorContext(r.Context(), "the watcher is not doing its job", "error", err) // It has ids, so it stays out of the response.
+			http.Error(rw, "the watcher is not doing its job: see the log", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
 }

@@ -1,15 +1,19 @@
 package main
 
 import (
-	"errors"
+	"context"
+	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -19,25 +23,28 @@ func TestTheStory(t *testing.T) {
 	}
 	var stdout strings.Builder
 	require.NoError(t, run(t.Context(), "", &stdout, t.Output()))
-	assert.Regexp(t, `(?s)open or update the ticket of "vl_xss".*close the ticket of "vl_xss".*200: healthy=true organizations=1 findings=1`, stdout.String())
+	assert.Regexp(t, `(?s)open or update the ticket of "vl_xss".*close the ticket of "vl_xss".*200: organizations=1 findings=1`, stdout.String())
 
 	t.Setenv("PTAAS_VENDOR", "half-made")
 	require.ErrorContains(t, run(t.Context(), "", &stdout, t.Output()), "no API token")
 }
 
-func TestHealth(t *testing.T) {
-	failed := errors.New("failed")
-	for _, tt := range []struct {
-		status watch.Status
-		want   int
-	}{
-		{watch.Status{}, 200},
-		{watch.Status{Orgs: []watch.OrgStatus{{SyncedAt: time.Now(), Err: failed}}}, 200},
-		{watch.Status{Orgs: []watch.OrgStatus{{SyncedAt: time.Now().Add(-2 * time.Hour), Err: failed}}}, 503},
-		{watch.Status{Err: failed}, 503},
-	} {
-		response := httptest.NewRecorder()
-		health(response, tt.status)
-		assert.Equal(t, tt.want, response.Code)
-	}
+func TestOnlyTheAlertFailsWhenTheServiceDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := ptaastest.NewServer(t)
+		srv.Inject(ptaastest.Fault{Route: "GET /orgs", Body: `{"data":[]}`})
+		w, err := watch.New(srv.Client(), watch.NewMemoryStore(), func(context.Context, watch.Change) error { return nil })
+		require.NoError(t, err)
+		go func() { _ = w.Run(t.Context()) }()
+		routes := statusRoutes(w, slog.New(slog.DiscardHandler))
+		status := func(path string) int {
+			response := httptest.NewRecorder()
+			routes.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+			return response.Code
+		}
+		<-time.After(59 * time.Minute)
+		assert.Equal(t, []int{200, 200}, []int{status("/healthz"), status("/alert")})
+		<-time.After(2 * time.Minute)
+		assert.Equal(t, []int{200, 503}, []int{status("/healthz"), status("/alert")})
+	})
 }

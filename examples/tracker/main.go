@@ -10,7 +10,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -23,8 +22,6 @@ import (
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
 )
-
-const system = "example-tracker"
 
 func main() { program.Main(run) }
 
@@ -89,74 +86,5 @@ func (j job) run(ctx context.Context, doneKey string) error {
 	if err = w.Sync(ctx); !j.write {
 		return err
 	}
-	return errors.Join(err, j.writeBack(ctx, tracker))
-}
-
-// writeBack tells the service what the tracker knows. One ticket that fails holds up no other.
-func (j job) writeBack(ctx context.Context, tracker *tracker) error {
-	orgs, err := j.client.Orgs.List(nil).Collect(ctx)
-	errs := []error{err}
-	for _, org := range orgs {
-		for _, t := range tracker.activeIn(org.ID) {
-			errs = append(errs, link(ctx, j.client.ForOrg(org), tracker, t), askForRetest(ctx, j.client.ForOrg(org), tracker, t))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// link points a ticket's finding to it, once. The search finds a link that an earlier run
-// made and did not get to note, and the key guards against one that is still on its way.
-func link(ctx context.Context, client *ptaas.Client, tracker *tracker, t *ticket) error {
-	if t.LinkedTo == t.FindingID {
-		return nil
-	}
-	links, err := client.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{t.FindingID}, TicketingSystem: system, ExternalID: t.Key})
-	if err == nil && len(links) == 0 {
-		_, err = client.Tickets.Create(ctx, ptaas.TicketParams{
-			FindingID: t.FindingID, Title: t.Key, TicketingSystem: system, ExternalID: t.Key, ExternalURL: "https://tracker.example.com/" + t.Key,
-		}, ptaas.WithIdempotencyKey(ptaas.DeriveIdempotencyKey(system, t.Key, t.FindingID)))
-	}
-	if err != nil {
-		return err
-	}
-	t.LinkedTo = t.FindingID
-	return tracker.save(t, "linked to its finding")
-}
-
-func askForRetest(ctx context.Context, client *ptaas.Client, tracker *tracker, t *ticket) error {
-	if t.Status != statusDone {
-		return nil
-	}
-	state, err := stateOf(ctx, client, t)
-	if state != ptaas.FindingStateNeedFix { // It has moved on, and the watcher will deliver its new state.
-		return err
-	}
-	switch t.Source {
-	case watch.SourceEngagement:
-		err = client.EngagementFindings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix)
-	case watch.SourceDAST:
-		err = client.DASTFindings.Retest(ctx, t.FindingID)
-	default:
-		err = client.Findings.SetState(ctx, t.FindingID, ptaas.FindingStateCheckFix)
-	}
-	if err != nil {
-		return err
-	}
-	t.Status = statusRetest
-	return tracker.save(t, "retest asked for")
-}
-
-// stateOf reads the state of a ticket's finding, which is empty if that fails.
-func stateOf(ctx context.Context, client *ptaas.Client, t *ticket) (ptaas.FindingState, error) {
-	switch t.Source {
-	case watch.SourceEngagement:
-		f, err := client.EngagementFindings.Get(ctx, t.FindingID)
-		return cmp.Or(f, new(ptaas.EngagementFinding)).State, err
-	case watch.SourceDAST:
-		f, err := client.DASTFindings.Get(ctx, t.FindingID)
-		return cmp.Or(f, new(ptaas.DASTFinding)).State, err
-	default:
-		f, err := client.Findings.Get(ctx, t.FindingID, nil)
-		return cmp.Or(f, new(ptaas.Finding)).State, err
-	}
+	return errors.Join(err, j.writeBack(ctx, w, tracker))
 }

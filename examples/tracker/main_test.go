@@ -55,7 +55,7 @@ func TestItWritesToAServiceOnlyWhenAsked(t *testing.T) {
 	assert.Empty(t, writes())
 	assert.Empty(t, writes("-done", "t-1"))
 	srv.Inject(ptaastest.Fault{Route: create, Times: 1, Applied: true, Status: 504})
-	assert.Equal(t, []string{search, create, "PATCH /findings/vl_1"}, writes("-write"))
+	assert.Equal(t, []string{"PATCH /findings/vl_1", search, create}, writes("-write"))
 	assert.Equal(t, []string{search}, writes("-write"))
 	assert.Empty(t, writes("-write"))
 }
@@ -162,8 +162,36 @@ func TestEveryKindIsLinkedAndRetested(t *testing.T) {
 	assert.Regexp(t, `(?s)T-1 .*linked.*T-2 .*linked`, pass())
 	assert.Contains(t, pass("-done", "T-1"), "T-1 (in retest)")
 	assert.Contains(t, pass("-done", "T-2"), "T-2 (in retest)")
+	srv.FinishDASTRetest("dfi_1", false)
+	assert.Contains(t, pass(), "T-2 (open)", "the retest has failed, and the finding looks as it did")
+	pass("-done", "T-2")
 	srv.FinishDASTRetest("dfi_1", true)
 	assert.Contains(t, pass(), "T-2 (closed)")
+}
+
+func TestARefusedRetestOpensTheTicketAgain(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	_, _, err := programtest.Run(t, run, "-dir", dir)
+	require.NoError(t, err)
+	srv.Inject(ptaastest.Fault{Route: "PATCH /findings/vl_1", Times: 1, Status: 401})
+	srv.Inject(ptaastest.Fault{Route: "PATCH /findings/vl_1", Times: 1, Status: 422})
+	stdout, _, err := programtest.Run(t, run, "-write", "-dir", dir, "-done", "T-1")
+	require.ErrorIs(t, err, ptaas.ErrUnauthorized)
+	assert.NotContains(t, stdout, "(open)", "that is no refusal")
+	stdout, _, err = programtest.Run(t, run, "-write", "-dir", dir)
+	require.ErrorIs(t, err, ptaas.ErrUnprocessable)
+	assert.Regexp(t, `T-1 \(open\) .*: retest refused`, stdout)
+}
+
+func TestOneSearchServesManyLinks(t *testing.T) {
+	srv := ptaastest.NewServer(t, ptaastest.WithRateLimit(100, 20))
+	for range 120 {
+		srv.AddFinding(ptaas.Finding{})
+	}
+	require.NoError(t, job{client: srv.Client(), dir: t.TempDir(), write: true, out: io.Discard}.run(t.Context(), ""))
+	assert.Len(t, slices.DeleteFunc(srv.Requests(), func(r ptaastest.Request) bool { return r.Method == http.MethodGet }), 120+2)
 }
 
 func TestACopyThatIsStillInTriageKeepsItsTicketOpen(t *testing.T) {

@@ -22,16 +22,15 @@ import (
 const statusOpen, statusDone, statusRetest, statusClosed = "open", "done", "in retest", "closed"
 
 type ticket struct {
-	Key       string       `json:"key"`
-	Status    string       `json:"status"`
-	Title     string       `json:"title"`
-	Severity  string       `json:"severity"`
-	Asset     string       `json:"asset"`
-	OrgID     string       `json:"org_id"`
-	RootID    string       `json:"root_id"`
-	FindingID string       `json:"finding_id"`
-	Source    watch.Source `json:"source,omitzero"`
-	LinkedTo  string       `json:"linked_to"`
+	Key       string `json:"key"`
+	Status    string `json:"status"`
+	Title     string `json:"title"`
+	Severity  string `json:"severity"`
+	Asset     string `json:"asset"`
+	OrgID     string `json:"org_id"`
+	RootID    string `json:"root_id"`
+	FindingID string `json:"finding_id"`
+	LinkedTo  string `json:"linked_to"`
 }
 
 type tracker struct {
@@ -79,7 +78,7 @@ func (tr *tracker) upsert(c watch.Change) error {
 	t, news := tr.find(func(t *ticket) bool { return t.RootID == c.RootID }), "updated"
 	switch {
 	case t == nil:
-		t, news = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID, Source: c.Source}, "opened"
+		t, news = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID}, "opened"
 		tr.tickets = append(tr.tickets, t)
 	case t.FindingID != c.ID:
 		news = "carried over"

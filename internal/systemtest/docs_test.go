@@ -80,8 +80,9 @@ func words(text string) string {
 
 func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
-	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go") + readDoc(t, "internal/pgtest/store_test.go"))
-	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md"), -1)
+	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go") + readDoc(t, "watch/recipes_twoway_test.go") +
+		readDoc(t, "internal/pgtest/store_test.go"))
+	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md")+readDoc(t, "docs/two-way-sync.md"), -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {
 		assert.Contains(t, tested, words(snippet[1]))
