@@ -40,8 +40,7 @@ func (p *pass) readSource(source Source) step {
 func (p *pass) endList(source Source, seen map[string]bool) {
 	s := p.records
 	lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-	beginsPeriodicAudit := p.isPeriodicAuditDue(p.now) && s.audit == nil
-	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], beginsPeriodicAudit}, p.w.config.massDeletions))
+	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], p.isPeriodicAuditDue(p.now)}, p.w.config.massDeletions))
 	p.lists[source] = nil
 }
 

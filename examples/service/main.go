@@ -62,11 +62,12 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 
 	store := watch.NewMemoryStore()
 	if url := os.Getenv("DATABASE_URL"); url != "" {
-		db, err := sql.Open("pgx", url)
+		db, err := sql.Open("pgx", url) // The store has this pool to itself, so that nothing starves its leases.
 		if err != nil {
 			return err
 		}
 		defer db.Close()
+		db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
 		if store, err = pgstore.New(ctx, db, pgstore.WithName(name)); err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func runReplica() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	client, clientErr := ptaas.NewClient(ptaas.FromEnv())
-	db, dbErr := sql.Open("pgx", os.Getenv("REPLICA_DATABASE"))
+	db, dbErr := sql.Open(os.Getenv("REPLICA_DRIVER"), os.Getenv("REPLICA_DATABASE"))
 	lease, leaseErr := time.ParseDuration(os.Getenv("REPLICA_LEASE"))
 	if err := errors.Join(clientErr, dbErr, leaseErr); err != nil {
 		return err
@@ -97,25 +97,23 @@ func call(ctx context.Context, method, url, body string) (status int, err error)
 // cluster is a service, a database and a tracker, for replicas to share.
 type cluster struct {
 	*ptaastest.Server
-	t        *testing.T
-	database string
-	env      []string
+	t   *testing.T
+	env []string
 
 	mu               sync.Mutex
 	changed          *sync.Cond
 	lookups, tickets map[string]int // by root
 }
 
-func newCluster(t *testing.T, lease time.Duration) *cluster {
+func newCluster(t *testing.T, d database, lease time.Duration) *cluster {
 	t.Helper()
-	t.Parallel()
-	c := &cluster{database: newSchema(t), t: t, lookups: map[string]int{}, tickets: map[string]int{}}
+	c := &cluster{t: t, lookups: map[string]int{}, tickets: map[string]int{}}
 	c.Server, c.changed = ptaastest.NewServer(t, ptaastest.WithRequestLogLimit(0)), sync.NewCond(&c.mu)
 	tracker := httptest.NewServer(http.HandlerFunc(c.serveTracker))
 	t.Cleanup(tracker.Close)
 	c.env = []string{
 		"PTAAS_API_TOKEN=" + c.APIToken(), "PTAAS_BASE_URL=" + c.URL(), "GORACE=atexit_sleep_ms=0",
-		"REPLICA_DATABASE=" + c.database, "REPLICA_TRACKER=" + tracker.URL, "REPLICA_LEASE=" + lease.String(),
+		"REPLICA_DRIVER=" + d.driver, "REPLICA_DATABASE=" + d.url.String(), "REPLICA_TRACKER=" + tracker.URL, "REPLICA_LEASE=" + lease.String(),
 	}
 	return c
 }
@@ -192,73 +190,81 @@ func (r *replica) nextLine() string {
 }
 
 func TestThreeReplicasMakeOneTicketForEachVulnerability(t *testing.T) {
-	c := newCluster(t, time.Minute)
-	orgs := []*ptaastest.Org{c.Org, c.AddOrg("Two"), c.AddOrg("Three"), c.AddOrg("Four")}
-	replicas := []*replica{c.start(), c.start(), c.start()}
-	for i := range 100 {
-		org := orgs[i%len(orgs)]
-		seed(org, 9)
-		id := org.CarryOver(org.AddFinding(ptaas.Finding{}).ID, org.AddPentest(ptaas.Pentest{}).ID).ID
-		event := fmt.Sprintf(`{"id":"eve_%d","action":"FINDING_PUBLISHED","subject":{"id":%q}}`, i, id)
-		status, err := call(t.Context(), http.MethodPost, replicas[i%len(replicas)].receiver, event)
-		require.NoError(t, err)
-		require.Equal(t, http.StatusNoContent, status)
-	}
-	c.awaitTickets(1000)
-	for _, r := range replicas {
-		require.NoError(t, errors.Join(r.Process.Signal(syscall.SIGTERM), r.Wait()))
-	}
-	assert.Equal(t, 1000, c.total(c.tickets))
+	onEachDriver(t, func(t *testing.T, d database) {
+		c := newCluster(t, d, time.Minute)
+		orgs := []*ptaastest.Org{c.Org, c.AddOrg("Two"), c.AddOrg("Three"), c.AddOrg("Four")}
+		replicas := []*replica{c.start(), c.start(), c.start()}
+		for i := range 100 {
+			org := orgs[i%len(orgs)]
+			seed(org, 9)
+			id := org.CarryOver(org.AddFinding(ptaas.Finding{}).ID, org.AddPentest(ptaas.Pentest{}).ID).ID
+			event := fmt.Sprintf(`{"id":"eve_%d","action":"FINDING_PUBLISHED","subject":{"id":%q}}`, i, id)
+			status, err := call(t.Context(), http.MethodPost, replicas[i%len(replicas)].receiver, event)
+			require.NoError(t, err)
+			require.Equal(t, http.StatusNoContent, status)
+		}
+		c.awaitTickets(1000)
+		for _, r := range replicas {
+			require.NoError(t, errors.Join(r.Process.Signal(syscall.SIGTERM), r.Wait()))
+		}
+		assert.Equal(t, 1000, c.total(c.tickets))
+	})
 }
 
 // The lease is an hour, so each replica can go on only because the one before has let go.
 func TestARollingRestartRepeatsNothing(t *testing.T) {
-	c := newCluster(t, time.Hour)
-	seed(c.Org, 1000)
-	old := c.start()
-	for _, tickets := range []int{0, 1, 100, 333, 700} {
-		c.awaitTickets(tickets)
-		require.NoError(t, old.Process.Signal(syscall.SIGTERM))
-		next := c.start()
-		require.NoError(t, old.Wait())
-		old = next
-	}
-	c.awaitTickets(1000)
-	require.NoError(t, errors.Join(old.Process.Signal(syscall.SIGTERM), old.Wait()))
-	assert.Equal(t, 1000, c.total(c.lookups))
+	onEachDriver(t, func(t *testing.T, d database) {
+		c := newCluster(t, d, time.Hour)
+		seed(c.Org, 1000)
+		old := c.start()
+		for _, tickets := range []int{0, 1, 100, 333, 700} {
+			c.awaitTickets(tickets)
+			require.NoError(t, old.Process.Signal(syscall.SIGTERM))
+			next := c.start()
+			require.NoError(t, old.Wait())
+			old = next
+		}
+		c.awaitTickets(1000)
+		require.NoError(t, errors.Join(old.Process.Signal(syscall.SIGTERM), old.Wait()))
+		assert.Equal(t, 1000, c.total(c.lookups))
+	})
 }
 
 func TestAReplicaThatIsKilledLosesNothing(t *testing.T) {
-	c := newCluster(t, 2*time.Second)
-	seed(c.Org, 150)
-	c.AddFinding(ptaas.Finding{ID: "slow"})
-	seed(c.Org, 149)
-	killed := c.start()
-	c.awaitTickets(151)
-	require.NoError(t, killed.Process.Kill())
-	c.start()
-	c.awaitTickets(300)
-	assert.Equal(t, 300, c.total(c.tickets))
+	onEachDriver(t, func(t *testing.T, d database) {
+		c := newCluster(t, d, 2*time.Second)
+		seed(c.Org, 150)
+		c.AddFinding(ptaas.Finding{ID: "slow"})
+		seed(c.Org, 149)
+		killed := c.start()
+		c.awaitTickets(151)
+		require.NoError(t, killed.Process.Kill())
+		c.start()
+		c.awaitTickets(300)
+		assert.Equal(t, 300, c.total(c.tickets))
+	})
 }
 
 func TestAReplicaThatWasFrozenSavesNothing(t *testing.T) {
-	c := newCluster(t, 2*time.Second)
-	c.AddFinding(ptaas.Finding{ID: "slow"})
-	frozen := c.start()
-	c.awaitTickets(1)
-	require.NoError(t, frozen.Process.Signal(syscall.SIGSTOP))
+	onEachDriver(t, func(t *testing.T, d database) {
+		c := newCluster(t, d, 2*time.Second)
+		c.AddFinding(ptaas.Finding{ID: "slow"})
+		frozen := c.start()
+		c.awaitTickets(1)
+		require.NoError(t, frozen.Process.Signal(syscall.SIGSTOP))
 
-	c.SetFindingState("slow", ptaas.FindingStateValidFix)
-	other := c.start()
-	c.await(func() bool { return c.lookups["slow"] == 2 })
-	require.NoError(t, errors.Join(other.Process.Signal(syscall.SIGTERM), other.Wait()))
-	store := newStore(t, open(t, c.database))
-	saved := load(t, store, c.OrgID())["f/slow"]
-	require.Contains(t, saved, "valid_fix")
+		c.SetFindingState("slow", ptaas.FindingStateValidFix)
+		other := c.start()
+		c.await(func() bool { return c.lookups["slow"] == 2 })
+		require.NoError(t, errors.Join(other.Process.Signal(syscall.SIGTERM), other.Wait()))
+		store := d.store()
+		saved := load(t, store, c.OrgID())["f/slow"]
+		require.Contains(t, saved, "valid_fix")
 
-	require.NoError(t, frozen.Process.Signal(syscall.SIGCONT))
-	assert.Equal(t, "the handler's context has ended", frozen.nextLine())
-	assert.Contains(t, frozen.nextLine(), "lock was lost")
-	assert.Equal(t, saved, load(t, store, c.OrgID())["f/slow"])
-	assert.Equal(t, 2, c.total(c.lookups))
+		require.NoError(t, frozen.Process.Signal(syscall.SIGCONT))
+		assert.Equal(t, "the handler's context has ended", frozen.nextLine())
+		assert.Contains(t, frozen.nextLine(), "lock was lost")
+		assert.Equal(t, saved, load(t, store, c.OrgID())["f/slow"])
+		assert.Equal(t, 2, c.total(c.lookups))
+	})
 }

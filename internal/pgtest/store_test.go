@@ -18,6 +18,7 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
+	"github.com/ptaas/ptaas/watch/pgstore"
 )
 
 func newBoltStore(t testing.TB) watch.Store {
@@ -29,17 +30,20 @@ func newBoltStore(t testing.TB) watch.Store {
 }
 
 // newPostgresStore has a pool of one connection, which is the hardest case.
-func newPostgresStore(t testing.TB) watch.Store {
+func newPostgresStore(t testing.TB, driver string) watch.Store {
 	t.Helper()
-	db := open(t, newSchema(t))
+	db := newDatabase(t, driver).open()
 	db.SetMaxOpenConns(1)
-	return newStore(t, db)
+	store, err := pgstore.New(t.Context(), db)
+	require.NoError(t, err)
+	return store
 }
 
 func TestTheRulesOfAStore(t *testing.T) {
-	t.Parallel()
-	storetest.Run(t, newPostgresStore)
-	storetest.RunLocker(t, newPostgresStore(t))
+	onEachDriver(t, func(t *testing.T, d database) {
+		storetest.Run(t, func(t testing.TB) watch.Store { return newPostgresStore(t, d.driver) })
+		storetest.RunLocker(t, newPostgresStore(t, d.driver))
+	})
 }
 
 // This is a recipe of docs/watch.md.
@@ -60,33 +64,31 @@ func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) 
 }
 
 func TestCopyingABoltStoreIntoPostgres(t *testing.T) {
-	t.Parallel()
-	postgres, bolt, srv := newPostgresStore(t), newBoltStore(t), ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{ID: "a"})
-	srv.AddFinding(ptaas.Finding{ID: "b"})
-	srv.AddOrg("Other").AddFinding(ptaas.Finding{})
-	assert.Len(t, storetest.Sync(t, srv, bolt), 3)
-	srv.DeleteFinding("b")
+	onEachDriver(t, func(t *testing.T, d database) {
+		postgres, bolt, srv := d.store(), newBoltStore(t), ptaastest.NewServer(t)
+		srv.AddFinding(ptaas.Finding{ID: "a"})
+		srv.AddFinding(ptaas.Finding{ID: "b"})
+		srv.AddOrg("Other").AddFinding(ptaas.Finding{})
+		assert.Len(t, storetest.Sync(t, srv, bolt), 3)
+		srv.DeleteFinding("b")
 
-	require.NoError(t, copyStore(t.Context(), srv.Client(), bolt, postgres))
-	srv.Advance(24 * time.Hour)
-	assert.Equal(t, []string{"deleted b"}, storetest.Sync(t, srv, postgres))
+		require.NoError(t, copyStore(t.Context(), srv.Client(), bolt, postgres))
+		srv.Advance(24 * time.Hour)
+		assert.Equal(t, []string{"deleted b"}, storetest.Sync(t, srv, postgres))
+	})
 }
 
 func TestTheServiceExample(t *testing.T) {
 	t.Parallel()
-	address := newSchema(t)
+	d := newDatabase(t, "pgx")
 	service := exec.CommandContext(t.Context(), "go", "run", "-C", "../../examples/service", ".")
-	service.Env = append(withoutClientSettings(os.Environ()), "DATABASE_URL="+address)
+	service.Env = append(withoutClientSettings(os.Environ()), "DATABASE_URL="+d.url.String())
 	output, err := service.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Contains(t, string(output), `close the ticket of "vl_xss"`)
 
-	var entries, leases int
-	require.NoError(t, open(t, address).QueryRowContext(t.Context(),
-		"SELECT (SELECT count(*) FROM ptaas_watch_entries), (SELECT count(*) FROM ptaas_watch_leases)").Scan(&entries, &leases))
-	assert.Positive(t, entries)
-	assert.Zero(t, leases, "a clean stop releases them")
+	assert.Positive(t, d.count("SELECT count(*) FROM ptaas_watch_entries"))
+	assert.Zero(t, d.count("SELECT count(*) FROM ptaas_watch_leases"), "a clean stop releases them")
 }
 
 // withoutClientSettings keeps a developer's own PTAAS_ variables, and so a real service, out of a test.
@@ -107,7 +109,7 @@ func BenchmarkPostgresAgainstBolt(b *testing.B) {
 	}
 	var postgres, bolt float64
 	for b.Loop() {
-		postgres, bolt = postgres+pass(newPostgresStore(b)), bolt+pass(newBoltStore(b))
+		postgres, bolt = postgres+pass(newPostgresStore(b, "pgx")), bolt+pass(newBoltStore(b))
 	}
 	b.ReportMetric(postgres/bolt, "x-bolt-time")
 }

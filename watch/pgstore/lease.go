@@ -1,7 +1,6 @@
 package pgstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,10 +20,9 @@ const (
 var (
 	errLeaseEnded    = errors.New("pgstore: the lease on the organization has ended")
 	errHeldByAnother = errors.New("pgstore: a watcher holds the organization, and this save has no lease")
-	errNoResponse    = errors.New("pgstore: the database did not respond")
 )
 
-// leaseKey is the key of a lease's holder among the values of a context.
+// leaseKey is the key of a *lease among the values of a context.
 type leaseKey struct{ name, orgID string }
 
 func newHolder() string { return rand.Text() }
@@ -40,21 +38,25 @@ const (
 )
 
 // Lock waits until no other watcher holds the organization, and takes a lease on it, by the
-// database's clock. The lease is renewed until unlock is called. The context held ends with ctx, and
-// also when the lease could not be renewed in time. Pass held to [Store.Save].
-func (s *Store) Lock(ctx context.Context, orgID string) (held context.Context, unlock func(), err error) {
-	l := &lease{store: s, orgID: orgID, holder: newHolder()}
-	if err := l.acquire(ctx); err != nil {
+// database's clock. The lease is renewed until unlock is called. lockCtx ends with ctx, and also when
+// the lease could not be renewed in time. Pass lockCtx to [Store.Save].
+func (s *Store) Lock(ctx context.Context, orgID string) (lockCtx context.Context, unlock func(), err error) {
+	l := &lease{store: s, orgID: orgID, holder: newHolder(), saving: make(chan struct{}, 1)}
+	validUntil, err := l.acquire(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	held, lose := context.WithCancelCause(context.WithValue(ctx, leaseKey{s.name, orgID}, l.holder))
-	renewCtx, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	l.life, l.end = context.WithCancelCause(context.WithoutCancel(ctx)) // A watcher that is stopped saves once more.
+	lockCtx, lose := context.WithCancelCause(context.WithValue(ctx, leaseKey{s.name, orgID}, l))
 	var renewing sync.WaitGroup
-	renewing.Go(func() { lose(l.keep(renewCtx)) })
-	return held, sync.OnceFunc(func() {
-		stopRenewing()
+	renewing.Go(func() {
+		l.keep(validUntil)
+		lose(context.Cause(l.life))
+	})
+	return lockCtx, sync.OnceFunc(func() {
+		l.end(nil)
 		renewing.Wait()
-		l.release(ctx)
+		l.release()
 	}), nil
 }
 
@@ -62,87 +64,112 @@ func (s *Store) Lock(ctx context.Context, orgID string) (held context.Context, u
 type lease struct {
 	store         *Store
 	orgID, holder string
-	// validUntil is by our own clock. It is counted from before the statement that set the lease
-	// was sent, so it is never later than the lease's real end.
-	validUntil time.Time
+	// life lasts for as long as we may act on the lease.
+	life context.Context
+	end  context.CancelCauseFunc
+	// saving has a value while a save is on its way.
+	saving chan struct{}
 }
 
 // acquire takes the lease as soon as it is free.
-func (l *lease) acquire(ctx context.Context) error {
+func (l *lease) acquire(ctx context.Context) (validUntil time.Time, err error) {
 	for ctx.Err() == nil {
-		if taken, err := l.tryToTake(ctx); taken || err != nil {
-			return err
+		if taken := l.tryToTake(ctx); taken.isOurs() || taken.err != nil {
+			return taken.validUntil, taken.err
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
-		}
+		sleep(ctx, pollEvery)
 	}
-	return ctx.Err()
+	return time.Time{}, ctx.Err()
 }
 
-func (l *lease) tryToTake(ctx context.Context) (taken bool, err error) {
-	tryCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(l.store.lease, grace))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
-	switch taken, err = l.extend(tryCtx, takeLease); {
-	case err != nil && tryCtx.Err() != nil:
-		return false, errNoResponse // Not the error of ctx, which would mean that another holds the lease.
-	case err != nil:
-		return false, fmt.Errorf("pgstore: %w", err)
-	}
-	return taken, nil
+func (l *lease) tryToTake(ctx context.Context) extension {
+	tryCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	// The cause is not the error of ctx, which would mean that another holds the lease.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { cancel(errNoResponse) }) })()
+	return l.extend(tryCtx, takeLease)
 }
 
-// extend runs a statement that sets the lease's end, and reports whether the lease is ours.
-func (l *lease) extend(ctx context.Context, statement string) (bool, error) {
+// extension is the outcome of a statement that sets the lease's end.
+type extension struct {
+	// validUntil is by our own clock. It is counted from before the statement was sent, so it is never
+	// later than the lease's real end. It is zero if the statement did not give us the lease.
+	validUntil time.Time
+	err        error
+}
+
+func (e extension) isOurs() bool { return !e.validUntil.IsZero() }
+
+func (l *lease) extend(ctx context.Context, statement string) extension {
 	sent := time.Now()
-	result, err := l.store.db.ExecContext(ctx, statement, l.store.args(l.orgID, l.holder, l.store.lease.Milliseconds())...)
-	if err != nil {
-		return false, err
+	rows, err := query(ctx, l.store, oneColumn[bool], statement+` RETURNING true`, l.store.args(l.orgID, l.holder, l.store.lease.Milliseconds())...)
+	switch {
+	case err != nil:
+		return extension{err: fmt.Errorf("pgstore: %w", err)}
+	case len(rows) == 0:
+		return extension{}
 	}
-	rows, err := result.RowsAffected()
-	if rows > 0 {
-		l.validUntil = sent.Add(l.store.lease)
-	}
-	return rows > 0, err
+	return extension{validUntil: sent.Add(l.store.lease)}
 }
 
-// keep renews the lease until ctx or the lease ends, and returns the cause.
-func (l *lease) keep(ctx context.Context) error {
-	for {
-		leaseCtx, cancel := context.WithDeadline(ctx, l.validUntil)
-		err := l.renew(leaseCtx)
-		cancel()
-		if err != nil {
-			return cmp.Or(ctx.Err(), err)
-		}
-	}
-}
-
-// renew waits for a fifth of the lease and renews it. It tries again after an error, until ctx ends.
-func (l *lease) renew(ctx context.Context) error {
+// keep renews the lease until its life ends, and ends that when the lease runs out. It starts a renewal
+// after each fifth of the lease, even if the last has not returned. So one on a new connection can save
+// the lease when the old connections have gone silent.
+func (l *lease) keep(validUntil time.Time) {
+	renewals, ticks := make(chan extension), time.Tick(l.store.lease/5)
 	var lastErr error
-	for {
+	for l.life.Err() == nil {
 		select {
-		case <-time.After(l.store.lease / 5):
-		case <-ctx.Done():
-			return errors.Join(errLeaseEnded, lastErr)
+		case <-ticks:
+			go func() {
+				select {
+				case renewals <- l.extend(l.life, renewLease):
+				case <-l.life.Done():
+				}
+			}()
+		case renewal := <-renewals:
+			switch lastErr = renewal.err; {
+			case renewal.err != nil: // The next one may work.
+			case !renewal.isOurs():
+				l.end(errLeaseEnded)
+			case renewal.validUntil.After(validUntil):
+				validUntil = renewal.validUntil
+			}
+		case <-time.After(time.Until(validUntil)):
+			l.end(errors.Join(errLeaseEnded, lastErr))
+		case <-l.life.Done():
 		}
-		switch renewed, err := l.extend(ctx, renewLease); {
-		case renewed:
-			return nil
-		case err == nil:
-			return errLeaseEnded
-		default:
-			lastErr = err
+	}
+}
+
+// save runs a save under the lease, after any that is still on its way. If ctx ends, the save goes on
+// alone. If its outcome stays unknown, the lease ends, because it could land later over a newer one.
+func (l *lease) save(ctx context.Context, send func(context.Context) error) error {
+	select {
+	case l.saving <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer func() { <-l.saving }()
+		err := send(l.life)
+		if err != nil && sqlState(err) == "" {
+			l.end(err)
 		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
 // release ends the lease, so that another replica can go on at once.
-func (l *lease) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+func (l *lease) release() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), grace)
 	defer cancel()
-	_, _ = l.store.db.ExecContext(ctx, releaseLease, l.store.args(l.orgID, l.holder)...) // If this fails, the lease runs out.
+	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, l.store.args(l.orgID, l.holder)...) // If this fails, the lease runs out.
 }

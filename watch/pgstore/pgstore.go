@@ -1,14 +1,16 @@
 // Package pgstore keeps the state of a [watch.Watcher] in PostgreSQL, where any number of replicas
 // can share it. There is no leader: each replica calls Run, and any of them can take a webhook.
 //
-//	db, err := sql.Open("pgx", url) // or any other database/sql driver for PostgreSQL
+//	db, err := sql.Open("pgx", url) // or "postgres", for lib/pq
 //	if err != nil {
 //		return err
 //	}
+//	db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
 //	store, err := pgstore.New(ctx, db)
 //
-// Each operation is one statement, with no transaction or session around it. So the store works
-// with a pool of one connection and through PgBouncer, and a frozen replica blocks nobody.
+// It is tested with pgx and lib/pq. Give it a pool of its own, so that your queries cannot starve the
+// renewal of its leases. Each operation is one statement, with no transaction or session around it. So the
+// store works through PgBouncer, and a frozen replica blocks nobody. The module's docs/watch.md has more.
 package pgstore
 
 import (
@@ -43,7 +45,8 @@ type Option func(*Store)
 func WithName(name string) Option { return func(s *Store) { s.name = name } }
 
 // WithLease sets how long a lock lasts if its holder cannot renew it, and so how long a replica that
-// dies or freezes holds up its organizations. The default is 30 seconds.
+// dies or freezes holds up its organizations. A statement that makes no progress for that long, or for 2
+// seconds if that is longer, fails. The default is 30 seconds.
 func WithLease(lease time.Duration) Option { return func(s *Store) { s.lease = lease } }
 
 // New returns a store in db, and creates the tables of [Schema] if they are missing. Replicas may
@@ -63,7 +66,7 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	case s.lease < time.Millisecond:
 		return nil, errors.New("pgstore: WithLease: must be at least a millisecond")
 	}
-	if err := ensureSchema(ctx, db); err != nil {
+	if err := s.ensureSchema(ctx); err != nil {
 		return nil, fmt.Errorf("pgstore: %w", err)
 	}
 	return s, nil
@@ -85,21 +88,15 @@ func toHex(text string) string { return hex.EncodeToString([]byte(text)) }
 
 // Load returns an organization's entries.
 func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT key, value FROM ptaas_watch_entries WHERE `+isOfOrg, s.args(orgID)...)
+	type entry struct{ key, value string }
+	scan := func(e *entry) []any { return []any{&e.key, &e.value} }
+	rows, err := query(ctx, s, scan, `SELECT key, value FROM ptaas_watch_entries WHERE `+isOfOrg, s.args(orgID)...)
 	if err != nil {
 		return nil, fmt.Errorf("pgstore: %w", err)
 	}
-	defer rows.Close()
-	entries := map[string]string{}
-	for rows.Next() {
-		var key, value string
-		if err := rows.Scan(&key, &value); err != nil {
-			return nil, fmt.Errorf("pgstore: %w", err)
-		}
-		entries[key] = value
-	}
-	if err := rows.Err(); err != nil {
-		return nil, fmt.Errorf("pgstore: %w", err)
+	entries := make(map[string]string, len(rows))
+	for _, row := range rows {
+		entries[row.key] = row.value
 	}
 	return entries, nil
 }
@@ -118,7 +115,7 @@ const (
 	)`
 )
 
-// saveEntries applies the JSON object in $3, and returns whether that was allowed. The EXISTS spares
+// saveEntries applies the JSON object in $3, and returns a row if that was allowed. The EXISTS spares
 // a save that deletes nothing a scan of the table, which PostgreSQL may have planned while that was small.
 const saveEntries = `, given AS (
 		SELECT decode(key, 'hex') AS key, decode(value, 'hex') AS value FROM json_each_text($3::text::json)
@@ -130,12 +127,12 @@ const saveEntries = `, given AS (
 		INSERT INTO ptaas_watch_entries SELECT ` + thisName + `, ` + thisOrg + `, key, value FROM given WHERE value <> ''
 		ON CONFLICT (name, org, key) DO UPDATE SET value = excluded.value
 	)
-	SELECT EXISTS (SELECT FROM allowed)`
+	SELECT true FROM allowed`
 
 // Save sets the given entries in one statement. An empty value deletes its key.
 //
-// If ctx is from [Store.Lock] for this organization, Save fails once that lease has ended. With any
-// other context it works only while nobody holds a lease, so that a store can be copied into this one.
+// If ctx is from [Store.Lock] for this organization, Save fails once that lease has ended, and a
+// save that gets no response ends it. With any other context, Save works only while nobody holds a lease, so that a store can be copied into this one.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
 	inHex := make(map[string]string, len(entries))
 	for key, value := range entries {
@@ -143,17 +140,17 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 	}
 	object, _ := json.Marshal(inHex) // Strings always encode.
 
-	condition, refusal := ifLeaseIsHeld, errLeaseEnded
-	holder, hasLease := ctx.Value(leaseKey{s.name, orgID}).(string)
-	if !hasLease {
-		condition, refusal, holder = ifNoLeaseIsHeld, errHeldByAnother, newHolder()
+	send := func(ctx context.Context, condition, holder string, refusal error) error {
+		switch allowed, err := query(ctx, s, oneColumn[bool], condition+saveEntries, s.args(orgID, string(object), holder)...); {
+		case err != nil:
+			return fmt.Errorf("pgstore: %w", err)
+		case len(allowed) == 0:
+			return refusal
+		}
+		return nil
 	}
-	var allowed bool
-	if err := s.db.QueryRowContext(ctx, condition+saveEntries, s.args(orgID, string(object), holder)...).Scan(&allowed); err != nil {
-		return fmt.Errorf("pgstore: %w", err)
+	if l, hasLease := ctx.Value(leaseKey{s.name, orgID}).(*lease); hasLease {
+		return l.save(ctx, func(ctx context.Context) error { return send(ctx, ifLeaseIsHeld, l.holder, errLeaseEnded) })
 	}
-	if !allowed {
-		return refusal
-	}
-	return nil
+	return send(ctx, ifNoLeaseIsHeld, newHolder(), errHeldByAnother)
 }

@@ -2,7 +2,6 @@ package pgstore
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 )
 
@@ -36,23 +35,28 @@ INSERT INTO ptaas_watch_schema SELECT 1 WHERE NOT EXISTS (SELECT FROM ptaas_watc
 // lock's number is "ptaas" in ASCII.
 const createSchema = `DO $$ BEGIN PERFORM pg_advisory_xact_lock(482988876147);` + Schema + `END $$`
 
-func ensureSchema(ctx context.Context, db *sql.DB) error {
+func (s *Store) ensureSchema(ctx context.Context) error {
 	// Even CREATE TABLE IF NOT EXISTS needs the right to create, so look first.
-	var exists bool
-	if err := db.QueryRowContext(ctx, `SELECT to_regclass('ptaas_watch_schema') IS NOT NULL`).Scan(&exists); err != nil {
+	found, err := query(ctx, s, oneColumn[bool], `SELECT true WHERE to_regclass('ptaas_watch_schema') IS NOT NULL`)
+	if err != nil {
 		return fmt.Errorf("looking for the tables: %w", err)
 	}
-	if !exists {
-		if _, err := db.ExecContext(ctx, createSchema); err != nil {
-			return fmt.Errorf("creating the tables (if this role may not, run pgstore.Schema as one that may): %w", err)
+	if len(found) == 0 {
+		const insufficientPrivilege = "42501"
+		switch _, err := query(ctx, s, oneColumn[bool], createSchema); {
+		case sqlState(err) == insufficientPrivilege:
+			return fmt.Errorf("this role may not create the tables, so run pgstore.Schema as one that may: %w", err)
+		case err != nil:
+			return fmt.Errorf("creating the tables: %w", err)
 		}
 	}
-	var version int
-	if err := db.QueryRowContext(ctx, `SELECT max(version) FROM ptaas_watch_schema`).Scan(&version); err != nil {
+	// After a dump of the schema alone, this table is empty.
+	later, err := query(ctx, s, oneColumn[int], `SELECT version FROM ptaas_watch_schema WHERE version > $1 ORDER BY version DESC`, schemaVersion)
+	switch {
+	case err != nil:
 		return fmt.Errorf("reading the version of the tables: %w", err)
-	}
-	if version > schemaVersion {
-		return fmt.Errorf("the tables are of a later format, version %d: upgrade this module", version)
+	case len(later) > 0:
+		return fmt.Errorf("the tables are of a later format, version %d: upgrade this module", later[0])
 	}
 	return nil
 }

@@ -1,0 +1,134 @@
+package pgtest
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/watch"
+	"github.com/ptaas/ptaas/watch/pgstore"
+)
+
+func TestADatabaseThatFallsSilent(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		d, n := d.behindNetwork()
+		store := d.store(shortLease)
+		lockCtx, unlock, err := store.Lock(t.Context(), "or_1")
+		require.NoError(t, err)
+		n.silent.Store(true)
+		require.ErrorContains(t, awaitEnd(lockCtx, t), "has ended")
+		await(t, func() bool { unlock(); return true })
+
+		require.EqualError(t, await(t, func() error {
+			_, _, err := store.Lock(within(t, 100*time.Millisecond), "or_2")
+			return err
+		}), "pgstore: the database did not respond", "it does not pass for a lock that is busy")
+	})
+}
+
+func TestNoMethodWaitsForTheDriverOnceItsContextHasEnded(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		d, n := d.behindNetwork()
+		forAnHour := pgstore.WithLease(time.Hour)
+		loader, saver, locker, db := d.store(forAnHour), d.store(forAnHour), d.store(forAnHour), d.open()
+		require.NoError(t, db.PingContext(t.Context()))
+		n.silenceOpenConnections()
+		for name, call := range map[string]func(context.Context) error{
+			"New":  func(ctx context.Context) error { _, err := pgstore.New(ctx, db, forAnHour); return err },
+			"Load": func(ctx context.Context) error { _, err := loader.Load(ctx, "or_1"); return err },
+			"Save": func(ctx context.Context) error { return saver.Save(ctx, "or_1", entry) },
+			"Lock": func(ctx context.Context) error { _, _, err := locker.Lock(ctx, "or_1"); return err },
+		} {
+			require.Error(t, await(t, func() error { return call(within(t, 100*time.Millisecond)) }), name)
+		}
+	})
+}
+
+func TestANewConnectionSavesALease(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		behind, n := d.behindNetwork()
+		lockCtx := lock(t, behind.store(shortLease))
+		n.silenceOpenConnections()
+		requireLocked(t, d, longerThanTheLease)
+		require.NoError(t, lockCtx.Err())
+	})
+}
+
+func TestASaveThatTimesOutEndsItsLeaseAndCannotLandLater(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		behind, n := d.behindNetwork()
+		store, older := behind.store(shortLease), hex.EncodeToString([]byte("older"))
+		lockCtx := lock(t, store)
+		n.hold(older)
+		require.ErrorContains(t, await(t, func() error { return store.Save(lockCtx, "or_1", map[string]string{"a": "older"}) }), "did not respond")
+		require.Error(t, awaitEnd(lockCtx, t))
+		require.Error(t, store.Save(context.WithoutCancel(lockCtx), "or_1", map[string]string{"a": "older"}))
+
+		next := d.store()
+		require.NoError(t, next.Save(lock(t, next), "or_1", map[string]string{"a": "newer"}))
+		n.release()
+		await(t, func() bool { n.passing.Wait(); return true })
+		assert.Equal(t, map[string]string{"a": "newer"}, load(t, next, "or_1"))
+		assert.Equal(t, 1, n.countSent(older))
+	})
+}
+
+func TestALargeLoadThatKeepsMovingIsNotCutOff(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		d, n := d.behindNetwork()
+		store, entries := d.store(shortLease), map[string]string{}
+		for i := range 1000 { // At 320 KB a second, these take over 3 seconds.
+			entries[fmt.Sprint(i)] = strings.Repeat("x", 1000)
+		}
+		require.NoError(t, store.Save(t.Context(), "or_1", entries))
+		n.slow.Store(true)
+		assert.Len(t, load(t, store, "or_1"), 1000)
+	})
+}
+
+func TestAWatcherRecovers(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]func(*network){
+		"from an outage":          func(n *network) { n.down.Store(true) },
+		"from a load that hangs":  func(n *network) { n.hold("SELECT key, value") },
+		"from a save that hangs":  func(n *network) { n.hold(hex.EncodeToString([]byte("f/vl_1"))) },
+		"from silent connections": func(n *network) { n.silenceOpenConnections() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDriver(t, func(t *testing.T, d database) {
+				d, n := d.behindNetwork()
+				srv, delivered, failed := ptaastest.NewServer(t), make(chan string, 10), make(chan error, 1)
+				w, err := watch.New(srv.Client(), d.store(shortLease), func(_ context.Context, c watch.Change) error {
+					delivered <- c.ID
+					return nil
+				}, watch.WithInterval(10*time.Millisecond), watch.WithErrorHandler(func(err error) {
+					select {
+					case failed <- err:
+					default:
+					}
+				}))
+				require.NoError(t, err)
+				srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+				fault(n)
+				ctx, stop := context.WithCancel(t.Context())
+				defer stop()
+				ended := make(chan error, 1)
+				go func() { ended <- w.Run(ctx) }()
+
+				require.ErrorContains(t, await(t, func() error { return <-failed }), "pgstore")
+				n.down.Store(false)
+				assert.Equal(t, "vl_1", await(t, func() string { return <-delivered }))
+				stop()
+				require.ErrorIs(t, await(t, func() error { return <-ended }), context.Canceled)
+			})
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package pgstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+var errNoResponse = errors.New("the database did not respond")
+
+// query runs one of the store's statements, and returns its rows. Scan gives the places to read a row into.
+//
+// It fails with errNoResponse if no row comes for the length of a lease. It returns as soon as that
+// happens or ctx ends, and does not wait for the driver. On a connection that has gone silent, lib/pq
+// would never return.
+func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statement string, args ...any) ([]Row, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	limit := max(s.lease, grace)
+	timer := time.AfterFunc(limit, func() { cancel(errNoResponse) })
+	defer timer.Stop()
+
+	type result struct {
+		rows []Row
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		for pause := time.Millisecond; ; pause = min(2*pause, pollEvery) {
+			rows, err := queryOnce(ctx, s.db, scan, func() { timer.Reset(limit) }, statement, args)
+			if !isWorthRetrying(err) || !sleep(ctx, rand.N(pause)) { //nolint:gosec // Jitter needs no secrecy.
+				done <- result{rows, err}
+				return
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		if r.err == nil || ctx.Err() == nil {
+			return r.rows, r.err
+		}
+	case <-ctx.Done():
+	}
+	return nil, context.Cause(ctx)
+}
+
+// queryOnce reads to the end of the rows, because a statement's commit can fail after the last of them.
+func queryOnce[Row any](ctx context.Context, db *sql.DB, scan func(*Row) []any, onRow func(), statement string, args []any) (all []Row, err error) {
+	rows, err := db.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row Row
+		if err := rows.Scan(scan(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+		onRow()
+	}
+	return all, rows.Err()
+}
+
+// oneColumn is the scan of a row that is a single value.
+func oneColumn[T any](value *T) []any { return []any{value} }
+
+// isWorthRetrying reports whether a statement was rolled back because it met another. That happens
+// if the database's default isolation is repeatable read or serializable.
+func isWorthRetrying(err error) bool {
+	const serializationFailure, deadlock, uniqueViolation = "40001", "40P01", "23505"
+	state := sqlState(err)
+	return state == serializationFailure || state == deadlock || state == uniqueViolation
+}
+
+// sqlState returns the code of an error that came from the server, or else "".
+func sqlState(err error) string {
+	var fromServer interface{ SQLState() string }
+	if errors.As(err, &fromServer) {
+		return fromServer.SQLState()
+	}
+	return ""
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
