@@ -73,8 +73,6 @@ const (
 	AssetTypePhysical        AssetType = "physical"
 	AssetTypeOther           AssetType = "other"
 
-	// The rest come from later documentation than the specification.
-
 	AssetTypeDesktop                AssetType = "desktop"
 	AssetTypeWebPlusExternalNetwork AssetType = "web_plus_external_network"
 )

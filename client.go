@@ -23,7 +23,7 @@ type Client struct {
 	Findings *FindingsService
 	Webhooks *WebhooksService
 
-	// These come from later documentation than the specification. A deployment may lack them.
+	// A deployment may lack these. See "Sources" in the package's documentation.
 	Tickets            *TicketsService
 	Engagements        *EngagementsService
 	EngagementFindings *EngagementFindingsService

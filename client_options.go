@@ -103,9 +103,10 @@ func WithRetry(policy RetryPolicy) Option {
 	return func(c *settings.Client) { c.Retry = settings.Retry(policy) }
 }
 
-// WithRateLimit sends at most so many reads (GET) and writes (other methods) in any minute,
+// WithRateLimit holds the client to so many reads (GET) and writes (other methods) in any minute,
 // to divide the user's budget among replicas or programs. A call that cannot wait for its
-// turn then fails with [ErrRateLimited]. Both numbers must be positive.
+// turn then fails with [ErrRateLimited]. Both numbers must be positive. The service can see a few more
+// reads, because net/http resends a GET by itself when a connection has dropped.
 //
 // No option is needed to stay within the service's own limit. A client learns that from the
 // responses, and its calls take turns.

@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// CommentsService manages the comments on the findings of pentests. Its routes rest on one source,
-// which is later than the specification, and a deployment may lack them.
+// CommentsService manages the comments on the findings of pentests.
 type CommentsService struct{ client *Client }
 
 // Comment is a message on a finding. Its text and its author's address are kept out of logs.

@@ -12,8 +12,7 @@ import (
 )
 
 // DASTFindingsService reads the scanner's findings, which [FindingsService] does not list, and
-// changes their states. Its routes come from later documentation than the specification, and a
-// deployment may lack them.
+// changes their states.
 type DASTFindingsService struct{ client *Client }
 
 // DASTFinding is a vulnerability that the scanner has found. It has no log, asset or time of creation.

@@ -12,8 +12,7 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// DASTScansService starts, schedules and reads the scanner's scans. Its routes come from later
-// documentation than the specification, and a deployment may lack them.
+// DASTScansService starts, schedules and reads the scanner's scans.
 type DASTScansService struct{ client *Client }
 
 // DASTScan is one run of the scanner against a target.

@@ -7,8 +7,7 @@ import (
 	"net/http"
 )
 
-// DASTTargetsService reads the targets of the scanner (dynamic application security testing). Its
-// routes come from later documentation than the specification, and a deployment may lack them.
+// DASTTargetsService reads the targets of the scanner (dynamic application security testing).
 type DASTTargetsService struct{ client *Client }
 
 // DASTTarget is a web application that the scanner can scan. It is not an [Asset], and names none.

@@ -20,7 +20,8 @@
 //
 // # Lists
 //
-// A List method returns a [Pager], which follows every page. A page that it cannot get
+// A List method returns a [Pager], which follows every page. Only comments have no pages, so
+// [CommentsService.List] returns a slice. A page that a pager cannot get
 // is an error. But it can skip or repeat rows that shift while it reads, with no
 // error. To read every finding, or to copy them on a schedule, use
 // [FindingsService.Changes].
@@ -38,7 +39,7 @@
 // # Errors and retries
 //
 // A response other than 2xx is an [*APIError], which matches sentinels such as
-// [ErrNotFound] under errors.Is. Network errors, 5xx answers and bodies cut short
+// [ErrNotFound] under errors.Is. Network errors, 5xx responses and bodies cut short
 // are retried with jittered backoff; see [RetryPolicy]. A client's calls share the
 // rate limit and wait their turn, so make one client for all your goroutines.
 // Redirects are errors, so no token goes to another origin.
@@ -49,4 +50,13 @@
 // or a timeout. If a write fails after an attempt that may have arrived, the error
 // matches [ErrMaybeApplied]; test for that first. After any other error, the call
 // has changed nothing.
+//
+// # Sources
+//
+// This package has not been tried against a live service. It follows "the specification", a description
+// of the API that covers organizations, assets, pentests, reading findings, webhooks and version 1.
+//
+// The rest comes from later documentation, and a deployment may lack it: tickets, engagements, the
+// scanner, comments, a finding's CVEs and changes of its state, and the newer values of enums. The
+// command ptaas-check, in this module, shows which lists your account has.
 package ptaas

@@ -182,7 +182,7 @@ func ExampleNewPager() {
 
 	type finding struct {
 		ptaas.Finding
-		KEVListed bool `json:"kev_listed"` // A member that your deployment adds, as a typed field.
+		KEVListed bool `json:"kev_listed"` // A field that your deployment adds, as a typed field.
 	}
 	all, err := ptaas.NewPager[finding](srv.Client(), "/findings", nil).Collect(context.Background())
 	if err != nil {
@@ -276,4 +276,107 @@ func ExampleWebhooksService_Create() {
 	}
 	fmt.Println(hook.Name, hook.Active)
 	// Output: tracker true
+}
+
+func ExampleCommentsService() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	finding := srv.AddFinding(ptaas.Finding{})
+	srv.AddComment(finding.ID, ptaas.Comment{Body: "Is this fixed?"})
+	client, ctx := srv.Client(), context.Background()
+
+	if _, err := client.Comments.Create(ctx, finding.ID, ptaas.CommentParams{Body: "Yes, since Monday."}); err != nil {
+		log.Fatal(err)
+	}
+	comments, err := client.Comments.List(ctx, finding.ID)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, comment := range comments {
+		fmt.Println(comment.Body)
+	}
+	// Output:
+	// Is this fixed?
+	// Yes, since Monday.
+}
+
+func ExampleTicketsService() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	finding := srv.AddFinding(ptaas.Finding{})
+	client, ctx := srv.Client(), context.Background()
+
+	if _, err := client.Tickets.Create(ctx, ptaas.TicketParams{
+		FindingID: finding.ID, Title: "Fix the XSS", TicketingSystem: "jira", ExternalID: "SEC-1", ExternalURL: "https://jira.example.com/SEC-1",
+	}); err != nil {
+		log.Fatal(err)
+	}
+	links, err := client.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{finding.ID}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(links[0].TicketingSystem, links[0].ExternalID)
+	// Output: jira SEC-1
+}
+
+func ExampleDASTScansService_Start() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	target := srv.AddDASTTarget(ptaas.DASTTarget{URL: "https://shop.example.com"})
+	client := srv.Client()
+	ctx, cancel := context.WithTimeout(context.Background(), 6*time.Hour) // A scan can stay paused.
+	defer cancel()
+
+	scan, err := client.DASTScans.Start(ctx, target.ID)
+	if err != nil {
+		log.Fatal(err)
+	}
+	srv.FinishDASTScan(scan.ID, ptaas.DASTFinding{Title: "Missing HSTS header", Severity: "10"}) // The scanner does this.
+	if scan, err = client.DASTScans.Wait(ctx, scan.ID); err != nil {
+		log.Fatal(err)
+	}
+	findings, err := client.DASTFindings.List(&ptaas.DASTFindingListOptions{ScanID: scan.ID}).Collect(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(scan.Status, findings[0].AsFinding().Severity, findings[0].Title)
+	// Output: completed low Missing HSTS header
+}
+
+func ExampleFindingsService_DownloadAttachment() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddAttachment(srv.AddFinding(ptaas.Finding{ID: "vl_1"}).ID, "request.txt", []byte("GET /admin"))
+	client, ctx := srv.Client(), context.Background()
+
+	finding, err := client.Findings.Get(ctx, "vl_1", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, attachment := range finding.Attachments {
+		fmt.Printf("%q: ", attachment.FileName)
+		if err := client.Findings.DownloadAttachment(ctx, finding, attachment.ID, os.Stdout); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output: "request.txt": GET /admin
+}
+
+func ExampleClient_Do() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Handle("GET /credits", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"resource":{"balance":12}}`) // The route and its response are made up.
+	}))
+
+	var credits struct {
+		Resource struct {
+			Balance int `json:"balance"`
+		} `json:"resource"`
+	}
+	if err := srv.Client().Do(context.Background(), http.MethodGet, "/credits", nil, &credits); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(credits.Resource.Balance)
+	// Output: 12
 }

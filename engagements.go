@@ -7,8 +7,7 @@ import (
 	"net/http"
 )
 
-// EngagementsService reads code reviews and risk assessments. Its routes come from later
-// documentation than the specification, and a deployment may lack them.
+// EngagementsService reads code reviews and risk assessments.
 type EngagementsService struct{ client *Client }
 
 // Engagement is a code review or a risk assessment.

@@ -11,8 +11,7 @@ import (
 )
 
 // EngagementFindingsService reads the findings of engagements, which [FindingsService] does
-// not list, and changes their states. Its routes come from later documentation than the
-// specification, and a deployment may lack them.
+// not list, and changes their states.
 type EngagementFindingsService struct{ client *Client }
 
 // EngagementFinding is a vulnerability that was reported in an engagement. See [Finding] for

@@ -14,7 +14,8 @@ import (
 )
 
 // An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
-// matches a call that ran out of time while it waited for its turn under the rate limit.
+// matches a call that ran out of time while it waited for its turn under the rate limit. A gateway's
+// 404 matches ErrNotFound too, so that alone does not prove a deletion.
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401

@@ -48,8 +48,7 @@ type Finding struct {
 	Attachments []Attachment `json:"attachments"`
 	CVSSs       []CVSS       `json:"cvsss"`
 	CWEs        []CWE        `json:"cwes"`
-	// CVEs come from later documentation than the specification. A deployment may lack them.
-	CVEs []CVE `json:"cves,omitzero"`
+	CVEs        []CVE        `json:"cves,omitzero"`
 	// RefKey is a user's own identifier, such as that of a ticket.
 	RefKey string `json:"ref_key"`
 	// PredecessorID and SuccessorID link a finding that was carried over to a later
@@ -169,8 +168,7 @@ func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGe
 }
 
 // SetState moves a finding to another state, such as [FindingStateCheckFix] to ask for a
-// retest. [FindingsService.PossibleStates] lists the states that are allowed. This route comes
-// from later documentation than the specification, and a deployment may lack it.
+// retest. [FindingsService.PossibleStates] lists the states that are allowed.
 //
 // Route: PATCH /findings/{finding_id}.
 func (s *FindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
@@ -184,7 +182,6 @@ type PossibleStates struct {
 }
 
 // PossibleStates returns the states that [FindingsService.SetState] can move a finding to.
-// This route comes from later documentation than the specification, and a deployment may lack it.
 //
 // Route: GET /findings/{finding_id}/possible_states.
 func (s *FindingsService) PossibleStates(ctx context.Context, id string, opts ...CallOption) (*PossibleStates, error) {

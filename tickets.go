@@ -9,8 +9,7 @@ import (
 	"net/http"
 )
 
-// TicketsService links findings of any kind to the tickets in a tracker of yours. Its routes come from
-// later documentation than the specification, and a deployment may lack them.
+// TicketsService links findings of any kind to the tickets in a tracker of yours.
 type TicketsService struct{ client *Client }
 
 // Ticket is a reference from a finding to a ticket in a tracker.

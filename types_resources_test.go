@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,8 +26,9 @@ var withoutExtra = []string{"Org", "PentestReport", "PossibleStates", "Webhook"}
 func TestEveryResourceKeepsUnknownFieldsAndLogsNoSecret(t *testing.T) {
 	t.Parallel()
 	const resource = `{"id":"x","token":"hunter2","status":"completed","surprise":"hunter2","logo":"hunter2","attachments":[{"download_url":"hunter2"}]}`
+	listClient := serve(t, reply(200, pageOf("", resource))).Client()
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Has("limit") || strings.HasSuffix(r.URL.Path, "/search") || r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/comments") {
+		if r.URL.Query().Has("limit") {
 			reply(200, pageOf("", resource))(w, r)
 		} else {
 			reply(200, `{"resource":`+resource+`}`)(w, r)
@@ -41,6 +41,9 @@ func TestEveryResourceKeepsUnknownFieldsAndLogsNoSecret(t *testing.T) {
 			continue
 		}
 		for method, call := range service.Methods() {
+			if call.Type().Out(0).Kind() == reflect.Slice { // It reads a list that has no pages.
+				call = reflect.ValueOf(listClient).Elem().FieldByIndex(field.Index).Method(method.Index)
+			}
 			value, ok := resourceFrom(t, call)
 			if !ok {
 				continue

@@ -79,8 +79,6 @@ const (
 	EventEngagementFindingStateUpdated EventAction = "ENGAGEMENT_FINDING_STATE_UPDATED"
 	EventTest                          EventAction = "TEST_EVENT" // sent when a webhook is created
 
-	// The rest come from later documentation than the specification.
-
 	EventFindingCommentCreated      EventAction = "FINDING_COMMENT_CREATED"
 	EventFindingCommentUpdated      EventAction = "FINDING_COMMENT_UPDATED"
 	EventFindingCommentDeleted      EventAction = "FINDING_COMMENT_DELETED"

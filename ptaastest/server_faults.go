@@ -38,7 +38,7 @@ type Fault struct {
 	Header http.Header
 	// DropResponse closes the connection with no response.
 	DropResponse bool
-	// CutBody closes the connection half-way through the response's body, or before an
+	// CutBody closes the connection half-way through the response's body, or before a
 	// response that has none.
 	CutBody bool
 	// Delay holds the response back, in real time or that of a synctest bubble.

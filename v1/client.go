@@ -1,6 +1,6 @@
 // Package v1 is a client for version 1 of the API. That version is read-only but for
-// the refresh of a token. Use it for what version 2 lacks: the list of events, and API
-// tokens.
+// the refresh of a token. Use it for the list of events and for API tokens, which package ptaas
+// has no methods for.
 //
 // Its ids and organization tokens do not work in version 2, nor the other way round, so
 // it has types of its own. Options, pagers, errors and enums are those of package ptaas.

@@ -348,7 +348,7 @@ func TestReportingAnErrorStopsNoPass(t *testing.T) {
 		s.seed("slow", 1)
 		s.org("failing")
 		s.org("third")
-		s.refuse("slow", day)
+		s.handle = func(context.Context, watch.Change) error { wait(10*time.Minute + 30*time.Second); return nil }
 		passes := map[string]int{}
 		s.fault = func(r *http.Request) (int, string) {
 			org := r.Header.Get("X-Org-Token")
@@ -361,6 +361,7 @@ func TestReportingAnErrorStopsNoPass(t *testing.T) {
 		}))
 		wait(10*time.Minute + time.Second)
 		s.locked(func() { assert.Equal(t, []int{11, 11}, []int{passes["failing"], passes["third"]}) })
+		wait(30 * time.Second)
 		assert.Equal(t, int32(11), reported.Load(), "and none is lost")
 	})
 }

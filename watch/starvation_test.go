@@ -166,6 +166,9 @@ func TestEachStepGetsItsTimeSlice(t *testing.T) {
 		"a list that takes longer than the interval":     {pages: 40, handler: time.Second / 4},
 	} {
 		scenario(t, name, func(t *testing.T, s *service) {
+			if tt.handler == time.Second {
+				wiretest.Long(t)
+			}
 			s.seed("a", 2)
 			s.seedOthers("a", scanner, "old", 1)
 			require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
@@ -174,7 +177,9 @@ func TestEachStepGetsItsTimeSlice(t *testing.T) {
 			s.pageSize, s.latency = 2000/tt.pages, 10*time.Second
 			s.handle = func(context.Context, watch.Change) error { wait(tt.handler); return nil }
 			w := s.notify(s.run(watch.WithDASTFindings()), "a-0")
-			for minute := range 120 {
+			for minute, delivered := 0, 0; minute <= 12 || delivered < 3+2000+2; minute++ {
+				require.Less(t, minute, 120)
+				delivered += len(s.told())
 				if wait(time.Minute); tt.events {
 					s.notify(w, "unknown")
 				}
@@ -182,7 +187,7 @@ func TestEachStepGetsItsTimeSlice(t *testing.T) {
 					assert.ElementsMatch(t, []string{"a-0", "old-0"}, s.closedTickets())
 				}
 			}
-			assert.Len(t, s.told(), 3+2000+2)
+			s.locked(func() { assert.Len(t, s.tickets, 1+2000) })
 		})
 	}
 	scenario(t, "pages and lists of assets that take over a minute", func(t *testing.T, s *service) {

@@ -12,7 +12,7 @@ import (
 
 func ExampleNewHandler() {
 	const secret, url = "a long random secret", "https://hooks.example.com/in"
-	handler, err := webhook.NewHandler(secret, func(_ context.Context, e *ptaas.Event) error {
+	receiver, err := webhook.NewHandler(secret, func(_ context.Context, e *ptaas.Event) error {
 		if from, to, ok := e.StateChange(); ok {
 			fmt.Println(e.Subject.ID, "went from", from, "to", to)
 		}
@@ -24,10 +24,12 @@ func ExampleNewHandler() {
 
 	srv := ptaastest.New()
 	defer srv.Close()
-	srv.Receive(url, handler) // Or http.Handle("/in", handler).
-	if _, err := srv.Client().Webhooks.Create(context.Background(), ptaas.WebhookCreateParams{
+	srv.Receive(url, receiver) // Or http.Handle("/in", receiver).
+	client, ctx := srv.Client(), context.Background()
+	_, err = client.Webhooks.Create(ctx, ptaas.WebhookCreateParams{
 		Name: "tracker", URL: url, Secret: secret, SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
-	}); err != nil {
+	})
+	if err != nil {
 		log.Fatal(err)
 	}
 	srv.AddFinding(ptaas.Finding{ID: "vl_1"})

@@ -4,7 +4,7 @@
 // 5 seconds apart, then every hour, and after 48 hours it deactivates the webhook. So
 // return an error only if a later try can succeed. A handler that fails for ever on one
 // event, say because its finding has since been deleted, gets the webhook deactivated,
-// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done.
+// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done, but not as proof of a deletion.
 package webhook
 
 import (

@@ -55,8 +55,11 @@ func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 		return nil
 	}
 	f, err := t.client.Findings.Get(ctx, e.Subject.ID, nil)
-	if f == nil && !errors.Is(err, ptaas.ErrNotFound) {
+	switch {
+	case f == nil && !errors.Is(err, ptaas.ErrNotFound):
 		return err
+	case f == nil && e.Action != ptaas.EventFindingDeleted:
+		return nil // A gateway can send a 404 too, so that alone closes no ticket.
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -90,6 +90,18 @@ func TestEvidenceOutlivesItsURL(t *testing.T) {
 	}
 }
 
+func TestA404AloneClosesNoTicket(t *testing.T) {
+	srv, tracker := setUp(t, 0)
+	f := srv.AddFinding(ptaas.Finding{})
+	must(t, tracker.Import(t.Context()))
+
+	srv.Inject(ptaastest.Fault{Status: http.StatusNotFound})
+	subject := ptaas.EventSubject{ID: f.ID, Type: ptaas.SubjectTypeFinding}
+	must(t, tracker.HandleEvent(t.Context(), &ptaas.Event{Action: ptaas.EventFindingUpdated, Subject: subject}))
+
+	wantTickets(t, tracker, 1)
+}
+
 func TestEventsOpenAndCloseTickets(t *testing.T) {
 	srv, tracker := setUp(t, 0)
 	handler, err := webhook.NewHandler("s3cret", tracker.HandleEvent)

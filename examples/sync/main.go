@@ -1,13 +1,12 @@
 // Command sync appends the findings that changed since its last run to findings.jsonl,
 // where the last line for an id is its latest version. Run it on a schedule, one at a
 // time. It can be killed at any moment: findings reach the disk before their checkpoint does.
+// If findings.jsonl is deleted or emptied, it starts again from the beginning.
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,11 +38,17 @@ func run(ctx context.Context, env *program.Env) error {
 	if err != nil {
 		return err
 	}
-	journal, err := openJournal(filepath.Join(*dir, "findings.jsonl"))
+	journal, isEmpty, err := openJournal(filepath.Join(*dir, "findings.jsonl"))
 	if err != nil {
 		return err
 	}
 	defer journal.Close()
+	if isEmpty { // The findings before the checkpoint have been lost, so read them again.
+		checkpoint = ptaas.Checkpoint{}
+		if err := os.Remove(checkpointPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 
 	count := 0
 	for batch, err := range client.Findings.Changes(ctx, checkpoint, nil) {
@@ -82,41 +87,4 @@ func saveCheckpoint(path string, checkpoint ptaas.Checkpoint) error {
 		return err
 	}
 	return file.Commit([]byte(checkpoint.String() + "\n"))
-}
-
-func openJournal(path string) (*os.File, error) {
-	if err := mendLastLine(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-}
-
-// mendLastLine handles a journal that does not end with a newline. A line that is whole, as an editor
-// may leave it, gets one. A line that a kill cut short is dropped: its checkpoint was never saved, so
-// that finding is read again.
-func mendLastLine(path string) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	start := bytes.LastIndexByte(data, '\n') + 1
-	if !json.Valid(bytes.TrimPrefix(data[start:], []byte("\ufeff"))) {
-		return os.Truncate(path, int64(start))
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString("\n")
-	return errors.Join(err, file.Close())
-}
-
-func store(journal *os.File, findings []*ptaas.Finding) error {
-	lines := json.NewEncoder(journal)
-	for _, f := range findings {
-		if err := lines.Encode(f); err != nil {
-			return err
-		}
-	}
-	return journal.Sync()
 }

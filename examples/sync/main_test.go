@@ -76,3 +76,36 @@ func TestALastLineWithNoNewlineIsKept(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^\{"id":"vl_1"\}\n\{"id":"vl_2".*\}\n$`, string(journal))
 }
+
+func TestAJournalThatWasLostIsFilledAgain(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	srv.AddFinding(ptaas.Finding{})
+	srv.Advance(time.Hour)
+	path := filepath.Join(dir, "findings.jsonl")
+	for _, left := range []string{"the first run", "deleted", "", "\r\n", "\ufeff", `{"id":"cut`} {
+		if left == "deleted" {
+			require.NoError(t, os.Remove(path))
+		} else if left != "the first run" {
+			require.NoError(t, os.WriteFile(path, []byte(left), 0o600))
+		}
+		stdout, _, err := programtest.Run(t, run, "-dir", dir)
+		require.NoError(t, err)
+		assert.Regexp(t, "^1 changed", stdout, "%q", left)
+	}
+}
+
+func TestAJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "findings.jsonl")
+	for name, data := range map[string]string{
+		"UTF-16": "\xff\xfe{\x00}\x00\n\x00", "UTF-16 with no mark": "{\x00}\x00", "indented": "{\n  \"id\": \"vl_1\"\n}", "CSV": "id,title",
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(data), 0o600))
+		_, _, err := programtest.Run(t, run, "-dir", dir)
+		require.ErrorContains(t, err, "line 1 is not a JSON object", name)
+		after, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, data, string(after))
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -49,18 +48,23 @@ type job struct {
 }
 
 func (j job) run(ctx context.Context, doneKey string) error {
-	storePath, ticketsPath := filepath.Join(j.dir, "watch.db"), filepath.Join(j.dir, "tickets.json")
-	if _, err := os.Stat(storePath); errors.Is(err, fs.ErrNotExist) {
-		if err := createTracker(ticketsPath); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(j.dir, 0o700); err != nil {
+		return err
 	}
-	store, err := boltstore.Open(storePath) // Its lock guards the tickets too.
+	store, err := boltstore.Open(filepath.Join(j.dir, "watch.db")) // Its lock guards the tickets too.
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	tracker, err := openTracker(ticketsPath, j.out)
+	orgs, err := j.client.Orgs.List(nil).Collect(ctx)
+	if len(orgs) == 0 && err != nil {
+		return err
+	}
+	storeIsFresh, err := hasNothing(ctx, store, orgs)
+	if err != nil {
+		return err
+	}
+	tracker, err := openTracker(filepath.Join(j.dir, "tickets.json"), storeIsFresh, j.out)
 	if err != nil {
 		return err
 	}
@@ -86,5 +90,14 @@ func (j job) run(ctx context.Context, doneKey string) error {
 	if err = w.Sync(ctx); !j.write {
 		return err
 	}
-	return errors.Join(err, j.writeBack(ctx, w, tracker))
+	return errors.Join(err, j.writeBack(ctx, w, orgs, tracker))
+}
+
+func hasNothing(ctx context.Context, store watch.Store, orgs []*ptaas.Org) (bool, error) {
+	for _, org := range orgs {
+		if entries, err := store.Load(ctx, org.ID); err != nil || len(entries) > 0 {
+			return false, err
+		}
+	}
+	return true, nil
 }

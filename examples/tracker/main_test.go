@@ -110,7 +110,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	_, _, err := programtest.Run(t, run, "-write", "-dir", dir)
 	require.NoError(t, err)
 
-	tracker, err := openTracker(filepath.Join(dir, "tickets.json"), io.Discard)
+	tracker, err := openTracker(filepath.Join(dir, "tickets.json"), false, io.Discard)
 	require.NoError(t, err)
 	var got []string
 	for _, ticket := range tracker.activeIn(srv.OrgID()) {
@@ -147,6 +147,27 @@ func TestARetestIsAskedForOnlyOnce(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "tickets.json")))
 	require.ErrorContains(t, pass(), "tickets.json is missing")
+}
+
+func TestAnEmptyFileOfTicketsIsRefusedUnlessTheStoreHasNothing(t *testing.T) {
+	srv, dir := ptaastest.NewServer(t), t.TempDir()
+	srv.Setenv(t)
+	path := filepath.Join(dir, "tickets.json")
+	pass := func() error {
+		_, _, err := programtest.Run(t, run, "-dir", dir)
+		return err
+	}
+	srv.Inject(ptaastest.Fault{Route: "GET /orgs", Times: 1, Status: 401})
+	require.Error(t, pass())
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.NoError(t, pass())
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, "[]", string(data))
+
+	srv.AddFinding(ptaas.Finding{})
+	require.NoError(t, errors.Join(pass(), os.WriteFile(path, []byte("\n"), 0o600)))
+	require.ErrorContains(t, pass(), "missing or empty")
 }
 
 func TestEveryKindIsLinkedAndRetested(t *testing.T) {

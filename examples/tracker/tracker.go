@@ -1,13 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,31 +39,23 @@ type tracker struct {
 	tickets []*ticket
 }
 
-// createTracker makes an empty file for the tickets, unless there is one.
-func createTracker(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
-}
-
-func openTracker(path string, out io.Writer) (*tracker, error) {
-	t := &tracker{path: path, out: out}
+// openTracker reads the tickets. A file that is missing or empty is a fresh start only if the watcher's
+// store is fresh too. Otherwise the old findings would not be delivered again, and their keys would be reused.
+func openTracker(path string, storeIsFresh bool, out io.Writer) (*tracker, error) {
+	t := &tracker{path: path, out: out, tickets: []*ticket{}}
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) { // The watcher would not deliver the old findings again.
-		return nil, fmt.Errorf("%s is missing: restore it, or delete the watcher's store to start again with no tickets", path)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case len(bytes.TrimSpace(data)) > 0:
+		if err := json.Unmarshal(data, &t.tickets); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return t, nil
+	case storeIsFresh:
+		return t, t.write()
 	}
-	if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, &t.tickets)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return t, nil
+	return nil, fmt.Errorf("%s is missing or empty: restore it, or delete the watcher's store to start again with no tickets", path)
 }
 
 func (tr *tracker) find(match func(*ticket) bool) *ticket {
@@ -123,8 +115,7 @@ func (tr *tracker) activeIn(orgID string) []*ticket {
 	return slices.DeleteFunc(slices.Clone(tr.tickets), func(t *ticket) bool { return t.OrgID != orgID || t.Status == statusClosed })
 }
 
-// save writes every ticket, and prints the news of the one that changed.
-func (tr *tracker) save(changed *ticket, news string) error {
+func (tr *tracker) write() error {
 	data, err := json.MarshalIndent(tr.tickets, "", "  ")
 	if err != nil {
 		return err
@@ -133,7 +124,12 @@ func (tr *tracker) save(changed *ticket, news string) error {
 	if err != nil {
 		return err
 	}
-	if err := file.Commit(data); err != nil {
+	return file.Commit(data)
+}
+
+// save writes every ticket, and prints the news of the one that changed.
+func (tr *tracker) save(changed *ticket, news string) error {
+	if err := tr.write(); err != nil {
 		return err
 	}
 	quoted := strconv.Quote(news) // It can hold a state that the service made up.

@@ -12,13 +12,12 @@ import (
 const system = "example-tracker"
 
 // writeBack tells the service what the tracker knows. One ticket that fails holds up no other.
-func (j job) writeBack(ctx context.Context, w *watch.Watcher, tracker *tracker) error {
+func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org, tracker *tracker) error {
 	caughtUp := map[string]bool{}
 	for _, status := range w.Status().Orgs {
 		caughtUp[status.ID] = !status.SyncedAt.IsZero()
 	}
-	orgs, err := j.client.Orgs.List(nil).Collect(ctx)
-	errs := []error{err}
+	var errs []error
 	for _, org := range orgs {
 		if !caughtUp[org.ID] {
 			continue // Its tickets may be out of date, and Sync has said why.

@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/ptaastest"
 )
 
 const moduleRoot = "../.."
@@ -32,11 +35,12 @@ func readDoc(t testing.TB, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// aroundSnippets makes a test file that runs the README's program and its two functions.
+// aroundSnippets makes a test file that runs the README's program, its calls and its two functions.
 const aroundSnippets = `package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -51,6 +55,15 @@ func TestTheProgram(t *testing.T) {
 	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
 	srv.Setenv(t)
 	main()
+}
+
+func TestEverydayCalls(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1", Severity: ptaas.SeverityCritical})
+	client, ctx := srv.Client(), t.Context()
+	srv.Inject(ptaastest.Fault{Route: "POST /assets", Status: 422})
+	%s
+	fmt.Println("everyday:", len(open), finding.ID, asset == nil)
 }
 
 type Tracker struct{}
@@ -78,11 +91,11 @@ func words(text string) string {
 	return strings.Join(strings.Fields(regexp.MustCompile(`(?m)^//`).ReplaceAllString(text, "")), " ")
 }
 
-func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
+func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
 	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go") + readDoc(t, "watch/recipes_twoway_test.go") +
-		readDoc(t, "internal/pgtest/store_test.go"))
-	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md")+readDoc(t, "docs/two-way-sync.md"), -1)
+		readDoc(t, "internal/pgtest/store_test.go") + readDoc(t, "webhook/example_test.go"))
+	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md")+readDoc(t, "docs/two-way-sync.md")+readDoc(t, "docs/webhooks.md"), -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {
 		assert.Contains(t, tested, words(snippet[1]))
@@ -92,16 +105,30 @@ func TestTheSnippetsForWatchAreThoseThatTestsRun(t *testing.T) {
 	}
 }
 
+func TestTheGuideToWebhooksNamesEventsThatCanBeSubscribedTo(t *testing.T) {
+	t.Parallel()
+	params := wiretest.Hook
+	params.SubscribedEventTypes = nil
+	for _, name := range regexp.MustCompile("`([A-Z]+_[A-Z_]+)`").FindAllStringSubmatch(readDoc(t, "docs/webhooks.md"), -1) {
+		params.SubscribedEventTypes = append(params.SubscribedEventTypes, ptaas.EventAction(name[1]))
+	}
+	assert.Len(t, params.SubscribedEventTypes, 16)
+	srv := ptaastest.NewServer(t)
+	srv.Receive(params.URL, wiretest.Reply(204, ""))
+	_, err := srv.Client().Webhooks.Create(t.Context(), params)
+	require.NoError(t, err)
+}
+
 func TestTheREADMEsSnippetsRun(t *testing.T) {
 	wiretest.Long(t)
 	t.Parallel()
 	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
-	require.Len(t, snippets, 3)
+	require.Len(t, snippets, 4)
 	dir := t.TempDir()
 	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
 	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
-	require.NoError(t, os.WriteFile(test, []byte(aroundSnippets+snippets[1][1]+snippets[2][1]), 0o600))
+	require.NoError(t, os.WriteFile(test, []byte(fmt.Sprintf(aroundSnippets, snippets[1][1])+snippets[2][1]+snippets[3][1]), 0o600))
 
 	// One binary with no debug information, because linking takes most of the time.
-	assert.Regexp(t, `(?s)high "XSS".*added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test))
+	assert.Regexp(t, `(?s)high "XSS".*422.*everyday: 1 vl_1 true.*added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test))
 }
