@@ -79,11 +79,10 @@ func (f *dastFinding) replace(edited ptaas.DASTFinding) error {
 	}
 	before := f.State
 	change(f, func() { f.DASTFinding = edited })
-	switch {
-	case f.State == before:
-	case f.State == ptaas.FindingStateCheckFix:
+	switch isNew := f.State != before; {
+	case isNew && f.State == ptaas.FindingStateCheckFix:
 		f.beforeRetest = before
-	case f.State == ptaas.FindingStateValidFix:
+	case isNew && f.State == ptaas.FindingStateValidFix:
 		f.announce(ptaas.EventDASTFindingFixed)
 	}
 	return nil
