@@ -7,7 +7,7 @@ package watch
 //  3. A missing finding is deleted if its own GET gives the service's 404, and it is not hidden.
 //
 // A gateway that has lost its route can give 404 to any request. It cannot give a complete list that
-// lacks a live finding, so it cannot close a ticket.
+// lacks a finding which the user can see, so it cannot close the ticket of one.
 
 // evidence is what is known of a finding whose own GET gave 403, or the service's 404.
 type evidence struct {

@@ -32,12 +32,24 @@ func TestJudge(t *testing.T) {
 func TestPresenceIsStoredAsFlags(t *testing.T) {
 	t.Parallel()
 	for want, text := range map[presence]string{
-		present: `{}`, missing: `{"missing":true}`, gone: `{"missing":true,"gone":true}`, deleted: `{"deleted":true}`, hidden: `{"hidden":true}`,
+		present: `{}`, missing: `{"missing":true}`, gone: `{"missing":true,"gone":true}`, deleted: `{"deleted":true}`,
+		hidden: `{"hidden":true,"not_forbidden":true}`,
 	} {
 		assert.Equal(t, text, encode(record{Presence: want}.stored()))
-		s, err := parseRecords(map[string]string{"version": "2", "f/a": text, "f/b": `{"missing":true,"hidden":true}`})
+		s, err := parseRecords(map[string]string{"version": "2", "f/a": text})
 		if assert.NoError(t, err) {
-			assert.Equal(t, []presence{want, missing}, []presence{s.byID["a"].Presence, s.byID["b"].Presence})
+			assert.Equal(t, want, s.byID["a"].Presence)
+			assert.False(t, s.byID["a"].Forbidden)
+		}
+	}
+	for want, text := range map[record]string{
+		{Presence: hidden, Forbidden: true}:                 `{"hidden":true}`,
+		{Presence: missing, Forbidden: true, Pending: true}: `{"due":true,"missing":true,"hidden":true}`,
+	} {
+		assert.Equal(t, text, encode(want.stored()))
+		s, err := parseRecords(map[string]string{"version": "2", "f/a": text})
+		if assert.NoError(t, err) {
+			assert.Equal(t, want, s.byID["a"])
 		}
 	}
 }

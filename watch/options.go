@@ -66,8 +66,8 @@ func WithMassDeletions() Option { return func(c *config) { c.massDeletions = tru
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
 // WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined. Its calls
-// never overlap each other or, unless you use [WithConcurrentOrgs], a call of the handler. The errors
-// that come while it waits are joined too.
+// never overlap each other or, unless you use [WithConcurrentOrgs], a call of the handler. So it must
+// not block. The errors that come while it waits are joined too.
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }
 
 func newConfig(opts []Option) (config, error) {

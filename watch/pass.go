@@ -131,6 +131,7 @@ type slice struct {
 	began      time.Time
 	delivering time.Duration
 	listing    time.Duration // the assets or the pentests
+	pacing     time.Duration
 }
 
 // yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler or a call
@@ -188,7 +189,9 @@ func (p *pass) noteCaughtUp(context.Context) error {
 // something, because only the idle ones are paced.
 func (p *pass) pace(ctx context.Context) {
 	if !p.foundChanges {
+		began := time.Now()
 		p.job.pace(ctx)
+		p.slice.pacing += time.Since(began)
 	}
 }
 

@@ -74,7 +74,7 @@ func (p *pass) continueAudit(ctx context.Context) error {
 		err = p.endAudit(ctx, doubted)
 	}
 	if len(doubted) > 0 || p.beganAuditOnRequest {
-		p.auditTime += time.Since(p.slice.began) - p.slice.delivering
+		p.auditTime += time.Since(p.slice.began) - p.slice.delivering - p.slice.pacing
 	}
 	if errors.As(err, new(stepFailure)) {
 		p.failAudit(ctx, err)
@@ -122,8 +122,11 @@ func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	}
 	ended, isPeriodic := s.audit, p.isPeriodicAuditDue(s.audit.Began)
 	err = s.markMissing(completeList{SourcePentest, lacks, ended.Findings, isPeriodic}, p.w.config.massDeletions)
-	p.problems.add(err)
-	if s.audit = nil; isPeriodic && err == nil {
+	switch s.audit = nil; {
+	case err != nil:
+		p.problems.add(err)
+		p.beganAudit = true // Another in this pass would only find the same.
+	case isPeriodic:
 		s.lastAudit = ended.Began
 	}
 	s.checkAgainIfListed(doubted)

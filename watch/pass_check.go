@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -78,8 +80,8 @@ func (p *pass) areMany(ids []string) bool {
 	return len(ids) > 5+p.known[SourcePentest]/1000
 }
 
-// affordable returns the findings to ask for now. If they are many, they are left to an audit. In place of
-// one that failed, it returns some of those that have not given 404 already.
+// affordable returns the findings to ask for now, which is none if an audit would be cheaper. If the
+// audit has failed, it returns some of them, and leaves out those whose 404 is waiting for an audit.
 func (p *pass) affordable(ids []string, inPlaceOfAudit bool) []string {
 	switch {
 	case !p.areMany(ids):
@@ -95,11 +97,12 @@ func (p *pass) affordable(ids []string, inPlaceOfAudit bool) []string {
 func (p *pass) check(ctx context.Context, ids []string) error {
 	var refusals []refusal
 	for i, id := range ids {
-		refused, err := p.checkOne(ctx, id)
-		if err != nil {
+		switch refused, err := p.checkOne(ctx, id); {
+		case errors.Is(err, errYielded):
+			return cmp.Or(p.settle(ctx, refusals), err)
+		case err != nil:
 			return err
-		}
-		if refused != nil {
+		case refused != nil:
 			refusals = append(refusals, *refused)
 		}
 		if len(refusals) > 0 && time.Since(refusals[0].at) < judgeAfter && i < len(ids)-1 {

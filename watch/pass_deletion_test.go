@@ -101,6 +101,24 @@ func TestAGatewayThatLosesItsRoute(t *testing.T) {
 		s.fault = nil
 		assert.Len(t, s.sync(), 4000)
 	})
+	scenario(t, "after a list that skipped a finding", func(t *testing.T, s *service) {
+		s.pageSize = 2
+		s.seedOthers("a", scanner, "d", 4)
+		w := s.watcher(allKinds...)
+		require.NoError(t, w.Sync(t.Context()))
+		isLost := false
+		s.fault = func(r *http.Request) (int, string) {
+			if isLost {
+				return http.StatusNotFound, "{}"
+			}
+			if isLost = r.URL.Query().Has("cursor"); isLost { // A deletion between two pages moves d-2 to the first.
+				s.org("a").others[scanner] = s.org("a").others[scanner][1:]
+			}
+			return 0, ""
+		}
+		require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrNotFound)
+		assert.Empty(t, s.closed)
+	})
 }
 
 func TestADeletionNeedsACompleteList(t *testing.T) {
@@ -280,6 +298,32 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		wait(4 * time.Minute)
 		assert.Len(t, s.closedTickets(), 60, "the last of them wait for the pause, and not for the interval")
 	})
+	scenario(t, "by their own length, and not by the idle passes of other organizations", func(t *testing.T, s *service) {
+		ids := s.seed("a", 3000)
+		for i := range 49 {
+			s.org(fmt.Sprint("idle-", i))
+		}
+		s.sync()
+		s.latency = 300 * time.Millisecond
+		w := s.run()
+		for i, id := range ids[:3] {
+			s.remove("a", id)
+			for range 12 {
+				s.notify(w, id)
+				wait(20 * time.Second)
+			}
+			require.Len(t, s.closedTickets(), i+1)
+		}
+	})
+	scenario(t, "for a mass deletion, if each outlasts the interval", func(t *testing.T, s *service) {
+		ids := s.seed("a", 9000)
+		s.sync()
+		s.remove("a", ids[:5000]...)
+		s.latency = 20 * time.Second
+		wait(day)
+		s.run(watch.WithInterval(time.Minute))
+		assert.Less(t, auditsIn(s, time.Hour), 15, "with no pause between them, there would be 17")
+	})
 	scenario(t, "for events about many hidden findings", func(t *testing.T, s *service) {
 		ids := s.seed("a", 10)
 		s.sync()
@@ -306,9 +350,65 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 	})
 }
 
-func TestFindingsThatWereHiddenTogetherMeetTheGuardLater(t *testing.T) {
+func TestADeletionIsNotLost(t *testing.T) {
 	t.Parallel()
-	scenario(t, "", func(t *testing.T, s *service) {
+	scenario(t, "if it comes between the read of a failed finding and its retry", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.put("a", row{id: "x"})
+		s.refuse("x", 0)
+		require.Error(t, s.watcher().Sync(t.Context()))
+		s.refuse("nothing", 0)
+		wait(day)
+		s.fault = func(r *http.Request) (int, string) {
+			if isAudit(r) {
+				s.org("a").rows = s.org("a").rows[:1]
+			}
+			return 0, ""
+		}
+		s.sync()
+		s.sync()
+		assert.Equal(t, []string{"x"}, s.closed)
+	})
+	scenario(t, "if each step yields after its 404", func(t *testing.T, s *service) {
+		s.seed("a", 3)
+		s.sync()
+		s.remove("a", "a-0")
+		s.seedOthers("a", scanner, "d", 10)
+		wait(day)
+		var tries int
+		s.handle = func(ctx context.Context, c watch.Change) error {
+			if c.Source == watch.SourceDAST {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			tries++
+			return map[bool]error{true: errRefused}[tries == 1]
+		}
+		s.run(watch.WithDASTFindings())
+		wait(10 * time.Hour)
+		assert.Equal(t, []string{"a-0"}, s.closedTickets())
+	})
+}
+
+func TestHiddenFindingsAndTheGuard(t *testing.T) {
+	t.Parallel()
+	scenario(t, "those that an earlier release hid do not count", func(t *testing.T, s *service) {
+		ids := s.seed("a", 70)
+		s.sync()
+		s.remove("a", append(ids[:30:30], "a-69")...)
+		entries := map[string]string{}
+		for _, id := range ids[:30] {
+			entries["f/"+id] = `{"ok":true,"hidden":true}`
+		}
+		require.NoError(t, s.store.Save(t.Context(), "a", entries))
+		s.fault = func(r *http.Request) (int, string) {
+			return map[bool]int{true: 403}[isForOneFinding(r) && r.URL.Path != "/findings/a-69"], ""
+		}
+		wait(day)
+		assert.Equal(t, []string{"deleted a-69"}, s.sync())
+	})
+	scenario(t, "those that were hidden with their pentest count later", func(t *testing.T, s *service) {
 		ids := s.seed("a", 30)
 		s.sync()
 		delete(s.org("a").pentests, "pt_1")

@@ -17,7 +17,7 @@ func (p *pass) readSource(source Source) step {
 			return nil
 		}
 		seen := map[string]bool{}
-		err := p.deliverList(ctx, source, seen)
+		err := p.deliverCompleteList(ctx, source, seen)
 		hasSome := p.records.count(func(r record) bool { return r.Source == source }) > 0
 		switch {
 		case err == nil || errors.Is(err, errYielded):
@@ -55,6 +55,17 @@ func (p *pass) loseList(source Source, cause error) {
 		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
 	}
 	p.lists[source] = cause
+}
+
+// deliverCompleteList reads a list once more if it lacks a finding, because a list can skip those that
+// move between two pages. It adds the ids of both reads to seen.
+func (p *pass) deliverCompleteList(ctx context.Context, source Source, seen map[string]bool) error {
+	err := p.deliverList(ctx, source, seen)
+	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && r.Presence == present && !seen[id] })
+	if len(lacks) == 0 || err != nil && !errors.Is(err, errYielded) {
+		return err
+	}
+	return p.deliverList(ctx, source, seen)
 }
 
 // deliverList delivers each page of a list as it is read, and adds its ids to seen. Such a list cannot

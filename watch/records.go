@@ -50,10 +50,11 @@ type record struct {
 	Named bool `json:"named,omitzero"`
 	failure
 
-	Presence presence `json:"-"` // stored as in storedRecord
-	// Forbidden is true if the finding was last hidden by a 403 of its own. Asking for it again is then no
-	// sign of a mass deletion.
-	Forbidden bool `json:"forbidden,omitzero"`
+	// These two are stored as in storedRecord.
+	Presence presence `json:"-"`
+	// Forbidden is true if a 403 for this very finding hid it. Every list lacks such a finding, so the
+	// guard against mass deletions does not count it.
+	Forbidden bool `json:"-"`
 	doubt
 }
 

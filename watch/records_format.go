@@ -27,17 +27,22 @@ const (
 
 var refusedKeys = [...]string{SourcePentest: "refused_of", SourceEngagement: "refused_of/engagement", SourceDAST: "refused_of/dast"}
 
-// storedRecord is the JSON of a record, in which its presence is four flags.
+// storedRecord is the JSON of a record, in which its presence is a few flags.
 type storedRecord struct {
 	record
 	Missing bool `json:"missing,omitzero"`
 	Gone    bool `json:"gone,omitzero"`
 	Deleted bool `json:"deleted,omitzero"`
-	Hidden  bool `json:"hidden,omitzero"`
+	Hidden  bool `json:"hidden,omitzero"` // also beside Missing, while a forbidden finding is asked for again
+	// NotForbidden is negative, so that a hidden finding whose record does not say counts as forbidden.
+	NotForbidden bool `json:"not_forbidden,omitzero"`
 }
 
 func (r record) stored() storedRecord {
-	return storedRecord{r, r.isLacking(), r.Presence == gone, r.Presence == deleted, r.Presence == hidden}
+	return storedRecord{
+		record: r, Missing: r.isLacking(), Gone: r.Presence == gone, Deleted: r.Presence == deleted,
+		Hidden: r.Presence == hidden || r.Presence == missing && r.Forbidden, NotForbidden: r.Presence == hidden && !r.Forbidden,
+	}
 }
 
 func (r storedRecord) inMemory() record {
@@ -46,11 +51,13 @@ func (r storedRecord) inMemory() record {
 		r.Presence = deleted
 	case r.Gone:
 		r.Presence = gone
-	case r.Missing: // It can also be Hidden, if the periodic audit has asked for it again.
+	case r.Missing:
 		r.Presence = missing
 	case r.Hidden:
 		r.Presence = hidden
 	}
+	r.Forbidden = r.Hidden && !r.NotForbidden
+	r.Pending = r.Pending || r.isLacking() // The handler may have accepted a version after the list lacked it.
 	return r.record
 }
 

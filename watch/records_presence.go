@@ -10,7 +10,7 @@ import (
 //
 //	any              to present   it was read
 //	present          to missing   a complete list lacked it
-//	hidden           to missing   the periodic audit lacked it
+//	hidden           to missing   a complete list lacked it, when the periodic audit was due
 //	missing          to gone      the verdict was to delete it
 //	gone             to deleted   the handler accepted that
 //	any but deleted  to hidden    the verdict was to hide it

@@ -32,7 +32,7 @@ type job struct {
 	backsOff bool
 	// auditAfter is the earliest time for an audit on request.
 	auditAfter time.Time
-	// resumes is the pass that has yielded, if this one is not to retry what failed in that.
+	// resumes is set by Sync to the pass that has yielded. What failed in that pass waits for the next Sync.
 	resumes *outcome
 }
 

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // reports takes the errors of Run to the logger and the error handler. The error handler may have to wait
@@ -47,6 +48,8 @@ func (r *reports) callErrorHandler(ctx context.Context) {
 		return
 	}
 	defer r.w.errorHandlerMutex.release()
+	r.w.status.setErrorHandlerDue(time.Now().Add(r.w.config.handlerTimeout))
+	defer r.w.status.setErrorHandlerDue(time.Time{})
 	r.w.config.onError(r.takeQueued())
 }
 

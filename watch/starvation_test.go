@@ -160,10 +160,12 @@ func TestEachStepGetsItsTimeSlice(t *testing.T) {
 		pages   int
 		handler time.Duration
 		events  bool
+		// closedBy is the minute by which the list has been read twice, and the deletions delivered.
+		closedBy int
 	}{
-		"a list of 80 seconds, and an event each minute": {pages: 8, events: true},
-		"and a slow handler":                             {pages: 8, events: true, handler: time.Second},
-		"a list that takes longer than the interval":     {pages: 40, handler: time.Second / 4},
+		"a list of 80 seconds, and an event each minute": {pages: 8, events: true, closedBy: 6},
+		"and a slow handler":                             {pages: 8, events: true, handler: time.Second, closedBy: 6},
+		"a list that takes longer than the interval":     {pages: 40, handler: time.Second / 4, closedBy: 20},
 	} {
 		scenario(t, name, func(t *testing.T, s *service) {
 			if tt.handler == time.Second {
@@ -177,13 +179,13 @@ func TestEachStepGetsItsTimeSlice(t *testing.T) {
 			s.pageSize, s.latency = 2000/tt.pages, 10*time.Second
 			s.handle = func(context.Context, watch.Change) error { wait(tt.handler); return nil }
 			w := s.notify(s.run(watch.WithDASTFindings()), "a-0")
-			for minute, delivered := 0, 0; minute <= 12 || delivered < 3+2000+2; minute++ {
+			for minute, delivered := 0, 0; minute <= tt.closedBy || delivered < 3+2000+2; minute++ {
 				require.Less(t, minute, 120)
 				delivered += len(s.told())
 				if wait(time.Minute); tt.events {
 					s.notify(w, "unknown")
 				}
-				if minute == 12 {
+				if minute == tt.closedBy {
 					assert.ElementsMatch(t, []string{"a-0", "old-0"}, s.closedTickets())
 				}
 			}

@@ -61,6 +61,8 @@ type statusBoard struct {
 	noOrgsSince time.Time
 	running     int // calls of Run and Sync
 	idleSince   time.Time
+	// errorHandlerDue is when the running call of the error handler counts as stuck, or zero.
+	errorHandlerDue time.Time
 }
 
 type orgState struct {
@@ -83,6 +85,12 @@ func (s *statusBoard) start() (stop func()) {
 			s.idleSince = time.Now()
 		}
 	}
+}
+
+func (s *statusBoard) setErrorHandlerDue(due time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.errorHandlerDue = due
 }
 
 // knownOrgs returns every organization that has a status.

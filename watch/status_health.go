@@ -15,7 +15,7 @@ import (
 //   - The passes over an organization fail, as for an audit, the store, or [ErrMassDeletion].
 //   - A list of engagement or scanner findings can no longer be read, so its findings are hidden.
 //   - A finding keeps failing. errors.As finds its [*FindingError].
-//   - Neither Run nor Sync is running, or the handler ignores its timeout.
+//   - Neither Run nor Sync is running, the handler ignores its timeout, or the error handler takes as long.
 //
 // A failure lasts from its first time to its latest, with no success between, so a single one is never
 // unhealthy. Nor is a long first import, or waiting for an organization that another replica holds.
@@ -30,6 +30,7 @@ func (w *Watcher) CheckHealth(grace time.Duration) error {
 		s.listing.check(grace, "the organizations cannot be listed"),
 		checkSince(s.noOrgsSince, grace, "there has been no organization to watch"),
 		checkSince(s.idleSince, grace, "neither Run nor Sync has been running"),
+		checkSince(s.errorHandlerDue, grace, "the error handler has been stuck"),
 		w.deliverer.stuck(grace),
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
@@ -95,13 +96,13 @@ func (o *orgState) checkHealth(grace time.Duration) error {
 	return troubles.err()
 }
 
-// notePass learns from a pass. One that was stopped before its end is no success.
+// notePass learns from a pass. It is no success if it was stopped before its end, or has left an audit unfinished.
 func (h *orgHealth) notePass(p *pass, wasStopped bool, stopErr error) {
 	failure := errors.Join(p.problems.ofSteps...)
 	if !wasStopped {
 		failure = errors.Join(failure, stopErr)
 	}
-	if failure != nil || stopErr == nil {
+	if failure != nil || stopErr == nil && p.records.audit == nil {
 		h.passes = h.passes.after(failure)
 	}
 	for source, err := range p.lists {

@@ -101,6 +101,31 @@ func TestHealth(t *testing.T) {
 			wait(time.Hour)
 		}
 	})
+	scenario(t, "when a mass deletion waits, and each audit takes several passes", func(t *testing.T, s *service) {
+		ids := s.seed("a", 9000)
+		s.sync()
+		s.remove("a", ids[:5000]...)
+		s.latency = 20 * time.Second
+		w := s.run()
+		for range 30 {
+			s.notify(w, ids[0])
+			wait(time.Minute)
+		}
+		require.ErrorIs(t, w.CheckHealth(15*time.Minute), watch.ErrMassDeletion)
+	})
+	scenario(t, "when the error handler does not return", func(t *testing.T, s *service) {
+		s.org("a")
+		s.fail("/findings", 403, "")
+		w := s.run(watch.WithErrorHandler(func(error) { wait(2 * time.Hour) }))
+		wait(time.Minute)
+		s.fail("", 0, "")
+		wait(time.Hour)
+		require.NoError(t, w.CheckHealth(time.Hour))
+		wait(10 * time.Minute)
+		require.ErrorContains(t, w.CheckHealth(time.Hour), "the error handler")
+		wait(time.Hour)
+		require.NoError(t, w.CheckHealth(0))
+	})
 	scenario(t, "when a finding is refused six minutes into a first import", func(t *testing.T, s *service) {
 		s.seed("a", 5000)
 		var refusals atomic.Int32

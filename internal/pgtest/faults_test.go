@@ -62,22 +62,29 @@ func TestANewConnectionSavesALease(t *testing.T) {
 	})
 }
 
-func TestASaveThatTimesOutEndsItsLeaseAndCannotLandLater(t *testing.T) {
+func TestASaveWithNoResponseEndsItsLeaseAndCannotLandLater(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d database) {
-		behind, n := d.behindNetwork()
-		store, older := behind.store(shortLease), hex.EncodeToString([]byte("older"))
-		lockCtx := lock(t, store)
-		n.hold(older)
-		require.ErrorContains(t, await(t, func() error { return store.Save(lockCtx, "or_1", map[string]string{"a": "older"}) }), "did not respond")
-		require.Error(t, awaitEnd(lockCtx, t))
-		require.Error(t, store.Save(context.WithoutCancel(lockCtx), "or_1", map[string]string{"a": "older"}))
+		for _, hangsUp := range []bool{false, true} {
+			behind, n := d.behindNetwork()
+			store, older := behind.store(shortLease), hex.EncodeToString([]byte("older"))
+			lockCtx := lock(t, store)
+			n.hangUp.Store(hangsUp)
+			n.hold(older)
+			err := await(t, func() error { return store.Save(lockCtx, "or_1", map[string]string{"a": "older"}) })
+			require.ErrorContains(t, err, map[bool]string{false: "did not respond", true: "pgstore"}[hangsUp])
+			require.Error(t, awaitEnd(lockCtx, t))
+			require.Error(t, store.Save(context.WithoutCancel(lockCtx), "or_1", map[string]string{"a": "older"}))
 
-		next := d.store()
-		require.NoError(t, next.Save(lock(t, next), "or_1", map[string]string{"a": "newer"}))
-		n.release()
-		await(t, func() bool { n.passing.Wait(); return true })
-		assert.Equal(t, map[string]string{"a": "newer"}, load(t, next, "or_1"))
-		assert.Equal(t, 1, n.countSent(older))
+			next := d.store()
+			nextCtx, unlock, err := next.Lock(t.Context(), "or_1")
+			require.NoError(t, err)
+			require.NoError(t, next.Save(nextCtx, "or_1", map[string]string{"a": "newer"}))
+			n.release()
+			await(t, func() bool { n.passing.Wait(); return true })
+			unlock()
+			assert.Equal(t, map[string]string{"a": "newer"}, load(t, next, "or_1"))
+			assert.Equal(t, 1, n.countSent(older))
+		}
 	})
 }
 

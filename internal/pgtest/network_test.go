@@ -16,6 +16,7 @@ type network struct {
 	down   atomic.Bool // it drops every connection
 	silent atomic.Bool // it holds back what any connection sends
 	slow   atomic.Bool // the server's bytes trickle in
+	hangUp atomic.Bool // it closes the client's side of a connection whose request is held back
 
 	mu       sync.Mutex
 	links    []*link
@@ -89,7 +90,10 @@ func (n *network) connect(client net.Conn, address string) {
 	}()
 	var isHeld bool
 	forward(client, server, func(request []byte) bool {
-		if isHeld = n.note(request); isHeld || l.isSilent.Load() || n.silent.Load() {
+		if isHeld = n.note(request); isHeld && n.hangUp.Load() {
+			_ = client.Close()
+		}
+		if isHeld || l.isSilent.Load() || n.silent.Load() {
 			<-n.released.Done()
 		}
 		if isHeld {

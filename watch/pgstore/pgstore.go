@@ -132,7 +132,8 @@ const saveEntries = `, given AS (
 // Save sets the given entries in one statement. An empty value deletes its key.
 //
 // If ctx is from [Store.Lock] for this organization, Save fails once that lease has ended, and a
-// save that gets no response ends it. With any other context, Save works only while nobody holds a lease, so that a store can be copied into this one.
+// save that gets no response ends it. With any other context, Save works only while nobody holds a
+// lease, so that a store can be copied into this one.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
 	inHex := make(map[string]string, len(entries))
 	for key, value := range entries {
@@ -141,7 +142,7 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 	object, _ := json.Marshal(inHex) // Strings always encode.
 
 	send := func(ctx context.Context, condition, holder string, refusal error) error {
-		switch allowed, err := query(ctx, s, oneColumn[bool], condition+saveEntries, s.args(orgID, string(object), holder)...); {
+		switch allowed, err := queryAtMostOnce(ctx, s, condition+saveEntries, s.args(orgID, string(object), holder)...); {
 		case err != nil:
 			return fmt.Errorf("pgstore: %w", err)
 		case len(allowed) == 0:

@@ -10,12 +10,41 @@ import (
 
 var errNoResponse = errors.New("the database did not respond")
 
-// query runs one of the store's statements, and returns its rows. Scan gives the places to read a row into.
+// query runs a statement that does no harm if it arrives twice, and returns its rows. Scan gives the places
+// to read a row into.
+func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statement string, args ...any) ([]Row, error) {
+	return bounded(ctx, s, func(ctx context.Context, onRow func()) ([]Row, error) {
+		rows, err := s.db.QueryContext(ctx, statement, args...)
+		if err != nil {
+			return nil, err
+		}
+		return readRows(rows, scan, onRow)
+	})
+}
+
+// queryAtMostOnce is for a save. It uses one connection, because if that drops, database/sql can send the
+// statement again on another, and the first may still arrive.
+func queryAtMostOnce(ctx context.Context, s *Store, statement string, args ...any) ([]bool, error) {
+	return bounded(ctx, s, func(ctx context.Context, onRow func()) ([]bool, error) {
+		conn, err := s.db.Conn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		rows, err := conn.QueryContext(ctx, statement, args...)
+		if err != nil {
+			return nil, err
+		}
+		return readRows(rows, oneColumn[bool], onRow)
+	})
+}
+
+// bounded runs every statement of the store, and retries one that was rolled back because it met another.
 //
 // It fails with errNoResponse if no row comes for the length of a lease. It returns as soon as that
 // happens or ctx ends, and does not wait for the driver. On a connection that has gone silent, lib/pq
 // would never return.
-func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statement string, args ...any) ([]Row, error) {
+func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Context, onRow func()) ([]Row, error)) ([]Row, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	limit := max(s.lease, grace)
@@ -29,7 +58,7 @@ func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statem
 	done := make(chan result, 1)
 	go func() {
 		for pause := time.Millisecond; ; pause = min(2*pause, pollEvery) {
-			rows, err := queryOnce(ctx, s.db, scan, func() { timer.Reset(limit) }, statement, args)
+			rows, err := send(ctx, func() { timer.Reset(limit) })
 			if !isWorthRetrying(err) || !sleep(ctx, rand.N(pause)) { //nolint:gosec // Jitter needs no secrecy.
 				done <- result{rows, err}
 				return
@@ -46,12 +75,8 @@ func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statem
 	return nil, context.Cause(ctx)
 }
 
-// queryOnce reads to the end of the rows, because a statement's commit can fail after the last of them.
-func queryOnce[Row any](ctx context.Context, db *sql.DB, scan func(*Row) []any, onRow func(), statement string, args []any) (all []Row, err error) {
-	rows, err := db.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return nil, err
-	}
+// readRows reads to the end of the rows, because a statement's commit can fail after the last of them.
+func readRows[Row any](rows *sql.Rows, scan func(*Row) []any, onRow func()) (all []Row, err error) {
 	defer rows.Close()
 	for rows.Next() {
 		var row Row
