@@ -526,7 +526,7 @@ func TestACopyThatIsDeleted(t *testing.T) {
 	scenario(t, "and made again after the pass has caught up", func(t *testing.T, s *service) {
 		carry(s)
 		s.fault = func(r *http.Request) (int, string) {
-			if o := s.org("a"); r.URL.Path == "/findings/copy" {
+			if o := s.org("a"); r.URL.Path == "/findings/first" {
 				o.rows[0].successor, o.rows = "again", append(o.rows, &row{id: "again", pentest: "pt_2", predecessor: "first", updated: time.Now()})
 			}
 			return 0, ""
@@ -535,6 +535,23 @@ func TestACopyThatIsDeleted(t *testing.T) {
 		require.NoError(t, errors.Join(w.Notify(t.Context(), deletion("copy")), w.Sync(t.Context())))
 		assert.Equal(t, map[string]string{"first": "again"}, s.tickets)
 		assert.Empty(t, s.closed)
+	})
+	scenario(t, "whose original is hidden, so that its last state decides", func(t *testing.T, s *service) {
+		carry(s)
+		s.fail("/findings/first", 403, "")
+		wait(day)
+		assert.Equal(t, []string{"deleted copy<first"}, s.sync())
+	})
+	scenario(t, "with its original, in one pass", func(t *testing.T, s *service) {
+		carry(s)
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Path == "/findings/first" {
+				s.org("a").rows = nil
+			}
+			return 0, ""
+		}
+		wait(day)
+		assert.ElementsMatch(t, []string{"deleted copy<first", "deleted first*"}, s.sync())
 	})
 	scenario(t, "and made again", func(t *testing.T, s *service) {
 		carry(s)

@@ -15,7 +15,6 @@ import (
 
 // audit is the step that goes on with an unfinished audit, or makes one that is due.
 func (p *pass) audit(ctx context.Context) error {
-	p.records.expectSuccessors()
 	if p.records.audit == nil && !p.beginAuditIfDue() {
 		return nil
 	}

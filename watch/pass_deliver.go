@@ -22,12 +22,11 @@ func (p *pass) retryIfDue(v version) bool { return p.mayRetry(p.records.byID[v.I
 // only about a page of findings for that, and retries any more at once.
 func (p *pass) keepForRetry(v version) bool {
 	const maxKept = 1000
-	isDue := p.retryIfDue(v)
-	if isDue && len(p.alreadyRead) < maxKept {
-		p.alreadyRead[v.ID] = v
-		return false
+	if len(p.alreadyRead) >= maxKept {
+		return p.retryIfDue(v)
 	}
-	return isDue
+	p.alreadyRead[v.ID] = v
+	return false
 }
 
 // isRetry reports whether this very version has been tried before. A new one is delivered at once.

@@ -84,6 +84,7 @@ func TestRecords(t *testing.T) {
 		"or has another copy":                     {"a>b* b<a; a>c* c<a; -b", "deleted b of a*"},
 		"an open finding whose copy is not found": {"a>b", "added a of a"},
 		"a link to itself":                        {"a<a>a*", "added a of a"},
+		"deleting a copy that was carried over":   {"a>b* b<a>c*; -b", "deleted b of a*"},
 		"a loop has one last finding":             {"a<b>b* b<a>a* ?b", "added a of b, added b of b*"},
 		"also behind a root":                      {"r>x* c<x>x*; x<c>c*", "added x of r*"},
 		"and the last finding stays so":           {"r>x* c<x>x* x<c>c*; -c", "deleted c of r"},
@@ -107,5 +108,17 @@ func TestFormat1IsMigrated(t *testing.T) {
 		entries := map[string]string{"version": "1", "f/a": tt.a, "f/b": tt.b}
 		assert.Equal(t, tt.want, strings.Join(play(t, entries, tt.step), ", "), name)
 		assert.Equal(t, "2", entries["version"])
+	}
+}
+
+func TestACopyIsExpectedOnlyIfItsChainMayHaveATicket(t *testing.T) {
+	t.Parallel()
+	for steps, want := range map[string]bool{"a; a>b*": true, "a>b*": false, "z>a* a<z>b*; -z": false, "z>a* a<z>b*; -a": false} {
+		entries := map[string]string{}
+		play(t, entries, strings.Split(steps, ";")...)
+		s, err := parseRecords(entries)
+		require.NoError(t, err)
+		s.expectSuccessors()
+		assert.Equal(t, want, s.byID["b"].Pending, steps)
 	}
 }

@@ -1,7 +1,9 @@
 package watch_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -95,7 +97,7 @@ func TestOrganizationsDoNotWaitForEachOther(t *testing.T) {
 		wait(20 * time.Minute)
 		assert.Len(t, s.told(), 600)
 	})
-	scenario(t, "Sync finishes those that gave way", func(t *testing.T, s *service) {
+	scenario(t, "Sync finishes those that yielded", func(t *testing.T, s *service) {
 		for i := range 20 {
 			s.seed(fmt.Sprint("busy", i), 30)
 		}
@@ -156,7 +158,7 @@ func TestHundredsOfOrganizations(t *testing.T) {
 	})
 }
 
-func TestAReadThatCannotResumeDoesNotGiveWay(t *testing.T) {
+func TestAReadThatCannotResumeDoesNotYield(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, watch.WithInterval(time.Minute))
@@ -216,15 +218,15 @@ func TestOnePassAtATime(t *testing.T) {
 	})
 }
 
-// losable is a Locker whose lock the test can take away. Its held does not end with ctx.
+// losable is a Locker whose lock the test can take away. Its lockCtx does not end with ctx.
 type losable struct {
 	watch.Store
 	lose context.CancelFunc
 }
 
-func (l *losable) Lock(context.Context, string) (held context.Context, unlock func(), err error) {
-	held, l.lose = context.WithCancel(context.Background())
-	return held, l.lose, nil
+func (l *losable) Lock(context.Context, string) (lockCtx context.Context, unlock func(), err error) {
+	lockCtx, l.lose = context.WithCancel(context.Background())
+	return lockCtx, l.lose, nil
 }
 
 func TestALockThatEnds(t *testing.T) {
@@ -452,5 +454,35 @@ func TestConcurrentOrgs(t *testing.T) {
 		s.fail("/orgs", 403, "")
 		wait(time.Minute)
 		assert.Equal(t, int32(1), reports.Load())
+	})
+}
+
+func TestListingTheOrganizations(t *testing.T) {
+	t.Parallel()
+	scenario(t, "warns only if there is none to watch", func(t *testing.T, s *service) {
+		var log bytes.Buffer
+		w := s.watcher(logTo(&log))
+		require.NoError(t, w.Sync(t.Context()))
+		s.org("a")
+		require.NoError(t, w.Sync(t.Context()))
+		s.fail("/orgs", 400, "")
+		require.Error(t, w.Sync(t.Context()))
+		assert.Equal(t, 1, strings.Count(log.String(), "no organization to watch"))
+	})
+	scenario(t, "asks WithOrgs once about each", func(t *testing.T, s *service) {
+		s.org("a")
+		calls := 0
+		w := s.watcher(watch.WithOrgs(func(*ptaas.Org) bool { calls++; return true }))
+		require.NoError(t, errors.Join(w.Sync(t.Context()), w.Sync(t.Context())))
+		assert.Equal(t, 2, calls)
+	})
+	scenario(t, "starts again on one that comes back", func(t *testing.T, s *service) {
+		s.org("a")
+		w := s.run()
+		wait(time.Minute)
+		s.fail("/orgs", 200, wiretest.PageOf(""))
+		wait(5 * time.Minute)
+		s.fail("", 0, "")
+		assert.Less(t, s.timeToDeliver(w, "a", "new"), 5*time.Second)
 	})
 }

@@ -328,6 +328,11 @@ func (s *service) requestsOf(f func()) (paths []string) {
 	return paths
 }
 
+// timesAsked returns how often f asks for a path.
+func (s *service) timesAsked(path string, f func()) int {
+	return len(slices.DeleteFunc(s.requestsOf(f), func(asked string) bool { return asked != path }))
+}
+
 // notify tells a watcher that findings were deleted.
 func (s *service) notify(w *watch.Watcher, ids ...string) *watch.Watcher {
 	for _, id := range ids {
