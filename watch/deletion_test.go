@@ -53,3 +53,8 @@ func TestPresenceIsStoredAsFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestAListThatWasNeverReadLacksNothing(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, listFailed, new(catalog[string]).says("pt_1"))
+}

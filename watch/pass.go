@@ -158,7 +158,7 @@ func (p *pass) load(ctx context.Context) (err error) {
 		p.lastFailure = p.job.resumes.lastFailure
 		s.lastFailure = max(s.lastFailure, p.lastFailure)
 	}
-	if len(s.byID) == 0 && s.checkpoint.Time().IsZero() && s.lastAudit.IsZero() {
+	if len(s.byID) == 0 && s.lastAudit.IsZero() {
 		s.lastAudit = p.now // The first catch-up reads every finding.
 	}
 

@@ -39,8 +39,6 @@ func (p *pass) beginAuditIfDue() bool {
 	s := p.records
 	isPeriodic := p.isPeriodicAuditDue(p.now)
 	switch {
-	case p.auditFailed:
-		return false
 	case !p.beganAudit && (isPeriodic || s.countBeforeMassDeletion[SourcePentest] > 0 || p.areMany(p.pendingToRead())):
 		p.beganAudit = true
 	case !p.beganAuditOnRequest && p.isAuditWanted() && !time.Now().Before(p.job.auditAfter):
@@ -82,7 +80,7 @@ func (p *pass) continueAudit(ctx context.Context) error {
 }
 
 // readForAudit reads the rest of the list. It then catches up, because a finding that is edited during
-// the audit can move past it. It repeats that while many are lacking and it still finds some, as during
+// the audit can move past it. It repeats that for as long as it finds some that were lacking, as during
 // a bulk edit.
 func (p *pass) readForAudit(ctx context.Context) error {
 	s := p.records
@@ -96,7 +94,7 @@ func (p *pass) readForAudit(ctx context.Context) error {
 			return err
 		}
 		before := len(lacking)
-		if lacking = s.missedByAudit(); len(lacking) == before || !p.areMany(lacking) {
+		if lacking = s.missedByAudit(); len(lacking) == before {
 			return nil
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -30,7 +31,8 @@ func TestWhichEventsCostARequest(t *testing.T) {
 		stored, err := s.store.Load(t.Context(), "a")
 		require.NoError(t, err)
 
-		s.fail(scanner+"?", 400, "")
+		s.fail(scanner+"?", 403, "")
+		require.ErrorContains(t, w.Sync(t.Context()), "now hidden")
 		assert.NotContains(t, fmt.Sprint(s.requestsOf(func() { _ = s.notify(w, "first", "d-0", "unknown").Sync(t.Context()) })), "findings/")
 		after, err := s.store.Load(t.Context(), "a")
 		require.NoError(t, err)
@@ -164,6 +166,25 @@ func TestAListOfAnotherKindIsReadTwice(t *testing.T) {
 		s.fail(scanner+"/d-0", 400, "")
 		assert.Equal(t, []int{2, 1}, []int{reads(), reads()})
 		require.ErrorContains(t, w.Sync(t.Context()), "attempt 3")
+	})
+	scenario(t, "and to its end, even if the step yields", func(t *testing.T, s *service) {
+		s.seedOthers("a", scanner, "old", 2)
+		require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+		s.seedOthers("a", scanner, "new", 200)
+		slices.Reverse(s.org("a").others[scanner])
+		s.pageSize, s.handle = 50, takesASecond
+		hasSkipped := false
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Query().Get("cursor") == "200" && !hasSkipped {
+				hasSkipped = true
+				return http.StatusOK, wiretest.PageOf("")
+			}
+			return map[bool]int{true: 404}[isForOneFinding(r)], ""
+		}
+		s.run(watch.WithDASTFindings(), watch.WithInterval(time.Minute))
+		wait(10 * time.Minute)
+		assert.Len(t, s.told(), 202)
+		assert.Empty(t, s.closedTickets())
 	})
 }
 

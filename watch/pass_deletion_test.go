@@ -225,6 +225,24 @@ func TestAnAuditThatResumesAfterAPeriodIsFollowedByAnother(t *testing.T) {
 	})
 }
 
+func TestAnAuditThatIsStoppedIsNotDroppedForItsAge(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 1500)
+		s.sync()
+		s.audits = 0
+		s.fault = func(r *http.Request) (int, string) {
+			status, _ := failAfterTheFirstPage(r)
+			return map[int]int{500: hang}[status], ""
+		}
+		for range 3 {
+			wait(day)
+			require.ErrorIs(t, s.syncWithin(time.Second), context.DeadlineExceeded)
+		}
+		assert.Equal(t, 1, s.audits)
+	})
+}
+
 func TestAuditsOnRequestAreBounded(t *testing.T) {
 	t.Parallel()
 	auditsIn := func(s *service, d time.Duration) (n int) {
@@ -247,6 +265,58 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		s.remove("a", "a-0")
 		require.NoError(t, s.notify(w, "a-0").Sync(t.Context()))
 		assert.Equal(t, []string{"a-0"}, s.closed, "an event asks for another")
+	})
+	scenario(t, "also after an audit for another finding", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.put("a", row{id: "first", state: "carried_over"}, row{id: "copy", predecessor: "first"})
+		s.sync()
+		s.remove("a", "copy")
+		s.fail("/findings/first", 404, "{}")
+		w := s.notify(s.watcher(), "copy")
+		require.NoError(t, w.Sync(t.Context()))
+		require.Error(t, w.Sync(t.Context()))
+		s.remove("a", "a-0")
+		s.notify(w, "a-0")
+		s.audits = 0
+		for range 3 {
+			require.Error(t, w.Sync(t.Context()))
+		}
+		assert.Equal(t, 1, s.audits)
+	})
+	scenario(t, "to one in a pass", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.put("a", row{id: "first", state: "carried_over"}, row{id: "copy", predecessor: "first"})
+		s.sync()
+		s.remove("a", "copy")
+		s.fail("/findings/first", 404, "{}")
+		s.audits = 0
+		require.NoError(t, s.notify(s.watcher(), "copy").Sync(t.Context()))
+		assert.Equal(t, 1, s.audits)
+	})
+	scenario(t, "while one fails, which is resumed after each interval", func(t *testing.T, s *service) {
+		s.seed("a", 1500)
+		s.sync()
+		s.remove("a", "a-0")
+		s.fault = func(r *http.Request) (int, string) {
+			status, body := failAfterTheFirstPage(r)
+			return min(status, http.StatusConflict), body
+		}
+		s.audits = 0
+		assert.Less(t, len(s.requestsOf(func() { s.notify(s.run(), "a-0"); wait(time.Hour) })), 60)
+		s.locked(func() { assert.Equal(t, 1, s.audits) })
+	})
+	scenario(t, "by their whole length, if they take several passes", func(t *testing.T, s *service) {
+		s.seed("a", 5000)
+		s.sync()
+		s.latency = 40 * time.Second
+		w := s.run(watch.WithInterval(time.Minute))
+		s.remove("a", "a-0")
+		s.notify(w, "a-0")
+		wait(15 * time.Minute)
+		s.remove("a", "a-1")
+		s.notify(w, "a-1")
+		wait(40 * time.Minute)
+		assert.Equal(t, []string{"a-0"}, s.closedTickets())
 	})
 	scenario(t, "for two such originals", func(t *testing.T, s *service) {
 		for _, id := range []string{"x", "y"} {
@@ -418,6 +488,33 @@ func TestHiddenFindingsAndTheGuard(t *testing.T) {
 		s.remove("a", ids...)
 		wait(day)
 		require.ErrorContains(t, s.watcher().Sync(t.Context()), "30 of 30 pentest findings")
+	})
+}
+
+func TestDeletedFindingsCountForNothing(t *testing.T) {
+	t.Parallel()
+	scenario(t, "in the guard", func(t *testing.T, s *service) {
+		originals := s.seed("a", 30)
+		for _, id := range originals {
+			s.put("a", row{id: "copy-" + id, predecessor: id})
+		}
+		s.sync()
+		s.remove("a", originals...)
+		wait(day)
+		assert.Len(t, s.sync(), 30)
+		s.org("a").rows = nil
+		wait(day)
+		require.ErrorContains(t, s.watcher().Sync(t.Context()), "30 of 30")
+	})
+	scenario(t, "and an organization with none left is still audited", func(t *testing.T, s *service) {
+		s.put("a", row{id: "x"})
+		s.sync()
+		s.remove("a", "x")
+		wait(day)
+		s.sync()
+		s.org("a").rows = []*row{{id: "old", pentest: "pt_1", updated: epoch.Add(-day)}}
+		wait(day)
+		assert.Equal(t, []string{"added old"}, s.sync())
 	})
 }
 

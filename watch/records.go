@@ -115,10 +115,10 @@ type records struct {
 
 // update changes the record of a finding, or makes one. It is only for the methods of records.
 func (s *records) update(id string, change func(*record)) {
-	old, existed := s.byID[id]
+	old := s.byID[id]
 	r := old
 	change(&r)
-	if !existed || r != old {
+	if r != old {
 		s.byID[id], s.unsaved[id] = r, true
 		s.links.add(id, old, r)
 	}
@@ -139,10 +139,10 @@ func (s *records) compareFailures(a, b string) int {
 	return cmp.Or(s.byID[a].FailureNumber-s.byID[b].FailureNumber, cmp.Compare(a, b))
 }
 
-// count returns how many findings match and are not deleted.
+// count returns how many records match.
 func (s *records) count(match func(record) bool) (n int) {
 	for _, r := range s.byID {
-		if r.Presence != deleted && match(r) {
+		if match(r) {
 			n++
 		}
 	}

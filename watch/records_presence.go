@@ -111,7 +111,7 @@ func (s *records) beginAudit(now time.Time, findings int, isPeriodic bool) {
 	s.audit = &audit{Number: 1, Began: now, Findings: findings, LastFailure: s.lastFailure}
 	for id, r := range s.byID {
 		s.audit.Number = max(s.audit.Number, r.Audit+1)
-		if isPeriodic && r.ListedSince {
+		if isPeriodic {
 			s.dropDoubt(id)
 		}
 	}

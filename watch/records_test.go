@@ -122,3 +122,20 @@ func TestACopyIsExpectedOnlyIfItsChainMayHaveATicket(t *testing.T) {
 		assert.Equal(t, want, s.byID["b"].Pending, steps)
 	}
 }
+
+func TestADeletionMakesNoTicket(t *testing.T) {
+	t.Parallel()
+	s, err := parseRecords(nil)
+	require.NoError(t, err)
+	s.aboutToDeliver(Change{Kind: Deleted, ID: "a"})
+	assert.Equal(t, record{Pending: true}, s.byID["a"])
+}
+
+func TestAFindingWaitsOnlyForTheParentThatItLacked(t *testing.T) {
+	t.Parallel()
+	s, err := parseRecords(map[string]string{"version": "2", "f/a": `{"no_asset":true}`, "f/b": `{"no_pentest":true}`})
+	require.NoError(t, err)
+	failed := listState{isListed: true, err: ptaas.ErrServer}
+	s.resendWithParents(failed, failed)
+	assert.Equal(t, map[string]record{"a": {LacksAsset: true}, "b": {LacksPentest: true}}, s.byID)
+}

@@ -20,7 +20,7 @@ const (
 // [Watcher.Notify]. It reports errors to [WithLogger] and [WithErrorHandler], and goes on. When ctx
 // ends, it saves its progress and returns the error of ctx.
 //
-// Passes that find nothing make at most 40 requests a minute, to leave room in the rate limit. So
+// Passes that find nothing make about 40 requests a minute, to leave room in the rate limit. So
 // with hundreds of organizations, a round of them all takes longer than the interval.
 func (w *Watcher) Run(ctx context.Context) error {
 	defer w.status.start()()

@@ -79,7 +79,7 @@ func (w *Watcher) loadOrder(ctx context.Context, ids []string) []string {
 	}
 	entries, err := w.storage.load(ctx, orderOrgID)
 	var saved []string
-	if err == nil && entries[orderKey] != "" {
+	if entries[orderKey] != "" {
 		err = json.Unmarshal([]byte(entries[orderKey]), &saved)
 	}
 	if err != nil {

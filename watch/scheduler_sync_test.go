@@ -25,3 +25,16 @@ func TestTheNextSyncBeginsWithThoseThatHadNoChance(t *testing.T) {
 		assert.Equal(t, tt.want, next, name)
 	}
 }
+
+func TestSlotsAreCrowdedOnlyIfAllAreTakenAndAPassWaits(t *testing.T) {
+	t.Parallel()
+	s := newSlots()
+	s.waiting.Store(1)
+	assert.False(t, s.areCrowded())
+	for range maxPassesAtOnce {
+		s.all <- struct{}{}
+	}
+	assert.True(t, s.areCrowded())
+	s.waiting.Store(0)
+	assert.False(t, s.areCrowded())
+}

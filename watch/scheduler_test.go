@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -142,6 +143,17 @@ func TestHundredsOfOrganizations(t *testing.T) {
 		})
 		assert.False(t, slices.ContainsFunc(w.Status().Orgs, func(o watch.OrgStatus) bool { return time.Since(o.SyncedAt) > 45*time.Minute }))
 	})
+	scenario(t, "and so do the pages of long lists", func(t *testing.T, s *service) {
+		s.seed("a", 6000)
+		s.seedOthers("a", scanner, "d", 75)
+		s.pageSize = 1
+		require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+		wait(day)
+		clear(s.used)
+		s.run(watch.WithDASTFindings(), watch.WithInterval(time.Minute))
+		wait(6 * time.Minute)
+		s.locked(func() { assert.InDelta(t, 40, slices.Max(slices.Collect(maps.Values(s.used))), 2) })
+	})
 	scenario(t, "are not paced under a short interval", func(t *testing.T, s *service) {
 		for i := range 100 {
 			s.org(fmt.Sprint("org", i))
@@ -155,6 +167,18 @@ func TestHundredsOfOrganizations(t *testing.T) {
 		s.run()
 		wait(time.Second)
 		assert.Len(t, s.told(), 100)
+		assert.Len(t, s.requestsOf(func() { wait(5 * time.Minute) }), 40, "but they are again in the next round")
+	})
+	scenario(t, "do not wait for those that another watcher holds", func(t *testing.T, s *service) {
+		for i := range 8 {
+			s.org(fmt.Sprint(i))
+			_, _, err := s.store.(watch.Locker).Lock(t.Context(), fmt.Sprint(i))
+			require.NoError(t, err)
+		}
+		s.org("free")
+		w := s.run()
+		wait(50 * time.Second)
+		assert.Less(t, s.timeToDeliver(w, "free", "new"), 5*time.Second)
 	})
 }
 

@@ -120,7 +120,7 @@ func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Durat
 }
 
 func lockError(waitCtx context.Context, err error) error {
-	if errors.Is(context.Cause(waitCtx), errLocked) && (errors.Is(err, context.Canceled) || errors.Is(err, errLocked)) {
+	if errors.Is(context.Cause(waitCtx), errLocked) && errors.Is(err, context.Canceled) {
 		return errLocked
 	}
 	return fmt.Errorf("locking the store: %w", err)

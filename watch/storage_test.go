@@ -51,6 +51,11 @@ func TestWhatIsSaved(t *testing.T) {
 		s.seed("a", 250)
 		assert.Equal(t, []int{0, 250, 100, 100, 50, 0}, s.savesOf(func() { s.sync() }))
 	})
+	scenario(t, "after each second", func(t *testing.T, s *service) {
+		s.seed("a", 3)
+		s.handle = takesASecond
+		assert.Equal(t, []int{0, 3, 1, 1, 1, 0}, s.savesOf(func() { s.sync() }))
+	})
 	scenario(t, "once for a page with no change", func(t *testing.T, s *service) {
 		s.seed("a", 250)
 		s.sync()
@@ -109,6 +114,13 @@ func (l slowLocker) Lock(ctx context.Context, _ string) (lockCtx context.Context
 	return ctx, func() {}, l.err
 }
 
+type heldLocker struct{ watch.Store }
+
+func (heldLocker) Lock(ctx context.Context, _ string) (lockCtx context.Context, unlock func(), err error) {
+	<-ctx.Done()
+	return nil, nil, context.Cause(ctx)
+}
+
 func TestALockerThatAnswersLate(t *testing.T) {
 	t.Parallel()
 	scenario(t, "with the lock is taken for one that is held", func(t *testing.T, s *service) {
@@ -117,6 +129,13 @@ func TestALockerThatAnswersLate(t *testing.T) {
 		w := s.run()
 		wait(time.Minute)
 		assert.NotContains(t, fmt.Sprint(w.Status().Orgs[0].Err), "lost")
+	})
+	scenario(t, "and so is one that gives the cause of its context", func(t *testing.T, s *service) {
+		s.org("a")
+		s.store = heldLocker{s.store}
+		w := s.run()
+		wait(time.Minute)
+		assert.NotContains(t, fmt.Sprint(w.Status().Orgs[0].Err), "locking the store")
 	})
 	for name, locker := range map[string]slowLocker{
 		"with an error":          {delay: 6 * time.Second, err: errRefused},
@@ -160,4 +179,35 @@ func TestTheOrderOfTheOrganizations(t *testing.T) {
 			assert.Equal(t, tt.orgs > 6, strings.Contains(log.String(), "cannot load the order"))
 		})
 	}
+}
+
+// lastMomentLocker loses its lock just after a save, and calls onUnlock in the end.
+type lastMomentLocker struct {
+	watch.Store
+	lose, onUnlock func()
+}
+
+func (l *lastMomentLocker) Lock(ctx context.Context, _ string) (lockCtx context.Context, unlock func(), err error) {
+	lockCtx, l.lose = context.WithCancel(ctx)
+	return lockCtx, l.onUnlock, nil
+}
+
+func (l *lastMomentLocker) Save(ctx context.Context, orgID string, entries map[string]string) error {
+	defer l.lose()
+	return l.Store.Save(ctx, orgID, entries)
+}
+
+func TestWorkThatIsSavedHasNoErrorIfItsContextThenEnds(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		ctx, stop := context.WithCancel(t.Context())
+		store := s.store
+		s.store = &lastMomentLocker{Store: store, onUnlock: stop}
+		require.NoError(t, s.watcher().Sync(ctx))
+		require.NoError(t, s.watcher().Resend(t.Context()))
+		s.store = store
+		assert.Equal(t, []string{"updated a-0"}, s.sync())
+	})
 }

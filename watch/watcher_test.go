@@ -345,7 +345,7 @@ func TestACleanStopRepeatsNothing(t *testing.T) {
 	assert.Equal(t, []string{"added a", "added b"}, r.sync())
 }
 
-func TestASlowFunctionLosesLittleToACrash(t *testing.T) {
+func TestAHandlerThatEndsItsGoroutineFailsOnlyItsFinding(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
