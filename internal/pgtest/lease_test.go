@@ -39,7 +39,12 @@ func TestOnlyTheHolderOfALeaseCanSaveOrReleaseIt(t *testing.T) {
 
 func TestALeaseIsRenewedUntilItIsLost(t *testing.T) {
 	t.Parallel()
-	for name, loss := range map[string]string{"expired": expireLeases, "taken": "UPDATE ptaas_watch_leases SET holder = 'another'"} {
+	// The trigger gives the lease back after one renewal, so that it does not end by running out.
+	const takenBriefly = `UPDATE ptaas_watch_leases SET holder = '-' || holder;
+		CREATE FUNCTION give_back() RETURNS trigger LANGUAGE plpgsql AS
+		$$ BEGIN UPDATE ptaas_watch_leases SET holder = ltrim(holder, '-'); RETURN NULL; END $$;
+		CREATE TRIGGER give_back AFTER UPDATE ON ptaas_watch_leases WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION give_back()`
+	for name, loss := range map[string]string{"expired": expireLeases, "taken": takenBriefly} {
 		t.Run(name, func(t *testing.T) {
 			onEachDriver(t, func(t *testing.T, d database) {
 				lockCtx := lock(t, d.store(shortLease))
