@@ -106,7 +106,7 @@ func (a *account) explain(route, ifRefused string) error {
 // lastOutcome describes the last response in words that hold nothing private.
 func (a *account) lastOutcome() string {
 	switch {
-	case a.last.StatusCode == 0 || a.last.Err != nil:
+	case a.last.Err != nil:
 		return "no whole response"
 	case a.last.StatusCode/100 == 2:
 		return fmt.Sprint("status ", a.last.StatusCode, ", with a body that the SDK cannot use")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -85,6 +87,20 @@ func respond(route string, status int, body string) proxy {
 	}
 }
 
+// withHeader sets headers, given as names and values, in the responses to the requests that match route.
+func withHeader(route string, pairs ...string) proxy {
+	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		response := fake()
+		for i := 0; i < len(pairs) && regexp.MustCompile(route).MatchString(r.URL.RequestURI()); i += 2 {
+			response.Header().Set(pairs[i], pairs[i+1])
+		}
+		return response
+	}
+}
+
+// cutOff is a header that has the connection drop before the body.
+const cutOff = "Cut-Off"
+
 // editQuery changes each request's query.
 func editQuery(edit func(url.Values)) proxy {
 	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
@@ -144,7 +160,11 @@ func runOn(t *testing.T, srv *ptaastest.Server, p proxy, args ...string) (o outc
 			return nil, fmt.Errorf("dial %s.example: refused", private)
 		}
 		response.Header().Del("Content-Length")
-		return &http.Response{StatusCode: response.Code, Header: response.Header(), Body: response.Result().Body}, nil
+		var body io.Reader = response.Body
+		if response.Header().Get(cutOff) != "" {
+			body = iotest.ErrReader(io.ErrUnexpectedEOF)
+		}
+		return &http.Response{StatusCode: response.Code, Header: response.Header(), Body: io.NopCloser(body)}, nil
 	})
 	var stdout, stderr strings.Builder
 	o.code = run(t.Context(), args, &stdout, &stderr,
@@ -184,6 +204,17 @@ func TestItPassesOnTheFake(t *testing.T) {
 		assert.Equal(t, exitOK, o.code)
 		assert.Equal(t, []string{"the Date header", "GET /orgs"}, o.linesWith(ok))
 	})
+	for findings, want := range map[int]verdict{2: skipped, 4: ok} {
+		wiretest.Bubble(t, fmt.Sprint(findings, " findings"), func(t *testing.T) {
+			srv := ptaastest.NewServer(t)
+			for i := range findings {
+				srv.AddFinding(ptaas.Finding{ID: fmt.Sprint("vl_", i, "111"), CreatedAt: srv.Now().Add(time.Duration(-i) * time.Hour)})
+			}
+			o := runOn(t, srv, unchanged)
+			assert.Contains(t, o.linesWith(want), "paging")
+			assert.Contains(t, o.linesWith(ok), "an unknown id")
+		})
+	}
 	wiretest.Bubble(t, "findings that are all alike", func(t *testing.T) {
 		srv := ptaastest.NewServer(t)
 		for range 10 {
@@ -220,7 +251,7 @@ func TestEachDifference(t *testing.T) {
 		"no image tokens":        {respond(`render_format`, 400, message), "images as tokens", "status 400"},
 		"a 403 for no finding":   {respond(`^/findings/.*111$`, 403, message), "an unknown id", "status 403"},
 		"a 404 in HTML":          {respond(`^/findings/.*111$`, 404, "<p>"+private), "an unknown id", "status 404"},
-		"a 200 for no finding":   {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200"},
+		"a 200 for no finding":   {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200, and not a 404"},
 		"an ignored severity":    {ignore("severity"), "filter by severity", "severity=critical selects"},
 		"critical selects none":  {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
 		"a state selects others": {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
@@ -267,6 +298,16 @@ func TestWhatIsNoDifference(t *testing.T) {
 		`skipped +an unknown id .*503`:                      respond(`^/findings/.*111$`, 503, message),
 		`skipped +filter by severity .*422`:                 respond(`severity=critical`, 422, message),
 		`skipped +filter by state .*limit of 60 requests`:   respond(`sort=|^/(assets|pentests)`, 429, ""),
+		`skipped +GET /assets .*no whole response`:          withHeader(`^/assets`, cutOff, "yes"),
+		`skipped +images as tokens .*no whole response`:     withHeader(`render_format`, cutOff, "yes"),
+		`skipped +images as tokens .*503`:                   respond(`render_format`, 503, message),
+		`skipped +logs and updated_at`:                      rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
+		`skipped +logs and updated_at +No finding`:          rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
+		`note +the rate limit's headers .*lacks`:            withHeader("", "X-Rate-Limit-Get-Limit", "100"),
+		`note +the rate limit's headers .*lacks them`:       withHeader("", "X-Rate-Limit-Remaining", "99"),
+		`note +the rate limit's headers .*200 reads`:        withHeader("", "X-Rate-Limit-Get-Limit", "200", "X-Rate-Limit-Remaining", "199"),
+		`ok +an unknown id`:                                 respond(`^/findings/.*111$`, 404, ""),
+		`ok +an unknown id .*404`:                           respond(`^/findings/.*111$`, 404, `["not found"]`),
 		`ok +a finding's fields`:                            rewrite(`^/findings\?limit=1000$`, `"severity":"\w+"`, `"severity":null`),
 		`ok +filter by severity`:                            rewrite(`^/findings`, `"high"`, `"High"`),
 		`ok +filter by updated_at`:                          shift("updated_at_gte", -time.Second),
@@ -326,6 +367,13 @@ func TestItNamesTheVariableThatIsWrong(t *testing.T) {
 			assertIsPublic(t, srv, o)
 		})
 	}
+}
+
+func TestHelpIsNoFailure(t *testing.T) {
+	t.Parallel()
+	o := runOn(t, ptaastest.NewServer(t), unchanged, "-h")
+	assert.Equal(t, exitOK, o.code)
+	assert.Contains(t, o.stderr, "-org name")
 }
 
 func TestTheChoiceOfOrganization(t *testing.T) {
