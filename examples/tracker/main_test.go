@@ -226,3 +226,14 @@ func TestACopyThatIsStillInTriageKeepsItsTicketOpen(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^  T-1 \(open\) .*: carried over\n$`, stdout)
 }
+
+func TestALinkCountsOnlyForItsOwnFindingAndTicket(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+	srv.AddFinding(ptaas.Finding{ID: "vl_2"})
+	require.NoError(t, createLink(t.Context(), srv.Client(), &ticket{Key: "T-2", FindingID: "vl_1"}))
+	require.NoError(t, job{client: srv.Client(), dir: t.TempDir(), write: true, out: io.Discard}.run(t.Context(), ""))
+	links, err := srv.Client().Tickets.Search(t.Context(), ptaas.TicketSearch{TicketingSystem: system, FindingIDs: []string{"vl_1", "vl_2"}})
+	require.NoError(t, err)
+	assert.Len(t, links, 3)
+}
