@@ -27,7 +27,7 @@ func ExampleNewHandler() {
 	srv.Receive(url, receiver) // Or http.Handle("/in", receiver).
 	client, ctx := srv.Client(), context.Background()
 	_, err = client.Webhooks.Create(ctx, ptaas.WebhookCreateParams{
-		Name: "tracker", URL: url, Secret: secret, SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
+		Name: "tracker", URL: url, Secret: ptaas.Secret(secret), SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -6,7 +6,7 @@
 //	go run ./examples/tracker -write            # one pass
 //	go run ./examples/tracker -write -done T-3  # mark a ticket done, and then one pass
 //
-// It changes a real service only under -write. On the fake, it plays a short story.
+// It changes a real service only under -write. On the fake, it plays a short story, and ignores -done.
 package main
 
 import (
