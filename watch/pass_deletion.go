@@ -71,7 +71,7 @@ func (p *pass) applyVerdict(ctx context.Context, refused refusal) error {
 		p.hide(ctx, refused.id, e.forbidden)
 	case e.needsPentests():
 		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.pentests.whyIncomplete())
-	case p.records.byID[refused.id].ListedSince:
+	case p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now):
 		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
 	default:
 		p.records.askForAudit(refused.id)

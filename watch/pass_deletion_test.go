@@ -440,6 +440,24 @@ func TestADeletionIsNotLost(t *testing.T) {
 		s.sync()
 		assert.Equal(t, []string{"x"}, s.closed)
 	})
+	scenario(t, "nor put off, if its original once gave a 404 while it was listed", func(t *testing.T, s *service) {
+		s.seed("a", 1500)
+		s.org("a").rows[0].state, s.org("a").rows[1].predecessor = "carried_over", "a-0"
+		s.sync()
+		s.fail("/findings/a-0", 404, "{}")
+		require.Error(t, s.notify(s.watcher(), "a-0").Sync(t.Context()))
+		s.remove("a", "a-1")
+		s.fault = func(r *http.Request) (int, string) {
+			status, body := failAfterTheFirstPage(r)
+			return max(status, map[bool]int{true: 404}[isForOneFinding(r)]), body
+		}
+		require.Error(t, s.notify(s.watcher(), "a-1").Sync(t.Context()))
+		s.fault = nil
+		s.remove("a", "a-0")
+		wait(day)
+		s.sync()
+		assert.Equal(t, []string{"a-0"}, s.closed)
+	})
 	scenario(t, "if each step yields after its 404", func(t *testing.T, s *service) {
 		s.seed("a", 3)
 		s.sync()
@@ -529,5 +547,19 @@ func TestA404ForAPredecessorThatIsItselfWaiting(t *testing.T) {
 		s.fail("/findings/second", 404, "")
 		assert.Equal(t, "second", findingError(t, s.watcher().Sync(t.Context())).FindingID)
 		assert.Equal(t, map[string]string{"first": "third"}, s.tickets)
+	})
+	scenario(t, "holds up its copy, with an error, until an audit can end", func(t *testing.T, s *service) {
+		s.put("a", row{id: "second", predecessor: "first", state: "carried_over"}, row{id: "other"})
+		s.fail("/findings/first", 500, "")
+		require.Error(t, s.watcher().Sync(t.Context()))
+		s.remove("a", "second", "other")
+		s.put("a", row{id: "third", predecessor: "second"})
+		s.fail("/pentests", 500, "")
+		w := s.watcher()
+		require.ErrorContains(t, w.Sync(t.Context()), "telling deleted findings from hidden ones")
+		assert.Equal(t, []string{"added other"}, s.told())
+		s.fail("", 0, "")
+		s.sync()
+		assert.Equal(t, map[string]string{"second": "third"}, s.tickets)
 	})
 }

@@ -56,7 +56,8 @@ type chaos struct {
 	ids     []string          // every finding there has been
 	origin  map[string]string // the first finding of each one's chain
 	carried map[string]bool
-	events  []*ptaas.Event // on their way
+	undone  map[string]bool // the carry-overs that were undone during this Sync, which it may not have seen
+	events  []*ptaas.Event  // on their way
 
 	others     map[string]string // the titles of the first organization's other findings, by path
 	wasDeleted map[string]bool   // the ids of those, if they were ever deleted
@@ -125,7 +126,7 @@ func (c *chaos) mutate() {
 		org.AddAttachment(id, "shot.png", nil) // It leaves updated_at alone.
 	case roll == 3 && c.carried[id] && !c.hasLiveCopy(id): // The carry-over is undone.
 		org.UpdateFinding(id, func(f *ptaas.Finding) { f.State = ptaas.FindingStateNeedFix })
-		c.carried[id] = false
+		c.carried[id], c.undone[id] = false, true
 	case roll <= 4 && !c.carried[id]:
 		org.UpdateFinding(id, func(f *ptaas.Finding) { f.SuccessorID = "" }) // An undone carry-over leaves it set.
 		next := org.CarryOver(id, org.AddPentest(ptaas.Pentest{}).ID).ID
@@ -143,8 +144,8 @@ func (c *chaos) mutate() {
 
 var otherLists = []string{"/engagement_findings", "/dast/findings"}
 
-// mutateOther adds, edits or deletes a finding of an engagement or of the scanner. The fake cannot do
-// all of that, so [chaos.serveOther] serves them.
+// mutateOther adds, edits or deletes a finding of an engagement or of the scanner. An id can come back
+// after its deletion, which the fake does not do, so [chaos.serveOther] serves them.
 func (c *chaos) mutateOther() {
 	kind := c.random.IntN(len(otherLists))
 	path := fmt.Sprintf("%s/other%d-%d", otherLists[kind], kind, c.random.IntN(6))
@@ -245,7 +246,7 @@ func (c *chaos) losesRoute(req *http.Request) bool {
 }
 
 // checkDeletion fails if the finding of a deletion exists. For one of a pentest that closes a ticket, it
-// also fails if a finding that the handler knows still needs that ticket.
+// also fails if a finding needs that ticket, both as the handler knows it and as the service has it.
 func (c *chaos) checkDeletion(t *testing.T, change watch.Change) {
 	t.Helper()
 	assert.Nil(t, c.live[change.ID], "%s is not deleted", change.ID)
@@ -253,7 +254,7 @@ func (c *chaos) checkDeletion(t *testing.T, change watch.Change) {
 		assert.True(t, c.wasDeleted[change.ID], "%s was never deleted", change.ID) // Such an id can come back.
 	}
 	for id, f := range c.known {
-		if !change.Superseded && f != nil && c.live[id] != nil && c.roots[id] == change.RootID {
+		if !change.Superseded && f != nil && c.live[id] != nil && c.roots[id] == change.RootID && !c.carried[id] && !c.undone[id] {
 			assert.Equal(t, ptaas.FindingStateCarriedOver, f.State, "the ticket of %s is closed", id)
 		}
 	}
@@ -292,6 +293,7 @@ func TestOnceThingsSettleTheTrackerEqualsTheService(t *testing.T) {
 
 			// The checkpoint alone must bring every edit that moved updated_at, whatever stays broken.
 			c.calm = true
+			clear(c.undone)
 			c.note("all is calm")
 			_ = c.watcher(t, watch.WithFullPassEvery(10_000*time.Hour)).Sync(t.Context())
 			c.checkEdits(t)
@@ -309,7 +311,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	srv := ptaastest.NewServer(t, ptaastest.WithOffsetCursors(), ptaastest.WithRequestLogLimit(0))
 	c := &chaos{
 		srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
-		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{},
+		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{}, undone: map[string]bool{},
 		others: map[string]string{}, wasDeleted: map[string]bool{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
 	}
 	for range 8 {
@@ -341,6 +343,7 @@ func (c *chaos) liveUntilItDies(t *testing.T) {
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		c.stop = stop
+		clear(c.undone)
 		c.note("Sync at", c.srv.Now())
 		if err := w.Sync(ctx); err != nil && ctx.Err() == nil {
 			require.True(t, errors.Is(err, errInjected) || errors.Is(err, ptaas.ErrNotFound), "%v", err)
@@ -356,12 +359,20 @@ func (c *chaos) checkEdits(t *testing.T) {
 		findings, err := org.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		for _, f := range findings {
-			if c.origin[f.ID] != c.origin[c.broken] {
-				require.NotNil(t, c.known[f.ID])
-				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt)
+			if c.origin[f.ID] != c.origin[c.broken] && !c.mayAwaitPentests(f.ID) {
+				require.NotNil(t, c.known[f.ID], f.ID)
+				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt, f.ID)
 			}
 		}
 	}
+}
+
+// mayAwaitPentests reports whether a copy may have no root until the pentests can be listed. Only an audit can
+// show that an earlier finding of its chain was deleted before it could be delivered.
+func (c *chaos) mayAwaitPentests(id string) bool {
+	return c.broken == "/pentests" && c.roots[id] == "" && slices.ContainsFunc(c.ids[:slices.Index(c.ids, id)], func(earlier string) bool {
+		return c.origin[earlier] == c.origin[id] && c.live[earlier] == nil && c.roots[earlier] == ""
+	})
 }
 
 func (c *chaos) check(t *testing.T) {

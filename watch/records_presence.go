@@ -37,7 +37,7 @@ type doubt struct {
 	// WantsAudit is true until a list has the finding, or lacks it.
 	WantsAudit bool `json:"wants_audit,omitzero"`
 	// ListedSince is true if a list had it. Another 404 is then an error, and asks for no audit. That
-	// lasts until its GET works, an event names it, or the periodic audit begins.
+	// lasts until its GET works, an event names it, or the periodic audit is due.
 	ListedSince bool `json:"listed_since_404,omitzero"`
 }
 
