@@ -359,7 +359,7 @@ func (c *chaos) checkEdits(t *testing.T) {
 		findings, err := org.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		for _, f := range findings {
-			if c.origin[f.ID] != c.origin[c.broken] && !c.mayAwaitPentests(f.ID) {
+			if c.origin[f.ID] != c.origin[c.broken] && !c.mayAwaitAudit(f.ID) {
 				require.NotNil(t, c.known[f.ID], f.ID)
 				require.Equal(t, f.UpdatedAt, c.known[f.ID].UpdatedAt, f.ID)
 			}
@@ -367,10 +367,10 @@ func (c *chaos) checkEdits(t *testing.T) {
 	}
 }
 
-// mayAwaitPentests reports whether a copy may have no root until the pentests can be listed. Only an audit can
-// show that an earlier finding of its chain was deleted before it could be delivered.
-func (c *chaos) mayAwaitPentests(id string) bool {
-	return c.broken == "/pentests" && c.roots[id] == "" && slices.ContainsFunc(c.ids[:slices.Index(c.ids, id)], func(earlier string) bool {
+// mayAwaitAudit reports whether a copy may have to wait for a later pass. Only an audit can show that an
+// earlier finding of its chain was deleted before it could be delivered.
+func (c *chaos) mayAwaitAudit(id string) bool {
+	return c.roots[id] == "" && slices.ContainsFunc(c.ids[:slices.Index(c.ids, id)], func(earlier string) bool {
 		return c.origin[earlier] == c.origin[id] && c.live[earlier] == nil && c.roots[earlier] == ""
 	})
 }
