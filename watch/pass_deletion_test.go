@@ -376,9 +376,11 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		s.sync()
 		s.latency = 300 * time.Millisecond
 		w := s.run()
+		// The organizations queue in any order, so a deletion takes from 2 minutes to over 4. If the wait in
+		// the queue counted as the audit's length, the next deletion would take over 10. The test allows 7.
 		for i, id := range ids[:3] {
 			s.remove("a", id)
-			for range 12 {
+			for range 21 {
 				s.notify(w, id)
 				wait(20 * time.Second)
 			}
