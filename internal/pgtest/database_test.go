@@ -55,8 +55,21 @@ func newDatabase(t testing.TB, driver string) database {
 	d := database{t: t, driver: driver, url: *address}.with("search_path", schema)
 	d.admin = d.open()
 	d.exec("CREATE SCHEMA " + schema)
-	t.Cleanup(func() { d.exec("DROP SCHEMA " + schema + " CASCADE") })
+	t.Cleanup(func() { d.dropSchema(schema) })
 	return d
+}
+
+// dropSchema tries again after a deadlock. A statement that the test held back can arrive as the test
+// ends, and lock the tables in another order.
+func (d database) dropSchema(schema string) {
+	d.t.Helper()
+	d.exec(`DO $$ BEGIN LOOP
+		BEGIN
+			DROP SCHEMA ` + schema + ` CASCADE;
+			RETURN;
+		EXCEPTION WHEN deadlock_detected THEN NULL;
+		END;
+	END LOOP; END $$`)
 }
 
 // with returns the database under another setting of its connections.
