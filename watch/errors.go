@@ -38,7 +38,8 @@ func (e *FindingError) Error() string {
 func (e *FindingError) Unwrap() error { return e.Err }
 
 // isNotFound reports whether err is a 404 from the service itself. One that is a web page or
-// plain text is from a gateway, and says nothing about what was asked for.
+// plain text is from a gateway, and says nothing about what was asked for. The client and ptaas-check
+// make the same test, in decode.IsJSONOrBlank and isServiceNotFound, so change all three together.
 func isNotFound(err error) bool {
 	apiErr, ok := errors.AsType[*ptaas.APIError](err)
 	if !ok || apiErr.StatusCode != http.StatusNotFound {

@@ -40,7 +40,7 @@ func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string)
 
 // list reads as much of the list as can be had, and notes an error among the pass's problems.
 func (c *catalog[T]) list(ctx context.Context, p *pass) {
-	defer func(began time.Time) { p.slice.listing += time.Since(began) }(time.Now())
+	defer func(began time.Time) { p.stepTime.listing += time.Since(began) }(time.Now())
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()

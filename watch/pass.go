@@ -31,8 +31,9 @@ type pass struct {
 	assets   catalog[ptaas.Asset]
 	pentests catalog[ptaas.Pentest]
 	problems problems
-	// lists has nil for each other kind whose list the pass has read, and the cause for one that is lost.
-	lists map[Source]error
+	// listErrs is for the lists of engagement and scanner findings. It has nil for a list that this pass
+	// has read to its end, and the 403 or 404 for one that the user can no longer read.
+	listErrs map[Source]error
 
 	// alreadyRead has findings that were read in this pass and wait for their retry, which then
 	// needs no request.
@@ -42,7 +43,7 @@ type pass struct {
 	// unreadable has the predecessors and originals that failed, so that each is asked for once.
 	unreadable map[string]error
 
-	slice           slice // of the current step
+	stepTime        stepTime // of the current step
 	unfinishedSteps int
 
 	beganAudit, beganAuditOnRequest, auditFailed bool
@@ -57,7 +58,7 @@ func (w *Watcher) newPass(j job) *pass {
 		assets:      newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
 		pentests:    newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
 		known:       map[Source]int{},
-		lists:       map[Source]error{},
+		listErrs:    map[Source]error{},
 		alreadyRead: map[string]version{},
 		checked:     map[string]bool{},
 		unreadable:  map[string]error{},
@@ -108,7 +109,7 @@ func failStep(doing string, err error) error { return stepFailure{fmt.Errorf("%s
 
 func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
-		p.slice = slice{began: time.Now()}
+		p.stepTime = stepTime{began: time.Now()}
 		switch err := step(ctx); {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -125,9 +126,9 @@ func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 	return nil
 }
 
-// slice is the time that a step has had. Each step gets a timeSlice before it has to yield, so that one
-// with endless work starves no other.
-type slice struct {
+// stepTime is the time that a step has had, and what it went on. Each step gets a timeSlice before it
+// has to yield, so that one with endless work starves no other.
+type stepTime struct {
 	began      time.Time
 	delivering time.Duration
 	listing    time.Duration // the assets or the pentests
@@ -191,7 +192,7 @@ func (p *pass) pace(ctx context.Context) {
 	if !p.foundChanges {
 		began := time.Now()
 		p.job.pace(ctx)
-		p.slice.pacing += time.Since(began)
+		p.stepTime.pacing += time.Since(began)
 	}
 }
 

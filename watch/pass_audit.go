@@ -71,7 +71,7 @@ func (p *pass) continueAudit(ctx context.Context) error {
 		err = p.endAudit(ctx, doubted)
 	}
 	if len(doubted) > 0 || p.beganAuditOnRequest {
-		p.auditTime += time.Since(p.slice.began) - p.slice.delivering - p.slice.pacing
+		p.auditTime += time.Since(p.stepTime.began) - p.stepTime.delivering - p.stepTime.pacing
 	}
 	if errors.As(err, new(stepFailure)) {
 		p.failAudit(ctx, err)

@@ -112,7 +112,7 @@ func (p *pass) check(ctx context.Context, ids []string) error {
 			return err
 		}
 		refusals = nil
-		if err := p.yieldAfter(time.Since(p.slice.began) - p.slice.listing); err != nil {
+		if err := p.yieldAfter(time.Since(p.stepTime.began) - p.stepTime.listing); err != nil {
 			return err
 		}
 	}

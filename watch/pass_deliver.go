@@ -61,7 +61,7 @@ type delivery struct {
 func (p *pass) deliverVersions(ctx context.Context, versions []version) error {
 	deliveries := make([]delivery, len(versions))
 	for i, v := range versions {
-		p.foundChanges = true
+		p.foundChanges = true // Set before addParents, so that its lists are not paced.
 		change := p.records.changeOf(v)
 		lacksAsset, lacksPentest := p.addParents(ctx, &change)
 		deliveries[i] = delivery{change, v.hash, func() { p.records.accepted(v, lacksAsset, lacksPentest) }}
@@ -85,7 +85,7 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 	for i, d := range deliveries {
 		began := time.Now()
 		p.callHandler(ctx, d)
-		p.slice.delivering += time.Since(began)
+		p.stepTime.delivering += time.Since(began)
 		if unsaved++; unsaved == deliveriesPerSave || time.Since(savedAt) >= maxUnsaved || i == len(deliveries)-1 {
 			if err := p.save(ctx); err != nil {
 				return err
@@ -93,7 +93,7 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 			unsaved, savedAt = 0, time.Now()
 		}
 		// Only the handler's time counts here, because the next pass has to read the page again.
-		if err := cmp.Or(ctx.Err(), p.yieldAfter(p.slice.delivering)); err != nil {
+		if err := cmp.Or(ctx.Err(), p.yieldAfter(p.stepTime.delivering)); err != nil {
 			for _, left := range deliveries[i+1:] {
 				p.checked[left.change.ID] = true // So no later step asks for it by itself.
 			}

@@ -61,7 +61,7 @@ func (p *pass) takeBatch(ctx context.Context, batch *ptaas.FindingBatch, checkpo
 	if !moved {
 		return nil
 	}
-	return p.yieldAfter(time.Since(p.slice.began))
+	return p.yieldAfter(time.Since(p.stepTime.began))
 }
 
 // findPredecessors asks for the predecessors that a read did not bring. One that was edited

@@ -22,7 +22,7 @@ func (p *pass) readSource(source Source) step {
 		switch {
 		case err == nil || errors.Is(err, errYielded):
 			p.endList(source, seen)
-		case len(seen) > 0:
+		case len(seen) > 0: // Part of the list was read, so the user has access, and err is an ordinary failure.
 		case hasSome && isOutOfReach(err):
 			p.loseList(source, err)
 			return nil
@@ -41,7 +41,7 @@ func (p *pass) endList(source Source, seen map[string]bool) {
 	s := p.records
 	lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
 	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], p.isPeriodicAuditDue(p.now)}, p.w.config.massDeletions))
-	p.lists[source] = nil
+	p.listErrs[source] = nil
 }
 
 // loseList hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
@@ -54,7 +54,7 @@ func (p *pass) loseList(source Source, cause error) {
 	if len(visible) > 0 {
 		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
 	}
-	p.lists[source] = cause
+	p.listErrs[source] = cause
 }
 
 // deliverCompleteList reads a list once more if it lacks a finding, because a list can skip those that

@@ -50,7 +50,7 @@ type record struct {
 	Named bool `json:"named,omitzero"`
 	failure
 
-	// These two are stored as in storedRecord.
+	// Presence and Forbidden are stored as the flags of a storedRecord.
 	Presence presence `json:"-"`
 	// Forbidden is true if a 403 for this very finding hid it. Every list lacks such a finding, so the
 	// guard against mass deletions does not count it.

@@ -10,10 +10,10 @@ import (
 //
 //	any              to present   it was read
 //	present          to missing   a complete list lacked it
-//	hidden           to missing   a complete list lacked it, when the periodic audit was due
+//	hidden           to missing   a complete list lacked it, when the periodic audit was due or after a mass deletion was refused
 //	missing          to gone      the verdict was to delete it
 //	gone             to deleted   the handler accepted that
-//	any but deleted  to hidden    the verdict was to hide it
+//	any but deleted  to hidden    the verdict was to hide it, or the list of its kind gave 403 or 404
 //
 // A deleted finding keeps its record only if its chain needs the links.
 type presence uint8

@@ -49,8 +49,9 @@ type outcome struct {
 
 // slots bounds the passes that run at once. Those that wait are served in order.
 type slots struct {
-	fresh, all semaphore
-	waiting    atomic.Int32 // for one of all
+	fresh   semaphore    // held by a pass during its first timeSlice
+	all     semaphore    // held by a pass until it ends
+	waiting atomic.Int32 // how many passes wait for the semaphore "all"
 }
 
 func newSlots() *slots {

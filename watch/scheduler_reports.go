@@ -48,8 +48,8 @@ func (r *reports) callErrorHandler(ctx context.Context) {
 		return
 	}
 	defer r.w.errorHandlerMutex.release()
-	r.w.status.setErrorHandlerDue(time.Now().Add(r.w.config.handlerTimeout))
-	defer r.w.status.setErrorHandlerDue(time.Time{})
+	r.w.status.setErrorHandlerDeadline(time.Now().Add(r.w.config.handlerTimeout))
+	defer r.w.status.setErrorHandlerDeadline(time.Time{})
 	r.w.config.onError(r.takeQueued())
 }
 

@@ -61,8 +61,8 @@ type statusBoard struct {
 	noOrgsSince time.Time
 	running     int // calls of Run and Sync
 	idleSince   time.Time
-	// errorHandlerDue is when the running call of the error handler counts as stuck, or zero.
-	errorHandlerDue time.Time
+	// errorHandlerDeadline is when the running call of the error handler counts as stuck, or zero.
+	errorHandlerDeadline time.Time
 }
 
 type orgState struct {
@@ -87,10 +87,10 @@ func (s *statusBoard) start() (stop func()) {
 	}
 }
 
-func (s *statusBoard) setErrorHandlerDue(due time.Time) {
+func (s *statusBoard) setErrorHandlerDeadline(deadline time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.errorHandlerDue = due
+	s.errorHandlerDeadline = deadline
 }
 
 // knownOrgs returns every organization that has a status.

@@ -30,7 +30,7 @@ func (w *Watcher) CheckHealth(grace time.Duration) error {
 		s.listing.check(grace, "the organizations cannot be listed"),
 		checkSince(s.noOrgsSince, grace, "there has been no organization to watch"),
 		checkSince(s.idleSince, grace, "neither Run nor Sync has been running"),
-		checkSince(s.errorHandlerDue, grace, "the error handler has been stuck"),
+		checkSince(s.errorHandlerDeadline, grace, "the error handler has been stuck"),
 		w.deliverer.stuck(grace),
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
@@ -105,7 +105,7 @@ func (h *orgHealth) notePass(p *pass, wasStopped bool, stopErr error) {
 	if failure != nil || stopErr == nil && p.records.audit == nil {
 		h.passes = h.passes.after(failure)
 	}
-	for source, err := range p.lists {
+	for source, err := range p.listErrs {
 		h.lostLists[source] = h.lostLists[source].after(err)
 	}
 	for _, err := range p.problems.ranked {

@@ -97,7 +97,8 @@ func isRefusal(err error) bool {
 	return apiErr.StatusCode/100 == 4
 }
 
-// isServiceNotFound is the test that watch applies: a 404 in text or HTML is a gateway's.
+// isServiceNotFound repeats isNotFound in package watch, which is not exported. A 404 in text or HTML
+// is a gateway's.
 func isServiceNotFound(err error) bool {
 	apiErr, isResponse := errors.AsType[*ptaas.APIError](err)
 	if !isResponse || apiErr.StatusCode != http.StatusNotFound {

@@ -27,6 +27,7 @@ func IsPlainText(data []byte) bool {
 }
 
 // IsJSONOrBlank reports whether an error body could be the service's own. Text and HTML are a gateway's.
+// Package watch imports nothing internal, and repeats this test in its isNotFound.
 func IsJSONOrBlank(data []byte) bool {
 	data = trim(data)
 	return len(data) == 0 || data[0] == '{' || data[0] == '['
