@@ -38,7 +38,7 @@ func TestTheModuleRequiresNoDatabaseDriver(t *testing.T) {
 
 func TestTheServiceExampleCanBeCopied(t *testing.T) {
 	t.Parallel()
-	imports := goCommand(t, "list", "-f", "{{.Imports}} {{.TestImports}}", "./examples/service")
+	imports := goCommand(t, "-C", "examples/service", "list", "-f", "{{.Imports}} {{.TestImports}}", ".")
 	assert.Contains(t, imports, "pgstore")
 	assert.NotContains(t, imports, "internal")
 }
