@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -14,6 +15,11 @@ import (
 
 // maxRequests counts retries too. It leaves some of a minute's 100 reads to the user's other programs.
 const maxRequests = 60
+
+// maxMinutes bounds the whole run, with its waits for the rate limit.
+const maxMinutes = 5
+
+var errNoOrgToken = errors.New("GET /orgs gives no token for the organization")
 
 // account is what the checks work on. They run one at a time.
 type account struct {
@@ -28,19 +34,31 @@ type account struct {
 }
 
 // newAccount returns an account that calls stop when it has used up its requests.
-func newAccount(service []ptaas.Option, stop func()) (a *account, err error) {
-	a = &account{}
-	a.client, err = ptaas.NewClient(append(service,
+func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account, error) {
+	a := &account{}
+	observe := func(_ context.Context, attempt ptaas.Attempt) {
+		if isOutOfBudget(attempt) {
+			fmt.Fprintln(stderr, "ptaas-check: waiting for the rate limit")
+		}
+		a.last = attempt
+		a.requests++
+		if a.requests == maxRequests {
+			stop()
+		}
+	}
+	client, err := ptaas.NewClient(append(service,
 		ptaas.WithUserAgent("ptaas-check"),
 		ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2}), // A route that is down must not use up the requests.
 		ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) { a.unreadable = append(a.unreadable, e.Field) }),
-		ptaas.WithObserver(func(_ context.Context, attempt ptaas.Attempt) {
-			if a.last, a.requests = attempt, a.requests+1; a.requests == maxRequests {
-				stop()
-			}
-		}),
+		ptaas.WithObserver(observe),
 	)...)
+	a.client = client
 	return a, err
+}
+
+// isOutOfBudget reports whether the request after an attempt has to wait for the rate limit.
+func isOutOfBudget(attempt ptaas.Attempt) bool {
+	return attempt.Remaining == 0 || errors.Is(&ptaas.APIError{StatusCode: attempt.StatusCode}, ptaas.ErrRateLimited)
 }
 
 // open chooses the organization, and reads its first page of findings.
@@ -49,30 +67,45 @@ func (a *account) open(ctx context.Context, orgName string) error {
 	if err != nil {
 		return err
 	}
-	suspect := "PTAAS_API_TOKEN: its user may lack access to this organization. Choose another with -org"
-	switch {
-	case orgName != "":
-		if orgs, err = orgsNamed(orgName, orgs); err != nil {
+	suspect := `PTAAS_ORG_TOKEN: "ptaas-check -env" prints a good one`
+	if orgName != "" || strings.TrimSpace(os.Getenv("PTAAS_ORG_TOKEN")) == "" {
+		org, err := chooseOrg(orgName, orgs)
+		if err != nil {
 			return err
 		}
-		if len(orgs) > 1 {
-			return fmt.Errorf("%d organizations have that name: add -env to list them, and give -org an id", len(orgs))
-		}
-		a.client = a.client.ForOrg(orgs[0])
-	case strings.TrimSpace(os.Getenv("PTAAS_ORG_TOKEN")) == "":
-		a.client = a.client.ForOrg(orgs[0])
-	default:
-		suspect = `PTAAS_ORG_TOKEN: "ptaas-check -env" prints a good one`
+		a.client = a.client.ForOrg(org)
+		suspect = "PTAAS_API_TOKEN: the organization's token was not accepted for its user. Choose another organization with -org"
 	}
 
 	var response ptaas.Response
 	page, err := a.client.Findings.List(nil).Page(ctx, ptaas.WithResponse(&response))
+	if errors.Is(err, ptaas.ErrNotFound) { // The address has worked for /orgs, and a stale token can give 404.
+		return fmt.Errorf("GET /findings gave status 404. Check %s", suspect)
+	}
 	if err != nil {
 		return a.explain("GET /findings", suspect)
 	}
 	a.header = response.Header
 	a.findings = slices.DeleteFunc(page.Items, func(f *ptaas.Finding) bool { return f.ID == "" })
 	return nil
+}
+
+// chooseOrg returns the organization that has an id or a name, or the first if the name is empty.
+func chooseOrg(name string, orgs []*ptaas.Org) (*ptaas.Org, error) {
+	if name != "" {
+		var err error
+		orgs, err = orgsNamed(name, orgs)
+		if err != nil {
+			return nil, err
+		}
+		if len(orgs) > 1 {
+			return nil, fmt.Errorf("%d organizations have that name: add -env to list them, and give -org an id", len(orgs))
+		}
+	}
+	if orgs[0].Token == "" {
+		return nil, errNoOrgToken
+	}
+	return orgs[0], nil
 }
 
 // listOrgs returns at least one organization, or an error.

@@ -2,43 +2,51 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ptaas/ptaas"
 )
 
-// checks are in the order of the report. Those that matter most come first, in case the requests run out.
-var checks = []struct {
+// check is a line of the report.
+type check struct {
 	name string
 	run  func(context.Context, *account) result
-}{
-	{"GET /findings", checkFindings},
-	{"a finding's fields", checkFields("/findings", "id", "title", "state", "severity", "created_at", "updated_at")},
-	{"paging", checkPaging},
-	{"the Date header", checkDate},
-	{"sort by updated_at", checkSort(updatedAt)},
-	{"sort by created_at", checkSort(createdAt)},
-	{"filter by updated_at", checkTimeFilter(updatedAt)},
-	{"filter by created_at", checkTimeFilter(createdAt)},
-	{"logs and updated_at", checkLogs},
-	{"images as tokens", checkImageTokens},
-	{"an unknown id", checkUnknownID},
-	{"filter by severity", checkSeverityFilter},
-	{"GET /orgs", checkOrgs},
-	{"GET /assets", checkAssets},
-	{"GET /pentests", checkPentests},
-	{"GET /webhooks", checkWebhooks},
-	{"GET /engagements", later(checkEngagements)},
-	{"GET /engagement_findings", later(checkEngagementFindings)},
-	{"their fields", later(checkFields("/engagement_findings", "id", "title", "state", "severity"))},
-	{"GET /dast/targets", later(checkDASTTargets)},
-	{"GET /dast/scans", later(checkDASTScans)},
-	{"GET /dast/findings", later(checkDASTFindings)},
-	{"their fields", later(checkFields("/dast/findings", "id", "title", "state", "severity"))},
-	{"a finding's comments", later(checkComments)},
-	{"filter by state", checkStateFilter},
-	{"the rate limit's headers", checkRateLimit},
+	// required is true for the checks of findings. If a request of one fails, the report is incomplete.
+	required bool
+}
+
+// checks are in the order of the report. Those that matter most come first, in case the requests run out.
+var checks = []check{
+	{name: "GET /findings", run: checkFindings, required: true},
+	{name: "a finding's fields", run: checkFindingFields, required: true},
+	{name: "paging", run: checkPaging, required: true},
+	{name: "the Date header", run: checkDate},
+	{name: "sort by updated_at", run: checkSort(updatedAt), required: true},
+	{name: "sort by created_at", run: checkSort(createdAt), required: true},
+	{name: "filter by updated_at", run: checkTimeFilter(updatedAt), required: true},
+	{name: "filter by created_at", run: checkTimeFilter(createdAt), required: true},
+	{name: "logs and updated_at", run: checkLogs},
+	{name: "images as tokens", run: checkImageTokens, required: true},
+	{name: "an unknown id", run: checkUnknownID, required: true},
+	{name: "filter by severity", run: checkSeverityFilter, required: true},
+	{name: "GET /orgs", run: checkOrgs},
+	{name: "GET /assets", run: checkAssets},
+	{name: "GET /pentests", run: checkPentests},
+	{name: "GET /webhooks", run: checkWebhooks},
+	{name: "GET /engagements", run: ifRouteExists(checkEngagements)},
+	{name: "GET /engagement_findings", run: ifRouteExists(checkEngagementFindings), required: true},
+	{name: "engagement finding fields", run: ifRouteExists(checkEngagementFindingFields), required: true},
+	{name: "GET /dast/targets", run: ifRouteExists(checkDASTTargets)},
+	{name: "GET /dast/scans", run: ifRouteExists(checkDASTScans)},
+	{name: "GET /dast/findings", run: ifRouteExists(checkDASTFindings), required: true},
+	{name: "scanner finding fields", run: ifRouteExists(checkDASTFindingFields), required: true},
+	{name: "a finding's comments", run: ifRouteExists(checkComments)},
+	{name: "filter by state", run: checkStateFilter, required: true},
+	{name: "the rate limit's headers", run: checkRateLimit},
 }
 
 type verdict string
@@ -50,11 +58,11 @@ const (
 	differs verdict = "DIFFERS" // the SDK could give a wrong result
 )
 
-// result is a line of the report. Text from the account gets into it only through [public].
+// result is what a check found. Text from the account gets into it only through [public].
 type result struct {
 	verdict verdict
 	text    string
-	status  int // of the request that failed, if that is why the check was skipped
+	failed  bool // the check was skipped because a request failed, or the time ran out
 }
 
 func (v verdict) because(format string, args ...any) result {
@@ -66,14 +74,27 @@ var tooFewFindings = skipped.because("The organization has too few findings to t
 // failed returns the result of a check whose last request has just returned an error.
 func (a *account) failed(ctx context.Context) result {
 	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return failure("the limit of %d minutes was reached", maxMinutes)
 	case ctx.Err() != nil:
 		return skipped.because("Not checked, because the limit of %d requests was reached.", maxRequests)
 	case a.last.StatusCode/100 == 2 && a.last.Err == nil:
 		return differs.because("GET %s gave %s. Such calls will fail.", a.last.Route, a.lastOutcome())
 	}
-	r := skipped.because("Not checked, because GET %s gave %s.", a.last.Route, a.lastOutcome())
-	r.status = a.last.StatusCode
-	return r
+	return failure("GET %s gave %s", a.last.Route, a.lastOutcome())
+}
+
+func failure(format string, args ...any) result {
+	return result{verdict: skipped, text: "Not checked, because " + fmt.Sprintf(format, args...) + ".", failed: true}
+}
+
+// queryFailed is [account.failed] for a list with a query that the SDK relies on. A service that
+// refuses the query differs, with the given consequence for the user.
+func (a *account) queryFailed(ctx context.Context, err error, query, consequence string) result {
+	if errors.Is(err, ptaas.ErrBadRequest) || errors.Is(err, ptaas.ErrUnprocessable) {
+		return differs.because("GET %s gave %s for %s. %s", a.last.Route, a.lastOutcome(), query, consequence)
+	}
+	return a.failed(ctx)
 }
 
 // publicWord matches the name of a field or the value of an enum, and no id, URL or sentence.
@@ -83,7 +104,8 @@ var publicWord = regexp.MustCompile(`^([A-Za-z]{1,16}\d{0,3}([_.][A-Za-z]{1,16}\
 func public(words []string) string {
 	shown := make([]string, len(words))
 	for i, word := range words {
-		if shown[i] = word; !publicWord.MatchString(word) {
+		shown[i] = word
+		if !publicWord.MatchString(word) {
 			shown[i] = "(not shown)"
 		}
 	}

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/ptaas/ptaas"
 )
@@ -13,46 +15,48 @@ import (
 // These checks read a page of a list, and then one of its items.
 
 func checkOrgs(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.Orgs.List(nil), nil, nil)
+	return checkList(ctx, a, a.client.Orgs.List(nil), nil)
 }
 
 func checkAssets(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.Assets.List(nil), a.client.Assets.Get, nil)
+	return checkList(ctx, a, a.client.Assets.List(nil), a.client.Assets.Get)
 }
 
 func checkPentests(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.Pentests.List(nil), a.client.Pentests.Get, nil)
+	return checkList(ctx, a, a.client.Pentests.List(nil), a.client.Pentests.Get)
 }
 
 func checkWebhooks(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.Webhooks.List(nil), a.client.Webhooks.Get, nil)
+	return checkList(ctx, a, a.client.Webhooks.List(nil), a.client.Webhooks.Get)
 }
 
 func checkEngagements(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.Engagements.List(nil), a.client.Engagements.Get, nil)
+	return checkList(ctx, a, a.client.Engagements.List(nil), a.client.Engagements.Get)
 }
 
 func checkDASTTargets(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.DASTTargets.List(nil), a.client.DASTTargets.Get, nil)
+	return checkList(ctx, a, a.client.DASTTargets.List(nil), a.client.DASTTargets.Get)
 }
 
 func checkDASTScans(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.DASTScans.List(nil), a.client.DASTScans.Get, nil)
+	return checkList(ctx, a, a.client.DASTScans.List(nil), a.client.DASTScans.Get)
 }
 
 func checkFindings(ctx context.Context, a *account) result {
 	get := func(ctx context.Context, id string, _ ...ptaas.CallOption) (*ptaas.Finding, error) {
 		return a.client.Findings.Get(ctx, id, nil)
 	}
-	return checkList(ctx, a, a.client.Findings.List(nil), get, func(f *ptaas.Finding) *ptaas.Finding { return f })
+	return checkFindingList(ctx, a, a.client.Findings.List(nil), get, func(f *ptaas.Finding) *ptaas.Finding { return f })
 }
 
 func checkEngagementFindings(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.EngagementFindings.List(nil), a.client.EngagementFindings.Get, (*ptaas.EngagementFinding).AsFinding)
+	findings := a.client.EngagementFindings
+	return checkFindingList(ctx, a, findings.List(nil), findings.Get, (*ptaas.EngagementFinding).AsFinding)
 }
 
 func checkDASTFindings(ctx context.Context, a *account) result {
-	return checkList(ctx, a, a.client.DASTFindings.List(nil), a.client.DASTFindings.Get, (*ptaas.DASTFinding).AsFinding)
+	findings := a.client.DASTFindings
+	return checkFindingList(ctx, a, findings.List(nil), findings.Get, (*ptaas.DASTFinding).AsFinding)
 }
 
 func checkComments(ctx context.Context, a *account) result {
@@ -64,71 +68,117 @@ func checkComments(ctx context.Context, a *account) result {
 	if err != nil {
 		return a.failed(ctx)
 	}
-	return checkItems(ctx, a, comments, func(ctx context.Context, id string, _ ...ptaas.CallOption) (*ptaas.Comment, error) {
+	get := func(ctx context.Context, id string, _ ...ptaas.CallOption) (*ptaas.Comment, error) {
 		return a.client.Comments.Get(ctx, findingID, id)
-	}, nil)
+	}
+	return checkItems(ctx, a, comments, get)
 }
 
-// later adapts a check of a route that a deployment may lack.
-func later(check func(context.Context, *account) result) func(context.Context, *account) result {
+// ifRouteExists adapts the check of a route that a deployment may lack, or that the user may not read.
+func ifRouteExists(check func(context.Context, *account) result) func(context.Context, *account) result {
 	return func(ctx context.Context, a *account) result {
 		r := check(ctx, a)
-		if r.status == http.StatusForbidden || r.status == http.StatusNotFound {
-			return note.because("GET %s gave status %d. This account cannot use that route, and the rest of the SDK works without it.", a.last.Route, r.status)
+		status := a.last.StatusCode
+		isUnavailable := status == http.StatusForbidden || status == http.StatusNotFound
+		isOfOneFinding := strings.HasSuffix(a.last.Route, "finding_id}") // Its list has worked, so the route is in use.
+		if r.failed && ctx.Err() == nil && isUnavailable && !isOfOneFinding {
+			return note.because("GET %s gave status %d. This account cannot use that route, and the rest of the SDK works without it.",
+				a.last.Route, status)
 		}
 		return r
 	}
 }
 
+// getFunc gets an item by its id. It is nil if no route does that.
 type getFunc[T any] func(context.Context, string, ...ptaas.CallOption) (*T, error)
 
-// checkList checks a page and one item. Get is nil if no route gets an item, and asFinding is nil
-// unless the items are findings.
-func checkList[T any](ctx context.Context, a *account, list *ptaas.Pager[T], get getFunc[T], asFinding func(*T) *ptaas.Finding) result {
+// checkList checks a page and its first item.
+func checkList[T any](ctx context.Context, a *account, list *ptaas.Pager[T], get getFunc[T]) result {
 	page, err := list.Page(ctx)
 	if err != nil {
 		return a.failed(ctx)
 	}
-	return checkItems(ctx, a, page.Items, get, asFinding)
+	return checkItems(ctx, a, page.Items, get)
 }
 
-func checkItems[T any](ctx context.Context, a *account, items []*T, get getFunc[T], asFinding func(*T) *ptaas.Finding) result {
-	if len(items) == 0 {
-		return skipped.because("The list is empty, so no item was checked.")
-	}
-	r := ok.because("Items read: %d.", len(items))
-	switch id := summarize(items[0]).ID; {
-	case id == "":
-		r = differs.because("An item has no id. The SDK cannot tell such items apart.")
-	case get != nil:
-		if item, err := get(ctx, id); err != nil {
-			r = a.failed(ctx)
-		} else {
-			items = append(items, item)
-		}
-	}
+func checkItems[T any](ctx context.Context, a *account, items []*T, get getFunc[T]) result {
+	items, r := getFirst(ctx, items, get, func(string, error) result { return a.failed(ctx) })
+	return withFields(a, r, items)
+}
 
-	var newFields, unranked, newStates []string
+// checkFindingList is [checkList] for findings of any kind. It also checks their severities and states.
+func checkFindingList[T any](
+	ctx context.Context, a *account, list *ptaas.Pager[T], get getFunc[T], asFinding func(*T) *ptaas.Finding,
+) result {
+	page, err := list.Page(ctx)
+	if err != nil {
+		return a.failed(ctx)
+	}
+	items, r := getFirst(ctx, page.Items, get, func(id string, err error) result { return getFailed(ctx, a, list, id, err) })
+
+	var unranked, newStates []string
 	for _, item := range items {
-		newFields = slices.AppendSeq(newFields, maps.Keys(summarize(item).Extra))
-		if asFinding == nil {
-			continue
-		}
 		f := asFinding(item)
 		if f.Severity != "" && f.Severity.Rank() == 0 {
 			unranked = append(unranked, string(f.Severity))
 		}
-		if known, _ := ptaas.ParseFindingState(string(f.State)); known != f.State {
+		known, _ := ptaas.ParseFindingState(string(f.State))
+		if known != f.State {
 			newStates = append(newStates, string(f.State))
 		}
 	}
-	switch {
-	case len(a.unreadable) > 0:
-		return differs.because("These fields cannot be read: %s. They are left empty, with a DecodeError.", public(a.unreadable))
-	case len(unranked) > 0:
-		return differs.because("These severities have no rank: %s. A test with AtLeast drops such findings.", public(unranked))
+	if len(unranked) > 0 {
+		r = differs.because("These severities have no rank: %s. A test with AtLeast drops such findings.", public(unranked))
 	}
-	return r.withNote("New states, which count as open: ", newStates).withNote("New fields, which are kept in Extra: ", newFields)
+	return withFields(a, r.withNote("New states, which count as open: ", newStates), items)
+}
+
+// getFirst gets the first item by its id, and returns the items with that one added.
+func getFirst[T any](ctx context.Context, items []*T, get getFunc[T], failed func(id string, err error) result) ([]*T, result) {
+	if len(items) == 0 {
+		return nil, skipped.because("The list is empty, so no item was checked.")
+	}
+	id := summarize(items[0]).ID
+	if id == "" {
+		return items, differs.because("An item has no id. The SDK cannot tell such items apart.")
+	}
+	passed := ok.because("Items read: %d.", len(items))
+	if get == nil {
+		return items, passed
+	}
+	item, err := get(ctx, id)
+	if err != nil {
+		return items, failed(id, err)
+	}
+	return append(items, item), passed
+}
+
+// getFailed is [account.failed] for the GET of a finding that was on the first page of list. After a
+// 404 it reads that page again, to tell a deletion from a difference.
+func getFailed[T any](ctx context.Context, a *account, list *ptaas.Pager[T], id string, err error) result {
+	if !errors.Is(err, ptaas.ErrNotFound) {
+		return a.failed(ctx)
+	}
+	page, err := list.Page(ctx)
+	if err != nil {
+		return a.failed(ctx)
+	}
+	if !slices.ContainsFunc(page.Items, func(item *T) bool { return summarize(item).ID == id }) {
+		return changedMeanwhile
+	}
+	return differs.because("Get gave status 404 for a finding that is still listed. Get will fail, and watch cannot confirm a deletion.")
+}
+
+// withFields adds to a result what the fields of the items show.
+func withFields[T any](a *account, r result, items []*T) result {
+	if len(a.unreadable) > 0 {
+		return differs.because("These fields cannot be read: %s. They are left empty, with a DecodeError.", public(a.unreadable))
+	}
+	var newFields []string
+	for _, item := range items {
+		newFields = slices.AppendSeq(newFields, maps.Keys(summarize(item).Extra))
+	}
+	return r.withNote("New fields, which are kept in Extra: ", newFields)
 }
 
 // withNote adds a list of words to a result, unless that is empty.
@@ -160,25 +210,35 @@ func summarize[T any](resource *T) (s summary) {
 
 // checkFields looks for a field that the service has renamed or dropped. The SDK would read that as
 // empty, with no error.
-func checkFields(path string, needed ...string) func(context.Context, *account) result {
-	return func(ctx context.Context, a *account) result {
-		page, err := ptaas.NewPager[map[string]json.RawMessage](a.client, path, nil).Page(ctx)
-		switch {
-		case err != nil:
-			return a.failed(ctx)
-		case len(page.Items) == 0:
-			return tooFewFindings
-		}
-		absent := slices.Clone(needed)
-		for _, item := range page.Items {
-			absent = slices.DeleteFunc(absent, func(name string) bool {
-				_, isPresent := (*item)[name]
-				return isPresent
-			})
-		}
-		if len(absent) > 0 {
-			return differs.because("No item of GET %s has: %s. The SDK leaves such a field empty, with no error.", path, public(absent))
-		}
-		return ok.because("They have: %s.", public(needed))
+func checkFields(ctx context.Context, a *account, path string, needed ...string) result {
+	page, err := ptaas.NewPager[map[string]json.RawMessage](a.client, path, nil).Page(ctx)
+	if err != nil {
+		return a.failed(ctx)
 	}
+	if len(page.Items) == 0 {
+		return tooFewFindings
+	}
+	absent := slices.Clone(needed)
+	for _, item := range page.Items {
+		absent = slices.DeleteFunc(absent, func(name string) bool {
+			_, isPresent := (*item)[name]
+			return isPresent
+		})
+	}
+	if len(absent) > 0 {
+		return differs.because("No item of GET %s has: %s. The SDK leaves such a field empty, with no error.", path, public(absent))
+	}
+	return ok.because("They have: %s.", public(needed))
+}
+
+func checkFindingFields(ctx context.Context, a *account) result {
+	return checkFields(ctx, a, "/findings", "id", "title", "state", "severity", "created_at", "updated_at")
+}
+
+func checkEngagementFindingFields(ctx context.Context, a *account) result {
+	return checkFields(ctx, a, "/engagement_findings", "id", "title", "state", "severity")
+}
+
+func checkDASTFindingFields(ctx context.Context, a *account) result {
+	return checkFields(ctx, a, "/dast/findings", "id", "title", "state", "severity")
 }

@@ -13,9 +13,17 @@ import (
 // These checks are of paging, sorts and filters. Findings can be edited while they run. So each
 // judges one response by itself, or else reads again before it says that two responses disagree.
 
-const largePage, smallPage, smallPages = 100, 2, 3
+const (
+	largePage  = 100
+	smallPage  = 2
+	smallPages = 3
+)
 
-func (a *account) page(ctx context.Context, options ptaas.FindingListOptions, opts ...ptaas.CallOption) (*ptaas.Page[ptaas.Finding], error) {
+const syncWillFail = "Changes and watch will fail."
+
+type findingPage = ptaas.Page[ptaas.Finding]
+
+func (a *account) page(ctx context.Context, options ptaas.FindingListOptions, opts ...ptaas.CallOption) (*findingPage, error) {
 	options.PageSize = largePage
 	return a.client.Findings.List(&options).Page(ctx, opts...)
 }
@@ -56,47 +64,57 @@ func checkPaging(ctx context.Context, a *account) result {
 	oldestFirst := ptaas.FindingListOptions{Sort: ptaas.FindingSortCreatedAt}
 	large, err := a.page(ctx, oldestFirst)
 	if err != nil {
-		return a.failed(ctx)
+		return a.queryFailed(ctx, err, "sort=created_at", syncWillFail)
 	}
 	if len(large.Items) <= smallPage {
 		return tooFewFindings
 	}
 	walked, hasMore, err := walkSmallPages(ctx, a, oldestFirst)
 	if err != nil {
-		return a.failed(ctx)
+		return a.queryFailed(ctx, err, "one of a few small pages", "A list of more than one page will fail.")
 	}
 
 	var problem string
-	switch n := min(len(walked), len(large.Items)); {
+	shared := min(len(walked), len(large.Items))
+	switch {
 	case !hasMore && len(walked) < len(large.Items):
 		problem = "A page has no link to the next, although more findings exist."
-	case !slices.EqualFunc(createdAt.timesIn(walked[:n]), createdAt.timesIn(large.Items[:n]), time.Time.Equal):
+	case !haveSameCreationTimes(walked[:shared], large.Items[:shared]):
 		problem = "Small pages do not have the same findings as one large page."
 	case areAllEqual(createdAt.timesIn(walked)):
 		return skipped.because("The first findings have the same created_at, so their pages cannot be compared.")
 	default:
 		return ok.because("Small pages have the same findings as one large page.")
 	}
-	switch again, err := a.page(ctx, oldestFirst); {
-	case err != nil:
+	again, err := a.page(ctx, oldestFirst)
+	if err != nil {
 		return a.failed(ctx)
-	case !slices.EqualFunc(createdAt.timesIn(again.Items), createdAt.timesIn(large.Items), time.Time.Equal):
+	}
+	if !haveSameCreationTimes(again.Items, large.Items) {
 		return changedMeanwhile
 	}
 	return differs.because("%s A list can miss findings, with no error.", problem)
 }
 
+func haveSameCreationTimes(a, b []*ptaas.Finding) bool {
+	return slices.EqualFunc(createdAt.timesIn(a), createdAt.timesIn(b), time.Time.Equal)
+}
+
 var changedMeanwhile = skipped.because("The findings changed during the check. Run it again.")
 
-func walkSmallPages(ctx context.Context, a *account, options ptaas.FindingListOptions) (findings []*ptaas.Finding, hasMore bool, err error) {
+func walkSmallPages(
+	ctx context.Context, a *account, options ptaas.FindingListOptions,
+) (findings []*ptaas.Finding, hasMore bool, err error) {
 	options.PageSize = smallPage
 	pages := 0
 	for page, err := range a.client.Findings.List(&options).Pages(ctx) {
 		if err != nil {
 			return nil, false, err
 		}
-		findings, hasMore = append(findings, page.Items...), page.NextCursor != ""
-		if pages++; pages == smallPages {
+		findings = append(findings, page.Items...)
+		hasMore = page.NextCursor != ""
+		pages++
+		if pages == smallPages {
 			break
 		}
 	}
@@ -109,7 +127,7 @@ func checkSort(field timeField) func(context.Context, *account) result {
 		for _, order := range []ptaas.FindingSort{field.name, field.name.Desc()} {
 			page, err := a.page(ctx, ptaas.FindingListOptions{Sort: order})
 			if err != nil {
-				return a.failed(ctx)
+				return a.queryFailed(ctx, err, "sort="+string(order), syncWillFail)
 			}
 			times := field.timesIn(page.Items)
 			if order != field.name {
@@ -136,26 +154,29 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 			return tooFewFindings
 		}
 		const margin = time.Second + time.Millisecond
-		example, at := a.findings[i], field.of(a.findings[i])
+		example := a.findings[i]
+		at := field.of(example)
+		query := "a filter on " + string(field.name)
 		wrong := differs.because("A filter on %s is wrong by over a second. Changes and watch will fail, or miss findings.", field.name)
 
 		after, err := a.page(ctx, ptaas.FindingListOptions{Sort: field.name}, field.bound("gte", at.Add(margin)))
 		if err != nil {
-			return a.failed(ctx)
+			return a.queryFailed(ctx, err, query, syncWillFail)
 		}
 		before, err := a.page(ctx, ptaas.FindingListOptions{Sort: field.name.Desc()}, field.bound("lte", at.Add(-margin)))
 		if err != nil {
-			return a.failed(ctx)
+			return a.queryFailed(ctx, err, query, syncWillFail)
 		}
-		if slices.ContainsFunc(field.timesIn(after.Items), func(t time.Time) bool { return !t.After(at) }) ||
-			slices.ContainsFunc(field.timesIn(before.Items), func(t time.Time) bool { return !t.Before(at) }) {
+		hasTooEarly := slices.ContainsFunc(field.timesIn(after.Items), func(t time.Time) bool { return !t.After(at) })
+		hasTooLate := slices.ContainsFunc(field.timesIn(before.Items), func(t time.Time) bool { return !t.Before(at) })
+		if hasTooEarly || hasTooLate {
 			return wrong
 		}
 		around, err := a.page(ctx, ptaas.FindingListOptions{}, field.bound("gte", at.Add(-margin)), field.bound("lte", at.Add(margin)))
-		switch {
-		case err != nil:
-			return a.failed(ctx)
-		case lacks(around, example):
+		if err != nil {
+			return a.queryFailed(ctx, err, query, syncWillFail)
+		}
+		if lacks(around, example) {
 			return a.unlessChanged(ctx, example, wrong)
 		}
 		return ok.because("Both bounds are right to a second.")
@@ -163,16 +184,17 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 }
 
 // lacks reports whether a page is a whole list, and does not have a finding.
-func lacks(page *ptaas.Page[ptaas.Finding], f *ptaas.Finding) bool {
+func lacks(page *findingPage, f *ptaas.Finding) bool {
 	return page.NextCursor == "" && !slices.ContainsFunc(page.Items, func(item *ptaas.Finding) bool { return item.ID == f.ID })
 }
 
 // unlessChanged returns r, unless the finding that it rests on has been edited or deleted.
 func (a *account) unlessChanged(ctx context.Context, f *ptaas.Finding, r result) result {
-	switch now, err := a.client.Findings.Get(ctx, f.ID, nil); {
-	case err != nil:
-		return a.failed(ctx)
-	case !now.UpdatedAt.Equal(f.UpdatedAt):
+	now, err := a.client.Findings.Get(ctx, f.ID, nil)
+	if err != nil {
+		return getFailed(ctx, a, a.client.Findings.List(nil), f.ID, err)
+	}
+	if !now.UpdatedAt.Equal(f.UpdatedAt) {
 		return changedMeanwhile
 	}
 	return r
@@ -199,18 +221,31 @@ func checkFilter(ctx context.Context, a *account, name string, valueOf func(*pta
 		r = tooFewFindings
 	}
 	for _, value := range values {
-		wrong := differs.because("%s=%s selects the wrong findings. List them all, and filter them yourself.", name, public([]string{value}))
-		switch page, err := a.page(ctx, ptaas.FindingListOptions{}, ptaas.WithQuery(name, value)); {
-		case err != nil:
-			r = a.failed(ctx)
-		case slices.ContainsFunc(page.Items, func(f *ptaas.Finding) bool { return valueOf(f) != value }):
-			r = wrong
-		case lacks(page, examples[value]):
-			r = a.unlessChanged(ctx, examples[value], wrong)
+		one := checkFilterValue(ctx, a, name, valueOf, examples[value])
+		if one.verdict == differs {
+			return one
 		}
-		if r.verdict == differs {
-			break
+		if one.verdict != ok && !r.failed {
+			r = one
 		}
 	}
 	return r
+}
+
+// checkFilterValue asks for the value that one finding has.
+func checkFilterValue(ctx context.Context, a *account, name string, valueOf func(*ptaas.Finding) string, example *ptaas.Finding) result {
+	value := valueOf(example)
+	query := name + "=" + public([]string{value})
+	page, err := a.page(ctx, ptaas.FindingListOptions{}, ptaas.WithQuery(name, value))
+	if err != nil {
+		return a.queryFailed(ctx, err, query, "A list with that filter will fail. List them all, and filter them yourself.")
+	}
+	wrong := differs.because("%s selects the wrong findings. List them all, and filter them yourself.", query)
+	if slices.ContainsFunc(page.Items, func(f *ptaas.Finding) bool { return valueOf(f) != value }) {
+		return wrong
+	}
+	if lacks(page, example) {
+		return a.unlessChanged(ctx, example, wrong)
+	}
+	return result{verdict: ok}
 }

@@ -27,7 +27,8 @@ func checkLogs(_ context.Context, a *account) result {
 			if f.UpdatedAt.IsZero() || entry.Timestamp.IsZero() {
 				continue
 			}
-			if dated++; entry.Timestamp.Sub(f.UpdatedAt) > time.Minute {
+			dated++
+			if entry.Timestamp.Sub(f.UpdatedAt) > time.Minute {
 				late++
 			}
 		}
@@ -52,7 +53,8 @@ func checkImageTokens(ctx context.Context, a *account) result {
 	case !isRefusal(err):
 		return a.failed(ctx)
 	}
-	return a.unlessChanged(ctx, a.findings[0], differs.because("Get gave %s for that format. watch cannot read single findings.", a.lastOutcome()))
+	refused := differs.because("Get gave %s for that format. watch cannot read single findings.", a.lastOutcome())
+	return a.unlessChanged(ctx, a.findings[0], refused)
 }
 
 // checkUnknownID asks for a finding that does not exist, as watch does to confirm a deletion.
@@ -64,7 +66,7 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	f, err := a.client.Findings.Get(ctx, id, nil)
 	switch {
 	case isServiceNotFound(err):
-		return ok.because("It gives a 404 that watch believes.")
+		return ok.because("It gives a 404 with a JSON or empty body, which watch needs to confirm a deletion.")
 	case f != nil && f.ID == id:
 		return skipped.because("The id that was made up belongs to a finding.")
 	case f != nil || isRefusal(err):
@@ -77,7 +79,8 @@ func checkUnknownID(ctx context.Context, a *account) result {
 func withOtherEnding(id string) string {
 	changed := []byte(id)
 	for i := max(0, len(id)-3); i < len(id); i++ {
-		if changed[i] = '1'; id[i] == '1' {
+		changed[i] = '1'
+		if id[i] == '1' {
 			changed[i] = '2'
 		}
 	}

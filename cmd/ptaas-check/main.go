@@ -7,7 +7,7 @@
 //	ptaas-check [-org NAME] -env   print the line that sets PTAAS_ORG_TOKEN
 //
 // It reads the variables of ptaas.FromEnv, and needs no organization token. It exits with 1 if the SDK
-// could give a wrong result, and with 2 if it could not get as far as a list of findings. The module's
+// could give a wrong result, and with 2 if it could not check the findings. The module's
 // docs/deployment.md explains the report.
 package main
 
@@ -20,6 +20,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/ptaas/ptaas"
 )
@@ -30,45 +31,85 @@ const (
 	exitCannotCheck
 )
 
+const usage = `ptaas-check tests whether a real account behaves as the SDK assumes. It only reads,
+and its report has nothing private.
+
+Variables:
+  PTAAS_API_TOKEN    the API token (required)
+  PTAAS_BASE_URL     the address in the US (required there)
+  PTAAS_BASE_URL_EU  the address in the EU (required there)
+  PTAAS_REGION       us, the default, or eu
+  PTAAS_VENDOR       the word in application/vnd.<word>.v2+json
+  PTAAS_ORG_TOKEN    the organization to check, unless -org names one
+
+Exit codes:
+  0  no difference was found
+  1  the service differs, and the SDK could give a wrong result
+  2  the check is incomplete, or a flag or a variable is wrong
+
+Flags:`
+
 func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr, ptaas.FromEnv())) }
 
 // run returns the exit code.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer, service ...ptaas.Option) int {
-	flags := flag.NewFlagSet("ptaas-check", flag.ContinueOnError)
-	flags.SetOutput(stderr)
-	org := flags.String("org", "", "the id or `name` of the organization; by default that of PTAAS_ORG_TOKEN, or else the first")
-	env := flags.Bool("env", false, "make no checks, and print the line that sets PTAAS_ORG_TOKEN, which is a secret")
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
+	c, err := parseFlags(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
 		return exitOK
-	case err != nil:
-		return exitCannotCheck
 	}
 	fail := func(err error) int {
 		fmt.Fprintln(stderr, "ptaas-check:", err)
 		return exitCannotCheck
 	}
-	if flags.NArg() > 0 {
-		return fail(errors.New("it takes only flags; put quotes around a name that has spaces"))
-	}
-
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	a, err := newAccount(service, stop)
 	if err != nil {
 		return fail(err)
 	}
-	if *env {
-		if err := printOrgToken(ctx, a, *org, stdout); err != nil {
+
+	ctx, stop := context.WithTimeout(ctx, maxMinutes*time.Minute)
+	defer stop()
+	a, err := newAccount(service, stderr, stop)
+	if err != nil {
+		return fail(err)
+	}
+	if c.printEnv {
+		if err := printOrgToken(ctx, a, c.org, stdout); err != nil {
 			return fail(err)
 		}
 		return exitOK
 	}
 	fmt.Fprintf(stdout, "ptaas-check, SDK version %s\n\n", version())
-	if err := a.open(ctx, *org); err != nil {
+	if err := a.open(ctx, c.org); err != nil {
 		return fail(err)
 	}
 	return report(ctx, a, stdout)
+}
+
+// config is what the flags set.
+type config struct {
+	org      string
+	printEnv bool
+}
+
+// parseFlags prints the usage for -h, and then returns flag.ErrHelp.
+func parseFlags(args []string, stderr io.Writer) (config, error) {
+	var c config
+	flags := flag.NewFlagSet("ptaas-check", flag.ContinueOnError)
+	flags.SetOutput(io.Discard) // The caller prints the error.
+	flags.StringVar(&c.org, "org", "", "the id or `name` of the organization (default that of PTAAS_ORG_TOKEN, or the first)")
+	flags.BoolVar(&c.printEnv, "env", false, "make no checks, and print the line that sets PTAAS_ORG_TOKEN, which is a secret")
+	err := flags.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(stderr, usage)
+		flags.SetOutput(stderr)
+		flags.PrintDefaults()
+	}
+	if err != nil {
+		return c, err
+	}
+	if flags.NArg() > 0 {
+		return c, errors.New("it takes only flags; put quotes around a name that has spaces")
+	}
+	return c, nil
 }
 
 func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) error {
@@ -84,6 +125,9 @@ func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) 
 	if len(orgs) > 1 {
 		return fmt.Errorf("choose one of these with -org, by its id or its name:%s", nameEach(orgs))
 	}
+	if orgs[0].Token == "" {
+		return errNoOrgToken
+	}
 	_, err = fmt.Fprintf(out, "export PTAAS_ORG_TOKEN='%s'\n", strings.ReplaceAll(string(orgs[0].Token), "'", `'\''`))
 	return err
 }
@@ -91,16 +135,30 @@ func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) 
 // report prints the result of each check as it gets it, and returns the exit code.
 func report(ctx context.Context, a *account, out io.Writer) int {
 	counts := map[verdict]int{}
+	incomplete := false
 	for _, check := range checks {
 		a.unreadable = nil
 		r := check.run(ctx, a)
 		counts[r.verdict]++
+		if r.failed && check.required {
+			incomplete = true
+		}
 		fmt.Fprintf(out, "%-8s %-25s %s\n", r.verdict, check.name, r.text)
 	}
-	fmt.Fprintf(out, "\nok: %d, note: %d, skipped: %d, DIFFERS: %d. Requests made: %d.\n", counts[ok], counts[note], counts[skipped], counts[differs], a.requests)
+	fmt.Fprintf(out, "\nok: %d, note: %d, skipped: %d, DIFFERS: %d. Requests made: %d.\n",
+		counts[ok], counts[note], counts[skipped], counts[differs], a.requests)
+
 	if counts[differs] > 0 {
 		fmt.Fprintln(out, "Please send this report to the SDK's maintainers. It has no token, id, name or text of your account.")
+	}
+	if incomplete {
+		fmt.Fprintln(out, "The check is incomplete, because a request for findings failed. Run it again.")
+	}
+	switch {
+	case counts[differs] > 0:
 		return exitDiffers
+	case incomplete:
+		return exitCannotCheck
 	}
 	return exitOK
 }

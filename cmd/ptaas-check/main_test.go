@@ -87,6 +87,13 @@ func respond(route string, status int, body string) proxy {
 	}
 }
 
+// both puts one proxy before another.
+func both(outer, inner proxy) proxy {
+	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		return outer(r, func() *httptest.ResponseRecorder { return inner(r, fake) })
+	}
+}
+
 // withHeader sets headers, given as names and values, in the responses to the requests that match route.
 func withHeader(route string, pairs ...string) proxy {
 	return func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
@@ -235,26 +242,33 @@ func TestEachDifference(t *testing.T) {
 		says  string
 	}
 	differences := map[string]difference{
-		"an unreadable value":    {rewrite(`^/findings\?`, `"impact":\d`, `"impact":"`+private+`"`), "GET /findings", "cannot be read: impact"},
-		"one in a Get":           {rewrite(`^/pentests/`, `"targets":\[]`, `"targets":{}`), "GET /pentests", "cannot be read: targets"},
-		"one in a comment":       {rewrite(`/comments$`, `"edited":false`, `"edited":[]`), "a finding's comments", "cannot be read: edited"},
-		"another envelope":       {rewrite(`^/assets\?`, `"data"`, `"items"`), "GET /assets", "status 200, with a body"},
-		"an asset with no id":    {rewrite(`^/assets\?`, `"id"`, `"uid"`), "GET /assets", "has no id"},
-		"a new severity":         {rewrite(`^/findings\?limit=1000$`, `"critical"`, `"urgent"`), "GET /findings", "no rank: urgent"},
-		"a private severity":     {rewrite(`^/engagement_findings`, `"high"`, `"ask `+private+`"`), "GET /engagement_findings", "no rank: (not shown)"},
-		"a scanner's severity":   {rewrite(`^/dast/findings`, `"severity":"20"`, `"severity":25`), "GET /dast/findings", "no rank: 25"},
-		"its renamed severity":   {rewrite(`^/dast/findings`, `"severity"`, `"risk"`), "their fields", "/dast/findings has: severity"},
-		"no link":                {rewrite(`^/findings`, `"next_page":"[^"]*"`, `"next_page":null`), "paging", "no link"},
-		"a link that skips":      {rewrite(`cursor=`, `"created_at":"\d{4}`, `"created_at":"2001`), "paging", "not have the same findings"},
-		"a foreign link":         {rewrite(`limit=2&`, `"next_page":"`, `"next_page":"https://`+private+`.example`), "paging", "cannot use"},
-		"a late log entry":       {rewrite(`^/findings\?limit=1000$`, `"timestamp":"\d{4}`, `"timestamp":"2001`), "logs and updated_at", "later than updated_at"},
-		"no image tokens":        {respond(`render_format`, 400, message), "images as tokens", "status 400"},
-		"a 403 for no finding":   {respond(`^/findings/.*111$`, 403, message), "an unknown id", "status 403"},
-		"a 404 in HTML":          {respond(`^/findings/.*111$`, 404, "<p>"+private), "an unknown id", "status 404"},
-		"a 200 for no finding":   {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200, and not a 404"},
-		"an ignored severity":    {ignore("severity"), "filter by severity", "severity=critical selects"},
-		"critical selects none":  {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
-		"a state selects others": {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
+		"an unreadable value":       {rewrite(`^/findings\?`, `"impact":\d`, `"impact":"`+private+`"`), "GET /findings", "cannot be read: impact"},
+		"one in a Get":              {rewrite(`^/pentests/`, `"targets":\[]`, `"targets":{}`), "GET /pentests", "cannot be read: targets"},
+		"one in a comment":          {rewrite(`/comments$`, `"edited":false`, `"edited":[]`), "a finding's comments", "cannot be read: edited"},
+		"another envelope":          {rewrite(`^/assets\?`, `"data"`, `"items"`), "GET /assets", "status 200, with a body"},
+		"an asset with no id":       {rewrite(`^/assets\?`, `"id"`, `"uid"`), "GET /assets", "has no id"},
+		"a new severity":            {rewrite(`^/findings\?limit=1000$`, `"critical"`, `"urgent"`), "GET /findings", "no rank: urgent"},
+		"a private severity":        {rewrite(`^/engagement_findings`, `"high"`, `"ask `+private+`"`), "GET /engagement_findings", "no rank: (not shown)"},
+		"a scanner's severity":      {rewrite(`^/dast/findings`, `"severity":"20"`, `"severity":25`), "GET /dast/findings", "no rank: 25"},
+		"its renamed severity":      {rewrite(`^/dast/findings`, `"severity"`, `"risk"`), "scanner finding fields", "/dast/findings has: severity"},
+		"no link":                   {rewrite(`^/findings`, `"next_page":"[^"]*"`, `"next_page":null`), "paging", "no link"},
+		"a link that skips":         {rewrite(`cursor=`, `"created_at":"\d{4}`, `"created_at":"2001`), "paging", "not have the same findings"},
+		"a foreign link":            {rewrite(`limit=2&`, `"next_page":"`, `"next_page":"https://`+private+`.example`), "paging", "cannot use"},
+		"a late log entry":          {rewrite(`^/findings\?limit=1000$`, `"timestamp":"\d{4}`, `"timestamp":"2001`), "logs and updated_at", "later than updated_at"},
+		"no image tokens":           {respond(`render_format`, 400, message), "images as tokens", "status 400"},
+		"a 403 for no finding":      {respond(`^/findings/.*111$`, 403, message), "an unknown id", "status 403"},
+		"a 404 in HTML":             {respond(`^/findings/.*111$`, 404, "<p>"+private), "an unknown id", "status 404"},
+		"a 200 for no finding":      {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200, and not a 404"},
+		"an ignored severity":       {ignore("severity"), "filter by severity", "severity=critical selects"},
+		"critical selects none":     {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
+		"a state selects others":    {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
+		"a refused second page":     {respond(`cursor=`, 400, message), "paging", "more than one page will fail"},
+		"a refused severity":        {respond(`severity=critical`, 422, message), "filter by severity", "422 for severity=critical. A list with that filter will fail"},
+		"a refused state":           {respond(`state=need_fix`, 400, message), "filter by state", "400 for state=need_fix"},
+		"a listed finding's 404":    {respond(`^/findings/[^/]*$`, 404, message), "GET /findings", "404 for a finding that is still listed"},
+		"an engagement's 404":       {respond(`^/engagement_findings/`, 404, message), "GET /engagement_findings", "404 for a finding that is still listed"},
+		"the scanner's 404":         {respond(`^/dast/findings/`, 404, message), "GET /dast/findings", "404 for a finding that is still listed"},
+		"a 500 beside a difference": {both(respond(`severity=critical`, 500, message), swap("severity", "low", "high")), "filter by severity", "severity=low selects"},
 		"no Date header": {func(_ *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 			response := fake()
 			response.Header().Del("Date")
@@ -267,7 +281,9 @@ func TestEachDifference(t *testing.T) {
 	for _, field := range []string{"created_at", "updated_at"} {
 		differences["sort="+field] = difference{swap("sort", field, "severity"), "sort by " + field, "sort=" + field}
 		differences["sort=-"+field] = difference{swap("sort", "-"+field, field), "sort by " + field, "sort=-" + field}
+		differences["a refused sort="+field] = difference{respond("sort=-"+field, 400, message), "sort by " + field, "400 for sort=-" + field + ". Changes and watch will fail"}
 		for _, bound := range []string{field + "_gte", field + "_lte"} {
+			differences[bound+" refused"] = difference{respond(bound, 422, message), "filter by " + field, "Changes and watch will fail"}
 			for name, p := range map[string]proxy{" ignored": ignore(bound), " late": shift(bound, 2*time.Second), " early": shift(bound, -2*time.Second)} {
 				differences[bound+name] = difference{p, "filter by " + field, "over a second"}
 			}
@@ -292,15 +308,12 @@ func TestWhatIsNoDifference(t *testing.T) {
 		`note +GET /findings .*count as open: parked`:       rewrite(`^/findings/`, `"state":"need_fix"`, `"state":"parked"`),
 		`note +GET /dast/findings .*403`:                    respond(`^/dast`, 403, message),
 		`note +GET /engagements .*404`:                      respond(`^/engagement`, 404, "<html>"),
+		`note +scanner finding fields .*404`:                respond(`^/dast`, 404, message),
 		`note +the rate limit's headers`:                    unchanged,
 		`skipped +GET /webhooks .*403`:                      respond(`^/webhooks`, 403, message),
 		`skipped +GET /assets .*500`:                        respond(`^/assets/`, 500, message),
-		`skipped +an unknown id .*503`:                      respond(`^/findings/.*111$`, 503, message),
-		`skipped +filter by severity .*422`:                 respond(`severity=critical`, 422, message),
-		`skipped +filter by state .*limit of 60 requests`:   respond(`sort=|^/(assets|pentests)`, 429, ""),
+		`skipped +filter by state .*limit of 60 requests`:   respond(`^/(assets|pentests)`, 429, ""),
 		`skipped +GET /assets .*no whole response`:          withHeader(`^/assets`, cutOff, "yes"),
-		`skipped +images as tokens .*no whole response`:     withHeader(`render_format`, cutOff, "yes"),
-		`skipped +images as tokens .*503`:                   respond(`render_format`, 503, message),
 		`skipped +logs and updated_at`:                      rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
 		`skipped +logs and updated_at +No finding`:          rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
 		`note +the rate limit's headers .*lacks`:            withHeader("", "X-Rate-Limit-Get-Limit", "100"),
@@ -319,6 +332,82 @@ func TestWhatIsNoDifference(t *testing.T) {
 			assert.Regexp(t, "(?m)^"+want, o.stdout)
 			assertIsPublic(t, srv, o)
 		})
+	}
+}
+
+func TestAFailedCheckOfTheFindingsDoesNotPass(t *testing.T) {
+	t.Parallel()
+	for want, p := range map[string]proxy{
+		`GET /findings .*500`:                  respond(`^/findings/[^/]*$`, 500, ""),
+		`GET /findings .*403`:                  respond(`^/findings/.*klm$`, 403, ""),
+		`paging .*500`:                         respond(`cursor=`, 500, ""),
+		`paging .*404`:                         respond(`cursor=`, 404, ""),
+		`sort by updated_at .*503`:             respond(`sort=-updated_at`, 503, ""),
+		`filter by created_at .*401`:           respond(`created_at_lte`, 401, ""),
+		`filter by severity .*500`:             respond(`severity=critical`, 500, ""),
+		`filter by state .*500`:                respond(`state=`, 500, ""),
+		`an unknown id .*503`:                  respond(`^/findings/.*111$`, 503, ""),
+		`images as tokens .*no whole response`: withHeader(`render_format`, cutOff, "yes"),
+		`images as tokens .*503`:               respond(`render_format`, 503, ""),
+		`GET /engagement_findings .*500`:       respond(`^/engagement_findings`, 500, ""),
+		`GET /dast/findings .*403`:             respond(`^/dast/findings/`, 403, ""),
+	} {
+		wiretest.Bubble(t, want, func(t *testing.T) {
+			srv := newFake(t)
+			o := runOn(t, srv, p)
+			assert.Equal(t, exitCannotCheck, o.code)
+			assert.Regexp(t, "(?m)^skipped +"+want, o.stdout)
+			assert.Regexp(t, "\nThe check is incomplete.*\n$", o.stdout)
+			assertIsPublic(t, srv, o)
+		})
+	}
+}
+
+func TestItSaysWhenItWaitsAndGivesUpInTheEnd(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct{ readsAMinute, code int }{
+		"a low limit":      {20, exitOK},
+		"a very low limit": {3, exitCannotCheck},
+	} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			start := time.Now()
+			o := runOn(t, newFake(t, ptaastest.WithRateLimit(tt.readsAMinute, 20)), unchanged)
+			assert.Equal(t, tt.code, o.code, o.stdout)
+			assert.Contains(t, o.stderr, "waiting for the rate limit")
+			assert.LessOrEqual(t, time.Since(start), 5*time.Minute)
+		})
+	}
+	wiretest.Bubble(t, "lists that hang", func(t *testing.T) {
+		start := time.Now()
+		o := runOn(t, newFake(t), func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+			if regexp.MustCompile(`^/(assets|pentests|webhooks)`).MatchString(r.URL.Path) {
+				<-r.Context().Done()
+				return nil
+			}
+			return fake()
+		})
+		assert.Equal(t, exitCannotCheck, o.code)
+		assert.Regexp(t, "(?m)^skipped +filter by state .*5 minutes", o.stdout)
+		assert.Equal(t, 5*time.Minute, time.Since(start))
+	})
+}
+
+func TestEachCheckHasANameOfItsOwn(t *testing.T) {
+	t.Parallel()
+	seen := map[string]bool{}
+	for _, check := range checks {
+		assert.False(t, seen[check.name], check.name)
+		seen[check.name] = true
+	}
+}
+
+func TestAnEmptyOrganizationTokenIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{nil, {"-env"}} {
+		o := runOn(t, ptaastest.NewServer(t), rewrite("", `"token":"[^"]*"`, `"token":null`), args...)
+		assert.Equal(t, exitCannotCheck, o.code)
+		assert.Contains(t, o.stderr, "no token")
+		assert.NotContains(t, o.stdout, "export")
 	}
 }
 
@@ -351,13 +440,14 @@ func TestFindingsThatChangeDuringTheCheckAreNoDifference(t *testing.T) {
 func TestItNamesTheVariableThatIsWrong(t *testing.T) {
 	t.Parallel()
 	for want, p := range map[string]proxy{
-		"status 401. Check PTAAS_API_TOKEN, and PTAAS_REGION": respond("", 401, ""),
-		"status 406. Check PTAAS_VENDOR":                      respond("", 406, ""),
-		"status 404. Check PTAAS_BASE_URL":                    respond("", 404, private),
-		"cannot use. Check PTAAS_BASE_URL":                    respond("", 200, "<html>"+private),
-		"no whole response. Check PTAAS_BASE_URL":             func(*http.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder { return nil },
-		"no organization. Check PTAAS_API_TOKEN":              respond("", 200, `{"data":[]}`),
-		"/findings gave status 403. Check PTAAS_API_TOKEN":    respond("^/findings", 403, ""),
+		"status 401. Check PTAAS_API_TOKEN, and PTAAS_REGION":  respond("", 401, ""),
+		"status 406. Check PTAAS_VENDOR":                       respond("", 406, ""),
+		"status 404. Check PTAAS_BASE_URL":                     respond("", 404, private),
+		"cannot use. Check PTAAS_BASE_URL":                     respond("", 200, "<html>"+private),
+		"no whole response. Check PTAAS_BASE_URL":              func(*http.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder { return nil },
+		"no organization. Check PTAAS_API_TOKEN":               respond("", 200, `{"data":[]}`),
+		"/findings gave status 403. Check PTAAS_API_TOKEN":     respond("^/findings", 403, ""),
+		"404. Check PTAAS_API_TOKEN: the organization's token": respond("^/findings", 404, ""),
 	} {
 		wiretest.Bubble(t, want, func(t *testing.T) {
 			srv := newFake(t)
@@ -373,7 +463,7 @@ func TestHelpIsNoFailure(t *testing.T) {
 	t.Parallel()
 	o := runOn(t, ptaastest.NewServer(t), unchanged, "-h")
 	assert.Equal(t, exitOK, o.code)
-	assert.Contains(t, o.stderr, "-org name")
+	assert.Regexp(t, `(?s)PTAAS_API_TOKEN.*Exit codes.*-org name`, o.stderr)
 }
 
 func TestTheChoiceOfOrganization(t *testing.T) {
@@ -413,5 +503,7 @@ func TestTheChoiceOfOrganization(t *testing.T) {
 			assert.Contains(t, o.stderr, tt.refusal)
 		}
 	}
+	t.Setenv("PTAAS_ORG_TOKEN", "stale")
+	assert.Contains(t, runOn(t, srv, respond("^/findings", 404, "")).stderr, "status 404. Check PTAAS_ORG_TOKEN")
 	assert.Equal(t, "export PTAAS_ORG_TOKEN='"+labs.OrgToken()+"'\n", runOn(t, srv, unchanged, "-org", "acme labs", "-env").stdout)
 }
