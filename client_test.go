@@ -152,7 +152,7 @@ func TestForOrg(t *testing.T) {
 	for _, org := range []*ptaas.Org{nil, {ID: "or_1"}} {
 		require.EqualError(t, errOf(client.ForOrg(org).Findings.List(nil).Page(t.Context())),
 			`ptaas: GET /findings: no organization token: set PTAAS_ORG_TOKEN, or get one from Orgs.List for WithOrgToken or ForOrg. `+
-				`"go run github.com/ptaas/ptaas/cmd/ptaas-check@latest -env" prints one for version 2`)
+				`The command "ptaas-check -env" prints one for version 2`)
 	}
 	require.ErrorContains(t, errOf(client.ForOrg(&ptaas.Org{Token: "a\r\nX: 1"}).Assets.Get(t.Context(), "as_1")), "control character")
 

@@ -1,6 +1,9 @@
-// Package ptaas is a client for version 2 of the API of a security-testing (pentest) service. It
-// covers organizations, assets, pentests, findings and their comments, engagements, the scanner,
-// webhooks and references to tickets.
+// Package ptaas is a client for version 2 of the API of a security-testing (pentest) service.
+//
+// # Getting started
+//
+// Make a client with [NewClient], and range over the findings. Each [Finding] is a vulnerability
+// that a pentest has reported.
 //
 //	client, err := ptaas.NewClient(ptaas.FromEnv())
 //	if err != nil {
@@ -13,18 +16,40 @@
 //		fmt.Printf("%s %q\n", finding.Severity, finding.Title)
 //	}
 //
-// Package [github.com/ptaas/ptaas/watch] keeps a tracker equal to the service,
+// [FromEnv] reads these variables, and a few more for the EU and for version 1:
+//
+//	PTAAS_API_TOKEN  your API token, from your profile in the web application
+//	PTAAS_BASE_URL   the service's address
+//	PTAAS_VENDOR     the vendor's name in the media type, application/vnd.<vendor>.v2+json
+//	PTAAS_ORG_TOKEN  the token of the organization to work in
+//
+// The API token says who you are. An organization's token says whose data a call is about, and
+// nearly every call needs one. It comes from the API itself: [OrgsService.List] returns your
+// organizations with their tokens, and [Client.ForOrg] gives a client for one of them. The command
+// "ptaas-check -env", in this module, prints the line that sets the variable.
+//
+// The calls are grouped in services, which are the fields of a [Client]:
+//
+//   - [FindingsService] reads the findings of pentests, and changes their states. [CommentsService]
+//     has their comments, and [TicketsService] links findings to your tracker.
+//   - [AssetsService] manages the systems to be tested, and [PentestsService] their pentests.
+//   - [EngagementsService] and [EngagementFindingsService] are for code reviews and risk assessments.
+//   - [DASTTargetsService], [DASTScansService] and [DASTFindingsService] are for the scanner.
+//   - [WebhooksService] subscribes to events, and [OrgsService] lists organizations.
+//
+// Package [github.com/ptaas/ptaas/watch] delivers every change to a finding,
 // package [github.com/ptaas/ptaas/webhook] receives events, package
 // [github.com/ptaas/ptaas/ptaastest] is a fake of the service for tests, and
 // package [github.com/ptaas/ptaas/v1] speaks version 1.
 //
 // # Lists
 //
-// A List method returns a [Pager], which follows every page. Only comments have no pages, so
-// [CommentsService.List] returns a slice. A page that a pager cannot get
-// is an error. But it can skip or repeat rows that shift while it reads, with no
-// error. To read every finding, or to copy them on a schedule, use
+// A List method returns a [Pager], which follows every page. If a page cannot be read, the pager
+// returns an error. If the list changes while it is read, the pager can skip or repeat rows
+// with no error. So to read every finding, or to copy them on a schedule, use
 // [FindingsService.Changes].
+//
+// Comments have no pages, so [CommentsService.List] returns a slice.
 //
 // # Values
 //

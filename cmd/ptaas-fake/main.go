@@ -17,6 +17,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -30,14 +31,33 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
+const usage = `ptaas-fake serves a fake of the service until Ctrl-C, for curl and for programs in any language.
+
+It reads no variable. It prints the lines that set these for a client:
+  PTAAS_API_TOKEN, PTAAS_ORG_TOKEN, PTAAS_REGION, PTAAS_BASE_URL, PTAAS_BASE_URL_EU, PTAAS_BASE_URL_V1, PTAAS_VENDOR
+
+Exit codes:
+  0  it was stopped
+  1  it could not load its seed file, or could not serve
+  2  a flag is wrong
+
+Flags:`
+
+// errUsage matches the error for a bad flag or argument.
+var errUsage = errors.New("run it with -h for help")
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "ptaas-fake:", err)
-		os.Exit(1)
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return
 	}
+	fmt.Fprintln(os.Stderr, "ptaas-fake:", err)
+	if errors.Is(err, errUsage) {
+		os.Exit(2)
+	}
+	os.Exit(1)
 }
 
 // config is what the flags set.
@@ -48,6 +68,7 @@ type config struct {
 	rateLimit              ptaastest.Option // nil for none
 }
 
+// parseFlags prints the usage for -h, and then returns flag.ErrHelp.
 func parseFlags(args []string, stderr io.Writer) (config, error) {
 	var c config
 	flags := flag.NewFlagSet("ptaas-fake", flag.ContinueOnError)
@@ -58,36 +79,46 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags.StringVar(&c.vendor, "vendor", "service", "the `word` in application/vnd.<word>.v2+json")
 	flags.BoolVar(&c.remoteWebhooks, "remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
 	flags.BoolFunc("rate-limit", "allow 100 reads and 20 writes a minute, or as many as in -rate-limit=READS,WRITES", c.setRateLimit)
-	if err := flags.Parse(args); err != nil {
+	err := flags.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(stderr, usage)
 		flags.SetOutput(stderr)
-		flags.Usage()
-		return c, err
+		flags.PrintDefaults()
 	}
-	if flags.NArg() > 0 {
+	switch {
+	case err != nil:
+		return c, err
+	case flags.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q: a seed file goes after -seed, and limits after -rate-limit=", flags.Arg(0))
+	case c.port < 0 || c.port > math.MaxUint16:
+		return c, fmt.Errorf("invalid port %d", c.port)
+	case !settings.ValidVendor(strings.ToLower(c.vendor)):
+		return c, fmt.Errorf("%q is not a vendor word", c.vendor)
 	}
 	return c, nil
 }
 
 func (c *config) setRateLimit(value string) error {
-	var reads, writes int
-	switch _, err := fmt.Sscanf(value+"\n", "%d,%d\n", &reads, &writes); {
-	case value == "true":
-		c.rateLimit = ptaastest.WithRateLimit(100, 20)
-	case value == "false":
+	switch value {
+	case "false":
 		c.rateLimit = nil
-	case err != nil:
-		return errors.New("want READS,WRITES, such as 100,20")
-	default:
-		c.rateLimit = ptaastest.WithRateLimit(reads, writes)
+		return nil
+	case "true":
+		value = "100,20"
 	}
+	var reads, writes int
+	_, err := fmt.Sscanf(value+"\n", "%d,%d\n", &reads, &writes)
+	if err != nil || reads < 0 || writes < 0 {
+		return errors.New("want READS,WRITES, such as 100,20")
+	}
+	c.rateLimit = ptaastest.WithRateLimit(reads, writes)
 	return nil
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	c, err := parseFlags(args, stderr)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; %w", err, errUsage)
 	}
 	p, err := newProcess(c.seedPath,
 		ptaastest.WithClock(time.Now),

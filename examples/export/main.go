@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/ptaas/ptaas"
@@ -24,7 +25,15 @@ type row struct {
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
-	format := env.Flags.String("format", "csv", "csv or jsonl")
+	env.Purpose = "export writes the findings of every organization to standard output."
+	format := "csv"
+	env.Flags.Func("format", "the `format`: csv, the default, or jsonl", func(value string) error {
+		if value != "csv" && value != "jsonl" {
+			return errors.New("want csv or jsonl")
+		}
+		format = value
+		return nil
+	})
 	client, err := env.Connect(ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) {
 		if a.Remaining == 0 {
 			fmt.Fprintln(env.Stderr, "The rate limit is used up: waiting up to a minute before any further request.")
@@ -34,14 +43,9 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 	out := bufio.NewWriter(env.Stdout)
-	var write func(row) error
-	switch *format {
-	case "csv":
+	write := func(r row) error { return json.NewEncoder(out).Encode(r) }
+	if format == "csv" {
 		write = csvWriter(out)
-	case "jsonl":
-		write = func(r row) error { return json.NewEncoder(out).Encode(r) }
-	default:
-		return fmt.Errorf("-format is %q: want csv or jsonl", *format)
 	}
 
 	orgs, err := client.Orgs.List(nil).Collect(ctx)

@@ -37,7 +37,8 @@ func TestCSVCellsStayText(t *testing.T) {
 	srv.AddPentest(ptaas.Pentest{Title: "+Q1", AssetID: srv.AddAsset(ptaas.Asset{Title: "Café"}).ID})
 	want := map[string]string{}
 	for title, cell := range map[string]string{
-		"=1+1": "'=1+1", " @x": "' @x", "-2": "'-2", "\tx": "'\tx", "＝1": "'＝1", "a=1, \"b\"\nc": "a=1, \"b\"\nc", "\x1b[2J": "\ufffd[2J",
+		"=1+1 is run by the CSV export": "'=1+1 is run by the CSV export",
+		" @x":                           "' @x", "-2": "'-2", "\tx": "'\tx", "＝1": "'＝1", "a=1, \"b\"\nc": "a=1, \"b\"\nc", "\x1b[2J": "\ufffd[2J",
 	} {
 		want[srv.AddFinding(ptaas.Finding{Title: title}).ID] = cell
 	}

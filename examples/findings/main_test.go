@@ -3,6 +3,8 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -29,13 +31,15 @@ func TestOnTheEmbeddedFake(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, stderr, "Using the embedded fake")
 	assert.Regexp(t, `^Findings: 3200, of which open: \d+\. Requests made: 4\.`, stdout)
-	assert.Contains(t, stdout, `Log injection with \x1b[2J\r\nforged lines`)
-	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f]`, stdout)
+	readme, err := os.ReadFile("../../README.md")
+	require.NoError(t, err)
+	counts := regexp.MustCompile("(?s)```text\r?\n(.*?)```").FindSubmatch(readme)[1]
+	assert.Contains(t, stdout, strings.ReplaceAll(string(counts), "\r", ""), "the README shows the real output")
 }
 
 func TestOnAService(t *testing.T) {
 	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{State: "\x1bodd", Severity: "\x1bodd"})
+	srv.AddFinding(ptaas.Finding{Title: "Log injection with \x1b[2J\r\nforged lines", State: "\x1bodd", Severity: "\x1bodd"})
 	srv.AddOrg("Other").AddFinding(ptaas.Finding{State: ptaas.FindingStateValidFix})
 	srv.Setenv(t)
 	t.Setenv("PTAAS_ORG_TOKEN", "")
@@ -44,7 +48,8 @@ func TestOnAService(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, stderr)
 	assert.Contains(t, stdout, "Findings: 2, of which open: 1. Requests made: 3.")
-	assert.NotContains(t, stdout, "\x1b")
+	assert.Contains(t, stdout, `Log injection with \x1b[2J\r\nforged lines`)
+	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f]`, stdout)
 
 	srv.Inject(ptaastest.Fault{Route: "GET /findings", After: 1, Status: 403})
 	stdout, _, err = output(t)

@@ -47,6 +47,8 @@ func exitCode(err error) int {
 }
 
 func run(ctx context.Context, env *program.Env) error {
+	env.Purpose = "gate lists an asset's overdue vulnerabilities, and the median time to fix.\n" +
+		"It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell."
 	which := env.Flags.String("asset", "", "the asset's `name or id`")
 	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed for each `severity`; others are not gated")
 	all := env.Flags.Bool("all", false, "also gate the asset's engagement findings, and the findings of every scanner target")

@@ -17,7 +17,15 @@ func TestOnTheEmbeddedFake(t *testing.T) {
 	stdout, _, err := programtest.Run(t, run)
 	assert.Equal(t, 1, exitCode(err))
 	assert.Regexp(t, `(?s)^"Web shop": \d+ open.*Median time to fix\n  critical`, stdout)
-	assert.NotContains(t, stdout, "\x1b")
+}
+
+func TestATitleCannotControlTheTerminal(t *testing.T) {
+	srv := newFakeWithShop(t)
+	srv.AddFinding(ptaas.Finding{Title: "Log injection with \x1b[2J\r\nforged lines", Severity: "critical"})
+	srv.Advance(8 * day)
+	stdout, _, err := programtest.Run(t, run, "-asset", "Shop")
+	assert.Equal(t, 1, exitCode(err))
+	assert.Contains(t, stdout, `Log injection with \x1b[2J\r\nforged lines`)
 }
 
 func TestMadeUpDataNeverPasses(t *testing.T) {
@@ -25,7 +33,7 @@ func TestMadeUpDataNeverPasses(t *testing.T) {
 	assert.Equal(t, 2, exitCode(err))
 }
 
-func shop(t *testing.T) *ptaastest.Server {
+func newFakeWithShop(t *testing.T) *ptaastest.Server {
 	t.Helper()
 	srv := ptaastest.NewServer(t)
 	srv.Setenv(t)
@@ -35,7 +43,7 @@ func shop(t *testing.T) *ptaastest.Server {
 }
 
 func TestACarriedOverFindingCountsOnceFromItsFirstReport(t *testing.T) {
-	srv := shop(t)
+	srv := newFakeWithShop(t)
 	srv.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS", Severity: "critical"})
 	srv.AddFinding(ptaas.Finding{Severity: "low"})
 	srv.AddFinding(ptaas.Finding{Severity: "critical", State: "duplicate"})
@@ -98,7 +106,7 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		"is open and its copy":   {fault: copied("need_fix", `"state":"duplicate"`)},
 		"no readable id":         {fault: ptaastest.Fault{Route: "GET /findings", Body: `{"data":[null]}`}},
 	} {
-		srv := shop(t)
+		srv := newFakeWithShop(t)
 		srv.AddAsset(ptaas.Asset{Title: "Twin"})
 		srv.AddAsset(ptaas.Asset{Title: "twin"})
 		if tt.fault.Route != "" {
@@ -111,7 +119,7 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 }
 
 func TestTheOtherKindsCountOnlyUnderTheFlag(t *testing.T) {
-	srv := shop(t)
+	srv := newFakeWithShop(t)
 	srv.AddEngagementFinding(ptaas.EngagementFinding{Title: "Key", Severity: "critical", EngagementID: srv.AddEngagement(ptaas.Engagement{AssetIDs: []string{"as_1"}}).ID})
 	srv.AddEngagementFinding(ptaas.EngagementFinding{Severity: "critical", TargetAssetID: srv.AddAsset(ptaas.Asset{}).ID})
 	target := srv.AddDASTTarget(ptaas.DASTTarget{})

@@ -18,6 +18,7 @@ import (
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
+	env.Purpose = "onboard gives a system an asset, a scope document and a draft pentest. It is safe to run twice."
 	title := env.Flags.String("title", "Partner portal", "the asset's title")
 	scopePath := env.Flags.String("scope", "", "a `file` to attach, in place of a made-up one")
 	client, err := env.ConnectToWrite("create an asset and a draft pentest")

@@ -20,6 +20,7 @@ import (
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
+	env.Purpose = "rotate replaces an API token, and writes the new one to a file."
 	path := env.Flags.String("out", "", "the `file` for the new token")
 	which := env.Flags.String("token", "", "the `id or name` of the token, if you have several")
 	if _, err := env.ConnectToWrite("revoke the API token"); err != nil {

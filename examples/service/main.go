@@ -33,9 +33,22 @@ import (
 	"github.com/ptaas/ptaas/webhook"
 )
 
+const usage = `service is a watcher to deploy. It keeps a tracker up to date, and serves /webhook, /healthz and /alert.
+It reads DATABASE_URL and WEBHOOK_SECRET, and uses the fake unless the PTAAS_ variables are set.
+
+Flags:`
+
 func main() {
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, usage)
+		flag.PrintDefaults()
+	}
 	address := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "error: unexpected argument %q\n", flag.Arg(0))
+		os.Exit(2)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *address, os.Stdout, os.Stderr)
 	stop()
@@ -107,7 +120,9 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 		go func() { stop(demo.play(ctx, mux)) }()
 	}
 
+	logger.InfoContext(ctx, "the service has started", "address", listener.Addr().String())
 	_ = w.Run(ctx) // It returns once ctx has ended, its progress is saved and its locks are released.
+	logger.InfoContext(ctx, "the service has stopped")
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err
 	}

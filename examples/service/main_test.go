@@ -21,8 +21,9 @@ func TestTheStory(t *testing.T) {
 	for _, name := range append(variables, "DATABASE_URL") {
 		t.Setenv(name, "")
 	}
-	var stdout strings.Builder
-	require.NoError(t, run(t.Context(), "", &stdout, t.Output()))
+	var stdout, stderr strings.Builder
+	require.NoError(t, run(t.Context(), "", &stdout, &stderr))
+	assert.Regexp(t, `(?s)has started" address=127.0.0.1:\d+.*has stopped`, stderr.String())
 	assert.Regexp(t, `(?s)open or update the ticket of "vl_xss".*close the ticket of "vl_xss".*200: organizations=1 findings=1`, stdout.String())
 
 	t.Setenv("PTAAS_VENDOR", "half-made")

@@ -25,6 +25,7 @@ import (
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
+	env.Purpose = "tracker keeps a ticket for each vulnerability in a file, links the tickets and asks for retests."
 	dir := env.Flags.String("dir", "ptaas-tracker", "the `folder` for the tickets and the watcher's store")
 	done := env.Flags.String("done", "", "the `key` of a ticket to mark done")
 	write := env.Flags.Bool("write", false, "on a real service, link the tickets and ask for retests")

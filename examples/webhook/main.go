@@ -32,6 +32,7 @@ var actions = []ptaas.EventAction{
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
+	env.Purpose = "webhook registers a webhook with the secret in WEBHOOK_SECRET, and prints the finding of each event."
 	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	url := env.Flags.String("url", "", "the public `URL` that leads to that address")
 	client, err := env.ConnectToWrite("register a webhook")

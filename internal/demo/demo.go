@@ -38,9 +38,6 @@ var weaknesses = []ptaas.CWE{
 
 var places = []string{"login", "search", "checkout", "profile", "résumé upload", "admin console", "password reset", "invoices"}
 
-// awkwardTitles are what a pentester's payloads do to a terminal and a spreadsheet.
-var awkwardTitles = []string{"Log injection with \x1b[2J\r\nforged lines", "=1+1 is run by the CSV export"}
-
 var states = []ptaas.FindingState{
 	ptaas.FindingStateNeedFix, ptaas.FindingStateNeedFix, ptaas.FindingStateNeedFix, ptaas.FindingStateCheckFix,
 	ptaas.FindingStateValidFix, ptaas.FindingStateValidFix, ptaas.FindingStateValidFix, ptaas.FindingStateValidFix,
@@ -61,7 +58,11 @@ const day = 24 * time.Hour
 // up to the day before the fake's. The data is the same every time.
 //
 // Each asset has a pentest and a retest. One finding in 25 is carried over from the one to
-// the other, and one in 20 has a screenshot.
+// the other, and one in 20 has a screenshot. The first organization also has engagements, a
+// scanner target and comments.
+//
+// An id depends on what was seeded before it, and other programs' tests may name it. So add
+// new data at the end.
 func Seed(srv *ptaastest.Server) []*ptaastest.Org {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It is meant to be predictable.
 	end := srv.Now().Truncate(day).Add(-day)
@@ -70,6 +71,9 @@ func Seed(srv *ptaastest.Server) []*ptaastest.Org {
 	second := seedOrg(labs, random, end, SecondOrgFindings)
 	addScreenshots(srv.Org, first)
 	addScreenshots(labs, second)
+	addEngagements(srv.Org, first[0].AssetID, end)
+	addScannerFindings(srv.Org, end)
+	addComments(srv.Org, first)
 	return []*ptaastest.Org{srv.Org, labs}
 }
 
@@ -91,9 +95,11 @@ func seedOrg(org *ptaastest.Org, random *rand.Rand, end time.Time, count int) (f
 		if i%10 == 0 {
 			f.Labels = []ptaas.Label{{Name: "regression"}}
 		}
-		if i < len(awkwardTitles) {
-			f.Title, f.State, f.Impact, f.Likelihood = awkwardTitles[i], ptaas.FindingStateNeedFix, 5, 5
-			f.PentestID, f.CreatedAt = tests[0].first.ID, tests[0].first.StartDate.Time()
+		if i < 2 { // The first two are critical and overdue, so that a release gate has something to report.
+			f.State = ptaas.FindingStateNeedFix
+			f.Impact, f.Likelihood = 5, 5
+			f.PentestID = tests[0].first.ID
+			f.CreatedAt = tests[0].first.StartDate.Time()
 		}
 		f.CVSSs = cvssBySeverity[ptaas.SeverityOf(f.Impact, f.Likelihood)]
 		if i%25 == 24 && f.Impact > 0 && len(findings) < count-1 {

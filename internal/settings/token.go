@@ -52,4 +52,4 @@ func trimPasted(s string) string {
 
 // ErrNoOrgToken is why a call that needs an organization token is not sent.
 var ErrNoOrgToken = errors.New("no organization token: set " + EnvOrgToken + ", or get one from Orgs.List for WithOrgToken or ForOrg. " +
-	`"go run ` + modulePath + `/cmd/ptaas-check@latest -env" prints one for version 2`)
+	`The command "ptaas-check -env" prints one for version 2`)

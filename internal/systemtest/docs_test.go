@@ -35,13 +35,13 @@ func readDoc(t testing.TB, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// aroundSnippets makes a test file that runs the README's program, its calls and its two functions.
+// aroundSnippets makes a test file that runs the README's first lines, its program and its functions.
 const aroundSnippets = `package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"log"
 	"testing"
 
 	"github.com/ptaas/ptaas"
@@ -54,16 +54,18 @@ func TestTheProgram(t *testing.T) {
 	srv := ptaastest.NewServer(t)
 	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
 	srv.Setenv(t)
+	%s
 	main()
 }
 
 func TestEverydayCalls(t *testing.T) {
 	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{ID: "vl_1", Severity: ptaas.SeverityCritical})
+	srv.AddFinding(ptaas.Finding{})
 	client, ctx := srv.Client(), t.Context()
-	srv.Inject(ptaastest.Fault{Route: "POST /assets", Status: 422})
-	%s
-	fmt.Println("everyday:", len(open), finding.ID, asset == nil)
+	pending, err := pendingFindings(ctx, client)
+	fmt.Println("pending:", len(pending), err, askForRetest(ctx, client, pending[0].ID))
+	asset, err := ensureAsset(ctx, client, "Shop")
+	fmt.Println("asset:", asset.Title, err)
 }
 
 type Tracker struct{}
@@ -123,12 +125,14 @@ func TestTheREADMEsSnippetsRun(t *testing.T) {
 	wiretest.Long(t)
 	t.Parallel()
 	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
-	require.Len(t, snippets, 4)
+	require.Len(t, snippets, 5)
 	dir := t.TempDir()
 	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
-	require.NoError(t, os.WriteFile(program, []byte(snippets[0][1]), 0o600))
-	require.NoError(t, os.WriteFile(test, []byte(fmt.Sprintf(aroundSnippets, snippets[1][1])+snippets[2][1]+snippets[3][1]), 0o600))
+	require.NoError(t, os.WriteFile(program, []byte(snippets[1][1]), 0o600))
+	tests := fmt.Sprintf(aroundSnippets, snippets[0][1]) + snippets[2][1] + snippets[3][1] + snippets[4][1]
+	require.NoError(t, os.WriteFile(test, []byte(tests), 0o600))
 
 	// One binary with no debug information, because linking takes most of the time.
-	assert.Regexp(t, `(?s)high "XSS".*422.*everyday: 1 vl_1 true.*added vl_1.*--- PASS: TestAnOutage`, goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test))
+	out := goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test)
+	assert.Regexp(t, `(?s)high "XSS"\n1 findings.*pending: 1 <nil> <nil>.*asset: Shop <nil>.*added vl_1.*--- PASS: TestAnOutage`, out)
 }

@@ -20,6 +20,8 @@ import (
 
 // Env is what an example runs with.
 type Env struct {
+	// Purpose is what -h prints before the flags.
+	Purpose        string
 	Flags          *flag.FlagSet
 	Stdout, Stderr io.Writer
 
@@ -33,36 +35,63 @@ type Env struct {
 // Func is the body of an example.
 type Func func(context.Context, *Env) error
 
-// Main runs an example until it ends or is interrupted.
+// ErrUsage matches the error for a bad flag or argument.
+var ErrUsage = errors.New("run it with -h for help")
+
+// Main runs an example until it ends or is interrupted. It exits with 2 after a bad flag, and
+// with 1 after any other error.
 func Main(run Func) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := Run(ctx, run, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
+	if err == nil {
+		return
 	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if errors.Is(err, ErrUsage) {
+		os.Exit(2)
+	}
+	os.Exit(1)
 }
 
 // Run is Main without the process.
 func Run(ctx context.Context, run Func, args []string, stdout, stderr io.Writer) error {
-	env := &Env{Flags: flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError), Stdout: stdout, Stderr: stderr, args: args}
-	env.Flags.SetOutput(stderr)
+	flags := flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError)
+	env := &Env{Flags: flags, Stdout: stdout, Stderr: stderr, args: args}
 	err := run(ctx, env)
 	if env.Fake != nil {
 		env.Fake.Close()
 	}
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	}
 	return err
+}
+
+// parseFlags prints the help for -h, and then returns flag.ErrHelp.
+func (e *Env) parseFlags() error {
+	e.Flags.SetOutput(io.Discard) // Main prints the error.
+	err := e.Flags.Parse(e.args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintf(e.Stderr, "%s\nIt uses the fake, unless the PTAAS_ variables are set.\n\nFlags:\n", e.Purpose)
+		e.Flags.SetOutput(e.Stderr)
+		e.Flags.PrintDefaults()
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("%w; %w", err, ErrUsage)
+	}
+	if e.Flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; %w", e.Flags.Arg(0), ErrUsage)
+	}
+	return nil
 }
 
 // Connect parses the flags and returns a client. If any PTAAS_ variable is set it is for
 // that service, so that a half-made set-up is an error and not made-up data.
 func (e *Env) Connect(opts ...ptaas.Option) (*ptaas.Client, error) {
-	if err := e.Flags.Parse(e.args); err != nil {
+	if err := e.parseFlags(); err != nil {
 		return nil, err
-	}
-	if e.Flags.NArg() > 0 {
-		return nil, fmt.Errorf("unexpected argument %q", e.Flags.Arg(0))
 	}
 	e.Options = []ptaas.Option{ptaas.FromEnv()}
 	if !demo.Configured() {
