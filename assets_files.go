@@ -59,6 +59,7 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 //
 // The file is not held in memory. A reader such as an *os.File is read in place. One
 // that cannot seek is copied to a temporary file first, so that a retry can send it whole.
+// Rewind a file that you have just written: one that stands at its end is refused.
 //
 // Route: POST /assets/{asset_id}/attachments.
 func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -117,6 +118,66 @@ func TestUploadFailures(t *testing.T) {
 	_, err = srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("x"))
 	require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 	require.ErrorContains(t, err, "no Location")
+}
+
+func TestAFileThatWasNotRewoundIsRefused(t *testing.T) {
+	t.Parallel()
+	file, err := os.Create(filepath.Join(t.TempDir(), "scope.txt"))
+	require.NoError(t, err)
+	defer file.Close()
+	srv := serve(t, attached)
+	upload := func(r io.Reader) error {
+		return errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", r))
+	}
+	require.NoError(t, upload(file), "an empty file goes")
+
+	_, err = file.WriteString("In scope")
+	require.NoError(t, err)
+	onlySeeks := struct{ io.ReadSeeker }{file}
+	require.ErrorContains(t, upload(file), "at its end")
+	require.ErrorContains(t, upload(onlySeeks), "at its end")
+	require.Len(t, srv.Lines(), 1)
+
+	_, err = file.Seek(3, io.SeekStart)
+	require.NoError(t, err)
+	require.NoError(t, upload(onlySeeks))
+	_, content := formFile(t, srv.Requests()[1])
+	assert.Equal(t, "scope", content)
+}
+
+// brokenFile calls fail when it is read past its start, which only the transport does.
+type brokenFile struct {
+	*strings.Reader
+	fail func()
+}
+
+func (f brokenFile) ReadAt(p []byte, offset int64) (int, error) {
+	if offset+int64(len(p)) > 512 {
+		f.fail()
+	}
+	return f.Reader.ReadAt(p, offset)
+}
+
+type exitingReader struct{}
+
+func (exitingReader) Read([]byte) (int, error) {
+	runtime.Goexit()
+	return 0, nil
+}
+
+func TestAReaderThatPanicsGivesAnError(t *testing.T) {
+	t.Parallel()
+	for want, content := range map[string]io.Reader{
+		"nil pointer":  (*bytes.Buffer)(nil),
+		"disk on fire": brokenFile{strings.NewReader(strings.Repeat("x", 1000)), func() { panic("disk on fire") }},
+		"Goexit":       exitingReader{},
+	} {
+		bubble(t, want, func(t *testing.T) {
+			err := serve(t, attached).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
+			require.ErrorContains(t, err, want)
+			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+		})
+	}
 }
 
 func TestCancellingEndsAnUploadWhoseReaderIsStuck(t *testing.T) {

@@ -83,7 +83,8 @@ func (c *Client) ForOrg(org *Org) *Client {
 
 // Do calls a route that has no method here, with the same authentication, retries
 // and errors. The path is escaped, lies under the base address, and may have a
-// query. The organization token is sent if the client has one.
+// query. The organization token is sent if the client has one. A write keeps its idempotency key
+// on every attempt, because the route may not be safe to repeat.
 //
 // A body that is not nil is sent as JSON. If out is not nil, the response is decoded
 // into it with no envelope removed. A 204, or an empty response to a write, leaves out alone.

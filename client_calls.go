@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -28,17 +26,15 @@ func WithQuery(name, value string) CallOption {
 
 // WithBodyField adds a top-level field to the JSON body of a POST, PUT or PATCH, for what the params
 // cannot express. It replaces a field of the same name. The value is encoded at once, as described
-// at [Client.Do]. If it is a [Secret], it is kept out of errors.
+// at [Client.Do]. Any [Secret] in it is kept out of errors.
 func WithBodyField(name string, value any) CallOption {
-	encoded, err := json.Marshal(value, bodyOptions)
+	encoded, secrets, err := encodeBody(value)
 	return func(c *settings.Call) {
 		if err != nil {
 			c.Err = fmt.Errorf("WithBodyField: encoding %q: %w", name, err)
 			return
 		}
-		if secret, ok := value.(Secret); ok {
-			c.Secrets = append(c.Secrets, string(secret))
-		}
+		c.Secrets = append(c.Secrets, secrets...)
 		if c.BodyFields == nil {
 			c.BodyFields = map[string][]byte{}
 		}
@@ -81,6 +77,9 @@ func uuid(b []byte, version byte) string {
 
 // WithIdempotencyKey sets the key of a POST, PUT or PATCH. Other calls, and those of
 // version 1, carry no key and ignore it.
+//
+// A key of yours is never replaced. So an update is applied at most once, and fails with
+// [ErrMaybeApplied] if its response is lost.
 func WithIdempotencyKey(key string) CallOption {
 	return func(c *settings.Call) {
 		c.IdempotencyKey = key

@@ -38,6 +38,7 @@ type request struct {
 	orgRequired bool   // the call cannot be made without an organization token
 	write       bool   // the call can change something
 	key         string // the idempotency key
+	mayRekey    bool   // the call may be repeated under a new key
 	id          string // of the object that an update or a delete is about
 	collection  string // the path segment before the id in the Location of a create
 
@@ -54,7 +55,10 @@ type request struct {
 func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) request {
 	filled, err := route.Path(pattern, ids...)
 	r := c.describe(opts, method, filled).refusedIf(err)
-	r.pattern, r.orgRequired = pattern, true
+	r.pattern = pattern
+	r.orgRequired = true
+	isUpdate := method == http.MethodPut || method == http.MethodPatch
+	r.mayRekey = isUpdate && r.options.IdempotencyKey == ""
 	if method == http.MethodPost {
 		r.collection = path.Base(pattern)
 	} else if len(ids) > 0 {
@@ -105,11 +109,12 @@ func (r request) withJSON(body any, invalid error) request {
 	if _, ok := body.(io.Reader); ok {
 		return r.refusedIf(errors.New("the body is a reader: pass a value to encode, or a json.RawMessage"))
 	}
-	var err error
-	if r.json, err = json.Marshal(body, bodyOptions); err != nil {
+	encoded, secrets, err := encodeBody(body)
+	if err != nil {
 		return r.refusedIf(fmt.Errorf("encoding the body: %w", err))
 	}
-	return r
+	r.json = encoded
+	return r.withSecrets(secrets...)
 }
 
 // withBodyFields adds the fields of [WithBodyField] to the body.
@@ -136,9 +141,9 @@ func (r request) asRead() request {
 	return r
 }
 
-// withSecret keeps a secret of the body out of errors, should the service echo it.
-func (r request) withSecret(secret Secret) request {
-	r.secrets = append(slices.Clip(r.secrets), string(secret))
+// withSecrets keeps texts of the body out of errors, should the service echo them.
+func (r request) withSecrets(secrets ...string) request {
+	r.secrets = slices.Concat(r.secrets, secrets)
 	return r
 }
 
@@ -192,6 +197,9 @@ func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result
 	if r.form != nil {
 		req.Upload = r.form
 	}
+	if r.mayRekey {
+		req.NewKey = NewIdempotencyKey
+	}
 	return send.Do(ctx, cfg, r.client.limiter, req)
 }
 
@@ -214,6 +222,16 @@ func (r request) header() http.Header {
 	return header
 }
 
+// encodeBody returns the JSON of a value, and the text of every [Secret] in it.
+func encodeBody(value any) (encoded []byte, secrets []string, err error) {
+	noteSecret := json.MarshalToFunc(func(enc *jsontext.Encoder, secret Secret) error {
+		secrets = append(secrets, string(secret))
+		return json.MarshalEncode(enc, string(secret))
+	})
+	encoded, err = json.Marshal(value, bodyOptions, json.WithMarshalers(json.JoinMarshalers(noteSecret, writeNumber)))
+	return encoded, secrets, err
+}
+
 // bodyOptions encode as encoding/json does, but refuse the invalid UTF-8 that it
 // would silently replace.
 var bodyOptions = json.JoinOptions(
@@ -221,11 +239,12 @@ var bodyOptions = json.JoinOptions(
 	jsonv1.ReportErrorsWithLegacySemantics(false),
 	jsontext.AllowInvalidUTF8(false),
 	jsontext.EscapeForHTML(false),
-	// On Go 1.26 the JSON module does not know the standard library's Number, only its own.
-	json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
-		return json.MarshalEncode(enc, jsonv1.Number(n), json.WithMarshalers(nil))
-	})),
 )
+
+// writeNumber is needed on Go 1.26, where the JSON module knows only its own Number, and not the standard library's.
+var writeNumber = json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
+	return json.MarshalEncode(enc, jsonv1.Number(n), json.WithMarshalers(nil))
+})
 
 // lowerCase spells an enum value as the service does. In a filter, another case would silently
 // match nothing.

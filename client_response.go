@@ -23,7 +23,7 @@ type Response struct {
 	RequestID string
 	// Attempts is 1 if there was no retry.
 	Attempts int
-	// IdempotencyKey is the key that a write carried.
+	// IdempotencyKey is the last key that a write was sent with.
 	IdempotencyKey string
 }
 
@@ -146,7 +146,7 @@ func (r request) finish(res *send.Result, body decoded) error {
 	r.report(res)
 	err := cmp.Or(r.failure(res), body.err, r.decodeErrors(body.faults))
 	if err != nil && r.write && res.Arrivals > 0 {
-		return &MaybeAppliedError{IdempotencyKey: r.key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
+		return &MaybeAppliedError{IdempotencyKey: res.Key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
 	}
 	return err
 }
@@ -187,9 +187,12 @@ func (r request) report(res *send.Result) {
 	if out == nil {
 		return
 	}
-	*out = settings.Response{StatusCode: res.Status, Header: res.Header, RequestID: res.RequestID(), Attempts: res.Attempts}
-	if res.Attempts > 0 {
-		out.IdempotencyKey = r.key
+	*out = settings.Response{
+		StatusCode:     res.Status,
+		Header:         res.Header,
+		RequestID:      res.RequestID(),
+		Attempts:       res.Attempts,
+		IdempotencyKey: res.Key,
 	}
 }
 

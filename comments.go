@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/redact"
 )
 
 // CommentsService manages the comments on the findings of pentests.
@@ -138,7 +140,11 @@ func (s *CommentsService) Delete(ctx context.Context, findingID, id string, opts
 const commentPattern = "/findings/{finding_id}/comments/{comment_id}"
 
 func writeComment(ctx context.Context, r request, findingID string, params CommentParams) (*Comment, error) {
-	r = r.withJSON(commentBody(params), required("Body", params.Body)).withSecret(Secret(params.Body)).withSecret(Secret(params.AuthorEmail))
+	r = r.withJSON(commentBody(params), required("Body", params.Body))
+	r = r.withSecrets(params.AuthorEmail)
+	if !redact.IsShortWord(params.Body) {
+		r = r.withSecrets(params.Body)
+	}
 	return write[Comment](ctx, r, fetchedFrom(commentPattern, findingID))
 }
 

@@ -63,3 +63,31 @@ func TestEveryEchoOfACommentCanBeRecognized(t *testing.T) {
 	require.NoError(t, client.Comments.Delete(t.Context(), findingID, comment.ID))
 	assert.Equal(t, 3, echoes)
 }
+
+func TestADecodeErrorNamesACommentByItsToken(t *testing.T) {
+	t.Parallel()
+	for name, item := range map[string]string{
+		"a bad time":        `{"resource":{"token":"cm_1","created_at":"soon"}}`,
+		"a bare object":     `{"id":7,"token":"cm_1","created_at":"soon"}`,
+		"a user with an id": `{"resource":{"token":"cm_1","user":{"id":"us_1","image":{}}}}`,
+		"a bad link":        `{"resource":{"token":"cm_1"},"links":{"ui":7}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			client := serve(t, reply(200, `{"data":[`+item+`]}`), reply(200, item)).Client()
+			_, listErr := client.Comments.List(t.Context(), "vl_1")
+			_, getErr := client.Comments.Get(t.Context(), "vl_1", "cm_1")
+			for _, err := range []error{listErr, getErr} {
+				var decodeErr *ptaas.DecodeError
+				require.ErrorAs(t, err, &decodeErr)
+				assert.Equal(t, "cm_1", decodeErr.ID)
+			}
+		})
+	}
+	t.Run("and never an organization", func(t *testing.T) {
+		client := serve(t, reply(200, pageOf("", `{"token":"cm_hunter2","name":{}}`))).Client()
+		_, err := client.Orgs.List(nil).Collect(t.Context())
+		var decodeErr *ptaas.DecodeError
+		require.ErrorAs(t, err, &decodeErr)
+		assert.Empty(t, decodeErr.ID)
+	})
+}

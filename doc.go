@@ -70,11 +70,14 @@
 // Redirects are errors, so no token goes to another origin.
 //
 // One call creates at most once, as long as the service honours idempotency keys.
-// Each POST, PUT and PATCH carries one key on all its attempts, and no attempt is made
-// once the service might have forgotten that key. A POST is not resent after a 500, a 504
-// or a timeout. If a write fails after an attempt that may have arrived, the error
-// matches [ErrMaybeApplied]; test for that first. After any other error, the call
-// has changed nothing.
+// A POST carries one key on all its attempts, and no attempt is made once the service
+// might have forgotten that key. It is not resent after a 500, a 504 or a timeout.
+//
+// An update whose response was lost is sent again with a new key. It can thus be applied
+// twice, with two events, unless you use [WithIdempotencyKey].
+//
+// If a write fails after an attempt that may have arrived, the error matches
+// [ErrMaybeApplied]; test for that first. After any other error, the call has changed nothing.
 //
 // # Sources
 //

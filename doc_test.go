@@ -65,6 +65,42 @@ func ExampleOrgsService_List() {
 	// Acme Labs [redacted] 1
 }
 
+func ExampleOrgsService_Find() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.AddOrg("Acme Labs").AddFinding(ptaas.Finding{Title: "XSS"})
+	client, ctx := srv.Client(), context.Background()
+
+	org, err := client.Orgs.Find(ctx, "acme labs")
+	if err != nil {
+		log.Fatal(err)
+	}
+	findings, err := client.ForOrg(org).Findings.List(nil).Collect(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(org.Name, len(findings))
+	// Output: Acme Labs 1
+}
+
+func ExampleErrGateway() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Inject(ptaastest.Fault{Times: 1, Status: 404, Body: "<html>No such route</html>"})
+
+	for range 2 {
+		_, err := srv.Client().Assets.Get(context.Background(), "as_deleted")
+		if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
+			fmt.Println("the service has no such asset")
+		} else if err != nil {
+			fmt.Println("there is no telling, so keep your copy")
+		}
+	}
+	// Output:
+	// there is no telling, so keep your copy
+	// the service has no such asset
+}
+
 func ExampleFindingsService_List() {
 	srv := ptaastest.New()
 	defer srv.Close()

@@ -15,7 +15,7 @@ import (
 
 // An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
 // matches a call that ran out of time while it waited for its turn under the rate limit. A gateway's
-// 404 matches ErrNotFound too, so that alone does not prove a deletion.
+// 404 matches ErrNotFound too; see [ErrGateway].
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401
@@ -27,6 +27,17 @@ var (
 	ErrRateLimited   = errors.New("rate limited")         // 429 and 509
 	ErrServer        = errors.New("server error")         // any other 5xx
 )
+
+// ErrGateway matches an [*APIError] whose body is not the service's JSON, but text or a web page, as
+// a proxy or a load balancer sends. The error also matches the sentinel of its status. A response
+// from a file store never matches.
+//
+// Before you drop your own copy of an object, test the error of its Get like this:
+//
+//	errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
+//
+// That is a good sign of a deletion and no proof, because some gateways send JSON or an empty body.
+var ErrGateway = errors.New("the response is a gateway's")
 
 // ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
 // cause, so test for this one first.
@@ -53,7 +64,8 @@ var sentinels = map[int]error{
 // in all its fields.
 type APIError struct {
 	StatusCode int
-	// Message is the service's explanation as one printable line, if it gave one.
+	// Message is the service's explanation as one printable line, if it gave one. For a 400 or 422, it
+	// includes what the service said of each field, such as "title: is too long".
 	Message string
 	// RequestID identifies the request to the service's support.
 	RequestID string
@@ -67,6 +79,7 @@ type APIError struct {
 	Body []byte
 
 	fromFileStore bool
+	fromGateway   bool
 }
 
 const maxErrorBody, maxMessage = 4 << 10, 500
@@ -74,6 +87,7 @@ const maxErrorBody, maxMessage = 4 << 10, 500
 func (r request) apiError(res *send.Result) *APIError {
 	message, requestID := problem(res)
 	body := res.Redact(string(res.Body))
+	fromFileStore := r.pattern == downloadPattern
 	return &APIError{
 		StatusCode:    res.Status,
 		Message:       message,
@@ -82,13 +96,15 @@ func (r request) apiError(res *send.Result) *APIError {
 		Method:        r.method,
 		Path:          r.path,
 		Body:          []byte(body[:min(len(body), maxErrorBody)]),
-		fromFileStore: r.pattern == downloadPattern,
+		fromFileStore: fromFileStore,
+		fromGateway:   !fromFileStore && !decode.IsJSONOrBlank(res.Body),
 	}
 }
 
 // problem returns what an error body says, fit to print.
 func problem(res *send.Result) (message, requestID string) {
-	message, requestID = decode.Problem(res.Body)
+	isAboutFields := res.Status == http.StatusBadRequest || res.Status == http.StatusUnprocessableEntity
+	message, requestID = decode.Problem(res.Body, isAboutFields)
 	return redact.Line(res.Redact(message), maxMessage), redact.Line(res.Redact(requestID), maxMessage)
 }
 
@@ -133,9 +149,12 @@ func (e *APIError) advice() string {
 	return ""
 }
 
-// Is reports whether target is the sentinel for e's status. A file store's 401 matches
-// none, because it says nothing about the API token.
+// Is reports whether target is the sentinel for e's status, or is [ErrGateway] and fits e's body. A
+// file store's 401 matches none, because it says nothing about the API token.
 func (e *APIError) Is(target error) bool {
+	if target == ErrGateway {
+		return e.fromGateway
+	}
 	if e.fromFileStore && e.StatusCode == http.StatusUnauthorized {
 		return false
 	}
@@ -149,7 +168,7 @@ func (e *APIError) Is(target error) bool {
 // it. An update or delete is safe to call again. Before you repeat a create, look
 // for the object: by ID if that is known, or else in a list.
 type MaybeAppliedError struct {
-	// IdempotencyKey is the key that the write carried, if any.
+	// IdempotencyKey is the last key that the write was sent with, if any.
 	IdempotencyKey string
 	// ID is that of the object written, if known. After a create, an ID means that
 	// the object was made.

@@ -2,6 +2,7 @@ package ptaas_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -32,6 +33,36 @@ func TestEachStatusMatchesOneSentinel(t *testing.T) {
 	}
 }
 
+func TestErrGateway(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		body      string
+		isGateway bool
+	}{
+		"a web page":            {"<html>", true},
+		"text":                  {"404 page not found", true},
+		"text that gets masked": {"the-api-token is unknown", true},
+		"text past the cut":     {strings.Repeat(" ", 5000) + "no route", true},
+		"an object":             {` {"error":{}}`, false},
+		"an array after a mark": {"\ufeff[]", false},
+		"nothing":               {"\r\n", false},
+	} {
+		for status, sentinel := range map[int]error{404: ptaas.ErrNotFound, 502: ptaas.ErrServer} {
+			t.Run(fmt.Sprint(name, " as ", status), func(t *testing.T) {
+				_, err := serve(t, reply(status, tt.body)).Client(once).Assets.Get(t.Context(), "as_1")
+				require.ErrorIs(t, err, sentinel)
+				assert.Equal(t, tt.isGateway, errors.Is(err, ptaas.ErrGateway))
+			})
+		}
+	}
+	t.Run("a file store", func(t *testing.T) {
+		asset := &ptaas.Asset{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1"}}}
+		err := serve(t, reply(404, "no such file")).Client().Assets.DownloadAttachment(t.Context(), asset, "at_1", io.Discard)
+		require.ErrorIs(t, err, ptaas.ErrNotFound)
+		require.NotErrorIs(t, err, ptaas.ErrGateway)
+	})
+}
+
 func TestErrorBodies(t *testing.T) {
 	t.Parallel()
 	for body, want := range map[string]string{
@@ -50,6 +81,31 @@ func TestErrorBodies(t *testing.T) {
 		var apiErr *ptaas.APIError
 		require.ErrorAs(t, err, &apiErr)
 		assert.Equal(t, body[:min(len(body), 4096)], string(apiErr.Body))
+	}
+}
+
+func TestTheFieldsOfARefusal(t *testing.T) {
+	t.Parallel()
+	for _, tt := range []struct {
+		status     int
+		body, want string
+	}{
+		{422, `{"errors":{"title":["is too long"]}}`, "title: is too long"},
+		{400, `{"errors":{"title":["is too long","is rude"],"url":"is taken","tags":[]}}`, "title: is too long; title: is rude; url: is taken"},
+		{422, `{"errors":{"title":["is too long"]},"message":"Invalid"}`, "Invalid; title: is too long"},
+		{422, `{"error":{"message":"Invalid","errors":{"title":["is too long"]}}}`, "Invalid; title: is too long"},
+		{422, `{"errors":{"message":["is blank"]}}`, "message: is blank"},
+		{422, `{"errors":{"message":"Invalid","request_id":"r1"}}`, "Invalid"},
+		{422, `{"errors":{"secret":[{"message":"is weak","value":"hunter2"}]},"sent":{"secret":"hunter2"}}`, "secret: is weak"},
+		{422, `{"errors":{"token":["the-api-token is wrong"]}}`, "token: [redacted] is wrong"},
+		{403, `{"errors":{"title":["is too long"]}}`, ""},
+	} {
+		t.Run(tt.body, func(t *testing.T) {
+			_, err := serve(t, reply(tt.status, tt.body)).Client().Assets.Create(t.Context(), shop)
+			var apiErr *ptaas.APIError
+			require.ErrorAs(t, err, &apiErr)
+			assert.Equal(t, tt.want, apiErr.Message)
+		})
 	}
 }
 

@@ -29,7 +29,8 @@ import (
 // error is yielded with nil, and ends the loop. An error never looks like the end of the list.
 //
 // A service's cursors may be offsets, so items can be missed or repeated if the list
-// changes during a loop. [FindingsService.Changes] does not have that problem.
+// changes during a loop. So if your loop deletes or edits what it lists, call [Pager.Collect] first,
+// and range over its result. [FindingsService.Changes] does not have that problem.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
@@ -91,6 +92,16 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 // Collect returns every item, with any [*DecodeError] values joined. After any other
 // error it returns nil, so part of a list cannot pass for the whole.
 func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error) {
+	all, err := p.collectItems(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	values, faults := splitItems(all)
+	return values, p.request.decodeErrors(faults)
+}
+
+// collectItems returns every item with its unreadable fields.
+func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decode.Item[T], error) {
 	var all []decode.Item[T]
 	for page, err := range p.read(ctx, opts, paging.ReadAhead[T]) {
 		if err != nil {
@@ -98,8 +109,7 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 		}
 		all = append(all, page.Items...)
 	}
-	values, faults := splitItems(all)
-	return values, p.request.decodeErrors(faults)
+	return all, nil
 }
 
 // Pages yields every page, with its [*DecodeError] values joined. It never reads ahead.
@@ -181,10 +191,11 @@ func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error 
 	if page.BodyErr != nil {
 		body.err = r.unreadable(page.Result, page.BodyErr)
 	}
-	switch err := r.finish(page.Result, body); {
-	case err != nil && page.Result.TooLargeOrSlow:
-		return fmt.Errorf("%w; if the page is too heavy, set a smaller PageSize", err)
-	case err != nil:
+	err := r.finish(page.Result, body)
+	if err != nil && page.Result.TooLargeOrSlow && page.CouldBeSmaller {
+		return fmt.Errorf("%w; if the page is too large or slow, set a smaller PageSize", err)
+	}
+	if err != nil {
 		return err
 	}
 	return r.wrap(list.CountItems(page.Response, len(page.Items)))

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -279,4 +280,50 @@ func TestAServiceOutOfReachIsNotBlamedOnThePageSize(t *testing.T) {
 		require.ErrorContains(t, err, "connection refused")
 		assert.NotContains(t, err.Error(), "PageSize")
 	})
+}
+
+func TestASmallerPageSizeIsSuggestedOnlyIfItCouldHelp(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		options     ptaas.FindingListOptions
+		script      script
+		isSuggested bool
+	}{
+		"the default size":     {script: script{reply(500, "")}, isSuggested: true},
+		"two":                  {options: ptaas.FindingListOptions{PageSize: 2}, script: script{reply(500, "")}, isSuggested: true},
+		"one":                  {options: ptaas.FindingListOptions{PageSize: 1}, script: script{reply(500, "")}},
+		"one, on a later page": {options: ptaas.FindingListOptions{PageSize: 1}, script: script{page("/findings?cursor=c", "a"), reply(500, "")}},
+		"a cursor's own size":  {options: ptaas.FindingListOptions{Cursor: "c|500"}, script: script{reply(500, "")}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			_, err := serve(t, tt.script...).Client().Findings.List(&tt.options).Collect(t.Context())
+			require.ErrorIs(t, err, ptaas.ErrServer)
+			assert.Equal(t, tt.isSuggested, strings.Contains(err.Error(), "smaller PageSize"), err)
+		})
+	}
+}
+
+func TestTheLinkFillsOnlyAnEmptyWebURL(t *testing.T) {
+	t.Parallel()
+	type vendor struct {
+		WebURL string `json:"website"`
+		Size   int    `json:"size"`
+	}
+	type finding struct {
+		ptaas.Finding
+		WebURL string `json:"website"`
+	}
+	body := `{"data":[
+		{"resource":{"website":"https://own.test"},` + linksJSON + `},
+		{"resource":{"website":"https://own.test","size":"1","impact":"1"},` + linksJSON + `},
+		{"resource":{"website":""},` + linksJSON + `}]}`
+	client := serve(t, reply(200, body)).Client()
+	vendors, err := ptaas.NewPager[vendor](client, "/vendors", nil).Collect(t.Context())
+	require.NoError(t, err)
+	findings, err := ptaas.NewPager[finding](client, "/findings", nil).Collect(t.Context())
+	require.NoError(t, err)
+	for i, want := range []string{"https://own.test", "https://own.test", webURL} {
+		assert.Equal(t, want, vendors[i].WebURL)
+		assert.Equal(t, want, findings[i].WebURL)
+	}
 }

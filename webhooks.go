@@ -100,17 +100,10 @@ func (p WebhookUpdateParams) body() (webhookBody, error) {
 	if p.SubscribedEventTypes != nil && len(p.SubscribedEventTypes) == 0 {
 		errs = append(errs, errors.New("SubscribedEventTypes must name at least one action"))
 	}
-	if !settings.ValidHeaderValue(string(p.secret())) {
+	if p.Secret != nil && !settings.ValidHeaderValue(string(*p.Secret)) {
 		errs = append(errs, errors.New("the Secret holds a control character, which no header can carry"))
 	}
 	return webhookBody(p), errors.Join(errs...)
-}
-
-func (p WebhookUpdateParams) secret() Secret {
-	if p.Secret == nil {
-		return ""
-	}
-	return *p.Secret
 }
 
 // List returns a pager over the organization's webhooks. The options may be nil.
@@ -134,7 +127,7 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
-	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.Secret), fetchedFrom("/webhooks/{webhook_id}"))
+	return write[Webhook](ctx, r.withJSON(params.body()), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
 // Update changes the given fields of a webhook, and returns it.
@@ -142,7 +135,7 @@ func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams
 // Route: PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
-	return write[Webhook](ctx, r.withJSON(params.body()).withSecret(params.secret()), fetchedFrom("/webhooks/{webhook_id}"))
+	return write[Webhook](ctx, r.withJSON(params.body()), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
 // Delete removes a webhook.

@@ -43,13 +43,39 @@ func (t shortcut) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r == nil {
 		return t.s.transport.RoundTrip(req)
 	}
+	return r.response(req), nil
+}
+
+// inspector is the transport of [Org.Inspect]. It needs no connection, because no fault can break one.
+type inspector struct{ s *Server }
+
+func (t inspector) RoundTrip(req *http.Request) (*http.Response, error) {
+	c := t.s.newCall(req, "https://"+req.URL.Host)
+	c.isInspection = true
+	if req.Body != nil {
+		defer req.Body.Close()
+		c.readBody()
+	}
+	if t.s.life.Err() != nil {
+		return nil, http.ErrServerClosed
+	}
+	var r *reply
+	t.s.update(func() {
+		r = c.dispatch()
+		c.finish(r, t.s.ids.next("req_inspect_"))
+	})
+	return r.response(req), nil
+}
+
+// response returns the reply as a transport does.
+func (r *reply) response(req *http.Request) *http.Response {
 	return &http.Response{
 		StatusCode:    r.status,
 		Header:        r.header,
 		Body:          io.NopCloser(bytes.NewReader(r.body)),
 		ContentLength: int64(len(r.body)),
 		Request:       req,
-	}, nil
+	}
 }
 
 // skippingClock is the clock of the SDK clients that the fake makes. It never sleeps: it

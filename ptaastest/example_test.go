@@ -2,6 +2,7 @@ package ptaastest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ptaas/ptaas"
@@ -37,4 +38,33 @@ func ExampleServer_Inject() {
 	// GET /findings 503
 	// GET /findings 503
 	// GET /findings 200
+}
+
+func ExampleWithMaxPageSize() {
+	srv := ptaastest.New(ptaastest.WithMaxPageSize(2))
+	defer srv.Close()
+	for range 5 {
+		srv.AddFinding(ptaas.Finding{})
+	}
+
+	findings, err := srv.Client().Findings.List(nil).Collect(context.Background())
+
+	fmt.Println(len(findings), "findings in", len(srv.Requests()), "requests:", err)
+	// Output: 5 findings in 3 requests: <nil>
+}
+
+func ExampleOrg_Inspect() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	ctx := context.Background()
+	srv.Inject(ptaastest.Fault{Status: 504, Applied: true}) // Every request is handled, and then fails.
+
+	_, err := srv.Client().Assets.Create(ctx, ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb})
+	fmt.Println(errors.Is(err, ptaas.ErrMaybeApplied))
+
+	assets, err := srv.Inspect().Assets.List(nil).Collect(ctx)
+	fmt.Println(len(assets), "asset after", len(srv.Requests()), "request:", err)
+	// Output:
+	// true
+	// 1 asset after 1 request: <nil>
 }

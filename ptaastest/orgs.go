@@ -2,6 +2,7 @@ package ptaastest
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/ptaas/ptaas"
@@ -62,6 +63,17 @@ func (o *Org) Client(opts ...ptaas.Option) *ptaas.Client {
 	client, err := ptaas.NewClient(o.s.clientOptions(o.OrgToken(), opts)...)
 	o.s.do("Client", func() error { return err })
 	return client
+}
+
+// Inspect returns a client with which a test looks at the fake's state, or changes it. Its requests
+// meet no [Fault], use none of the rate limit, are not in [Server.Requests], and change the id of no
+// other request.
+func (o *Org) Inspect() *ptaas.Client {
+	o.s.test.Helper()
+	return o.Client(
+		ptaas.WithHTTPClient(&http.Client{Transport: inspector{o.s}}),
+		ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1}), // A backoff would count in Server.Waited.
+	)
 }
 
 // V1Client is [Org.Client] for version 1, which shows the same objects under other ids.

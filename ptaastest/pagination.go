@@ -59,6 +59,7 @@ func newListing[T row](c *call, defaultLimit int) *listing[T] {
 	if err != nil || l.limit < 1 || l.limit > maxLimit {
 		l.refuse("limit must be from 1 to %d", maxLimit)
 	}
+	l.limit = min(l.limit, c.s.cfg.maxPageSize)
 	return l
 }
 

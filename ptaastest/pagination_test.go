@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/ptaastest"
@@ -36,6 +37,29 @@ func TestDefaultPageSizes(t *testing.T) {
 	for path, want := range map[string]int{"/orgs": 10, "/assets": 10, "/events": 10, "/tokens": 10, "/pentests": 1000, "/findings": 1000} {
 		assert.Len(t, strings.Fields(a.v1().ids(path)), want, path)
 	}
+}
+
+func TestMaxPageSize(t *testing.T) {
+	a := start(t, ptaastest.WithMaxPageSize(2))
+	a.numbered(5)
+	first := a.want(200, "GET /findings?limit=1000")
+	second := a.want(200, "GET "+first.next())
+	assert.Equal(t, []string{"0 1", "2 3", "4"}, []string{first.ids(), second.ids(), a.ids(second.next())})
+	assert.Equal(t, "0 1", a.ids(second.prev()))
+	assert.Equal(t, "0", a.ids("/findings?limit=1"))
+	assert.Len(t, strings.Fields(a.v1().ids("/findings")), 2)
+	a.want(400, "GET /findings?limit=1001")
+
+	seen := map[string]bool{}
+	for batch, err := range a.Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+		require.NoError(t, err)
+		for _, f := range batch.Findings {
+			seen[f.ID] = true
+		}
+	}
+	assert.Len(t, seen, 5)
+
+	assert.PanicsWithError(t, "ptaastest: WithMaxPageSize: must be at least 1", func() { ptaastest.New(ptaastest.WithMaxPageSize(0)) })
 }
 
 func TestCursorsGoForwardAndBack(t *testing.T) {

@@ -21,6 +21,7 @@ type config struct {
 	vendor         string
 	clock          func() time.Time
 	offsetCursors  bool
+	maxPageSize    int
 	rateLimited    bool
 	reads, writes  int
 	deliveryClient *http.Client
@@ -47,6 +48,11 @@ func WithClock(now func() time.Time) Option { return func(c *config) { c.clock =
 // then shift, and are missed or repeated, when a list changes between two pages.
 func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = true } }
 
+// WithMaxPageSize makes every list serve at most n items in a page, whatever limit is asked for. The SDK asks
+// for 1000, so without this option a test with a few rows never turns a page. Comments and the search for
+// tickets have no pages, and are not affected.
+func WithMaxPageSize(n int) Option { return func(c *config) { c.maxPageSize = n } }
+
 // WithRateLimit responds with 429, with no Retry-After, to more than so many reads or writes in
 // one minute of the fake's clock. The real limits are 100 and 20. A client from
 // [Org.Client] takes its turn as any client does, with no real wait; see [Server.Waited]. For
@@ -72,7 +78,7 @@ func WithBackgroundDeliveries() Option { return func(c *config) { c.background =
 func WithRequestLogLimit(n int) Option { return func(c *config) { c.logLimit = n } }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{orgName: "Acme", region: ptaas.RegionUS, vendor: "service", logLimit: math.MaxInt}
+	c := config{orgName: "Acme", region: ptaas.RegionUS, vendor: "service", maxPageSize: maxLimit, logLimit: math.MaxInt}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c)
@@ -85,6 +91,8 @@ func newConfig(opts []Option) (config, error) {
 		return c, fmt.Errorf("WithVendor: %q is not a vendor word", c.vendor)
 	case c.reads < 0 || c.writes < 0:
 		return c, errors.New("WithRateLimit: a limit is negative")
+	case c.maxPageSize < 1:
+		return c, errors.New("WithMaxPageSize: must be at least 1")
 	case c.logLimit < 0:
 		return c, errors.New("WithRequestLogLimit: the limit is negative")
 	}

@@ -28,7 +28,7 @@ func (s *Server) limiterTime() time.Time { return s.clock.now().Add(s.limiter.wa
 
 func (l *limiter) admit(c *call) *reply {
 	cfg := c.s.cfg
-	if !cfg.rateLimited {
+	if !cfg.rateLimited || c.isInspection {
 		return nil
 	}
 	if window := c.s.limiterTime().Truncate(time.Minute); !window.Equal(l.window) {

@@ -28,15 +28,15 @@ type call struct {
 	header  http.Header // to send whatever the response
 	version int
 	org     *Org
+
+	isInspection bool // it is from [Org.Inspect]
 }
 
 // ServeHTTP serves the fake from a server of your own, such as one with TLS or HTTP/2.
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c := s.newCall(req, baseOf(req))
 	if req.Body != nil {
-		c.body, c.bodyErr = io.ReadAll(io.LimitReader(req.Body, maxBody+1))
-		// A client that is still sending could miss the refusal.
-		_, _ = io.CopyN(io.Discard, req.Body, 8*maxBody)
+		c.readBody()
 	}
 	var (
 		r     *reply
@@ -51,12 +51,18 @@ func (s *Server) newCall(req *http.Request, base string) *call {
 	return &call{s: s, req: req.Clone(req.Context()), base: base, header: http.Header{}}
 }
 
+func (c *call) readBody() {
+	c.body, c.bodyErr = io.ReadAll(io.LimitReader(c.req.Body, maxBody+1))
+	// A client that is still sending could miss the refusal.
+	_, _ = io.CopyN(io.Discard, c.req.Body, 8*maxBody)
+}
+
 // handle returns the response, and the fault that it is to suffer on its way.
 func (c *call) handle() (r *reply, fault Fault) {
 	entry := c.s.logRequest(c)
 	fault = c.s.takeFault(c.req)
 	r = fault.answer(c.dispatch)
-	c.finish(r)
+	c.finish(r, c.s.ids.next("req_"))
 	entry.Status = r.status
 	return r, fault
 }
@@ -138,8 +144,7 @@ func (c *call) negotiate() *reply {
 }
 
 // finish gives r the headers that every response has, and an error its body.
-func (c *call) finish(r *reply) {
-	requestID := c.s.ids.next("req_")
+func (c *call) finish(r *reply, requestID string) {
 	if r.messages != nil {
 		r.body = r.errorBody(requestID)
 	}

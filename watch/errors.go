@@ -1,10 +1,8 @@
 package watch
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"net/http"
 	"runtime/debug"
 	"slices"
 	"sort"
@@ -37,16 +35,10 @@ func (e *FindingError) Error() string {
 // Unwrap returns the cause.
 func (e *FindingError) Unwrap() error { return e.Err }
 
-// isNotFound reports whether err is a 404 from the service itself. One that is a web page or
-// plain text is from a gateway, and says nothing about what was asked for. The client and ptaas-check
-// make the same test, in decode.IsJSONOrBlank and isServiceNotFound, so change all three together.
+// isNotFound reports whether err is a 404 from the service itself. A gateway's says nothing about
+// what was asked for.
 func isNotFound(err error) bool {
-	apiErr, ok := errors.AsType[*ptaas.APIError](err)
-	if !ok || apiErr.StatusCode != http.StatusNotFound {
-		return false
-	}
-	body := bytes.TrimLeft(apiErr.Body, "\ufeff \t\r\n")
-	return len(body) == 0 || body[0] == '{' || body[0] == '['
+	return errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
 }
 
 // isOutOfReach reports whether err says that the token may not read what was asked for, or that

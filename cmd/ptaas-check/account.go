@@ -19,8 +19,6 @@ const maxRequests = 60
 // maxMinutes bounds the whole run, with its waits for the rate limit.
 const maxMinutes = 5
 
-var errNoOrgToken = errors.New("GET /orgs gives no token for the organization")
-
 // account is what the checks work on. They run one at a time.
 type account struct {
 	client *ptaas.Client
@@ -69,7 +67,7 @@ func (a *account) open(ctx context.Context, orgName string) error {
 	}
 	suspect := `PTAAS_ORG_TOKEN: "ptaas-check -env" prints a good one`
 	if orgName != "" || strings.TrimSpace(os.Getenv("PTAAS_ORG_TOKEN")) == "" {
-		org, err := chooseOrg(orgName, orgs)
+		org, err := a.chooseOrg(ctx, orgName, orgs)
 		if err != nil {
 			return err
 		}
@@ -90,22 +88,20 @@ func (a *account) open(ctx context.Context, orgName string) error {
 	return nil
 }
 
-// chooseOrg returns the organization that has an id or a name, or the first if the name is empty.
-func chooseOrg(name string, orgs []*ptaas.Org) (*ptaas.Org, error) {
+// chooseOrg returns the organization that has an id or a name, or the first of those listed if the name is empty.
+func (a *account) chooseOrg(ctx context.Context, name string, listed []*ptaas.Org) (*ptaas.Org, error) {
+	org := listed[0]
 	if name != "" {
 		var err error
-		orgs, err = orgsNamed(name, orgs)
+		org, err = a.client.Orgs.Find(ctx, name)
 		if err != nil {
-			return nil, err
-		}
-		if len(orgs) > 1 {
-			return nil, fmt.Errorf("%d organizations have that name: add -env to list them, and give -org an id", len(orgs))
+			return nil, fmt.Errorf("-org: %w\nThe organizations are:%s", err, nameEach(listed))
 		}
 	}
-	if orgs[0].Token == "" {
-		return nil, errNoOrgToken
+	if org.Token == "" {
+		return nil, errors.New("GET /orgs gives no token for the organization")
 	}
-	return orgs[0], nil
+	return org, nil
 }
 
 // listOrgs returns at least one organization, or an error.
@@ -145,18 +141,6 @@ func (a *account) lastOutcome() string {
 		return fmt.Sprint("status ", a.last.StatusCode, ", with a body that the SDK cannot use")
 	}
 	return fmt.Sprint("status ", a.last.StatusCode)
-}
-
-// orgsNamed returns the organizations that have an id or a name, and an error if there is none.
-func orgsNamed(name string, orgs []*ptaas.Org) ([]*ptaas.Org, error) {
-	name = strings.TrimSpace(name)
-	named := slices.DeleteFunc(slices.Clone(orgs), func(org *ptaas.Org) bool {
-		return org.ID != name && !strings.EqualFold(strings.TrimSpace(org.Name), name)
-	})
-	if len(named) == 0 {
-		return nil, fmt.Errorf("-org matches none of these:%s", nameEach(orgs))
-	}
-	return named, nil
 }
 
 func nameEach(orgs []*ptaas.Org) string {

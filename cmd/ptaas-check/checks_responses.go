@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -65,7 +64,7 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	id := withOtherEnding(a.findings[0].ID)
 	f, err := a.client.Findings.Get(ctx, id, nil)
 	switch {
-	case isServiceNotFound(err):
+	case errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway):
 		return ok.because("It gives a 404 with a JSON or empty body, which watch needs to confirm a deletion.")
 	case f != nil && f.ID == id:
 		return skipped.because("The id that was made up belongs to a finding.")
@@ -98,17 +97,6 @@ func isRefusal(err error) bool {
 		return false
 	}
 	return apiErr.StatusCode/100 == 4
-}
-
-// isServiceNotFound repeats isNotFound in package watch, which is not exported. A 404 in text or HTML
-// is a gateway's.
-func isServiceNotFound(err error) bool {
-	apiErr, isResponse := errors.AsType[*ptaas.APIError](err)
-	if !isResponse || apiErr.StatusCode != http.StatusNotFound {
-		return false
-	}
-	body := bytes.TrimLeft(apiErr.Body, "\ufeff \t\r\n")
-	return len(body) == 0 || body[0] == '{' || body[0] == '['
 }
 
 func checkRateLimit(_ context.Context, a *account) result {

@@ -117,18 +117,14 @@ func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) 
 	if err != nil {
 		return err
 	}
-	if name != "" {
-		if orgs, err = orgsNamed(name, orgs); err != nil {
-			return err
-		}
-	}
-	if len(orgs) > 1 {
+	if name == "" && len(orgs) > 1 {
 		return fmt.Errorf("choose one of these with -org, by its id or its name:%s", nameEach(orgs))
 	}
-	if orgs[0].Token == "" {
-		return errNoOrgToken
+	org, err := a.chooseOrg(ctx, name, orgs)
+	if err != nil {
+		return err
 	}
-	_, err = fmt.Fprintf(out, "export PTAAS_ORG_TOKEN='%s'\n", strings.ReplaceAll(string(orgs[0].Token), "'", `'\''`))
+	_, err = fmt.Fprintf(out, "export PTAAS_ORG_TOKEN='%s'\n", strings.ReplaceAll(string(org.Token), "'", `'\''`))
 	return err
 }
 

@@ -35,7 +35,7 @@ func (t *Tracker) Len() int {
 // Import replaces all tickets. If it fails, they stay as they were.
 func (t *Tracker) Import(ctx context.Context) error {
 	tickets := map[string]*ptaas.Finding{}
-	for f, err := range t.client.Findings.List(&ptaas.FindingListOptions{PageSize: 100}).All(ctx) {
+	for f, err := range t.client.Findings.List(nil).All(ctx) {
 		if err != nil {
 			return err
 		}
@@ -56,10 +56,10 @@ func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 	}
 	f, err := t.client.Findings.Get(ctx, e.Subject.ID, nil)
 	switch {
-	case f == nil && !errors.Is(err, ptaas.ErrNotFound):
+	case f == nil && !errors.Is(err, ptaas.ErrNotFound), errors.Is(err, ptaas.ErrGateway):
 		return err
 	case f == nil && e.Action != ptaas.EventFindingDeleted:
-		return nil // A gateway can send a 404 too, so that alone closes no ticket.
+		return nil // Some gateways send a 404 that looks like the service's, so that alone closes no ticket.
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

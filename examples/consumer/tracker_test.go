@@ -15,7 +15,7 @@ import (
 func setUp(t *testing.T, findings int, opts ...ptaastest.Option) (*ptaastest.Server, *consumer.Tracker) {
 	t.Helper()
 	t.Parallel()
-	srv := ptaastest.NewServer(t, opts...)
+	srv := ptaastest.NewServer(t, append(opts, ptaastest.WithMaxPageSize(100))...)
 	for range findings {
 		srv.AddFinding(ptaas.Finding{State: ptaas.FindingStateNeedFix})
 	}
@@ -100,6 +100,18 @@ func TestA404AloneClosesNoTicket(t *testing.T) {
 	must(t, tracker.HandleEvent(t.Context(), &ptaas.Event{Action: ptaas.EventFindingUpdated, Subject: subject}))
 
 	wantTickets(t, tracker, 1)
+}
+
+func TestAGateways404IsAnError(t *testing.T) {
+	srv, tracker := setUp(t, 0)
+	srv.Inject(ptaastest.Fault{Status: http.StatusNotFound, Body: "<html>"})
+
+	subject := ptaas.EventSubject{ID: "vl_1", Type: ptaas.SubjectTypeFinding}
+	err := tracker.HandleEvent(t.Context(), &ptaas.Event{Action: ptaas.EventFindingDeleted, Subject: subject})
+
+	if !errors.Is(err, ptaas.ErrGateway) {
+		t.Fatalf("got %v, want the gateway's error", err)
+	}
 }
 
 func TestEventsOpenAndCloseTickets(t *testing.T) {

@@ -39,7 +39,7 @@ func TestTwoRunsAndLostAnswersMakeOneOfEach(t *testing.T) {
 	require.NoError(t, err)
 
 	assert.Equal(t, strings.ReplaceAll(first, "created", "found"), second)
-	assets, err := srv.Client().Assets.List(nil).Collect(t.Context())
+	assets, err := srv.Inspect().Assets.List(nil).Collect(t.Context())
 	require.NoError(t, err)
 	require.Len(t, assets, 1)
 	assert.Len(t, assets[0].Attachments, 1)

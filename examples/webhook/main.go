@@ -108,14 +108,15 @@ func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas
 		out.Printf("%q: %q", e.Action, e.Subject.ID)
 		return nil
 	}
-	switch f, err := client.Findings.Get(ctx, e.Subject.ID, nil); {
-	case errors.Is(err, ptaas.ErrNotFound):
+	f, err := client.Findings.Get(ctx, e.Subject.ID, nil)
+	if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
 		// No redelivery could cure this, and failing for 48 hours deactivates the webhook.
 		out.Printf("%q: %q is gone", e.Action, e.Subject.ID)
-	case f == nil:
-		return fmt.Errorf("fetching the finding: %w", err)
-	default:
-		out.Printf("%q: %q is %q", e.Action, f.Title, f.State.UIName())
+		return nil
 	}
+	if f == nil {
+		return fmt.Errorf("fetching the finding: %w", err)
+	}
+	out.Printf("%q: %q is %q", e.Action, f.Title, f.State.UIName())
 	return nil
 }

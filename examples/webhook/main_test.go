@@ -54,10 +54,10 @@ func TestOnAService(t *testing.T) {
 		require.False(t, lines.Scan())
 		require.NoError(t, lines.Err())
 
-		hooks, err := srv.Client().Webhooks.List(nil).Collect(t.Context())
+		hooks, err := srv.Inspect().Webhooks.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		require.Len(t, hooks, 1)
-		_, err = srv.Client().Webhooks.Update(t.Context(), hooks[0].ID, ptaas.WebhookUpdateParams{Active: new(false)})
+		_, err = srv.Inspect().Webhooks.Update(t.Context(), hooks[0].ID, ptaas.WebhookUpdateParams{Active: new(false)})
 		require.NoError(t, err)
 	}
 }

@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -10,13 +9,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Problem returns the message and request id of an error body: {"error":{…}}, a
-// bare array of the inner objects, or the text that a gateway sends in their place.
-func Problem(data []byte) (message, requestID string) {
+// Problem returns the message and request id of an error body: {"error":{…}}, a bare array of the
+// inner objects, or the text that a gateway sends in their place. If withFields is true, the message
+// also has each field of {"errors":{"title":["is too long"]}}.
+func Problem(data []byte, withFields bool) (message, requestID string) {
 	if IsPlainText(data) {
 		return string(trim(data)), ""
 	}
-	return problem(trim(data), 4)
+	p := problemReader{withFields: withFields}
+	p.read(trim(data), "", 4)
+	return strings.Join(p.messages, "; "), p.requestID
 }
 
 // IsPlainText reports whether a body is text, and neither JSON nor markup.
@@ -27,40 +29,77 @@ func IsPlainText(data []byte) bool {
 }
 
 // IsJSONOrBlank reports whether an error body could be the service's own. Text and HTML are a gateway's.
-// Package watch imports nothing internal, and repeats this test in its isNotFound.
 func IsJSONOrBlank(data []byte) bool {
 	data = trim(data)
 	return len(data) == 0 || data[0] == '{' || data[0] == '['
 }
 
-func problem(v jsontext.Value, depth int) (message, requestID string) {
-	var parts []jsontext.Value
-	// What cannot be read gives no message; the caller still has the body.
-	switch kind := v.Kind(); {
-	case depth == 0:
-	case kind == '"':
-		_ = json.Unmarshal(v, &message, common)
-		return message, ""
-	case kind == '[':
-		_ = json.Unmarshal(v, &parts, common)
-	case kind == '{':
-		var object struct {
+// problemReader takes only texts that are meant as messages, because the rest of a body can echo a
+// secret. What it cannot read gives no message.
+type problemReader struct {
+	withFields bool
+	messages   []string
+	requestID  string
+}
+
+// read adds the messages of a value, each after the prefix. It looks at most depth levels deep.
+func (p *problemReader) read(v jsontext.Value, prefix string, depth int) {
+	if depth == 0 {
+		return
+	}
+	var (
+		text   string
+		list   []jsontext.Value
+		object struct {
 			Message   jsontext.Value `json:"message"`
 			Error     jsontext.Value `json:"error"`
 			Errors    jsontext.Value `json:"errors"`
 			RequestID jsontext.Value `json:"request_id"`
 		}
-		_ = json.Unmarshal(v, &object, common)
-		_ = json.Unmarshal(object.RequestID, &requestID, common)
-		parts = []jsontext.Value{object.Message, object.Error, object.Errors}
-	}
-	var messages []string
-	for _, part := range parts {
-		m, id := problem(part, depth-1)
-		if m != "" {
-			messages = append(messages, m)
+	)
+	switch v.Kind() { //nolint:exhaustive // The other kinds hold no message.
+	case '"':
+		_ = json.Unmarshal(v, &text, common)
+		if text != "" {
+			p.messages = append(p.messages, prefix+text)
 		}
-		requestID = cmp.Or(requestID, id)
+	case '[':
+		_ = json.Unmarshal(v, &list, common)
+		for _, item := range list {
+			p.read(item, prefix, depth-1)
+		}
+	case '{':
+		_ = json.Unmarshal(v, &object, common)
+		p.readRequestID(object.RequestID)
+		p.read(object.Message, prefix, depth-1)
+		p.read(object.Error, prefix, depth-1)
+		if p.withFields && object.Errors.Kind() == '{' {
+			p.readFields(object.Errors, depth-1)
+		} else {
+			p.read(object.Errors, prefix, depth-1)
+		}
 	}
-	return strings.Join(messages, "; "), requestID
+}
+
+// readFields reads an object that has the messages about each field of a request.
+func (p *problemReader) readFields(fields jsontext.Value, depth int) {
+	dec := newDecoder(fields)
+	_ = eachMember(dec, func(name string) error {
+		value, err := dec.ReadValue()
+		switch {
+		case name == "request_id":
+			p.readRequestID(value)
+		case name == "message" && value.Kind() == '"': // It is about the whole request.
+			p.read(value, "", depth)
+		default:
+			p.read(value, name+": ", depth)
+		}
+		return err
+	})
+}
+
+func (p *problemReader) readRequestID(v jsontext.Value) {
+	if p.requestID == "" {
+		_ = json.Unmarshal(v, &p.requestID, common)
+	}
 }

@@ -138,6 +138,12 @@ func unwrap[T any](item jsontext.Value, out *T) ([]Fault, error) {
 			faults = append(faults, Fault{ID: idOf(e.Resource), Field: "links", Err: errors.New("want links.ui.url to be a string")})
 		}
 	}
+	if shape.idIsToken {
+		token := tokenOf(e.Resource)
+		for i := range faults {
+			faults[i].ID = token
+		}
+	}
 	*out = *target.finish(shape, l.UI.URL)
 	return faults, nil
 }

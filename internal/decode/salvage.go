@@ -73,3 +73,12 @@ func idOf(object []byte) string {
 	_ = json.Unmarshal(object, &v, lenient) // An unreadable id is a fault of its own.
 	return v.ID
 }
+
+// tokenOf is idOf for the "token" field.
+func tokenOf(object []byte) string {
+	var v struct {
+		Token string `json:"token"`
+	}
+	_ = json.Unmarshal(object, &v, lenient)
+	return v.Token
+}

@@ -12,9 +12,10 @@ import (
 // own, or those of a struct that it embeds. Methods would have to be exported for the
 // types of other packages to have them, and would take over the structs of users.
 type shape struct {
-	webURL  []int     // the index of WebURL, or nil
-	extra   []int     // the index of Extra, or nil
-	hasZone zoneCheck // nil if the type holds no time
+	webURL    []int     // the index of WebURL, or nil
+	extra     []int     // the index of Extra, or nil
+	idIsToken bool      // the id is in "token", as a comment's is. An organization's token is a secret.
+	hasZone   zoneCheck // nil if the type holds no time
 }
 
 var shapes sync.Map // reflect.Type to *shape
@@ -35,6 +36,9 @@ func newShape(t reflect.Type) *shape {
 	}
 	if field, ok := t.FieldByName("WebURL"); ok && field.Type.Kind() == reflect.String {
 		s.webURL = field.Index
+	}
+	if field, ok := t.FieldByName("ID"); ok {
+		s.idIsToken = field.Tag.Get("json") == "token"
 	}
 	if field, ok := t.FieldByName("Extra"); ok && isOurExtra(field) && leavesUnknownToUs(t) {
 		s.extra = field.Index
@@ -106,11 +110,13 @@ func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
 	return &w.Known
 }
 
+// setField sets a field that the response has left empty.
 func setField[T, V any](resource *T, index []int, value V) {
 	if index == nil {
 		return
 	}
-	if field, err := reflect.ValueOf(resource).Elem().FieldByIndexErr(index); err == nil && field.CanSet() {
+	field, err := reflect.ValueOf(resource).Elem().FieldByIndexErr(index)
+	if err == nil && field.CanSet() && field.IsZero() {
 		field.Set(reflect.ValueOf(value).Convert(field.Type()))
 	}
 }

@@ -53,6 +53,8 @@ type List struct {
 	// shrunk is true if the size went down for a reason that may pass. A new list would
 	// then start at another size, under which a cursor can mean other rows.
 	shrunk bool
+	// cursorHasSize is true if the size came with the cursor, and so overrides the user's.
+	cursorHasSize bool
 
 	lastSize   int // of the last page, in bytes
 	emptyPages int // in a row
@@ -72,8 +74,12 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 		l.sizes = []string{query.Get("limit")}
 	}
 	cursor := query.Get("cursor")
-	if bare, size, _ := strings.Cut(cursor, sizeMark); slices.Contains(defaultSizes, size) {
-		cursor, l.sizes, l.shrunk = bare, []string{size}, true
+	bare, size, _ := strings.Cut(cursor, sizeMark)
+	if slices.Contains(defaultSizes, size) {
+		cursor = bare
+		l.sizes = []string{size}
+		l.shrunk = true
+		l.cursorHasSize = true
 	}
 	l.start = route.At(cursor)
 	return l, nil
@@ -89,6 +95,8 @@ type Response struct {
 	NextCursor, PrevCursor string
 	// LinkErr says why there is no way on, although the list has not ended.
 	LinkErr error
+	// CouldBeSmaller is true if a lower PageSize would make this page smaller.
+	CouldBeSmaller bool
 }
 
 // First fetches the page that the list starts at, under its own filters and the extra ones.
@@ -147,6 +155,7 @@ func (l *List) Follow(ctx context.Context, query string, extra url.Values) Respo
 
 func (l *List) readLinks(res *send.Result, query string, extra url.Values) Response {
 	r := Response{Result: res, Query: query}
+	r.CouldBeSmaller = l.sizes[0] != "1" && !l.cursorHasSize && !extra.Has("limit")
 	if !res.Complete() {
 		return r
 	}

@@ -16,6 +16,12 @@ const Mask = "[redacted]"
 // minSecret is the length below which a secret would match ordinary words.
 const minSecret = 4
 
+var shortWord = regexp.MustCompile(`^\p{Ll}{1,10}$`)
+
+// IsShortWord reports whether text is one short word in lower case. Such a word is more likely to be
+// in a message by chance than as an echo, so it is not worth masking unless it is known to be a secret.
+func IsShortWord(text string) bool { return shortWord.MatchString(text) }
+
 // urlQuery matches a URL or path up to its query, which may be a signature.
 var urlQuery = regexp.MustCompile(`(/[^\s"<>?]*)\?(?:[^\s"<>\\]|\\[^"])+`)
 

@@ -118,6 +118,7 @@ func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response
 		return nil, err
 	}
 	a.sent = true
+	c.res.Key = c.key
 	return c.httpClient().Do(req) //nolint:gosec // The address is the one that the user configured, or a checked download URL.
 }
 
@@ -148,14 +149,14 @@ func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request 
 	if c.req.Download != nil {
 		c.req.Download.askForRest(req.Header)
 	}
-	if c.req.Key != "" {
+	if c.key != "" {
 		// HTTP/1 resends a request that has this header and no body when a reused
 		// connection drops. It looks only for the canonical spelling.
 		name := "Idempotency-Key"
 		if req.Body == nil {
 			name = "idempotency-key"
 		}
-		req.Header[name] = []string{c.req.Key}
+		req.Header[name] = []string{c.key}
 	}
 	return req
 }

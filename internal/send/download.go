@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/redact"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -31,12 +32,15 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 	return nil
 }
 
-// addSignature masks the query of a download URL, whole and value by value.
+// addSignature masks the query of a download URL, whole and value by value. A value such as "host"
+// is no signature, and masking it would garble the error.
 func (r *Result) addSignature(u *url.URL) {
 	r.addSecret(u.RawQuery)
 	for _, values := range u.Query() {
 		for _, value := range values {
-			r.addSecret(value)
+			if !redact.IsShortWord(value) {
+				r.addSecret(value)
+			}
 		}
 	}
 }

@@ -48,8 +48,17 @@ func (c *call) worthRetrying(a *attempt) bool {
 		return true
 	case a.status == http.StatusUnauthorized:
 		return c.tokenWasReplaced(a)
+	case a.status == http.StatusConflict && c.mayReplaceKey():
+		c.key = c.req.NewKey()
+		return true
 	}
 	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)
+}
+
+// mayReplaceKey reports whether an update that got 409 may be sent with a new key. That needs an earlier
+// attempt that may have arrived, whose key the service then knows. The key is replaced only once.
+func (c *call) mayReplaceKey() bool {
+	return c.req.NewKey != nil && c.res.Arrivals > 0 && c.key == c.req.Key
 }
 
 // tokenWasReplaced reports, at most once a call, whether the token source now has another

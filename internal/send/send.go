@@ -40,6 +40,9 @@ type Request struct {
 	// Key is the idempotency key of a write. Without one, a write other than
 	// DELETE is never resent after it may have arrived.
 	Key string
+	// NewKey, if set, marks an update that does no harm if it is applied twice. If the service
+	// refuses a resend because it knows Key, the update is sent again with a key from NewKey.
+	NewKey func() string
 	// JSON is the body, unless it is nil.
 	JSON []byte
 	// Upload, if set, is the body. The timeout then counts time without progress.
@@ -123,6 +126,8 @@ type Result struct {
 	Attempts       int
 	// Arrivals counts the attempts that may have reached the service.
 	Arrivals int
+	// Key is the last idempotency key that was sent.
+	Key string
 
 	secrets []string
 }
@@ -173,6 +178,7 @@ type call struct {
 	shrinkPage   bool          // the next attempt should ask for a smaller page
 	smallerQuery string        // from SmallerPage
 	retriedToken bool
+	key          string // the idempotency key of the next attempt
 }
 
 // Do sends req until it succeeds or the retry policy gives up.
@@ -182,7 +188,7 @@ func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter,
 		return &Result{Err: redact.Error(err, req.Secrets)}
 	}
 	now := time.Now()
-	c := &call{ctx: ctx, cfg: cfg, req: req, start: now, wallStart: now.Round(0), res: Result{secrets: req.Secrets}}
+	c := &call{ctx: ctx, cfg: cfg, req: req, start: now, wallStart: now.Round(0), key: req.Key, res: Result{secrets: req.Secrets}}
 	if req.Download == nil {
 		c.ticket = limiter.Join(req.Method, req.limiterKey())
 	}

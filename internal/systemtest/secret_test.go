@@ -129,6 +129,59 @@ func TestAnOddDownloadURLStaysSecret(t *testing.T) {
 	}
 }
 
+func TestAShortWordIsNoSecret(t *testing.T) {
+	t.Parallel()
+	for body, want := range map[string]string{
+		"test":          "the pentest is closed: test",
+		"Test":          "the pentest is closed: [redacted]",
+		"test1":         "the pentest is closed: [redacted]",
+		"is closed":     "the pentest [redacted]: [redacted]",
+		"correcthorses": "the pentest is closed: [redacted]",
+	} {
+		t.Run(body, func(t *testing.T) {
+			client := serve(t, reply(422, `{"error":{"message":"the pentest is closed: `+body+`"}}`)).Client()
+			require.ErrorContains(t, errOf(client.Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: body})), want)
+		})
+	}
+	t.Run("unless it was given as a Secret", func(t *testing.T) {
+		client := serve(t, reply(422, `{"error":{"message":"hunter is weak"}}`)).Client()
+		_, err := client.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret("hunter"))})
+		require.ErrorContains(t, err, "[redacted] is weak")
+	})
+	bubble(t, "in a download's URL", func(t *testing.T) {
+		unknownHost := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+			return nil, fmt.Errorf("no such host, for %s", r.URL.Query().Get("X-Amz-Signature"))
+		})
+		file := ptaas.Attachment{ID: "at_1", DownloadURL: "https://f.test/1?X-Amz-SignedHeaders=host&X-Amz-Signature=9f86d081"}
+		client := serve(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: unknownHost}))
+		err := client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{Attachments: []ptaas.Attachment{file}}, "at_1", io.Discard)
+		require.ErrorContains(t, err, "no such host, for [redacted]")
+	})
+}
+
+func TestASecretAnywhereInABodyIsMasked(t *testing.T) {
+	t.Parallel()
+	secret := ptaas.Secret("hunter2")
+	for name, value := range map[string]any{
+		"a Secret":    secret,
+		"a pointer":   &secret,
+		"in a slice":  []*ptaas.Secret{nil, &secret},
+		"in a map":    map[string]any{"password": secret},
+		"in a struct": struct{ Password ptaas.Secret }{secret},
+	} {
+		t.Run(name, func(t *testing.T) {
+			srv := serve(t, reply(422, `{"error":{"message":"hunter2 is weak"}}`))
+			_, err := srv.Client().Assets.Create(t.Context(), shop, ptaas.WithBodyField("login", value))
+			require.ErrorContains(t, err, "[redacted] is weak")
+			err = srv.Client().Do(t.Context(), http.MethodPost, "/logins", value, nil)
+			require.ErrorContains(t, err, "[redacted] is weak")
+			for _, r := range srv.Requests() {
+				assert.Contains(t, r.Body, `"hunter2"`)
+			}
+		})
+	}
+}
+
 func TestNothingIsPrintedWithoutALogger(t *testing.T) {
 	t.Parallel()
 	wiretest.AssertQuiet(t, "^(TestAReadIsRetried|TestRedirectsAreErrors|TestTheRetryTableForWrites)$")

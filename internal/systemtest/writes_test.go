@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -56,7 +57,6 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"408 and 425":             {script: script{reply(408, ""), reply(425, ""), ok}, want: outcome{attempts: 3}},
 		"our timeout":             {script: script{hang, ok}, want: outcome{attempts: 2}, post: &outcome{1, true, context.DeadlineExceeded}},
 		"503 to the end":          {script: script{reply(503, "")}, want: outcome{5, true, ptaas.ErrServer}},
-		"409 to our resend":       {script: script{drop, reply(409, "")}, want: outcome{2, true, ptaas.ErrConflict}},
 		"409 at first":            {script: script{reply(409, "")}, want: outcome{1, false, ptaas.ErrConflict}},
 		"409 after a refusal":     {script: script{reply(509, ""), reply(409, "")}, want: outcome{2, false, ptaas.ErrConflict}},
 		"422":                     {script: script{reply(422, "")}, want: outcome{1, false, ptaas.ErrUnprocessable}},
@@ -98,6 +98,92 @@ func TestTheRetryTableForWrites(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestA409ForOurResend(t *testing.T) {
+	t.Parallel()
+	conflict, updated := reply(409, ""), reply(200, shopJSON)
+	update := func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+		return errOf(c.Assets.Update(ctx, "as_1", shop, opts...))
+	}
+	for name, tt := range map[string]struct {
+		script   script
+		call     func(context.Context, *ptaas.Client, ...ptaas.CallOption) error
+		attempts int    // the most that are allowed, or 0 for the default
+		keys     string // a letter for each request, which stands for its key
+		cause    error
+	}{
+		"has a PUT sent with a new key": {script: script{drop, conflict, updated}, call: update, keys: "aab"},
+		"has a PATCH sent with a new key": {
+			script: script{reply(504, ""), conflict, reply(204, "")}, keys: "aab",
+			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+				return c.Findings.SetState(ctx, "vl_1", "check_fix", opts...)
+			},
+		},
+		"changes the key only once":       {script: script{drop, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
+		"keeps the new key for its retry": {script: script{drop, conflict, drop, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
+		"leaves a later refusal unknown":  {script: script{drop, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
+		"counts toward MaxAttempts":       {script: script{drop, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
+		"ends a POST": {
+			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+				return errOf(c.Assets.Create(ctx, shop, opts...))
+			},
+		},
+		"ends an update with the user's key": {
+			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+				return update(ctx, c, append(opts, ptaas.WithIdempotencyKey("mine"))...)
+			},
+		},
+		"ends a call of Do": {
+			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+				return c.Do(ctx, http.MethodPatch, "/credits", shop, nil, opts...)
+			},
+		},
+		"ends a DELETE": {
+			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
+				return c.Assets.Delete(ctx, "as_1", opts...)
+			},
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			srv := serve(t, tt.script...)
+			var resp ptaas.Response
+			err := tt.call(t.Context(), srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: tt.attempts})), ptaas.WithResponse(&resp))
+
+			require.ErrorIs(t, err, tt.cause)
+			var keys, lastKey string
+			letters := map[string]string{}
+			for _, r := range srv.Requests() {
+				lastKey = r.Header.Get("Idempotency-Key")
+				letters[lastKey] = cmp.Or(letters[lastKey], string(rune('a'+len(letters))))
+				keys += letters[lastKey]
+				assert.Equal(t, srv.Requests()[0].Body, r.Body)
+			}
+			assert.Equal(t, tt.keys, keys)
+			assert.Equal(t, lastKey, resp.IdempotencyKey)
+			if err != nil {
+				var maybe *ptaas.MaybeAppliedError
+				require.ErrorAs(t, err, &maybe)
+				assert.Equal(t, lastKey, maybe.IdempotencyKey)
+			}
+		})
+	}
+	bubble(t, "reports no key that was never sent", func(t *testing.T) {
+		srv := serve(t, drop, conflict)
+		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
+			if len(srv.Lines()) == 2 {
+				return "", errors.New("the vault is sealed")
+			}
+			return "t", nil
+		}))
+		var maybe *ptaas.MaybeAppliedError
+		require.ErrorAs(t, update(t.Context(), client), &maybe)
+		assert.Equal(t, srv.Requests()[1].Header.Get("Idempotency-Key"), maybe.IdempotencyKey)
+	})
 }
 
 func TestNetHTTPNeverResendsAWrite(t *testing.T) {

@@ -83,20 +83,32 @@ func (f *Form) Close() {
 
 // load uses r in place if it can be read at any offset, and copies it otherwise.
 func (f *Form) load(ctx context.Context, r io.Reader) error {
-	var err error
-	if f.content, err = section(r); f.content != nil || err != nil {
+	start, size, err := measure(r)
+	if err != nil {
 		return err
 	}
+	if file, ok := r.(io.ReaderAt); ok && size > 0 {
+		f.content = io.NewSectionReader(recoveringFile{file}, start, size)
+		return nil
+	}
+	return f.copyFrom(ctx, r)
+}
+
+// copyFrom copies the rest of r: to memory if that is short, and to a temporary file otherwise.
+func (f *Form) copyFrom(ctx context.Context, r io.Reader) error {
 	r, stop := interruptible(ctx, r)
 	defer stop()
 	var start bytes.Buffer
-	if _, err := io.CopyN(&start, r, inMemory); err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure of the source.
+	_, err := io.CopyN(&start, r, inMemory)
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure of the source.
 		f.content = io.NewSectionReader(bytes.NewReader(start.Bytes()), 0, int64(start.Len()))
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if f.spool, err = os.CreateTemp("", "ptaas-upload-*"); err != nil {
+	f.spool, err = os.CreateTemp("", "ptaas-upload-*")
+	if err != nil {
 		return err
 	}
 	_ = os.Remove(f.spool.Name()) // Where this works, even a crash leaves no copy.
@@ -105,25 +117,43 @@ func (f *Form) load(ctx context.Context, r io.Reader) error {
 	return err
 }
 
-// section returns the rest of r, leaving its position alone. It returns nil for
-// a pipe, and for a file such as those in /proc that claims to be empty.
-func section(r io.Reader) (*io.SectionReader, error) {
-	file, ok := r.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
+// measure returns where r stands and how many bytes it has left, and leaves its position alone. The size
+// is 0 if it is not known: for a pipe, and for a file such as those in /proc that claims to be empty.
+func measure(r io.Reader) (start, size int64, err error) {
+	file, ok := r.(io.Seeker)
 	if !ok {
-		return nil, nil
+		return 0, 0, nil
 	}
-	start, startErr := file.Seek(0, io.SeekCurrent)
-	end, endErr := file.Seek(0, io.SeekEnd)
-	if startErr != nil || endErr != nil {
-		return nil, nil //nolint:nilerr // It cannot seek, and gets copied.
+	start, err = file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0, 0, nil //nolint:nilerr // It cannot seek, and gets copied.
 	}
-	if _, err := file.Seek(start, io.SeekStart); err != nil || end <= start {
-		return nil, err
+	end, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return 0, 0, nil //nolint:nilerr // Likewise.
 	}
-	return io.NewSectionReader(file, start, end-start), nil
+	if _, err := file.Seek(start, io.SeekStart); err != nil {
+		return 0, 0, err
+	}
+	if end > 0 && start >= end {
+		return 0, 0, fmt.Errorf("it has %d bytes, and the reader is at its end: seek to its start first", end)
+	}
+	return start, max(0, end-start), nil
+}
+
+// recoveringFile turns a panic of the user's file into an error. The transport reads the file on a
+// goroutine of its own, where a panic would end the process.
+type recoveringFile struct{ io.ReaderAt }
+
+func (f recoveringFile) ReadAt(p []byte, offset int64) (n int, err error) {
+	defer recoverInto(&err)
+	return f.ReaderAt.ReadAt(p, offset)
+}
+
+func recoverInto(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the reader panicked: %v", p)
+	}
 }
 
 // interruptible returns a reader of r that fails as soon as ctx ends, even if r is stuck.
@@ -131,8 +161,10 @@ func interruptible(ctx context.Context, r io.Reader) (reader io.Reader, stop fun
 	pr, pw := io.Pipe()
 	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(ctx.Err()) })
 	go func() {
-		_, err := io.Copy(pw, r)
-		pw.CloseWithError(err)
+		err := errors.New("the reader ended its goroutine with runtime.Goexit, as t.Fatal does")
+		defer func() { pw.CloseWithError(err) }()
+		defer recoverInto(&err)
+		_, err = io.Copy(pw, r)
 	}()
 	return pr, func() {
 		detach()

@@ -1,0 +1,70 @@
+package ptaas_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+)
+
+var twoPagesOfOrgs = script{
+	reply(200, pageOf("/orgs?cursor=c",
+		`{"id":"or_1","name":"or_2"}`, `{"id":"or_3","name":" Café ","token":"t3"}`, `{"id":"or_4","name":"Twin"}`)),
+	reply(200, pageOf("",
+		`{"id":"or_3","name":" Café ","token":"t3"}`, `{"id":"or_2"}`, `{"id":"or_5","name":"twin"}`, `{"id":"or_6","token":{}}`)),
+}
+
+func TestFindMatchesAnIDAndThenAName(t *testing.T) {
+	t.Parallel()
+	for given, want := range map[string]string{"or_2": "or_2", " or_5\n": "or_5", "CAFÉ": "or_3"} {
+		t.Run(given, func(t *testing.T) {
+			srv := serve(t, twoPagesOfOrgs...)
+			client := srv.Client(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) { t.Error(e) }))
+			org, err := client.Orgs.Find(t.Context(), given, ptaas.WithHeader("X-Trace", "1"))
+			require.NoError(t, err)
+			assert.Equal(t, want, org.ID)
+			assert.Equal(t, "1", srv.Requests()[1].Header.Get("X-Trace"))
+		})
+	}
+}
+
+func TestFindReturnsItsMatchBesideAnUnreadableField(t *testing.T) {
+	t.Parallel()
+	org, err := serve(t, twoPagesOfOrgs...).Client().Orgs.Find(t.Context(), "or_6")
+	require.ErrorAs(t, err, new(*ptaas.DecodeError))
+	assert.Equal(t, "or_6", org.ID)
+}
+
+func TestOnlyACompleteListMakesAnOrganizationNotFound(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		script      script
+		given, says string
+		is          error
+		isAPIError  bool
+	}{
+		"no match":           {script: twoPagesOfOrgs, given: "OR_3", says: `"OR_3": not found`, is: ptaas.ErrNotFound},
+		"two matches":        {script: twoPagesOfOrgs, given: "twin", says: `["or_4" "or_5"]`},
+		"a blank":            {script: twoPagesOfOrgs, given: " ", says: "the id or name is required"},
+		"a 404":              {script: script{reply(404, "<html>")}, given: "Acme", says: "404", is: ptaas.ErrGateway, isAPIError: true},
+		"a later page's 404": {script: script{twoPagesOfOrgs[0], reply(404, "")}, given: "twin", says: "404", isAPIError: true},
+		"a 401":              {script: script{reply(401, "")}, given: "Acme", says: "401", is: ptaas.ErrUnauthorized, isAPIError: true},
+		"an unreadable name": {script: script{reply(200, pageOf("", `{"id":"or_1","name":{}}`))}, given: "Acme", says: "unreadable"},
+		"an unreadable id":   {script: script{reply(200, pageOf("", `{"id":{}}`))}, given: "or_1", says: "unreadable"},
+		"an empty item":      {script: script{reply(200, pageOf("", `null`))}, given: "or_1", says: "unreadable"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			org, err := serve(t, tt.script...).Client().Orgs.Find(t.Context(), tt.given)
+			assert.Nil(t, org)
+			require.ErrorContains(t, err, tt.says)
+			if tt.is != nil {
+				require.ErrorIs(t, err, tt.is)
+			}
+			assert.Equal(t, errors.Is(tt.is, ptaas.ErrNotFound), errors.Is(err, ptaas.ErrNotFound))
+			assert.Equal(t, tt.isAPIError, errors.As(err, new(*ptaas.APIError)))
+		})
+	}
+}
