@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -370,4 +371,26 @@ func TestChangesReadsFindingsDatedAheadOfTheServicesClock(t *testing.T) {
 	m.now = longAgo.Add(-time.Hour)
 	require.NoError(t, tr.run(t.Context(), m.client()))
 	assert.Empty(t, m.lost(tr.stored))
+}
+
+func TestChangesSuggestsNoPageSizeForItsProbeOfTheSort(t *testing.T) {
+	t.Parallel()
+	bubble(t, "which has a size of its own", func(t *testing.T) {
+		const tied = `"created_at":"1999-01-01T00:00:00Z","updated_at":"1999-01-01T00:00:00Z"`
+		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Get("limit") == "10" {
+				w.WriteHeader(http.StatusInternalServerError)
+				return
+			}
+			reply(200, pageOf("/findings?cursor=c", `{"id":"a",`+tied+`}`, `{"id":"b",`+strings.ReplaceAll(tied, "-01T", "-02T")+`}`))(w, r)
+		})
+		var last error
+		for _, last = range srv.Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+			if last != nil {
+				break
+			}
+		}
+		require.ErrorIs(t, last, ptaas.ErrServer)
+		assert.NotContains(t, last.Error(), "PageSize")
+	})
 }

@@ -13,11 +13,14 @@ package watch
 type evidence struct {
 	presence  presence
 	forbidden bool // the GET gave 403
-	// pentestBegun is true if its pentest was once listed in a state in which it cannot be deleted. If
-	// such a pentest is no longer listed, the user has lost access to it.
+	// pentestBegun is true if it has a pentest, unless a list has shown that as a draft. Only a draft can
+	// be deleted, so if any other pentest is no longer listed, the user has lost access to it.
 	pentestBegun bool
 	pentests     listing
 }
+
+// hasBegunPentest returns [evidence.pentestBegun] for a finding.
+func (r record) hasBegunPentest() bool { return r.Pentest != "" && !r.PentestDraft }
 
 // listing is what a fresh list says of a finding's pentest.
 type listing int

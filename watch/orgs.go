@@ -35,6 +35,7 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	err = contain(func() (err error) { // The function of WithOrgs may panic.
 		all, err := w.fetchOrgs(ctx)
 		if all != nil {
+			w.lastOrgs.Store(&all)
 			orgs, excluded = w.filterOrgs(all)
 		}
 		return err
@@ -49,6 +50,41 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 		w.config.logger.WarnContext(ctx, "watch: there is no organization to watch: check the API token, and WithOrgs")
 	}
 	return orgs, err
+}
+
+var errNotWatched = fmt.Errorf("%w among those that are watched", ptaas.ErrNotFound)
+
+// knownOrg returns an organization from the last list, or nil if that lacks it. It makes no request. The
+// error is errNotWatched if WithOrgs excludes the organization.
+func (w *Watcher) knownOrg(id string) (*ptaas.Org, error) {
+	orgs := w.lastOrgs.Load()
+	if orgs == nil {
+		return nil, nil
+	}
+	org, isListed := (*orgs)[id]
+	if !isListed {
+		return nil, nil
+	}
+	err := contain(func() error {
+		if !w.config.includes(org.Org) {
+			return errNotWatched
+		}
+		return nil
+	})
+	return org.Org, err
+}
+
+// freshOrg returns an organization from a new list, or errNotWatched.
+func (w *Watcher) freshOrg(ctx context.Context, id string) (*ptaas.Org, error) {
+	orgs, err := w.listOrgs(ctx)
+	if orgs == nil {
+		return nil, err
+	}
+	org, isWatched := orgs[id]
+	if !isWatched {
+		return nil, errNotWatched
+	}
+	return org.Org, nil
 }
 
 // filterOrgs returns the organizations that WithOrgs includes, and the ids of those that it excludes. It

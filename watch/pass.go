@@ -138,7 +138,7 @@ type stepTime struct {
 // yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler or a call
 // of SetState needs the pass to end. Pass it only the time of work that the next pass need not repeat.
 func (p *pass) yieldAfter(worked time.Duration) error {
-	if worked >= timeSlice && (p.job.mustYield() || p.w.writers.of(p.job.org.ID).Load() > 0) {
+	if worked >= timeSlice && (p.job.mustYield() || p.w.writers.of(p.job.org.ID).isHeld()) {
 		return errYielded
 	}
 	return nil

@@ -118,7 +118,7 @@ func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 		return err
 	}
 	ended, isPeriodic := s.audit, p.isPeriodicAuditDue(s.audit.Began)
-	err = s.markMissing(completeList{SourcePentest, lacks, ended.Findings, isPeriodic}, p.w.config.massDeletions)
+	err = s.markMissing(completeList{SourcePentest, lacks, ended.Findings, func(record) bool { return isPeriodic }}, p.w.config.massDeletions)
 	switch s.audit = nil; {
 	case err != nil:
 		p.problems.add(err)
@@ -136,14 +136,14 @@ func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 // permission costs no request for each finding, and is no mass deletion.
 func (p *pass) withoutHiddenPentests(ctx context.Context, ids []string) ([]string, error) {
 	s := p.records
-	// The list also shows which pentests have begun, which must be known before access is lost.
+	// The list also shows which pentests are drafts, which must be known before one is deleted or access is lost.
 	if len(ids) > 0 || s.count(func(r record) bool { return r.Pentest != "" && !r.PentestBegun }) > 0 {
 		p.pentests.list(ctx, p)
 	}
 	var err error
 	ids = slices.DeleteFunc(ids, func(id string) bool {
 		r := s.byID[id]
-		verdict := judge(evidence{presence: missing, pentestBegun: r.PentestBegun, pentests: p.pentests.says(r.Pentest)})
+		verdict := judge(evidence{presence: missing, pentestBegun: r.hasBegunPentest(), pentests: p.pentests.says(r.Pentest)})
 		switch {
 		case verdict == verdictHide:
 			p.hide(ctx, id, false)

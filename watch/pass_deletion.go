@@ -58,7 +58,7 @@ func (p *pass) listPentestsFor(ctx context.Context, refusals ...refusal) {
 
 func (p *pass) evidenceOf(refused refusal) evidence {
 	r := p.records.byID[refused.id]
-	return evidence{r.Presence, errors.Is(refused.err, ptaas.ErrForbidden), r.PentestBegun, p.pentests.says(r.Pentest)}
+	return evidence{r.Presence, errors.Is(refused.err, ptaas.ErrForbidden), r.hasBegunPentest(), p.pentests.says(r.Pentest)}
 }
 
 // applyVerdict marks a finding as gone or as hidden, or returns why it has to wait.
@@ -84,7 +84,7 @@ func (p *pass) hide(ctx context.Context, id string, forbidden bool) {
 	if r := p.records.byID[id]; r.Presence != hidden && !r.Forbidden {
 		p.w.config.logger.WarnContext(ctx, "watch: a finding is no longer visible", "org", p.job.org.ID, "id", id)
 	}
-	p.records.hide(id, forbidden)
+	p.records.hide(id, forbidden, p.now)
 }
 
 // deliverDeletion delivers the deletion of a finding that is gone. If that was a copy, it first

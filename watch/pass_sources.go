@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,8 +41,15 @@ func (p *pass) readSource(source Source) step {
 func (p *pass) endList(source Source, seen map[string]bool) {
 	s := p.records
 	lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], p.isPeriodicAuditDue(p.now)}, p.w.config.massDeletions))
+	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], p.isHiddenDue}, p.w.config.massDeletions))
 	p.listErrs[source] = nil
+}
+
+// isHiddenDue reports whether it is time to ask for a hidden finding again. That must not depend on
+// the audits, which may be failing.
+func (p *pass) isHiddenDue(r record) bool {
+	since := cmp.Or(r.HiddenAt, p.records.lastAudit)
+	return p.now.Sub(since).Abs() >= p.w.config.fullPassEvery
 }
 
 // loseList hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
@@ -49,7 +57,7 @@ func (p *pass) endList(source Source, seen map[string]bool) {
 func (p *pass) loseList(source Source, cause error) {
 	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
 	for _, id := range visible {
-		p.records.hide(id, false)
+		p.records.hide(id, false, p.now)
 	}
 	if len(visible) > 0 {
 		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))

@@ -27,7 +27,9 @@ type record struct {
 	CarriedOver bool   `json:"carried,omitzero"`
 	Pentest     string `json:"pentest,omitzero"`
 	Audit       int    `json:"audit,omitzero"` // the number of the last audit during which it was read
-	// PentestBegun is true if the pentest was listed in a state in which it cannot be deleted.
+	// These say how a list last showed the pentest: as a draft, which can be deleted, or as begun. Both are
+	// false if no list has shown it. Earlier releases know only PentestBegun, and may share the store.
+	PentestDraft bool `json:"draft,omitzero"`
 	PentestBegun bool `json:"begun,omitzero"`
 
 	// Accepted is true once the handler has accepted the finding, and State is from the last time.
@@ -55,6 +57,8 @@ type record struct {
 	// Forbidden is true if a 403 for this very finding hid it. Every list lacks such a finding, so the
 	// guard against mass deletions does not count it.
 	Forbidden bool `json:"-"`
+	// HiddenAt is when an engagement or scanner finding was last found to be hidden, by the service's clock.
+	HiddenAt time.Time `json:"hidden_at,omitzero"`
 	doubt
 }
 
@@ -166,8 +170,12 @@ func (s *records) noteRead(v version) {
 	delete(s.waiting, v.ID)
 	s.update(v.ID, func(r *record) {
 		r.Source, r.Successor, r.CarriedOver = v.source, v.SuccessorID, v.State == ptaas.FindingStateCarriedOver
-		r.Pentest = cmp.Or(v.PentestID, r.Pentest)
+		if v.PentestID != "" && v.PentestID != r.Pentest { // An expected copy has its original's until now.
+			r.Pentest = v.PentestID
+			r.PentestDraft = false
+		}
 		r.Presence, r.Forbidden, r.Named = present, false, false
+		r.HiddenAt = time.Time{}
 		r.doubt = doubt{ListedSince: r.ListedSince || r.WantsAudit}
 		if s.audit != nil {
 			r.Audit = s.audit.Number
@@ -291,5 +299,8 @@ func (s *records) notePentests(pentests map[string]*ptaas.Pentest) {
 }
 
 func (s *records) notePentest(id string, pentest *ptaas.Pentest) {
-	s.update(id, func(r *record) { r.PentestBegun = !pentest.State.CanDelete() })
+	s.update(id, func(r *record) {
+		r.PentestDraft = pentest.State.CanDelete()
+		r.PentestBegun = !r.PentestDraft
+	})
 }

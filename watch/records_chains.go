@@ -274,7 +274,14 @@ func (s *records) expectSuccessorOf(id string) {
 	if slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket }) {
 		// Access goes by asset, so the original's pentest shows whether the copy is hidden.
 		s.update(original.Successor, func(r *record) {
-			*r = record{Root: root, Predecessor: id, Pentest: original.Pentest, PentestBegun: original.PentestBegun, Pending: true}
+			*r = record{
+				Root:         root,
+				Predecessor:  id,
+				Pentest:      original.Pentest,
+				PentestDraft: original.PentestDraft,
+				PentestBegun: original.PentestBegun,
+				Pending:      true,
+			}
 		})
 	}
 }

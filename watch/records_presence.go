@@ -63,9 +63,12 @@ func (s *records) checkAgainIfListed(ids []string) {
 }
 
 // hide notes that the user has lost access to a finding. Nothing waits for it any more.
-func (s *records) hide(id string, forbidden bool) {
+func (s *records) hide(id string, forbidden bool, now time.Time) {
 	s.update(id, func(r *record) {
 		r.Presence, r.Forbidden = hidden, forbidden
+		if r.Source != SourcePentest {
+			r.HiddenAt = now.UTC()
+		}
 		r.Pending, r.Named, r.doubt, r.failure = false, false, doubt{}, failure{}
 	})
 }
@@ -75,8 +78,8 @@ type completeList struct {
 	source Source
 	lacks  []string
 	known  int // how many findings of the source were visible before it was read
-	// asksForHidden is true if the hidden findings that it lacks are to be checked again.
-	asksForHidden bool
+	// asksForHidden reports whether a hidden finding that it lacks is to be checked again.
+	asksForHidden func(record) bool
 }
 
 // markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
@@ -87,7 +90,7 @@ func (s *records) markMissing(list completeList, allowsMassDeletion bool) error 
 	vanished := 0
 	for _, id := range list.lacks {
 		r := s.byID[id]
-		if r.isLacking() || r.Presence == hidden && !list.asksForHidden && knownAtFirst == 0 {
+		if r.isLacking() || r.Presence == hidden && !list.asksForHidden(r) && knownAtFirst == 0 {
 			continue
 		}
 		if ids = append(ids, id); !r.Forbidden {

@@ -26,13 +26,21 @@ func (s semaphore) acquire(ctx context.Context) error {
 
 func (s semaphore) release() { <-s }
 
-// orgLocks has a mutex for each organization. The zero value is ready to use.
-type orgLocks struct{ byID sync.Map }
+func (s semaphore) isHeld() bool { return len(s) > 0 }
 
-// Lock is that of a [Locker], within one process.
+// orgMutexes has a mutex for each organization. The zero value is ready to use.
+type orgMutexes struct{ byID sync.Map }
+
+func (m *orgMutexes) of(orgID string) semaphore {
+	mutex, _ := m.byID.LoadOrStore(orgID, newMutex())
+	return mutex.(semaphore)
+}
+
+// orgLocks is a [Locker] within one process. The zero value is ready to use.
+type orgLocks struct{ mutexes orgMutexes }
+
 func (l *orgLocks) Lock(ctx context.Context, orgID string) (lockCtx context.Context, unlock func(), err error) {
-	stored, _ := l.byID.LoadOrStore(orgID, newMutex())
-	mutex := stored.(semaphore)
+	mutex := l.mutexes.of(orgID)
 	if err := mutex.acquire(ctx); err != nil {
 		return nil, nil, err
 	}

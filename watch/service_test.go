@@ -35,8 +35,9 @@ type service struct {
 	orgs     map[string]*serviceOrg // by id, which is also the token
 	latency  time.Duration
 	pageSize int  // of the other two kinds
-	limited  bool // to 100 requests a minute
+	limited  bool // to 100 reads and 20 writes a minute
 	used     map[time.Time]int
+	written  map[time.Time]int
 	fault    func(*http.Request) (status int, body string) // a status of 0 is no fault
 	requests []string
 	audits   int // how many reads of every finding have begun
@@ -48,6 +49,7 @@ type service struct {
 type serviceOrg struct {
 	rows     []*row // by updated_at
 	pentests map[string]bool
+	drafts   map[string]bool   // among the pentests
 	others   map[string][]*row // the other two kinds, by the path of their list
 }
 
@@ -64,7 +66,8 @@ const hang = -1
 
 func newService(t testing.TB) *service {
 	t.Helper()
-	s := &service{t: t, store: watch.NewMemoryStore(), pageSize: 1000, orgs: map[string]*serviceOrg{}, used: map[time.Time]int{}, tickets: map[string]string{}}
+	s := &service{t: t, store: watch.NewMemoryStore(), pageSize: 1000, orgs: map[string]*serviceOrg{}, tickets: map[string]string{}}
+	s.used, s.written = map[time.Time]int{}, map[time.Time]int{}
 	s.handle = func(context.Context, watch.Change) error { return nil }
 	s.connect()
 	return s
@@ -177,10 +180,15 @@ func (s *service) respond(r *http.Request, header http.Header) (status int, body
 		s.audits++
 	}
 	window := time.Now().Truncate(time.Minute)
-	if s.used[window]++; s.limited {
-		header.Set("X-Rate-Limit-Get-Limit", "100")
-		header.Set("X-Rate-Limit-Remaining", strconv.Itoa(max(0, 100-s.used[window])))
-		if s.used[window] > 100 {
+	used, limit, limitHeader := s.used, 100, "X-Rate-Limit-Get-Limit"
+	if r.Method != http.MethodGet {
+		used, limit, limitHeader = s.written, 20, "X-Rate-Limit-Mutate-Limit"
+	}
+	used[window]++
+	if s.limited {
+		header.Set(limitHeader, strconv.Itoa(limit))
+		header.Set("X-Rate-Limit-Remaining", strconv.Itoa(max(0, limit-used[window])))
+		if used[window] > limit {
 			return http.StatusTooManyRequests, "", s.latency
 		}
 	}
@@ -211,7 +219,11 @@ func (s *service) body(r *http.Request) string {
 		items = []string{`{"id":"as_1"}`}
 	case "/pentests":
 		for id := range org.pentests {
-			items = append(items, fmt.Sprintf(`{"id":%q,"state":"live"}`, id))
+			state := "live"
+			if org.drafts[id] {
+				state = "new"
+			}
+			items = append(items, fmt.Sprintf(`{"id":%q,"state":%q}`, id, state))
 		}
 	case "/findings":
 		return org.page(r)

@@ -4,79 +4,160 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 
 	"github.com/ptaas/ptaas"
 )
 
 // SetState moves a vulnerability to another state at the service, and has it delivered again. The id is a
-// RootID or a finding's id, of any kind. The write goes to the finding that stands for that vulnerability
-// now. For a scanner finding, check_fix asks for a retest.
+// RootID or a finding's id, of any kind. The write goes to the latest copy of the finding, also if no pass
+// has seen that yet. For a scanner finding, check_fix asks for a retest.
 //
-// The next pass delivers the finding as Updated, whatever its state is by then, and also if the write was
-// refused or the process died during it. So a ticket always returns to what the service says, even if its
+// The next pass delivers the finding, whatever its state is by then. It does so also if the write was refused,
+// the service was down or the process died. So a ticket always returns to what the service says, even if its
 // retest fails before that pass. SetState wakes [Watcher.Run].
 //
 // If the watcher has no such finding, or does not watch its organization or its kind, the error matches
 // [ptaas.ErrNotFound] and is no [*ptaas.APIError].
 //
-// It works in any replica, but waits for the organization's lock, which can take minutes. So call it
-// from a queue, and never from the handler or the error handler. Call it only for a change that a person
-// made. If your tracker reports the handler's own writes back, the two would loop.
+// Call it from a queue, and never from the handler or the error handler, because it waits for the organization's
+// lock. That can take minutes, and in another replica as long as the whole of a long import. A few workers are
+// enough, since the service allows 20 writes a minute.
+//
+// The queue should retry every error except a refusal. A refusal matches [ptaas.ErrBadRequest], [ptaas.ErrForbidden],
+// [ptaas.ErrNotFound] or [ptaas.ErrUnprocessable], and matches neither [ptaas.ErrGateway] nor [ptaas.ErrMaybeApplied].
+//
+// Call it only for a change that a person made. If your tracker reports the handler's own writes back, the
+// two would loop.
 func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.FindingState) error {
 	if w.deliverer.isInCall(ctx) {
 		return errors.New("watch: SetState would wait for the pass that is calling the handler: call it from a queue")
 	}
-	orgs, err := w.listOrgs(ctx)
-	if orgs == nil {
-		return err
-	}
-	org, isWatched := orgs[orgID]
-	if !isWatched {
-		return orgError(orgID, fmt.Errorf("%w among those that are watched", ptaas.ErrNotFound))
+	if _, err := w.knownOrg(orgID); err != nil {
+		return orgError(orgID, err)
 	}
 
-	writers := w.writers.of(orgID)
-	writers.Add(1)
-	defer writers.Add(-1)
+	// If every call queued for the lock, a pass would have to wait behind them all.
+	turn := w.writers.of(orgID)
+	if err := turn.acquire(ctx); err != nil {
+		return orgError(orgID, err)
+	}
+	defer turn.release()
 	defer w.wake.ring()
+
 	// The write is made under the lock too, or a pass could deliver the finding before it and never after.
-	return orgError(orgID, w.storage.withLock(ctx, orgID, 0, func(ctx context.Context) error {
-		records, err := w.storage.loadRecords(ctx, orgID)
+	err := w.storage.withLock(ctx, orgID, 0, func(ctx context.Context) error {
+		target, err := w.markForResend(ctx, orgID, id)
 		if err != nil {
 			return err
 		}
-		findingID, ok := records.standsFor(id)
-		source := records.byID[findingID].Source
-		if !ok || !w.config.watches(source) {
-			return fmt.Errorf("the finding %q: %w among those that are watched", id, ptaas.ErrNotFound)
-		}
-		records.resend(findingID)
-		if err := w.storage.saveRecords(ctx, orgID, records); err != nil {
-			return err
-		}
-		return writeState(ctx, w.client.ForOrg(org.Org), source, findingID, state)
-	}))
+		return w.writeInOrg(ctx, orgID, target, state)
+	})
+	return orgError(orgID, err)
 }
 
-func writeState(ctx context.Context, client *ptaas.Client, source Source, id string, state ptaas.FindingState) error {
-	switch known, _ := ptaas.ParseFindingState(string(state)); {
-	case source == SourcePentest:
-		return client.Findings.SetState(ctx, id, state)
-	case source == SourceEngagement:
-		return client.EngagementFindings.SetState(ctx, id, state)
+// writeTarget is the finding that a state is written to.
+type writeTarget struct {
+	id     string
+	source Source
+}
+
+// markForResend finds the latest known finding of a vulnerability, and saves that it has to be delivered again.
+func (w *Watcher) markForResend(ctx context.Context, orgID, id string) (writeTarget, error) {
+	records, err := w.storage.loadRecords(ctx, orgID)
+	if err != nil {
+		return writeTarget{}, err
+	}
+	findingID, isKnown := records.standsFor(id)
+	target := writeTarget{id: findingID, source: records.byID[findingID].Source}
+	if !isKnown || !w.config.watches(target.source) {
+		return writeTarget{}, fmt.Errorf("the finding %q: %w", id, errNotWatched)
+	}
+	records.resend(findingID)
+	return target, w.storage.saveRecords(ctx, orgID, records)
+}
+
+// writeInOrg writes a state with the organization's token. It lists the organizations only if the
+// watcher has no such token, or if the token may have been replaced.
+func (w *Watcher) writeInOrg(ctx context.Context, orgID string, target writeTarget, state ptaas.FindingState) error {
+	known, err := w.knownOrg(orgID)
+	if err != nil {
+		return err
+	}
+	var refusal error
+	if known != nil {
+		refusal = writeState(ctx, w.client.ForOrg(known), target, state)
+		if !suggestsStaleToken(refusal) {
+			return refusal
+		}
+	}
+	fresh, err := w.freshOrg(ctx, orgID)
+	if err != nil {
+		return err
+	}
+	if known != nil && fresh.Token == known.Token {
+		return refusal
+	}
+	return writeState(ctx, w.client.ForOrg(fresh), target, state)
+}
+
+// suggestsStaleToken reports whether a write changed nothing, and failed as it would with an old organization token.
+func suggestsStaleToken(err error) bool {
+	if errors.Is(err, ptaas.ErrMaybeApplied) {
+		return false
+	}
+	return errors.Is(err, ptaas.ErrUnauthorized) || isOutOfReach(err)
+}
+
+func writeState(ctx context.Context, client *ptaas.Client, target writeTarget, state ptaas.FindingState) error {
+	known, _ := ptaas.ParseFindingState(string(state))
+	switch {
+	case target.source == SourcePentest:
+		return writeToLastCopy(ctx, client, target.id, state)
+	case target.source == SourceEngagement:
+		return client.EngagementFindings.SetState(ctx, target.id, state)
 	case known == ptaas.FindingStateCheckFix:
-		return client.DASTFindings.Retest(ctx, id)
+		return client.DASTFindings.Retest(ctx, target.id)
 	default:
-		return client.DASTFindings.SetState(ctx, id, state)
+		return client.DASTFindings.SetState(ctx, target.id, state)
 	}
 }
 
-// writers counts the calls of SetState for each organization, so that its pass can yield to them.
-type writers struct{ byOrg sync.Map }
+// writeToLastCopy writes the state of a pentest's finding. The service refuses that if the finding has
+// been carried over since the last pass, and the state then goes to its last copy.
+func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state ptaas.FindingState) error {
+	refusal := client.Findings.SetState(ctx, id, state)
+	if !errors.Is(refusal, ptaas.ErrUnprocessable) {
+		return refusal
+	}
+	last, err := lastCopyOf(ctx, client, id)
+	if err != nil {
+		return fmt.Errorf("looking for a copy of the finding %q: %w", id, err)
+	}
+	if last == id {
+		return refusal
+	}
+	return client.Findings.SetState(ctx, last, state)
+}
 
-func (w *writers) of(orgID string) *atomic.Int32 {
-	count, _ := w.byOrg.LoadOrStore(orgID, new(atomic.Int32))
-	return count.(*atomic.Int32)
+// lastCopyOf follows the successors of a finding at the service, and returns the last that can be read. It
+// returns id itself if there is none, or if the links form a loop.
+func lastCopyOf(ctx context.Context, client *ptaas.Client, id string) (string, error) {
+	last := id
+	seen := map[string]bool{}
+	for next := id; next != ""; {
+		if seen[next] {
+			return id, nil
+		}
+		seen[next] = true
+		f, err := client.Findings.Get(ctx, next, nil)
+		if isOutOfReach(err) {
+			break
+		}
+		if f == nil {
+			return "", err
+		}
+		last = next
+		next = f.SuccessorID
+	}
+	return last, nil
 }

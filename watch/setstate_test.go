@@ -3,8 +3,13 @@ package watch_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"path"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -84,7 +90,61 @@ func TestSetState(t *testing.T) {
 		assert.Empty(t, *writes)
 
 		s.fail("/orgs", 403, "")
-		require.ErrorIs(t, w.SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrForbidden)
+		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrForbidden)
+	})
+	scenario(t, "of an organization that is known to be excluded needs no lock", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		var isExcluded atomic.Bool
+		w := s.watcher(watch.WithOrgs(func(*ptaas.Org) bool { return !isExcluded.Load() }))
+		require.NoError(t, w.Sync(t.Context()))
+		_, unlock, err := s.store.(watch.Locker).Lock(t.Context(), "a")
+		require.NoError(t, err)
+		queued := make(chan error)
+		go func() { queued <- w.SetState(t.Context(), "a", "a-0", "check_fix") }()
+		wait(time.Second)
+
+		isExcluded.Store(true)
+		assert.Empty(t, s.requestsOf(func() {
+			require.ErrorIs(t, w.SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrNotFound)
+			unlock()
+			require.ErrorIs(t, <-queued, ptaas.ErrNotFound, "it was excluded while this call waited")
+		}))
+	})
+	scenario(t, "reports a panic of WithOrgs", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		isBroken := false
+		w := s.watcher(watch.WithOrgs(func(*ptaas.Org) bool {
+			if isBroken {
+				panic("no such customer")
+			}
+			return true
+		}))
+		require.NoError(t, w.Sync(t.Context()))
+		isBroken = true
+		err := w.SetState(t.Context(), "a", "a-0", "check_fix")
+		require.ErrorContains(t, err, "no such customer")
+		require.NotErrorIs(t, err, ptaas.ErrNotFound)
+	})
+	scenario(t, "while the service is down returns the ticket", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.fail("", 503, "")
+		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrServer)
+		s.fail("", 0, "")
+		assert.Equal(t, []string{"updated a-0"}, s.sync())
+	})
+	scenario(t, "lists the organizations only if it lacks one", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		w := s.watcher()
+		require.NoError(t, w.Sync(t.Context()))
+		s.seed("b", 1)
+		s.sync()
+		s.acceptWrites(204)
+		assert.Equal(t, []string{"/findings/a-0", "/orgs", "/findings/b-0", "/findings/b-0"}, s.requestsOf(func() {
+			for _, org := range []string{"a", "b", "b"} {
+				require.NoError(t, w.SetState(t.Context(), org, org+"-0", "check_fix"))
+			}
+		}))
 	})
 	scenario(t, "saves before it writes", func(t *testing.T, s *service) {
 		s.seed("a", 1)
@@ -131,4 +191,127 @@ func TestSetState(t *testing.T) {
 		require.ErrorContains(t, w.Sync(t.Context()), "call it from a queue")
 		require.NoError(t, w.SetState(queued, "a", "a-0", "check_fix"), "a queue may keep the context's values")
 	})
+}
+
+func TestSetStateAfterAnOrganizationsTokenWasReplaced(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		newToken string
+		statuses []int // of the writes with the old token; the last is repeated
+		want     error
+		writes   int
+	}{
+		"401":                        {newToken: "new", statuses: []int{401}, writes: 2},
+		"403":                        {newToken: "new", statuses: []int{403}, writes: 2},
+		"404":                        {newToken: "new", statuses: []int{404}, writes: 2},
+		"the same token":             {newToken: "a", statuses: []int{401}, want: ptaas.ErrUnauthorized, writes: 1},
+		"a retest that may be there": {newToken: "new", statuses: []int{502, 401}, want: ptaas.ErrMaybeApplied, writes: 2},
+	} {
+		scenario(t, name, func(t *testing.T, s *service) {
+			s.seedOthers("a", scanner, "d", 1)
+			w, writes := s.watcher(allKinds...), 0
+			require.NoError(t, w.Sync(t.Context()))
+			s.fault = func(r *http.Request) (int, string) {
+				if r.URL.Path == "/orgs" {
+					return 200, wiretest.PageOf("", `{"id":"a","token":"`+tt.newToken+`"}`)
+				}
+				writes++
+				if r.Header.Get("X-Org-Token") == "new" {
+					return 204, ""
+				}
+				return tt.statuses[min(writes, len(tt.statuses))-1], ""
+			}
+			require.ErrorIs(t, w.SetState(t.Context(), "a", "d-0", "check_fix"), tt.want)
+			assert.Equal(t, tt.writes, writes)
+		})
+	}
+}
+
+func TestSetStateAfterACarryOverThatNoPassHasSeen(t *testing.T) {
+	t.Parallel()
+	carried := func(id, predecessor, successor string) row {
+		return row{id: id, state: "carried_over", predecessor: predecessor, successor: successor}
+	}
+	for name, tt := range map[string]struct {
+		rows       []row
+		unreadable string
+		writes     []string
+		want       error
+	}{
+		"once":  {rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x"}}, writes: []string{"x", "y"}},
+		"twice": {rows: []row{carried("x", "", "y"), carried("y", "x", "z"), {id: "z", predecessor: "y"}}, writes: []string{"x", "z"}},
+		"whose last copy was deleted": {
+			rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x", successor: "z"}}, writes: []string{"x", "y"},
+		},
+		"with no copy":  {rows: []row{carried("x", "", "")}, writes: []string{"x"}, want: ptaas.ErrUnprocessable},
+		"in a loop":     {rows: []row{carried("x", "", "y"), carried("y", "x", "z"), carried("z", "y", "y")}, writes: []string{"x"}, want: ptaas.ErrUnprocessable},
+		"refused again": {rows: []row{carried("x", "", "y"), carried("y", "x", "")}, writes: []string{"x", "y"}, want: ptaas.ErrUnprocessable},
+		"whose copy cannot be read": {
+			rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x"}}, unreadable: "y", writes: []string{"x"}, want: ptaas.ErrServer,
+		},
+	} {
+		scenario(t, name, func(t *testing.T, s *service) {
+			s.put("a", row{id: "x"})
+			s.sync()
+			s.put("a", tt.rows...)
+			var writes []string
+			s.fault = func(r *http.Request) (int, string) {
+				id := path.Base(r.URL.Path)
+				if r.Method == http.MethodGet {
+					return map[bool]int{true: 503}[id == tt.unreadable], ""
+				}
+				writes = append(writes, id)
+				isCarried := slices.ContainsFunc(tt.rows, func(f row) bool { return f.id == id && f.state == "carried_over" })
+				return map[bool]int{true: 422, false: 204}[isCarried], ""
+			}
+			err := s.watcher().SetState(t.Context(), "a", "x", "check_fix")
+			require.ErrorIs(t, err, tt.want)
+			assert.Equal(t, errors.Is(tt.want, ptaas.ErrUnprocessable), errors.Is(err, ptaas.ErrUnprocessable), "only that is a refusal")
+			assert.Equal(t, tt.writes, writes)
+		})
+	}
+}
+
+func TestManyCallsOfSetStateHoldUpNoEvent(t *testing.T) {
+	t.Parallel()
+	for _, tt := range []struct {
+		callers, calls int
+		latency        time.Duration
+	}{{32, 200, 0}, {32, 200, 30 * time.Millisecond}, {32, 200, 300 * time.Millisecond}, {1000, 1000, 100 * time.Millisecond}} {
+		scenario(t, fmt.Sprintf("%+v", tt), func(t *testing.T, s *service) {
+			ids := s.seed("a", 50)
+			s.seed("b", 1)
+			s.sync()
+			s.acceptWrites(204)
+			s.limited, s.latency = true, tt.latency
+			var longest atomic.Int64
+			s.handle = func(_ context.Context, c watch.Change) error {
+				if c.Kind == watch.Added {
+					longest.Store(max(longest.Load(), int64(time.Since(c.Finding.UpdatedAt))))
+				}
+				return nil
+			}
+			w := s.run()
+			var callers sync.WaitGroup
+			var made atomic.Int32
+			for range tt.callers {
+				callers.Go(func() {
+					for n := int(made.Add(1)); n <= tt.calls; n = int(made.Add(1)) {
+						assert.NoError(t, w.SetState(t.Context(), "a", ids[n%len(ids)], "check_fix"))
+					}
+				})
+			}
+			for i := range 20 {
+				wait(23 * time.Second)
+				org := []string{"a", "b"}[i%2]
+				s.put(org, row{id: fmt.Sprint("new-", i)})
+				s.notify(w, fmt.Sprint("new-", i))
+			}
+			callers.Wait()
+			wait(2 * time.Minute)
+			s.locked(func() { assert.Len(t, s.tickets, 71) })
+			t.Log(time.Duration(longest.Load()))
+			assert.Less(t, time.Duration(longest.Load()), 90*time.Second)
+		})
+	}
 }

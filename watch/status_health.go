@@ -11,7 +11,8 @@ import (
 // CheckHealth returns nil if the watcher is doing its job. It does no I/O. Otherwise its error names
 // each of these troubles that has lasted for longer than grace, and wraps the cause:
 //
-//   - The organizations cannot be listed, or there is none to watch, or one is no longer listed.
+//   - The organizations cannot be listed, or there is none to watch.
+//   - An organization is no longer listed. That lasts until [WithOrgs] excludes it, or the process restarts.
 //   - The passes over an organization fail, as for an audit, the store, or [ErrMassDeletion].
 //   - A list of engagement or scanner findings can no longer be read, so its findings are hidden.
 //   - A finding keeps failing. errors.As finds its [*FindingError].
@@ -19,6 +20,9 @@ import (
 //
 // A failure lasts from its first time to its latest, with no success between, so a single one is never
 // unhealthy. Nor is a long first import, or waiting for an organization that another replica holds.
+//
+// If your tracker hangs for many organizations, each call takes the handler's whole timeout in turn, and
+// the alert can be hours late. So give the tracker's client a timeout.
 //
 // It knows only what this watcher has seen, so from cron, use the error of Sync. Use it for alerts, and
 // not for restarts or load balancers: taking replicas away cures none of these, and loses webhooks.

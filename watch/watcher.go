@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/ptaas/ptaas"
@@ -20,7 +21,9 @@ type Watcher struct {
 	hints     hints
 	status    statusBoard
 	wake      alarm
-	writers   writers
+	writers   orgMutexes // held by the one call of SetState that may ask for an organization's lock
+	// lastOrgs is the last list of organizations, with those that WithOrgs excludes.
+	lastOrgs atomic.Pointer[orgsByID]
 
 	errorHandlerMutex semaphore
 }

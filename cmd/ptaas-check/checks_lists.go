@@ -81,7 +81,7 @@ func ifRouteExists(check func(context.Context, *account) result) func(context.Co
 		status := a.last.StatusCode
 		isUnavailable := status == http.StatusForbidden || status == http.StatusNotFound
 		isOfOneFinding := strings.HasSuffix(a.last.Route, "finding_id}") // Its list has worked, so the route is in use.
-		if r.failed && ctx.Err() == nil && isUnavailable && !isOfOneFinding {
+		if r.failed && isUnavailable && !isOfOneFinding {
 			return note.because("GET %s gave status %d. This account cannot use that route, and the rest of the SDK works without it.",
 				a.last.Route, status)
 		}

@@ -338,13 +338,15 @@ func TestWhatIsNoDifference(t *testing.T) {
 func TestAFailedCheckOfTheFindingsDoesNotPass(t *testing.T) {
 	t.Parallel()
 	for want, p := range map[string]proxy{
-		`GET /findings .*500`:                  respond(`^/findings/[^/]*$`, 500, ""),
-		`GET /findings .*403`:                  respond(`^/findings/.*klm$`, 403, ""),
-		`paging .*500`:                         respond(`cursor=`, 500, ""),
-		`paging .*404`:                         respond(`cursor=`, 404, ""),
-		`sort by updated_at .*503`:             respond(`sort=-updated_at`, 503, ""),
-		`filter by created_at .*401`:           respond(`created_at_lte`, 401, ""),
-		`filter by severity .*500`:             respond(`severity=critical`, 500, ""),
+		`GET /findings .*500`:        respond(`^/findings/[^/]*$`, 500, ""),
+		`GET /findings .*403`:        respond(`^/findings/.*klm$`, 403, ""),
+		`paging .*500`:               respond(`cursor=`, 500, ""),
+		`paging .*404`:               respond(`cursor=`, 404, ""),
+		`sort by updated_at .*503`:   respond(`sort=-updated_at`, 503, ""),
+		`filter by created_at .*401`: respond(`created_at_lte`, 401, ""),
+		`filter by severity .*500`:   respond(`severity=critical`, 500, ""),
+		`filter by severity .*503`: both(respond(`severity=critical`, 503, ""), // And then another value's finding is edited.
+			both(swap("severity", "low", "other"), rewrite(`^/findings/`, `"updated_at":"\d{4}`, `"updated_at":"2001`))),
 		`filter by state .*500`:                respond(`state=`, 500, ""),
 		`an unknown id .*503`:                  respond(`^/findings/.*111$`, 503, ""),
 		`images as tokens .*no whole response`: withHeader(`render_format`, cutOff, "yes"),
@@ -377,6 +379,9 @@ func TestItSaysWhenItWaitsAndGivesUpInTheEnd(t *testing.T) {
 			assert.LessOrEqual(t, time.Since(start), 5*time.Minute)
 		})
 	}
+	wiretest.Bubble(t, "a refusal with no headers", func(t *testing.T) {
+		assert.Contains(t, runOn(t, newFake(t), respond(`^/webhooks`, 509, "")).stderr, "waiting for the rate limit")
+	})
 	wiretest.Bubble(t, "lists that hang", func(t *testing.T) {
 		start := time.Now()
 		o := runOn(t, newFake(t), func(r *http.Request, fake func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {

@@ -88,6 +88,42 @@ func TestASaveWithNoResponseEndsItsLeaseAndCannotLandLater(t *testing.T) {
 	})
 }
 
+func TestASaveWhoseOutcomeIsUnknownEndsItsLease(t *testing.T) {
+	t.Parallel()
+	for state, isUnknown := range map[string]bool{
+		"08P01": true, "08006": true, "57P01": true, "57P02": true, "57P03": true, "40003": true, "53100": false, "57014": false,
+	} {
+		t.Run(state, func(t *testing.T) {
+			onEachDriver(t, func(t *testing.T, d database) {
+				store := d.store()
+				lockCtx := context.WithoutCancel(lock(t, store))
+				d.failFirst("1", "ptaas_watch_entries", state)
+				require.Error(t, store.Save(lockCtx, "or_1", entry))
+				assert.Equal(t, isUnknown, store.Save(lockCtx, "or_1", entry) != nil)
+			})
+		})
+	}
+}
+
+func TestNobodyWaitsOutALeaseWhoseResponseWasLost(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		behind, n := d.behindNetwork()
+		store := behind.store(pgstore.WithLease(time.Hour))
+		n.loseResponse(hex.EncodeToString([]byte("or_1")))
+
+		_, unlock, err := store.Lock(within(t, patience), "or_1")
+		if d.driver == "pgx" {
+			require.ErrorContains(t, err, "pgstore")
+		} else {
+			require.NoError(t, err, "database/sql has sent the statement again")
+			unlock()
+		}
+		_, unlock, err = d.store().Lock(within(t, patience), "or_1")
+		require.NoError(t, err)
+		unlock()
+	})
+}
+
 func TestALargeLoadThatKeepsMovingIsNotCutOff(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d database) {
 		d, n := d.behindNetwork()

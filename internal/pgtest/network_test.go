@@ -21,6 +21,7 @@ type network struct {
 	mu       sync.Mutex
 	links    []*link
 	holdNext []byte // the next request that has these bytes is held back
+	cutNext  []byte // the connection drops in place of the response to the next request that has these bytes
 	sent     bytes.Buffer
 
 	// release lets what was held back arrive late.
@@ -29,7 +30,7 @@ type network struct {
 	passing  sync.WaitGroup // the connections that were held back, until the server has closed them
 }
 
-type link struct{ isSilent atomic.Bool }
+type link struct{ isSilent, isCut atomic.Bool }
 
 // behindNetwork returns the database at an address that leads through a new network.
 func (d database) behindNetwork() (database, *network) {
@@ -62,6 +63,12 @@ func (n *network) hold(requestWith string) {
 	n.holdNext = []byte(requestWith)
 }
 
+func (n *network) loseResponse(toRequestWith string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cutNext = []byte(toRequestWith)
+}
+
 func (n *network) countSent(text string) int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -85,12 +92,12 @@ func (n *network) connect(client net.Conn, address string) {
 			if n.slow.Load() {
 				<-time.After(100 * time.Millisecond)
 			}
-			return true
+			return !l.isCut.Load()
 		})
 	}()
 	var isHeld bool
 	forward(client, server, func(request []byte) bool {
-		if isHeld = n.note(request); isHeld && n.hangUp.Load() {
+		if isHeld = n.note(l, request); isHeld && n.hangUp.Load() {
 			_ = client.Close()
 		}
 		if isHeld || l.isSilent.Load() || n.silent.Load() {
@@ -109,10 +116,14 @@ func (n *network) connect(client net.Conn, address string) {
 }
 
 // note records a request, and reports whether it is the one to hold back.
-func (n *network) note(request []byte) (hold bool) {
+func (n *network) note(l *link, request []byte) (hold bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.sent.Write(request)
+	if n.cutNext != nil && bytes.Contains(request, n.cutNext) {
+		n.cutNext = nil
+		l.isCut.Store(true)
+	}
 	if hold = n.holdNext != nil && bytes.Contains(request, n.holdNext); hold {
 		n.holdNext = nil
 		n.passing.Add(1)

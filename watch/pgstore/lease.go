@@ -27,12 +27,13 @@ type leaseKey struct{ name, orgID string }
 
 func newHolder() string { return rand.Text() }
 
-// In these statements, $3 is the holder and $4 is the length of the lease in milliseconds.
+// In these statements, $3 is the holder and $4 is the length of the lease in milliseconds. takeLease also
+// succeeds for the holder itself, because database/sql can send it again if the response was lost.
 const (
 	leaseEnd  = `clock_timestamp() + $4::bigint * interval '1 millisecond'`
 	takeLease = `INSERT INTO ptaas_watch_leases AS lease VALUES (` + thisName + `, ` + thisOrg + `, $3, ` + leaseEnd + `)
 		ON CONFLICT (name, org) DO UPDATE SET holder = excluded.holder, expires_at = ` + leaseEnd + `
-		WHERE lease.expires_at <= clock_timestamp()`
+		WHERE lease.expires_at <= clock_timestamp() OR lease.holder = excluded.holder`
 	renewLease   = `UPDATE ptaas_watch_leases SET expires_at = ` + leaseEnd + ` WHERE ` + isOfOrg + ` AND holder = $3 AND expires_at > clock_timestamp()`
 	releaseLease = `DELETE FROM ptaas_watch_leases WHERE ` + isOfOrg + ` AND holder = $3`
 )
@@ -56,7 +57,7 @@ func (s *Store) Lock(ctx context.Context, orgID string) (lockCtx context.Context
 	return lockCtx, sync.OnceFunc(func() {
 		l.end(nil)
 		renewing.Wait()
-		l.release()
+		l.release(ctx)
 	}), nil
 }
 
@@ -74,8 +75,13 @@ type lease struct {
 // acquire takes the lease as soon as it is free.
 func (l *lease) acquire(ctx context.Context) (validUntil time.Time, err error) {
 	for ctx.Err() == nil {
-		if taken := l.tryToTake(ctx); taken.isOurs() || taken.err != nil {
-			return taken.validUntil, taken.err
+		taken := l.tryToTake(ctx)
+		if taken.err != nil {
+			l.release(ctx) // The statement may have been applied, and the others would have to wait out the lease.
+			return time.Time{}, taken.err
+		}
+		if taken.isOurs() {
+			return taken.validUntil, nil
 		}
 		sleep(ctx, pollEvery)
 	}
@@ -154,7 +160,7 @@ func (l *lease) save(ctx context.Context, send func(context.Context) error) erro
 	go func() {
 		defer func() { <-l.saving }()
 		err := send(l.life)
-		if err != nil && sqlState(err) == "" {
+		if err != nil && !wasRolledBack(err) {
 			l.end(err)
 		}
 		done <- err
@@ -167,9 +173,9 @@ func (l *lease) save(ctx context.Context, send func(context.Context) error) erro
 	}
 }
 
-// release ends the lease, so that another replica can go on at once.
-func (l *lease) release() {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), grace)
+// release ends the lease, so that another replica can go on at once. It does so also if ctx has ended.
+func (l *lease) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, l.store.args(l.orgID, l.holder)...) // If this fails, the lease runs out.
 }

@@ -6,6 +6,7 @@
 //		return err
 //	}
 //	db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
+//	db.SetConnMaxIdleTime(time.Minute)     // With lib/pq, one that the server has closed fails a save.
 //	store, err := pgstore.New(ctx, db)
 //
 // It is tested with pgx and lib/pq. Give it a pool of its own, so that your queries cannot starve the
@@ -132,7 +133,7 @@ const saveEntries = `, given AS (
 // Save sets the given entries in one statement. An empty value deletes its key.
 //
 // If ctx is from [Store.Lock] for this organization, Save fails once that lease has ended, and a
-// save that gets no response ends it. With any other context, Save works only while nobody holds a
+// save whose outcome is unknown ends it. With any other context, Save works only while nobody holds a
 // lease, so that a store can be copied into this one.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
 	inHex := make(map[string]string, len(entries))

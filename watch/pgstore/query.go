@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -98,6 +99,21 @@ func isWorthRetrying(err error) bool {
 	const serializationFailure, deadlock, uniqueViolation = "40001", "40P01", "23505"
 	state := sqlState(err)
 	return state == serializationFailure || state == deadlock || state == uniqueViolation
+}
+
+// wasRolledBack reports whether an error proves that its statement was not applied, and never will be. Some
+// codes do not, although they come from a server: PgBouncer sends 08P01 when it has lost its own connection.
+func wasRolledBack(err error) bool {
+	state := sqlState(err)
+	switch state {
+	case "": // The network or the driver failed.
+		return false
+	case "57P01", "57P02", "57P03": // The server is shutting down, has crashed or is starting.
+		return false
+	case "40003": // The statement's completion is unknown.
+		return false
+	}
+	return !strings.HasPrefix(state, "08") // That class is for failed connections.
 }
 
 // sqlState returns the code of an error that came from the server, or else "".
