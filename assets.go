@@ -1,7 +1,6 @@
 package ptaas
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,7 +33,9 @@ type Asset struct {
 // LogValue keeps signed URLs and Extra out of logs.
 func (a Asset) LogValue() slog.Value {
 	type plain Asset
-	a.Logo, a.Attachments, a.Extra = Secret(a.Logo).String(), hideURLs(a.Attachments), nil
+	a.Logo = Secret(a.Logo).String()
+	a.Attachments = hideURLs(a.Attachments)
+	a.Extra = nil
 	return slog.AnyValue(plain(a))
 }
 
@@ -101,7 +102,10 @@ type AssetListOptions struct {
 
 // normalized returns a copy with the type as the API spells it.
 func (o *AssetListOptions) normalized() AssetListOptions {
-	n := *cmp.Or(o, new(AssetListOptions))
+	var n AssetListOptions
+	if o != nil {
+		n = *o
+	}
 	n.AssetType = lowerCase(n.AssetType)
 	return n
 }

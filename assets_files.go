@@ -62,12 +62,18 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 // Rewind a file that you have just written: one that stands at its end is refused.
 //
 // Route: POST /assets/{asset_id}/attachments.
-func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) (string, error) {
+func (s *AssetsService) UploadAttachment(
+	ctx context.Context,
+	assetID, fileName string,
+	content io.Reader,
+	opts ...CallOption,
+) (string, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
 	res := r.upload(ctx, fileName, content)
-	id, body := r.createdID(res), r.checkAccepted(res)
+	id := r.createdID(res)
+	body := r.checkAccepted(res)
 	if id == "" && body.err == nil {
-		body.err = r.wrap(errors.New("the answer has no Location that names the attachment"))
+		body.err = r.wrap(errors.New("the response has no Location that names the attachment"))
 	}
 	return id, r.finish(res, body)
 }
@@ -76,14 +82,21 @@ func (s *AssetsService) UploadAttachment(ctx context.Context, assetID, fileName 
 //
 // Route: DELETE /assets/{asset_id}/attachments/{attachment_id}.
 func (s *AssetsService) DeleteAttachment(ctx context.Context, assetID, attachmentID string, opts ...CallOption) error {
-	return s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}/attachments/{attachment_id}", assetID, attachmentID).run(ctx)
+	r := s.client.newRequest(opts, http.MethodDelete, "/assets/{asset_id}/attachments/{attachment_id}", assetID, attachmentID)
+	return r.run(ctx)
 }
 
 // DownloadAttachment streams one of asset's attachments to w, in the manner of
 // [FindingsService.DownloadAttachment].
 //
 // Route: GET of the attachment's download_url.
-func (s *AssetsService) DownloadAttachment(ctx context.Context, asset *Asset, attachmentID string, w io.Writer, opts ...CallOption) error {
+func (s *AssetsService) DownloadAttachment(
+	ctx context.Context,
+	asset *Asset,
+	attachmentID string,
+	w io.Writer,
+	opts ...CallOption,
+) error {
 	return download(ctx, s.client, "/assets/{asset_id}", asset, attachmentID, w, opts)
 }
 
@@ -115,7 +128,13 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 const downloadPattern = "{download_url}"
 
 // expiredStatuses are what file stores send for a URL that has run out.
-var expiredStatuses = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone}
+var expiredStatuses = []int{
+	http.StatusBadRequest,
+	http.StatusUnauthorized,
+	http.StatusForbidden,
+	http.StatusNotFound,
+	http.StatusGone,
+}
 
 // attachmentOwner is a pointer to a resource that has attachments.
 type attachmentOwner[T any] interface {
@@ -125,7 +144,15 @@ type attachmentOwner[T any] interface {
 
 // download streams an attachment of owner. If its URL has expired, a GET of pattern fetches
 // the owner again for a fresh one.
-func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, pattern string, owner P, id string, w io.Writer, opts []CallOption) error {
+func download[T any, P attachmentOwner[T]](
+	ctx context.Context,
+	c *Client,
+	pattern string,
+	owner P,
+	id string,
+	w io.Writer,
+	opts []CallOption,
+) error {
 	r := c.describe(opts, http.MethodGet, fmt.Sprintf("attachment %q", id))
 	r.pattern = downloadPattern
 	switch {
@@ -139,7 +166,8 @@ func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, patte
 		return r.wrap(r.options.Err)
 	}
 	sink := send.NewSink(w)
-	if known, _ := findAttachment(owner.attachments(), id); known.DownloadURL != "" {
+	known, _ := findAttachment(owner.attachments(), id)
+	if known.DownloadURL != "" {
 		res := r.fetchFile(ctx, known.DownloadURL, sink)
 		if !slices.Contains(expiredStatuses, res.Status) || owner.resourceID() == "" {
 			return r.finish(res, decoded{})
@@ -152,10 +180,11 @@ func download[T any, P attachmentOwner[T]](ctx context.Context, c *Client, patte
 		return err
 	}
 	renewed, found := findAttachment(P(fresh).attachments(), id)
-	switch {
-	case found:
-		return r.finish(r.fetchFile(ctx, renewed.DownloadURL, sink), decoded{})
-	case err != nil:
+	if found {
+		res := r.fetchFile(ctx, renewed.DownloadURL, sink)
+		return r.finish(res, decoded{})
+	}
+	if err != nil {
 		// It may be in the field that is unreadable. The error must not match DecodeError,
 		// because callers go on past those.
 		return r.wrap(errors.New(err.Error()))

@@ -61,7 +61,7 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 		"nothing":                  {strings.NewReader(""), ""},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, reply(503, ""), drop, attached)
+			srv := serve(t, reply(503, ""), dropConnection, attachmentCreated)
 			id, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f.txt", tt.reader)
 			require.NoError(t, err)
 			assert.Equal(t, "at_1", id)
@@ -77,7 +77,7 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 func TestAnAttemptThatIsStillReadingDoesNotSpoilTheNext(t *testing.T) {
 	t.Parallel()
 	bubble(t, "", func(t *testing.T) {
-		srv := serve(t, attached)
+		srv := serve(t, attachmentCreated)
 		var stale io.Reader
 		transport := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 			if stale == nil {
@@ -100,10 +100,12 @@ func TestFileNamesArriveSafe(t *testing.T) {
 		"/home/me/scope.pdf": "scope.pdf", `C:\Users\me\scope.pdf`: "scope.pdf", "../../x": "x", `say "hi".txt`: "say _hi_.txt",
 		"résumé 日本.txt": "résumé 日本.txt", "a\r\nX-Evil: 1": "a__X-Evil: 1", "caf\xe9": "caf_", "gpj.\u202eexe": "gpj._exe",
 	} {
-		srv := serve(t, attached)
-		require.NoError(t, errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
-		name, _ := formFile(t, srv.Requests()[0])
-		assert.Equal(t, want, name)
+		t.Run(given, func(t *testing.T) {
+			srv := serve(t, attachmentCreated)
+			require.NoError(t, errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
+			name, _ := formFile(t, srv.Requests()[0])
+			assert.Equal(t, want, name)
+		})
 	}
 }
 
@@ -125,7 +127,7 @@ func TestAFileThatWasNotRewoundIsRefused(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "scope.txt"))
 	require.NoError(t, err)
 	defer file.Close()
-	srv := serve(t, attached)
+	srv := serve(t, attachmentCreated)
 	upload := func(r io.Reader) error {
 		return errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", r))
 	}
@@ -173,7 +175,7 @@ func TestAReaderThatPanicsGivesAnError(t *testing.T) {
 		"Goexit":       exitingReader{},
 	} {
 		bubble(t, want, func(t *testing.T) {
-			err := serve(t, attached).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
+			err := serve(t, attachmentCreated).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
 			require.ErrorContains(t, err, want)
 			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		})
@@ -206,11 +208,11 @@ func TestDownloads(t *testing.T) {
 		"plain":      {script{whole}, []string{first}, "0123456789", ""},
 		"expired":    {script{reply(403, "<Error/>"), reply(200, renewed), whole}, []string{first, fetch, second}, "0123456789", ""},
 		"redirected": {script{reply(302, "", "Location", "https://cdn.test/2"), whole}, []string{first, "GET /2"}, "0123456789", ""},
-		"cut":        {script{cut(200, "0123456789"), whole}, []string{first, first}, "0123456789", ""},
+		"cut":        {script{cutShort(200, "0123456789"), whole}, []string{first, first}, "0123456789", ""},
 		"cut, then expired": {
-			script{cut(200, "0123456789"), reply(400, ""), reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
+			script{cutShort(200, "0123456789"), reply(400, ""), reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
 		},
-		"cut, then changed": {script{cut(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
+		"cut, then changed": {script{cutShort(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
 		"refused twice":     {script{reply(403, ""), reply(200, renewed), reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
 		"deleted":           {script{reply(404, ""), reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
 		"only a part":       {script{reply(206, "012")}, []string{first}, "", "not the whole file"},
@@ -261,7 +263,7 @@ func TestAWritersFailureIsNotRetried(t *testing.T) {
 func TestATransferTimesOutOnlyWithoutProgress(t *testing.T) {
 	t.Parallel()
 	bubble(t, "slow", func(t *testing.T) {
-		srv := serve(t, drip(7*time.Second))
+		srv := serve(t, neverEndingBody(7*time.Second))
 		srv.HTTP.Timeout = time.Second
 		var file bytes.Buffer
 		err := srv.Client(ptaas.WithTimeout(10*time.Second), ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: 3 * time.Minute})).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file)
@@ -270,7 +272,7 @@ func TestATransferTimesOutOnlyWithoutProgress(t *testing.T) {
 		assert.Len(t, srv.Lines(), 1)
 	})
 	bubble(t, "stalled", func(t *testing.T) {
-		err := serve(t, drip(time.Hour)).Client(once).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", io.Discard)
+		err := serve(t, neverEndingBody(time.Hour)).Client(noRetries).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", io.Discard)
 		require.ErrorContains(t, err, "no progress for 1m0s")
 	})
 }

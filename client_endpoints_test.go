@@ -83,7 +83,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 		answer: one(201, assetJSON), want: wantAsset,
 	}, {
 		name:    "Assets.Update",
-		call:    func() (any, error) { return c.Assets.Update(ctx, "as_1", shop) },
+		call:    func() (any, error) { return c.Assets.Update(ctx, "as_1", assetParams) },
 		request: "PUT /assets/as_1", body: `{"title":"Shop","asset_type":"web"}`,
 		answer: one(200, assetJSON), want: wantAsset,
 	}, {
@@ -137,7 +137,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 		answer: one(201, pentestJSON), want: wantPentest,
 	}, {
 		name:    "Pentests.Update",
-		call:    func() (any, error) { return c.Pentests.Update(ctx, "pt_1", brief) },
+		call:    func() (any, error) { return c.Pentests.Update(ctx, "pt_1", pentestParams) },
 		request: "PUT /pentests/pt_1", body: `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go"}`,
 		answer: one(200, pentestJSON), want: wantPentest,
 	}, {
@@ -182,7 +182,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 		answer:  reply(200, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
 	}, {
 		name:    "Webhooks.Create",
-		call:    func() (any, error) { return c.Webhooks.Create(ctx, hook) },
+		call:    func() (any, error) { return c.Webhooks.Create(ctx, webhookParams) },
 		request: "POST /webhooks", body: `{"name":"in","url":"https://hooks.test/in","active":true,"subscribed_event_types":["FINDING_PUBLISHED"]}`,
 		answer: reply(201, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
 	}, {

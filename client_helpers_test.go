@@ -20,11 +20,23 @@ func errOf[T any](_ T, err error) error { return err }
 
 // Short names for what nearly every test uses.
 var (
-	serve, bubble                = wiretest.New, wiretest.Bubble
-	reply, cut, drop, hang, drip = wiretest.Reply, wiretest.Cut, wiretest.Drop, wiretest.Hang, wiretest.Drip
-	page, pageOf, attached       = wiretest.Page, wiretest.PageOf, wiretest.Attached
-	shop, shopJSON, brief, hook  = wiretest.Shop, wiretest.ShopJSON, wiretest.Brief, wiretest.Hook
-	walkIDs, instant, once       = wiretest.WalkIDs, wiretest.Instant, wiretest.Once
+	serve             = wiretest.New
+	bubble            = wiretest.Bubble
+	reply             = wiretest.Reply
+	cutShort          = wiretest.Cut
+	dropConnection    = wiretest.Drop
+	hang              = wiretest.Hang
+	neverEndingBody   = wiretest.NeverEndingBody
+	page              = wiretest.Page
+	pageOf            = wiretest.PageOf
+	attachmentCreated = wiretest.Attached
+	assetParams       = wiretest.AssetParams
+	assetResponse     = wiretest.AssetResponse
+	pentestParams     = wiretest.PentestParams
+	webhookParams     = wiretest.WebhookParams
+	walkIDs           = wiretest.WalkIDs
+	instant           = wiretest.Instant
+	noRetries         = wiretest.NoRetries
 )
 
 type (
@@ -130,7 +142,7 @@ var (
 	}
 )
 
-// The resources of the later routes.
+// The resources of the routes that a deployment may lack.
 const (
 	ticketJSON = `{"id":"efr_1","title":"SEC-1","ticketing_system":"jira","external_url":"https://jira.test/SEC-1","external_id":"10214","finding_id":"vl_1"}`
 

@@ -49,7 +49,8 @@ func FromEnv() Option {
 // are removed.
 func WithToken[S ~string](token S) Option {
 	return func(c *settings.Client) {
-		c.Token, c.TokenSource = settings.Text{Value: string(token), From: "WithToken"}, nil
+		c.Token = settings.Text{Value: string(token), From: "WithToken"}
+		c.TokenSource = nil
 	}
 }
 
@@ -57,7 +58,10 @@ func WithToken[S ~string](token S) Option {
 // be rotated under a running client. It must be safe for concurrent use. An error
 // from it ends the call. After a 401, there is one more attempt if source has a new token.
 func WithTokenSource(source func(context.Context) (string, error)) Option {
-	return func(c *settings.Client) { c.Token, c.TokenSource = settings.Text{}, source }
+	return func(c *settings.Client) {
+		c.Token = settings.Text{}
+		c.TokenSource = source
+	}
 }
 
 // WithOrgToken sets the organization that calls are scoped to, by its [Org.Token].
@@ -221,7 +225,9 @@ func WithEndpoints(endpoints Endpoints) Option {
 // region selected so far, in both versions.
 func WithBaseURL(address string) Option {
 	return func(c *settings.Client) {
-		c.US, c.EU, c.V1 = settings.Text{Value: address, From: "WithBaseURL"}, settings.Text{}, settings.Text{}
+		c.US = settings.Text{Value: address, From: "WithBaseURL"}
+		c.EU = settings.Text{}
+		c.V1 = settings.Text{}
 		if c.InEU() {
 			c.US, c.EU = c.EU, c.US
 		}

@@ -71,7 +71,8 @@ func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...st
 func (c *Client) newRawRequest(opts []CallOption, method, target string) request {
 	path, rawQuery, err := route.Split(target)
 	r := c.describe(opts, method, path).refusedIf(err)
-	r.pattern, r.query = route.Pattern(path), rawQuery
+	r.pattern = route.Pattern(path)
+	r.query = rawQuery
 	return r
 }
 
@@ -90,7 +91,9 @@ func takesBody(method string) bool {
 
 // refusedIf makes the request fail with err, unless that is nil, before it is sent.
 func (r request) refusedIf(err error) request {
-	r.invalid = cmp.Or(r.invalid, err)
+	if r.invalid == nil {
+		r.invalid = err
+	}
 	return r
 }
 
@@ -122,22 +125,26 @@ func (r request) withBodyFields() request {
 	if len(r.options.BodyFields) == 0 {
 		return r
 	}
-	members := map[string]jsontext.Value{}
-	switch {
-	case r.form != nil || !takesBody(r.method):
+	if r.form != nil || !takesBody(r.method) {
 		return r.refusedIf(errors.New("WithBodyField: the call has no JSON body"))
-	case r.json != nil && (jsontext.Value(r.json).Kind() != '{' || json.Unmarshal(r.json, &members) != nil):
-		return r.refusedIf(errors.New("WithBodyField: the body is not a JSON object"))
+	}
+	fields := map[string]jsontext.Value{}
+	if r.json != nil {
+		err := json.Unmarshal(r.json, &fields)
+		if err != nil || jsontext.Value(r.json).Kind() != '{' {
+			return r.refusedIf(errors.New("WithBodyField: the body is not a JSON object"))
+		}
 	}
 	for name, value := range r.options.BodyFields {
-		members[name] = value
+		fields[name] = value
 	}
-	return r.withJSON(members, nil)
+	return r.withJSON(fields, nil)
 }
 
 // asRead marks a POST that changes nothing. It needs no key, and is retried as a GET is.
 func (r request) asRead() request {
-	r.write, r.key = false, ""
+	r.write = false
+	r.key = ""
 	return r
 }
 
@@ -155,7 +162,8 @@ func (r request) expecting(content send.Content) request {
 
 // validate returns why the request must not be sent, or nil.
 func (r request) validate() error {
-	switch token := r.client.cfg.OrgToken(); {
+	token := r.client.cfg.OrgToken()
+	switch {
 	case r.invalid != nil:
 		return r.invalid
 	case r.options.Err != nil:

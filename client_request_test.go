@@ -15,18 +15,20 @@ import (
 
 func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, drop), t.Context()
+	srv, ctx := serve(t, dropConnection), t.Context()
 	c := srv.Client()
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
-	asset := func(edit func(*ptaas.AssetParams)) error { return errOf(c.Assets.Create(ctx, changed(shop, edit))) }
+	asset := func(edit func(*ptaas.AssetParams)) error {
+		return errOf(c.Assets.Create(ctx, changed(assetParams, edit)))
+	}
 	pentest := func(edit func(*ptaas.PentestParams)) error {
-		return errOf(c.Pentests.Update(ctx, "pt_1", changed(brief, edit)))
+		return errOf(c.Pentests.Update(ctx, "pt_1", changed(pentestParams, edit)))
 	}
 	webhook := func(edit func(*ptaas.WebhookCreateParams)) error {
-		return errOf(c.Webhooks.Create(ctx, changed(hook, edit)))
+		return errOf(c.Webhooks.Create(ctx, changed(webhookParams, edit)))
 	}
-	with := func(opt ptaas.CallOption) error { return errOf(c.Assets.Create(ctx, shop, opt)) }
+	with := func(opt ptaas.CallOption) error { return errOf(c.Assets.Create(ctx, assetParams, opt)) }
 	unread := strings.NewReader("content")
 
 	for want, err := range map[string]error{
@@ -75,8 +77,10 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"the key is empty":                 with(ptaas.WithIdempotencyKey("")),
 		"or holds a control character":     with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
 	} {
-		require.ErrorContains(t, err, want)
-		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+		t.Run(want, func(t *testing.T) {
+			require.ErrorContains(t, err, want)
+			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+		})
 	}
 	assert.Empty(t, srv.Lines())
 	assert.Equal(t, len("content"), unread.Len(), "a refused upload leaves its reader unread")
@@ -95,12 +99,12 @@ func TestAnIDStaysInItsSegment(t *testing.T) {
 
 func TestEmptyIsSentAndNilIsNot(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, reply(200, shopJSON)), t.Context()
+	srv, ctx := serve(t, reply(200, assetResponse)), t.Context()
 	c := srv.Client()
 
 	require.NoError(t, errOf(c.Assets.Update(ctx, "as_1", ptaas.AssetParams{Title: "T", AssetType: "quantum", Description: new(""), Tags: []string{}})))
-	require.NoError(t, errOf(c.Pentests.Create(ctx, changed(brief, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
-	require.NoError(t, errOf(c.Webhooks.Create(ctx, changed(hook, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
+	require.NoError(t, errOf(c.Pentests.Create(ctx, changed(pentestParams, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
+	require.NoError(t, errOf(c.Webhooks.Create(ctx, changed(webhookParams, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
 	require.NoError(t, errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{})))
 
 	for i, want := range []string{
@@ -115,19 +119,21 @@ func TestEmptyIsSentAndNilIsNot(t *testing.T) {
 
 func TestWithBodyField(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, reply(200, shopJSON), reply(200, shopJSON), reply(422, `{"message":"not hunter2"}`)), t.Context()
+	srv, ctx := serve(t, reply(200, assetResponse), reply(200, assetResponse), reply(422, `{"message":"not hunter2"}`)), t.Context()
 	c, image := srv.Client(), ptaas.WithBodyField("image", "a<b")
 
-	require.NoError(t, errOf(c.Assets.Create(ctx, shop, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
+	require.NoError(t, errOf(c.Assets.Create(ctx, assetParams, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
 	require.NoError(t, errOf(c.Pentests.Duplicate(ctx, "pt_1", image)))
-	require.ErrorContains(t, errOf(c.Assets.Create(ctx, shop, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
+	require.ErrorContains(t, errOf(c.Assets.Create(ctx, assetParams, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
 	for want, err := range map[string]error{
 		"GET /assets: WithBodyField: the call has no JSON body": errOf(c.Assets.List(nil).Page(ctx, image)),
 		"logo: WithBodyField: the call has no JSON body":        c.Assets.UploadLogo(ctx, "as_1", "a", strings.NewReader("x"), image),
 		"not a JSON object": c.Do(ctx, "POST", "/x", []int{1}, nil, image),
-		`encoding "ch"`:     errOf(c.Assets.Create(ctx, shop, ptaas.WithBodyField("ch", make(chan int)))),
+		`encoding "ch"`:     errOf(c.Assets.Create(ctx, assetParams, ptaas.WithBodyField("ch", make(chan int)))),
 	} {
-		require.ErrorContains(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			require.ErrorContains(t, err, want)
+		})
 	}
 
 	require.Len(t, srv.Requests(), 3)

@@ -55,10 +55,13 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 		return nil, r.finish(res, decoded{})
 	}
 	items, err := decode.List[T](res.Body)
-	if res.Links.Next != "" {
+	switch {
+	case res.LinksErr != nil:
+		err = res.LinksErr
+	case res.Links.Next != "":
 		err = errors.New("it has a next_page, which this route has no way to follow")
 	}
-	if err = cmp.Or(res.LinksErr, err); err != nil {
+	if err != nil {
 		return nil, r.finish(res, decoded{err: r.unreadable(res, err)})
 	}
 	values, faults := splitItems(items)
@@ -99,20 +102,26 @@ func write[T any, P identified[T]](ctx context.Context, r request, from objectRo
 // writtenObject returns the object of a write that was accepted.
 func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *send.Result, from objectRoute) (*T, decoded) {
 	v := new(T)
-	if body := decodeBody(r, res, decode.Resource[T], v); body.err == nil && P(v).resourceID() != "" {
+	body := decodeBody(r, res, decode.Resource[T], v)
+	if body.err == nil && P(v).resourceID() != "" {
 		body.id = P(v).resourceID()
 		return v, body
 	}
-	if body := r.checkAccepted(res); body.err != nil {
+	body = r.checkAccepted(res)
+	if body.err != nil {
 		return nil, body
 	}
 	id := r.writtenID(res)
 	if id == "" || from.pattern == "" {
-		cause := cmp.Or(res.Err, errors.New("it holds neither the object nor a Location to fetch it from"))
+		cause := res.Err
+		if cause == nil {
+			cause = errors.New("it holds neither the object nor a Location to fetch it from")
+		}
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
 	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
-	v, err := get[T](ctx, r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, from.pattern, append(from.parentIDs, id)...))
+	fetch := r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, from.pattern, append(from.parentIDs, id)...)
+	v, err := get[T](ctx, fetch)
 	return v, decoded{err: err}
 }
 
@@ -124,7 +133,10 @@ func (r request) run(ctx context.Context) error {
 
 // checkAccepted finds the refusal of a write that a proxy passed off as 2xx.
 func (r request) checkAccepted(res *send.Result) decoded {
-	if r.write && res.Accepted() && decode.IsFailure(res.Body) && r.createdID(res) == "" {
+	if !r.write || !res.Accepted() {
+		return decoded{}
+	}
+	if decode.IsFailure(res.Body) && r.createdID(res) == "" {
 		return decoded{err: r.unreadable(res, errors.New("it is a web page or an error object"))}
 	}
 	return decoded{}
@@ -144,7 +156,13 @@ func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]d
 // may have been applied is kept here.
 func (r request) finish(res *send.Result, body decoded) error {
 	r.report(res)
-	err := cmp.Or(r.failure(res), body.err, r.decodeErrors(body.faults))
+	err := r.failure(res)
+	if err == nil {
+		err = body.err
+	}
+	if err == nil {
+		err = r.decodeErrors(body.faults)
+	}
 	if err != nil && r.write && res.Arrivals > 0 {
 		return &MaybeAppliedError{IdempotencyKey: res.Key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
 	}
@@ -157,9 +175,11 @@ func (r request) failure(res *send.Result) error {
 	if res.Throttled {
 		cause = fmt.Errorf("%w: %w", ErrRateLimited, cause)
 	}
+	isResentDelete := r.method == http.MethodDelete && res.Arrivals > 0
+	isNotFound := res.Status == http.StatusNotFound && decode.IsJSONOrBlank(res.Body)
 	switch {
-	case r.method == http.MethodDelete && res.Status == http.StatusNotFound && res.Arrivals > 0 && decode.IsJSONOrBlank(res.Body):
-		return nil // A resent DELETE that gets the service's 404 is a success: an earlier attempt deleted it.
+	case isResentDelete && isNotFound:
+		return nil // An earlier attempt has deleted it.
 	case res.Accepted() && r.write:
 		return nil // It was applied, even if the response is cut short.
 	case res.Accepted() || res.Status == 0:
@@ -199,10 +219,11 @@ func (r request) report(res *send.Result) {
 // unreadable returns the error for a 2xx response that is not what was asked for. It may
 // be an error object that a proxy passed on as 200.
 func (r request) unreadable(res *send.Result, err error) error {
-	if message, _ := problem(res); message != "" && decode.IsObject(res.Body) {
+	message, _ := problem(res)
+	if message != "" && decode.IsObject(res.Body) {
 		err = fmt.Errorf("%w; it says: %s", err, message)
 	}
-	return r.wrap(fmt.Errorf("cannot read the %d answer: %w", res.Status, err))
+	return r.wrap(fmt.Errorf("cannot read the %d response: %w", res.Status, err))
 }
 
 // wrap names the call in err, which may be nil.

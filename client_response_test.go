@@ -177,7 +177,7 @@ func TestEnvelopes(t *testing.T) {
 	for _, body := range []string{``, `null`, `{}`, `[]`, `<html>`, `{"data":null}`, `{"data":[]}`, `{"resource":null}`, `{"error":{"message":"no"}}`,
 		`{"id":"err_1","error":"no"}`, `{"id":null}`} {
 		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
-		require.ErrorContains(t, err, "cannot read the 200 answer", body)
+		require.ErrorContains(t, err, "cannot read the 200 response", body)
 		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
 		assert.Nil(t, got)
 	}
@@ -210,7 +210,7 @@ func TestNoUnknownMemberIsLost(t *testing.T) {
 	}
 
 	client, ctx := serve(t, reply(200, `{"resource":{"id":"x",`+unknown+`}}`)).Client(), t.Context()
-	asset, _ := client.Assets.Create(ctx, shop)
+	asset, _ := client.Assets.Create(ctx, assetParams)
 	pentest, _ := client.Pentests.Get(ctx, "x")
 	ticket, _ := client.Tickets.Create(ctx, link)
 	engagement, _ := client.Engagements.Get(ctx, "x")

@@ -123,7 +123,7 @@ func TestUserAgent(t *testing.T) {
 func TestTokenSource(t *testing.T) {
 	t.Parallel()
 	bubble(t, "is asked at each attempt", func(t *testing.T) {
-		srv, n := serve(t, reply(503, ""), reply(200, shopJSON)), 0
+		srv, n := serve(t, reply(503, ""), reply(200, assetResponse)), 0
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 			n++
 			return fmt.Sprintf("token-%d\n", n), nil
@@ -133,9 +133,9 @@ func TestTokenSource(t *testing.T) {
 		assert.Equal(t, "Bearer token-2", srv.Requests()[1].Header.Get("Authorization"))
 	})
 	bubble(t, "ends the call when it fails", func(t *testing.T) {
-		srv, locked := serve(t, drop), errors.New("vault is locked")
+		srv, locked := serve(t, dropConnection), errors.New("vault is locked")
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) { return "", locked }))
-		_, err := client.Assets.Create(t.Context(), shop)
+		_, err := client.Assets.Create(t.Context(), assetParams)
 		require.ErrorIs(t, err, locked)
 		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		assert.Empty(t, srv.Lines())
@@ -166,7 +166,7 @@ func TestCallOptions(t *testing.T) {
 	srv := serve(t, reply(404, "", "X-Request-Id", "req-7"))
 	var resp ptaas.Response
 
-	_, err := srv.Client().Assets.Create(t.Context(), shop,
+	_, err := srv.Client().Assets.Create(t.Context(), assetParams,
 		ptaas.WithHeader("x-trace", "a"), ptaas.WithQuery("dry run", "a&b"), ptaas.WithIdempotencyKey("k1"), ptaas.WithResponse(&resp), nil)
 
 	require.ErrorIs(t, err, ptaas.ErrNotFound)
@@ -201,7 +201,7 @@ func TestDo(t *testing.T) {
 
 func TestDoRefusesBeforeSending(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, drop)
+	srv := serve(t, dropConnection)
 	client, ctx := srv.Client(), t.Context()
 	for _, path := range []string{"", "things", "https://evil.test/x", "//evil.test/x", "@evil.test/x", "/a/../b", "/a/%2e%2e/b", "/a#b"} {
 		require.ErrorContains(t, client.Do(ctx, http.MethodGet, path, nil, nil), "under the base address", path)
@@ -223,7 +223,7 @@ func TestTheDefaultTransportKeepsConnectionsForConcurrentCalls(t *testing.T) {
 		peers.Store(r.RemoteAddr, true)
 		arrived <- struct{}{}
 		<-release
-		reply(200, shopJSON)(w, r)
+		reply(200, assetResponse)(w, r)
 	}))
 	defer srv.Close()
 	client, err := ptaas.NewClient(ptaas.WithBaseURL(srv.URL), ptaas.WithToken("t"), ptaas.WithOrgToken("o"))

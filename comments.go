@@ -119,14 +119,25 @@ func (s *CommentsService) Get(ctx context.Context, findingID, id string, opts ..
 //	}
 //
 // Route: POST /findings/{finding_id}/comments.
-func (s *CommentsService) Create(ctx context.Context, findingID string, params CommentParams, opts ...CallOption) (*Comment, error) {
-	return writeComment(ctx, s.client.newRequest(opts, http.MethodPost, "/findings/{finding_id}/comments", findingID), findingID, params)
+func (s *CommentsService) Create(
+	ctx context.Context,
+	findingID string,
+	params CommentParams,
+	opts ...CallOption,
+) (*Comment, error) {
+	r := s.client.newRequest(opts, http.MethodPost, "/findings/{finding_id}/comments", findingID)
+	return writeComment(ctx, r, findingID, params)
 }
 
 // Update changes a comment, and returns it. The optional params that are empty are not sent.
 //
 // Route: PATCH /findings/{finding_id}/comments/{comment_id}.
-func (s *CommentsService) Update(ctx context.Context, findingID, id string, params CommentParams, opts ...CallOption) (*Comment, error) {
+func (s *CommentsService) Update(
+	ctx context.Context,
+	findingID, id string,
+	params CommentParams,
+	opts ...CallOption,
+) (*Comment, error) {
 	return writeComment(ctx, s.client.newRequest(opts, http.MethodPatch, commentPattern, findingID, id), findingID, params)
 }
 

@@ -41,7 +41,8 @@ type DASTFinding struct {
 // LogValue keeps the HTTP exchanges and Extra out of logs.
 func (f DASTFinding) LogValue() slog.Value {
 	type plain DASTFinding
-	f.HTTPExchanges, f.Extra = nil, nil
+	f.HTTPExchanges = nil
+	f.Extra = nil
 	return slog.AnyValue(plain(f))
 }
 
@@ -49,14 +50,14 @@ var dastSeverities = map[float64]Severity{0: SeverityInformational, 10: Severity
 
 func dastSeverity(sent string) Severity {
 	word := lowerCase(Severity(sent))
-	switch number, err := strconv.ParseFloat(string(word), 64); {
-	case err != nil:
+	number, err := strconv.ParseFloat(string(word), 64)
+	if err != nil {
 		return word
-	case number >= 40:
-		return SeverityCritical
-	default:
-		return cmp.Or(dastSeverities[number], word)
 	}
+	if number >= 40 {
+		return SeverityCritical
+	}
+	return cmp.Or(dastSeverities[number], word)
 }
 
 // AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve

@@ -56,7 +56,12 @@ const (
 // IsFinal reports whether a scan with this status has ended, well or badly. An unknown status is
 // not final.
 func (s DASTScanStatus) IsFinal() bool {
-	return s == DASTScanStatusCompleted || s == DASTScanStatusCompletedWithErrors || s == DASTScanStatusFailed || s == DASTScanStatusCanceled
+	switch s {
+	case DASTScanStatusCompleted, DASTScanStatusCompletedWithErrors, DASTScanStatusFailed, DASTScanStatusCanceled:
+		return true
+	default:
+		return false
+	}
 }
 
 // DASTScanListOptions are the options of [DASTScansService.List].
@@ -146,7 +151,12 @@ func (s *DASTScansService) Start(ctx context.Context, targetID string, opts ...C
 // cannot undo one, and after [ErrMaybeApplied] only the web application can show whether it was made.
 //
 // Route: POST /dast/targets/{target_id}/scheduled_scans.
-func (s *DASTScansService) Schedule(ctx context.Context, targetID string, params DASTScheduleParams, opts ...CallOption) (*DASTSchedule, error) {
+func (s *DASTScansService) Schedule(
+	ctx context.Context,
+	targetID string,
+	params DASTScheduleParams,
+	opts ...CallOption,
+) (*DASTSchedule, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scheduled_scans", targetID)
 	return write[DASTSchedule](ctx, r.withJSON(params.body()), objectRoute{})
 }
@@ -160,9 +170,14 @@ const scanPollInterval = 20 * time.Second
 //
 // Route: GET /dast/scans/{scan_id}.
 func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {
-	for clock := s.client.cfg.Clock; ; {
+	clock := s.client.cfg.Clock
+	for {
 		scan, err := s.Get(ctx, id, opts...) // It fails at once if ctx has ended.
-		if scan == nil || scan.Status.IsFinal() || scan.Status == "" && err != nil {
+		if scan == nil {
+			return nil, err
+		}
+		isUnreadable := scan.Status == "" && err != nil
+		if scan.Status.IsFinal() || isUnreadable {
 			return scan, err
 		}
 		clock.Sleep(ctx, settings.Sleep{Until: clock.Now().Add(scanPollInterval), IsPoll: true})

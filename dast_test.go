@@ -88,7 +88,7 @@ func TestAsFinding(t *testing.T) {
 	}
 }
 
-func TestTheLaterCreatesAreMadeAtMostOnce(t *testing.T) {
+func TestScansCommentsAndTicketsAreCreatedAtMostOnce(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {
 		create          func(context.Context, *ptaas.Client) error
@@ -103,7 +103,7 @@ func TestTheLaterCreatesAreMadeAtMostOnce(t *testing.T) {
 		}, "/findings/vl_1/comments/x", "GET /findings/vl_1/comments/x"},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, drop, reply(504, ""))
+			srv := serve(t, dropConnection, reply(504, ""))
 			require.ErrorIs(t, tt.create(t.Context(), srv.Client()), ptaas.ErrMaybeApplied)
 			require.Len(t, srv.Requests(), 2)
 			assert.Equal(t, srv.Requests()[0].Header["Idempotency-Key"][0], srv.Requests()[1].Header.Get("Idempotency-Key"))
@@ -117,7 +117,7 @@ func TestTheLaterCreatesAreMadeAtMostOnce(t *testing.T) {
 			}
 		})
 	}
-	srv := serve(t, drop)
+	srv := serve(t, dropConnection)
 	require.ErrorContains(t, errOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
 	require.ErrorContains(t, errOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
 	assert.Empty(t, srv.Lines())

@@ -50,7 +50,8 @@ type EngagementFinding struct {
 // LogValue keeps signed URLs and Extra out of logs.
 func (f EngagementFinding) LogValue() slog.Value {
 	type plain EngagementFinding
-	f.Attachments, f.Extra = hideURLs(f.Attachments), nil
+	f.Attachments = hideURLs(f.Attachments)
+	f.Extra = nil
 	return slog.AnyValue(plain(f))
 }
 
@@ -61,10 +62,24 @@ func (f EngagementFinding) LogValue() slog.Value {
 // To report on that, record the changes that package watch delivers.
 func (f *EngagementFinding) AsFinding() *Finding {
 	return &Finding{
-		ID: f.ID, Tag: f.Tag, Title: f.Title, Description: f.Description, TypeCategory: f.TypeCategory,
-		Impact: f.Impact, Likelihood: f.Likelihood, Severity: f.Severity, SeverityJustification: f.SeverityDescription,
-		AffectedTargets: listOf(f.AffectedResource), ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix, Prerequisites: f.Prerequisites,
-		AssetID: f.TargetAssetID, State: f.State, CreatedAt: f.CreatedAt, Attachments: slices.Clone(f.Attachments), WebURL: f.WebURL,
+		ID:                    f.ID,
+		Tag:                   f.Tag,
+		Title:                 f.Title,
+		Description:           f.Description,
+		TypeCategory:          f.TypeCategory,
+		Impact:                f.Impact,
+		Likelihood:            f.Likelihood,
+		Severity:              f.Severity,
+		SeverityJustification: f.SeverityDescription,
+		AffectedTargets:       listOf(f.AffectedResource),
+		ProofOfConcept:        f.ProofOfConcept,
+		SuggestedFix:          f.SuggestedFix,
+		Prerequisites:         f.Prerequisites,
+		AssetID:               f.TargetAssetID,
+		State:                 f.State,
+		CreatedAt:             f.CreatedAt,
+		Attachments:           slices.Clone(f.Attachments),
+		WebURL:                f.WebURL,
 	}
 }
 
@@ -115,21 +130,29 @@ func (s *EngagementFindingsService) List(options *EngagementFindingListOptions, 
 //
 // Route: GET /engagement_findings/{engagement_finding_id}.
 func (s *EngagementFindingsService) Get(ctx context.Context, id string, opts ...CallOption) (*EngagementFinding, error) {
-	return get[EngagementFinding](ctx, s.client.newRequest(opts, http.MethodGet, "/engagement_findings/{engagement_finding_id}", id))
+	r := s.client.newRequest(opts, http.MethodGet, "/engagement_findings/{engagement_finding_id}", id)
+	return get[EngagementFinding](ctx, r)
 }
 
 // SetState moves a finding to another state.
 //
 // Route: PATCH /engagement_findings/{engagement_finding_id}.
 func (s *EngagementFindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
-	return s.client.newRequest(opts, http.MethodPatch, "/engagement_findings/{engagement_finding_id}", id).withJSON(state.body()).run(ctx)
+	r := s.client.newRequest(opts, http.MethodPatch, "/engagement_findings/{engagement_finding_id}", id)
+	return r.withJSON(state.body()).run(ctx)
 }
 
 // DownloadAttachment streams one of finding's attachments to w, in the manner of
 // [FindingsService.DownloadAttachment].
 //
 // Route: GET of the attachment's download_url.
-func (s *EngagementFindingsService) DownloadAttachment(ctx context.Context, finding *EngagementFinding, attachmentID string, w io.Writer, opts ...CallOption) error {
+func (s *EngagementFindingsService) DownloadAttachment(
+	ctx context.Context,
+	finding *EngagementFinding,
+	attachmentID string,
+	w io.Writer,
+	opts ...CallOption,
+) error {
 	return download(ctx, s.client, "/engagement_findings/{engagement_finding_id}", finding, attachmentID, w, opts)
 }
 

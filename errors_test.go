@@ -23,7 +23,7 @@ func TestEachStatusMatchesOneSentinel(t *testing.T) {
 		500: ptaas.ErrServer, 503: ptaas.ErrServer, 599: ptaas.ErrServer, 405: nil, 418: nil, 301: nil,
 	}
 	for status, want := range byStatus {
-		_, err := serve(t, reply(status, "")).Client(once).Assets.Get(t.Context(), "as_1")
+		_, err := serve(t, reply(status, "")).Client(noRetries).Assets.Get(t.Context(), "as_1")
 		var apiErr *ptaas.APIError
 		require.ErrorAs(t, err, &apiErr)
 		assert.Equal(t, status, apiErr.StatusCode)
@@ -49,7 +49,7 @@ func TestErrGateway(t *testing.T) {
 	} {
 		for status, sentinel := range map[int]error{404: ptaas.ErrNotFound, 502: ptaas.ErrServer} {
 			t.Run(fmt.Sprint(name, " as ", status), func(t *testing.T) {
-				_, err := serve(t, reply(status, tt.body)).Client(once).Assets.Get(t.Context(), "as_1")
+				_, err := serve(t, reply(status, tt.body)).Client(noRetries).Assets.Get(t.Context(), "as_1")
 				require.ErrorIs(t, err, sentinel)
 				assert.Equal(t, tt.isGateway, errors.Is(err, ptaas.ErrGateway))
 			})
@@ -101,7 +101,7 @@ func TestTheFieldsOfARefusal(t *testing.T) {
 		{403, `{"errors":{"title":["is too long"]}}`, ""},
 	} {
 		t.Run(tt.body, func(t *testing.T) {
-			_, err := serve(t, reply(tt.status, tt.body)).Client().Assets.Create(t.Context(), shop)
+			_, err := serve(t, reply(tt.status, tt.body)).Client().Assets.Create(t.Context(), assetParams)
 			var apiErr *ptaas.APIError
 			require.ErrorAs(t, err, &apiErr)
 			assert.Equal(t, tt.want, apiErr.Message)
@@ -139,6 +139,6 @@ func TestADecodeErrorHandlerLetsAPlainLoopGoOn(t *testing.T) {
 	require.NoError(t, errOf(client.Findings.Get(t.Context(), "vl_1", nil)))
 	assert.Equal(t, slices.Repeat([]string{"vl_1 created_at", "vl_1 attachments"}, 5), fields)
 
-	require.NoError(t, errOf(client.Assets.Create(t.Context(), shop)))
+	require.NoError(t, errOf(client.Assets.Create(t.Context(), assetParams)))
 	require.ErrorContains(t, client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", io.Discard), `cannot read "attachments"`)
 }

@@ -1,7 +1,6 @@
 package ptaas
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -64,7 +63,8 @@ type Finding struct {
 // LogValue keeps signed URLs and Extra out of logs.
 func (f Finding) LogValue() slog.Value {
 	type plain Finding
-	f.Attachments, f.Extra = hideURLs(f.Attachments), nil
+	f.Attachments = hideURLs(f.Attachments)
+	f.Extra = nil
 	return slog.AnyValue(plain(f))
 }
 
@@ -140,8 +140,12 @@ type FindingListOptions struct {
 // normalized returns a copy with the enums as the API spells them, and with no zone offsets,
 // whose "+" a proxy can turn into a space.
 func (o *FindingListOptions) normalized() FindingListOptions {
-	n := *cmp.Or(o, new(FindingListOptions))
-	n.State, n.Severity = lowerCase(n.State.normalized()), lowerCase(n.Severity)
+	var n FindingListOptions
+	if o != nil {
+		n = *o
+	}
+	n.State = lowerCase(n.State.normalized())
+	n.Severity = lowerCase(n.Severity)
 	for _, t := range []*time.Time{&n.CreatedAtGTE, &n.CreatedAtLTE, &n.UpdatedAtGTE, &n.UpdatedAtLTE} {
 		*t = t.UTC()
 	}
@@ -197,7 +201,13 @@ func (s *FindingsService) PossibleStates(ctx context.Context, id string, opts ..
 // [FindingsService.Get] first, and pass its result to each call within ten minutes.
 //
 // Route: GET of the attachment's download_url.
-func (s *FindingsService) DownloadAttachment(ctx context.Context, finding *Finding, attachmentID string, w io.Writer, opts ...CallOption) error {
+func (s *FindingsService) DownloadAttachment(
+	ctx context.Context,
+	finding *Finding,
+	attachmentID string,
+	w io.Writer,
+	opts ...CallOption,
+) error {
 	return download(ctx, s.client, "/findings/{finding_id}", finding, attachmentID, w, opts)
 }
 

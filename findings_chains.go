@@ -127,7 +127,8 @@ func (g *carryOvers) order(members []int) Chain {
 	}
 	chain := make(Chain, 0, len(members))
 	for _, member := range members {
-		start, i := len(chain), member
+		start := len(chain)
+		i := member
 		for ; i >= 0 && !g.placed[i]; i = g.previous[i] {
 			g.placed[i] = true
 			chain = append(chain, g.findings[i])

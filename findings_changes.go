@@ -62,10 +62,19 @@ func (b FindingBatch) String() string { return b.LogValue().String() }
 // also an error if the service does not sort and filter as asked.
 //
 // Route: GET /findings.
-func (s *FindingsService) Changes(ctx context.Context, checkpoint Checkpoint, options *FindingChangesOptions, opts ...CallOption) iter.Seq2[*FindingBatch, error] {
-	o := *cmp.Or(options, new(FindingChangesOptions))
+func (s *FindingsService) Changes(
+	ctx context.Context,
+	checkpoint Checkpoint,
+	options *FindingChangesOptions,
+	opts ...CallOption,
+) iter.Seq2[*FindingBatch, error] {
+	var o FindingChangesOptions
+	if options != nil {
+		o = *options
+	}
 	scope := Checkpoint{filters: fingerprint(o.PentestID, o.AssetID), org: fingerprint(s.client.cfg.OrgToken())}
-	r := s.client.newRequest(nil, http.MethodGet, "/findings").withQuery(o).refusedIf(o.validate(opts)).refusedIf(checkpoint.checkScope(scope))
+	r := s.client.newRequest(nil, http.MethodGet, "/findings").withQuery(o)
+	r = r.refusedIf(o.validate(opts)).refusedIf(checkpoint.checkScope(scope))
 	pager := newPager[Finding](r, opts)
 
 	return func(yield func(*FindingBatch, error) bool) {
@@ -75,7 +84,8 @@ func (s *FindingsService) Changes(ctx context.Context, checkpoint Checkpoint, op
 			return
 		}
 		source := &changeSource{request: r, list: list}
-		err = changes.Read(ctx, source.fetch, checkpoint.at, cmp.Or(o.Overlap, time.Minute), func(batch changes.Batch[findingItem]) bool {
+		overlap := cmp.Or(o.Overlap, time.Minute)
+		err = changes.Read(ctx, source.fetch, checkpoint.at, overlap, func(batch changes.Batch[findingItem]) bool {
 			findings, faults := splitItems(batch.Values)
 			next := Checkpoint{at: batch.Checkpoint, filters: scope.filters, org: scope.org}
 			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, r.decodeErrors(faults))
@@ -118,13 +128,22 @@ func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page
 	took := time.Since(began)
 
 	page := paging.Decode[Finding](resp)
-	if err := cmp.Or(finishPage(s.request, s.list, page), s.request.wrap(page.LinkErr)); err != nil {
+	if err := finishPage(s.request, s.list, page); err != nil {
 		return changes.Page[findingItem]{}, err
 	}
-	out := changes.Page[findingItem]{Cursor: page.Query, Next: page.NextQuery, Rows: make([]changes.Row[findingItem], len(page.Items))}
+	if page.LinkErr != nil {
+		return changes.Page[findingItem]{}, s.request.wrap(page.LinkErr)
+	}
+	out := changes.Page[findingItem]{Cursor: page.Query, Next: page.NextQuery}
+	out.Rows = make([]changes.Row[findingItem], len(page.Items))
 	for i, item := range page.Items {
-		f := item.Value
-		out.Rows[i] = changes.Row[findingItem]{ID: f.ID, Created: f.CreatedAt, Updated: f.UpdatedAt, Unreadable: item.Faults != nil, Value: item}
+		out.Rows[i] = changes.Row[findingItem]{
+			ID:         item.Value.ID,
+			Created:    item.Value.CreatedAt,
+			Updated:    item.Value.UpdatedAt,
+			Unreadable: item.Faults != nil,
+			Value:      item,
+		}
 	}
 	// The query ran before the response was dated, by at most the time that the request took.
 	if date, err := http.ParseTime(page.Result.Header.Get("Date")); err == nil {

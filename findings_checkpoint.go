@@ -46,18 +46,26 @@ func (c Checkpoint) MarshalText() ([]byte, error) { return []byte(c.String()), n
 // damaged, empty or of a later format is an error, and leaves c alone.
 func (c *Checkpoint) UnmarshalText(data []byte) error {
 	text := string(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))))
-	if m := checkpointPrefix.FindStringSubmatch(text); m != nil && m[1] != checkpointVersion {
-		return fmt.Errorf("ptaas: the checkpoint is of a later format, version %s: upgrade this module", m[1])
+	prefix := checkpointPrefix.FindStringSubmatch(text)
+	if prefix != nil && prefix[1] != checkpointVersion {
+		return fmt.Errorf("ptaas: the checkpoint is of a later format, version %s: upgrade this module", prefix[1])
 	}
-	if parts := strings.Split(text, "_"); len(parts) == 5 {
-		at, err := time.Parse(checkpointLayout, parts[1])
-		if parsed := (Checkpoint{at, parts[2], parts[3]}); err == nil && parsed.String() == text {
-			*c = parsed
-			return nil
-		}
+	parts := strings.Split(text, "_")
+	if len(parts) != 5 {
+		return errDamagedCheckpoint
 	}
-	return errors.New("ptaas: the checkpoint is damaged or empty: restore it, or start again from the zero Checkpoint")
+	at, err := time.Parse(checkpointLayout, parts[1])
+	parsed := Checkpoint{at: at, filters: parts[2], org: parts[3]}
+	if err != nil || parsed.String() != text { // The text ends with a checksum.
+		return errDamagedCheckpoint
+	}
+	*c = parsed
+	return nil
 }
+
+var errDamagedCheckpoint = errors.New(
+	"ptaas: the checkpoint is damaged or empty: restore it, or start again from the zero Checkpoint",
+)
 
 // checkScope returns an error if c was made under other settings than those of scope.
 func (c Checkpoint) checkScope(scope Checkpoint) error {

@@ -113,7 +113,8 @@ func (f *Finding) ResolvedAt() time.Time {
 // also does for a carried-over copy that is not yet confirmed, because that vulnerability was open
 // before and nobody has fixed it.
 func (f *Finding) IsOutstanding() bool {
-	return f.State.IsOpen() || f.PredecessorID != "" && f.State.Disposition() == DispositionUnconfirmed
+	isUnconfirmedCopy := f.PredecessorID != "" && f.State.Disposition() == DispositionUnconfirmed
+	return f.State.IsOpen() || isUnconfirmedCopy
 }
 
 // TimeToFix returns how long a fixed finding took to fix, from [Finding.ReportedAt]. The fix is dated
@@ -167,9 +168,10 @@ func (f *Finding) stateChanges() []LogEntry {
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b LogEntry) int { return a.Timestamp.Compare(b.Timestamp) })
+	last := len(changes) - 1
 	for i, change := range changes {
-		if last := &changes[len(changes)-1]; change.Value.State == f.State && change.Timestamp.Equal(last.Timestamp) {
-			changes[i], *last = *last, change
+		if change.Value.State == f.State && change.Timestamp.Equal(changes[last].Timestamp) {
+			changes[i], changes[last] = changes[last], changes[i]
 			break
 		}
 	}

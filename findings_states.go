@@ -51,8 +51,9 @@ func (s FindingState) UIName() string { return cmp.Or(findingStateNames[s], stri
 // by its API name or its name in the web application. The error lists the choices.
 func ParseFindingState(text string) (FindingState, error) {
 	words := strings.Join(strings.Fields(text), " ")
-	if state := FindingState(strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(words))); findingStateNames[state] != "" {
-		return state, nil
+	apiName := FindingState(strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(words)))
+	if findingStateNames[apiName] != "" {
+		return apiName, nil
 	}
 	if strings.EqualFold(words, "Declined") { // The web application's other name for it.
 		return FindingStateInvalid, nil
@@ -88,7 +89,7 @@ const (
 	DispositionOpen        Disposition = "open"        // need_fix, check_fix, and any empty or unknown state
 	DispositionFixed       Disposition = "fixed"       // valid_fix
 	DispositionAccepted    Disposition = "accepted"    // wont_fix
-	DispositionSuperseded  Disposition = "superseded"  // carried_over: its successor stands for it
+	DispositionSuperseded  Disposition = "superseded"  // carried_over: its successor has taken its place
 	DispositionDismissed   Disposition = "dismissed"   // invalid, duplicate, stale, out_of_scope, not_applicable
 )
 
@@ -150,7 +151,8 @@ func ParseSeverity(text string) (Severity, error) {
 // SeverityOf applies the service's risk model, impact × likelihood. It returns ""
 // unless both are from 1 to 5. For a finding that you have read, use its own Severity.
 func SeverityOf(impact, likelihood int) Severity {
-	switch risk := impact * likelihood; {
+	risk := impact * likelihood
+	switch {
 	case min(impact, likelihood) < 1 || max(impact, likelihood) > 5:
 		return ""
 	case risk == 25:

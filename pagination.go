@@ -1,7 +1,6 @@
 package ptaas
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -116,13 +115,14 @@ func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decod
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
 		for page, err := range p.read(ctx, opts, paging.Pages[T]) {
-			switch {
-			case err != nil:
+			if err != nil {
 				yield(nil, err)
 				return
-			case page.LinkErr != nil && page.NextCursor == "":
+			}
+			if page.LinkErr != nil && page.NextCursor == "" {
 				continue // It would pass for the last page. Its error comes next.
-			case !yield(p.publicPage(page)):
+			}
+			if !yield(p.publicPage(page)) {
 				return
 			}
 		}
@@ -147,9 +147,12 @@ func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], erro
 	return p.publicPage(page)
 }
 
+// pageSource is [paging.Pages] or [paging.ReadAhead].
+type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Page[T]]
+
 // read yields the pages of one pass over the list. An error comes with no page, and is the
 // last thing that it yields.
-func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages func(context.Context, *paging.List) iter.Seq[paging.Page[T]]) iter.Seq2[paging.Page[T], error] {
+func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages pageSource[T]) iter.Seq2[paging.Page[T], error] {
 	return func(yield func(paging.Page[T], error) bool) {
 		r, list, err := p.open(opts)
 		if err != nil {
@@ -157,17 +160,19 @@ func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages func(conte
 			return
 		}
 		for page := range pages(ctx, list) {
-			if err = finishPage(r, list, page); err != nil {
+			err = finishPage(r, list, page)
+			if err != nil {
 				break
 			}
 			if !yield(page, nil) {
 				return
 			}
-			if err = r.wrap(page.LinkErr); err != nil {
+			if page.LinkErr != nil {
+				err = r.wrap(page.LinkErr)
 				break
 			}
 		}
-		if err != nil {
+		if err != nil { // By now, the page that was being read ahead has been cancelled.
 			yield(paging.Page[T]{}, err)
 		}
 	}
@@ -177,10 +182,12 @@ func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages func(conte
 func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	r := p.request
 	r.options = settings.NewCall(p.opts, opts)
-	query, queryErr := url.ParseQuery(route.JoinQuery(r.query, r.options.Query.Encode()))
-	list, listErr := paging.New(r.client.cfg.Base, r.path, query, r.sendPage)
-	if err := cmp.Or(r.invalid, queryErr, listErr); err != nil {
-		return r, nil, r.finish(&send.Result{Err: err}, decoded{})
+	query, err := url.ParseQuery(route.JoinQuery(r.query, r.options.Query.Encode()))
+	r = r.refusedIf(err)
+	list, err := paging.New(r.client.cfg.Base, r.path, query, r.sendPage)
+	r = r.refusedIf(err)
+	if r.invalid != nil {
+		return r, nil, r.finish(&send.Result{Err: r.invalid}, decoded{})
 	}
 	return r, list, nil
 }
@@ -218,7 +225,11 @@ func splitItems[T any](items []decode.Item[T]) (values []*T, faults []decode.Fau
 
 // LogValue logs each item as it would be logged alone, so with its secrets hidden.
 func (p Page[T]) LogValue() slog.Value {
-	return slog.GroupValue(slog.Any("Items", loggedEach(p.Items)), slog.String("NextCursor", p.NextCursor), slog.String("PrevCursor", p.PrevCursor))
+	return slog.GroupValue(
+		slog.Any("Items", loggedEach(p.Items)),
+		slog.String("NextCursor", p.NextCursor),
+		slog.String("PrevCursor", p.PrevCursor),
+	)
 }
 
 // String returns what LogValue logs. Without it, the verb %s would print the items' secrets.

@@ -52,7 +52,7 @@ func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 	t.Parallel()
 	for want, second := range map[string]http.HandlerFunc{
 		"the body is empty":           reply(200, ""),
-		"204 answer":                  reply(204, ""),
+		"204 response":                reply(204, ""),
 		"HTML":                        reply(200, "\n<html>Sign in</html>"),
 		"it says: try later":          reply(200, `{"error":{"message":"try later"}}`),
 		"it says: backend down":       reply(200, `{"data":[],"errors":[{"message":"backend down"}]}`),
@@ -64,7 +64,7 @@ func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 		"JSON null, not an object":    reply(200, `null`),
 		"not valid JSON":              reply(200, `{"data":[{"resource":{"id":2x}}],"pagination":{}}`),
 		"cut short":                   reply(200, `{"data":[{"resource":{"id":"2"}}`),
-		"cut short: unexpected EOF":   cut(200, pageOf("", `{"id":"2"}`)),
+		"cut short: unexpected EOF":   cutShort(200, pageOf("", `{"id":"2"}`)),
 		"goes on after the list":      reply(200, pageOf("")+pageOf("", `{"id":"2"}`)),
 		"pagination is unreadable":    reply(200, `{"data":[],"pagination":{"next_page":2}}`),
 		"form a loop":                 page("/findings?cursor=c1"),

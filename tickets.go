@@ -85,7 +85,8 @@ func (p TicketParams) updateBody() ticketBody {
 
 func (p TicketParams) createBody() (ticketBody, error) {
 	body := p.updateBody()
-	body.TicketingSystem, body.ReferenceType = p.TicketingSystem, p.TicketingSystem
+	body.TicketingSystem = p.TicketingSystem
+	body.ReferenceType = p.TicketingSystem
 	return body, errors.Join(
 		required("FindingID", p.FindingID),
 		required("Title", p.Title),
@@ -101,19 +102,21 @@ func (p TicketParams) createBody() (ticketBody, error) {
 //
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
-	tickets, err := getAll[Ticket](ctx, s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead().withJSON(search.body()))
+	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead()
+	tickets, err := getAll[Ticket](ctx, r.withJSON(search.body()))
 	for _, t := range tickets {
 		t.adoptReferenceType()
 	}
 	return tickets, err
 }
 
-// Create links a finding to a ticket, at most once. The service may accept the same link
-// twice, so search before you repeat it.
+// Create links a finding to a ticket, at most once. It is not known whether the service refuses
+// a link that it has already, so search before you repeat it.
 //
 // Route: POST /external_ticket_references.
 func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts ...CallOption) (*Ticket, error) {
-	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPost, "/external_ticket_references").withJSON(params.createBody()))
+	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references")
+	return writeTicket(ctx, r.withJSON(params.createBody()))
 }
 
 // Update changes the fields that are set in params, and returns the reference. The
@@ -121,7 +124,8 @@ func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts .
 //
 // Route: PATCH /external_ticket_references/{ticket_id}.
 func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
-	return writeTicket(ctx, s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id).withJSON(params.updateBody(), nil))
+	r := s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id)
+	return writeTicket(ctx, r.withJSON(params.updateBody(), nil))
 }
 
 // Delete removes a reference, and leaves the ticket in the tracker alone.
@@ -146,7 +150,8 @@ func (t *Ticket) adoptReferenceType() {
 	if json.Unmarshal(t.Extra["reference_type"], &system) != nil {
 		return
 	}
-	if t.TicketingSystem = cmp.Or(t.TicketingSystem, system); system == t.TicketingSystem || system == "" {
+	t.TicketingSystem = cmp.Or(t.TicketingSystem, system)
+	if system == t.TicketingSystem || system == "" {
 		delete(t.Extra, "reference_type")
 	}
 	if len(t.Extra) == 0 {

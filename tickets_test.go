@@ -15,7 +15,7 @@ func TestASearchIsARead(t *testing.T) {
 	t.Parallel()
 	found := reply(200, `{"data":[]}`)
 	bubble(t, "that is retried", func(t *testing.T) {
-		srv := serve(t, reply(500, ""), hang, cut(200, `{"data":[]}`), drop, found)
+		srv := serve(t, reply(500, ""), hang, cutShort(200, `{"data":[]}`), dropConnection, found)
 		require.NoError(t, errOf(srv.Client().Tickets.Search(t.Context(), ptaas.TicketSearch{})))
 		assert.JSONEq(t, `{}`, srv.Requests()[4].Body)
 	})

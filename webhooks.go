@@ -87,7 +87,12 @@ type webhookBody struct {
 
 func (p WebhookCreateParams) body() (webhookBody, error) {
 	events := append([]EventAction{}, p.SubscribedEventTypes...) // Not nil: none is an error here.
-	update := WebhookUpdateParams{Name: p.Name, URL: p.URL, Active: new(p.Active == nil || *p.Active), SubscribedEventTypes: events}
+	update := WebhookUpdateParams{
+		Name:                 p.Name,
+		URL:                  p.URL,
+		Active:               new(p.Active == nil || *p.Active),
+		SubscribedEventTypes: events,
+	}
 	if p.Secret != "" {
 		update.Secret = &p.Secret
 	}
@@ -133,7 +138,12 @@ func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams
 // Update changes the given fields of a webhook, and returns it.
 //
 // Route: PATCH /webhooks/{webhook_id}.
-func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
+func (s *WebhooksService) Update(
+	ctx context.Context,
+	id string,
+	params WebhookUpdateParams,
+	opts ...CallOption,
+) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
 	return write[Webhook](ctx, r.withJSON(params.body()), fetchedFrom("/webhooks/{webhook_id}"))
 }

@@ -31,7 +31,8 @@ func (e *Event) StateChange() (from, to FindingState, ok bool) {
 		Previous FindingState `json:"previous_state"`
 		Current  FindingState `json:"current_state"`
 	}
-	if _, err := decode.Value(e.Details, &details); err != nil || details.Previous == "" || details.Current == "" {
+	_, err := decode.Value(e.Details, &details)
+	if err != nil || details.Previous == "" || details.Current == "" {
 		return "", "", false
 	}
 	return details.Previous, details.Current, true
@@ -60,7 +61,8 @@ func (e *Event) isAboutComment() bool { return strings.HasPrefix(string(e.Action
 func (e Event) LogValue() slog.Value {
 	type plain Event
 	if e.isAboutComment() {
-		e.Details, e.Raw = nil, nil
+		e.Details = nil
+		e.Raw = nil
 	}
 	return slog.AnyValue(plain(e))
 }

@@ -28,7 +28,7 @@ func walk(b *testing.B, client *ptaas.Client, options *ptaas.FindingListOptions,
 
 // BenchmarkStart starts a fake, seeds one finding, lists it and closes, both ways in turn.
 func BenchmarkStart(b *testing.B) {
-	once := func(connect func(*ptaastest.Server) *ptaas.Client) time.Duration {
+	timeOneTest := func(connect func(*ptaastest.Server) *ptaas.Client) time.Duration {
 		began := time.Now()
 		srv := ptaastest.New()
 		srv.AddFinding(ptaas.Finding{})
@@ -38,8 +38,8 @@ func BenchmarkStart(b *testing.B) {
 	}
 	var memory, socket time.Duration
 	for b.Loop() {
-		memory += once(func(srv *ptaastest.Server) *ptaas.Client { return srv.Client() })
-		socket += once(func(srv *ptaastest.Server) *ptaas.Client {
+		memory += timeOneTest(func(srv *ptaastest.Server) *ptaas.Client { return srv.Client() })
+		socket += timeOneTest(func(srv *ptaastest.Server) *ptaas.Client {
 			return srv.Client(ptaas.WithBaseURL(srv.URL()), ptaas.WithHTTPClient(nil))
 		})
 	}

@@ -31,7 +31,7 @@ func TestInspectLeavesNoTrace(t *testing.T) {
 
 	response, requests := firstRequest(func(srv *ptaastest.Server) {
 		client, ctx := srv.Inspect(), t.Context()
-		asset, err := client.Assets.Create(ctx, wiretest.Shop)
+		asset, err := client.Assets.Create(ctx, wiretest.AssetParams)
 		require.NoError(t, err)
 		id, err := client.Assets.UploadAttachment(ctx, asset.ID, "scope.txt", strings.NewReader("all"))
 		require.NoError(t, err)
@@ -53,8 +53,8 @@ func TestInspectSendsEventsUntilTheFakeIsClosed(t *testing.T) {
 	t.Parallel()
 	srv := ptaastest.NewServer(t)
 	client, deliveries := srv.Inspect(), 0
-	srv.Receive(wiretest.Hook.URL, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { deliveries++ }))
-	_, err := client.Webhooks.Create(t.Context(), wiretest.Hook)
+	srv.Receive(wiretest.WebhookParams.URL, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { deliveries++ }))
+	_, err := client.Webhooks.Create(t.Context(), wiretest.WebhookParams)
 	require.NoError(t, err)
 	require.NoError(t, client.Findings.SetState(t.Context(), srv.AddFinding(ptaas.Finding{State: "new"}).ID, "triaging"))
 	assert.Equal(t, 2, deliveries)

@@ -40,7 +40,7 @@ func TestASeededFindingGetsALogThatCouldBeReal(t *testing.T) {
 func TestCarryOver(t *testing.T) {
 	a := start(t)
 	in := a.inbox(hookURL)
-	a.want(201, "POST /webhooks", strings.Replace(hook, `["`, `["FINDING_PUBLISHED","FINDING_UPDATED","`, 1))
+	a.want(201, "POST /webhooks", strings.Replace(webhookBody, `["`, `["FINDING_PUBLISHED","FINDING_UPDATED","`, 1))
 	original := a.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS", Severity: "high", State: "check_fix"})
 	shot := a.AddAttachment("vl_1", "a.png", []byte("png"))
 	a.UpdateFinding("vl_1", func(f *ptaas.Finding) { f.Description = "<ServiceImageAttachment " + shot.ID + ">" })

@@ -19,9 +19,9 @@ func FuzzRequests(f *testing.F) {
 	f.Add("GET", "/findings?limit=1&sort=-severity&updated_at_gte=2024-03-01T00:00:00Z", "", "", false)
 	f.Add("GET", "/findings?limit=1", `{"l":"v2/findings","q":"sort=state","o":1,"r":{"s":9},"b":true}`, "", false)
 	f.Add("GET", "/pentests?asset=as_1", "", "", true)
-	f.Add("PUT", "/assets/as_1", "", shop, false)
-	f.Add("PUT", "/pentests/pt_1", "", brief(`,"scoping":{"web":{"num_of_pages":1}}`), false)
-	f.Add("POST", "/webhooks", "", hook, false)
+	f.Add("PUT", "/assets/as_1", "", assetBody, false)
+	f.Add("PUT", "/pentests/pt_1", "", pentestBody(`,"scoping":{"web":{"num_of_pages":1}}`), false)
+	f.Add("POST", "/webhooks", "", webhookBody, false)
 	f.Add("DELETE", "/assets/as_1", "", "", false)
 	f.Add("POST", "/assets/as_1/logo", "", "--B\r\nContent-Disposition: form-data; name=attachment; filename=a\r\n\r\nGIF89a\r\n--B--", false)
 	f.Fuzz(func(t *testing.T, method, target, cursor, body string, v1 bool) {

@@ -118,13 +118,13 @@ func (r answer) next() string { return r.at("/pagination/next_page") }
 func (r answer) prev() string { return r.at("/pagination/prev_page") }
 
 const (
-	shop    = `{"title":"Shop","asset_type":"web"}`
-	hookURL = "https://hooks.test/in"
-	hook    = `{"name":"in","url":"` + hookURL + `","active":true,"secret":"s3","subscribed_event_types":["FINDING_STATE_UPDATED"]}`
+	assetBody   = `{"title":"Shop","asset_type":"web"}`
+	hookURL     = "https://hooks.test/in"
+	webhookBody = `{"name":"in","url":"` + hookURL + `","active":true,"secret":"s3","subscribed_event_types":["FINDING_STATE_UPDATED"]}`
 )
 
-// brief returns a pentest's body for the asset as_1, with more members.
-func brief(more string) string {
+// pentestBody returns the body of a pentest for the asset as_1, with more fields.
+func pentestBody(more string) string {
 	return `{"asset_id":"as_1","title":"Q1","description":"All","technology_stack":"go, rust"` + more + `}`
 }
 

@@ -68,15 +68,15 @@ func answersLikeTheSamples(a api) map[string]string {
 	hookPath := "/webhooks/" + a.ids("/webhooks")
 	in := a.subscribeToAll()
 	maps.Copy(got, map[string]string{
-		"v2/asset-create":      a.want(201, "POST /assets", shop).body,
+		"v2/asset-create":      a.want(201, "POST /assets", assetBody).body,
 		"v2/asset-get":         a.want(200, "GET /assets/as_2").body,
-		"v2/asset-update":      a.want(200, "PUT /assets/as_2", shop).body,
+		"v2/asset-update":      a.want(200, "PUT /assets/as_2", assetBody).body,
 		"v2/finding-get":       a.want(200, "GET /findings/vl_1").body,
-		"v2/pentest-create":    a.want(201, "POST /pentests", brief("")).body,
+		"v2/pentest-create":    a.want(201, "POST /pentests", pentestBody("")).body,
 		"v2/pentest-duplicate": a.want(201, "POST /pentests/pt_2/duplicate").body,
 		"v2/pentest-get":       a.want(200, "GET /pentests/pt_2").body,
 		"v2/pentest-report":    a.want(200, "GET /pentests/pt_1/report").body,
-		"v2/pentest-update":    a.want(200, "PUT /pentests/pt_1", brief(`,"targets":"a"`)).body,
+		"v2/pentest-update":    a.want(200, "PUT /pentests/pt_1", pentestBody(`,"targets":"a"`)).body,
 		"v2/webhook-get":       a.want(200, "GET "+hookPath).body,
 		"v2/webhook-update":    a.want(200, "PATCH "+hookPath, "{}").body,
 		"v1/token-refresh":     a.v1().want(201, "POST /tokens/"+a.AddToken("CI").ID+"/refresh").body,
@@ -89,7 +89,7 @@ func answersLikeTheSamples(a api) map[string]string {
 	for _, list := range []string{"assets", "events", "findings", "orgs", "pentests", "tokens"} {
 		got["v1/"+list+"-list"] = a.v1().want(200, "GET /"+list).body
 	}
-	maps.Copy(got, answersOfTheLaterRoutes(a))
+	maps.Copy(got, responsesOfTheOptionalRoutes(a))
 	a.SetPentestState("pt_1", "closed")
 	a.DeleteFinding(f.ID)
 	a.Emit(ptaas.Event{Action: ptaas.EventEngagementFindingStateUpdated})
@@ -99,7 +99,7 @@ func answersLikeTheSamples(a api) map[string]string {
 	return got
 }
 
-func answersOfTheLaterRoutes(a api) map[string]string {
+func responsesOfTheOptionalRoutes(a api) map[string]string {
 	a.AddEngagement(ptaas.Engagement{ID: "scr_1", AssetIDs: []string{"as_1"}})
 	a.AddEngagement(ptaas.Engagement{ID: "dra_1", EngagementType: "digital_risk_assessment"})
 	a.AddEngagementFinding(ptaas.EngagementFinding{ID: "scrf_1", Attachments: []ptaas.Attachment{{}}})

@@ -21,11 +21,11 @@ func TestAFaultCountsItsRequests(t *testing.T) {
 	a.Inject(ptaastest.Fault{Route: "POST /assets", After: 1, Times: 2, Status: 503, Header: http.Header{"retry-after": {"7"}}})
 	remove := a.Inject(ptaastest.Fault{Route: "GET /findings/vl_1", Status: 418})
 
-	a.want(201, "POST /assets", shop)
-	assert.Equal(t, "7", a.want(503, "POST /assets", shop).header.Get("Retry-After"))
-	a.want(503, "POST /assets", shop)
+	a.want(201, "POST /assets", assetBody)
+	assert.Equal(t, "7", a.want(503, "POST /assets", assetBody).header.Get("Retry-After"))
+	a.want(503, "POST /assets", assetBody)
 	assert.Len(t, strings.Fields(a.ids("/assets")), 1, "a Status changes nothing")
-	a.want(201, "POST /assets", shop)
+	a.want(201, "POST /assets", assetBody)
 
 	a.want(404, "GET /findings/vl_2")
 	for range 3 {
@@ -41,9 +41,9 @@ func TestALostAnswerLeavesTheWriteApplied(t *testing.T) {
 	a.Inject(ptaastest.Fault{Times: 1, DropResponse: true})
 	a.Inject(ptaastest.Fault{Times: 1, CutBody: true})
 
-	_, _, err := a.try("POST /assets", shop)
+	_, _, err := a.try("POST /assets", assetBody)
 	require.ErrorIs(t, err, io.EOF)
-	status, _, err := a.try("POST /assets", shop)
+	status, _, err := a.try("POST /assets", assetBody)
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 
 	assert.Equal(t, 201, status)
@@ -71,7 +71,7 @@ func TestUnderSynctest(t *testing.T) {
 func TestRequestLog(t *testing.T) {
 	a := start(t, ptaastest.WithRequestLogLimit(2))
 	a.want(200, "GET /orgs")
-	a.with("X-Trace", "1").want(201, "POST /assets?a=b", shop)
+	a.with("X-Trace", "1").want(201, "POST /assets?a=b", assetBody)
 	a.want(404, "GET /nowhere")
 	scribbled := a.Requests()[0]
 	scribbled.Body[0], scribbled.Query["a"][0], scribbled.Header["X-Trace"][0] = 'x', "x", "x"
@@ -81,7 +81,7 @@ func TestRequestLog(t *testing.T) {
 	require.Len(t, got, 2)
 	assert.Equal(t, "1", got[0].Header.Get("X-Trace"))
 	got[0].Header = nil
-	assert.Equal(t, ptaastest.Request{Method: "POST", Path: "/assets", Query: url.Values{"a": {"b"}}, Body: []byte(shop), Status: 201}, got[0])
+	assert.Equal(t, ptaastest.Request{Method: "POST", Path: "/assets", Query: url.Values{"a": {"b"}}, Body: []byte(assetBody), Status: 201}, got[0])
 	assert.Equal(t, 404, got[1].Status)
 }
 
@@ -119,6 +119,6 @@ func TestAFaultWithABody(t *testing.T) {
 func TestAppliedAndThen504(t *testing.T) {
 	a := start(t)
 	a.Inject(ptaastest.Fault{Times: 1, Status: 504, Applied: true})
-	assert.Empty(t, a.want(504, "POST /assets", shop).header.Get("Location"))
+	assert.Empty(t, a.want(504, "POST /assets", assetBody).header.Get("Location"))
 	assert.Equal(t, "Shop", a.want(200, "GET /assets").at("/data/0/resource/title"))
 }

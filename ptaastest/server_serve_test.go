@@ -66,14 +66,14 @@ func TestErrors(t *testing.T) {
 	assert.Equal(t, "Thu, 01 Jan 2026 00:00:00 GMT", got.header.Get("Date"))
 
 	assert.Equal(t, "GET, HEAD", a.want(405, "POST /findings").header.Get("Allow"))
-	a.v1().want(405, "POST /assets", shop)
+	a.v1().want(405, "POST /assets", assetBody)
 	a.want(404, "GET /events")
 	a.v1().want(404, "GET /webhooks")
 	a.want(404, "GET //assets")
 	a.want(400, "GET /assets?a=%zz")
-	a.with("Content-Type", "application/json").want(406, "POST /assets", shop)
-	a.want(413, "POST /assets", strings.Repeat(" ", 1<<20), shop)
-	for _, body := range []string{"", "{", "null", "[]", shop + "x", `{"title":7,"asset_type":"web"}`} {
+	a.with("Content-Type", "application/json").want(406, "POST /assets", assetBody)
+	a.want(413, "POST /assets", strings.Repeat(" ", 1<<20), assetBody)
+	for _, body := range []string{"", "{", "null", "[]", assetBody + "x", `{"title":7,"asset_type":"web"}`} {
 		a.want(400, "POST /assets", body)
 	}
 }
@@ -84,7 +84,7 @@ func TestOrganizationsAreApart(t *testing.T) {
 	f := other.AddFinding(ptaas.Finding{})
 	a.inbox(hookURL)
 	theirs := a.with("X-Org-Token", other.OrgToken())
-	hookID := theirs.want(201, "POST /webhooks", hook).at("/resource/id")
+	hookID := theirs.want(201, "POST /webhooks", webhookBody).at("/resource/id")
 
 	for _, path := range []string{"/assets/" + f.AssetID, "/pentests/" + f.PentestID, "/findings/" + f.ID, "/webhooks/" + hookID} {
 		theirs.want(200, "GET "+path)
@@ -93,8 +93,8 @@ func TestOrganizationsAreApart(t *testing.T) {
 	}
 	a.want(403, "DELETE /assets/"+f.AssetID)
 	a.want(404, "GET /pentests?asset="+f.AssetID)
-	a.want(422, "POST /pentests", strings.Replace(brief(""), "as_1", f.AssetID, 1))
-	a.want(201, "POST /webhooks", hook)
+	a.want(422, "POST /pentests", strings.Replace(pentestBody(""), "as_1", f.AssetID, 1))
+	a.want(201, "POST /webhooks", webhookBody)
 
 	orgs := a.want(200, "GET /orgs")
 	assert.Equal(t, a.OrgID()+" "+other.OrgID(), orgs.ids())
@@ -107,26 +107,26 @@ func TestIdempotencyKeys(t *testing.T) {
 	a := start(t)
 	keyed := a.with("Idempotency-Key", "k")
 	keyed.want(422, "POST /assets", "{}") // A refusal does not use the key up.
-	id := keyed.want(201, "POST /assets", shop).at("/data/resource/id")
+	id := keyed.want(201, "POST /assets", assetBody).at("/data/resource/id")
 
 	a.Advance(5*time.Minute - time.Millisecond)
-	keyed.want(409, "POST /assets", shop)
-	keyed.want(409, "PUT /assets/"+id, shop)
-	a.with("Mutation-Check", "k").want(409, "POST /assets", shop)
-	keyed.with("X-Org-Token", a.AddOrg("Other").OrgToken()).want(201, "POST /assets", shop)
+	keyed.want(409, "POST /assets", assetBody)
+	keyed.want(409, "PUT /assets/"+id, assetBody)
+	a.with("Mutation-Check", "k").want(409, "POST /assets", assetBody)
+	keyed.with("X-Org-Token", a.AddOrg("Other").OrgToken()).want(201, "POST /assets", assetBody)
 	assert.Equal(t, id, keyed.ids("/assets"))
 
 	a.Advance(time.Millisecond)
-	a.with("Mutation-Check", "k").want(201, "POST /assets", shop)
-	keyed.want(409, "POST /assets", shop)
+	a.with("Mutation-Check", "k").want(201, "POST /assets", assetBody)
+	keyed.want(409, "POST /assets", assetBody)
 }
 
 func TestRateLimit(t *testing.T) {
 	a := start(t, ptaastest.WithRateLimit(2, 1))
 	assert.Equal(t, "1", a.want(200, "GET /assets").header.Get("X-Rate-Limit-Remaining"))
 	a.v1().want(200, "GET /orgs")
-	a.want(201, "POST /assets", shop)
-	a.want(429, "POST /assets", shop)
+	a.want(201, "POST /assets", assetBody)
+	a.want(429, "POST /assets", assetBody)
 
 	a.Advance(59 * time.Second)
 	header := a.want(429, "GET /assets").header

@@ -122,7 +122,7 @@ func TestTheSameCallsGiveTheSameAnswers(t *testing.T) {
 			a := start(t)
 			a.AddAttachment(a.AddFinding(ptaas.Finding{}).ID, "a", nil)
 			a.AddFinding(ptaas.Finding{})
-			bodies[i] = a.want(200, "GET /findings?limit=1").body + a.want(201, "POST /assets", shop).body + a.APIToken()
+			bodies[i] = a.want(200, "GET /findings?limit=1").body + a.want(201, "POST /assets", assetBody).body + a.APIToken()
 		})
 	}
 }

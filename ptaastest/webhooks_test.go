@@ -22,19 +22,19 @@ const allActions = `"PENTEST_CREATED","PENTEST_STATE_UPDATED","FINDING_DELETED",
 func (a api) subscribeToAll() *inbox {
 	a.t.Helper()
 	in := a.inbox(hookURL)
-	a.want(201, "POST /webhooks", strings.Replace(hook, `"FINDING_STATE_UPDATED"`, allActions, 1))
+	a.want(201, "POST /webhooks", strings.Replace(webhookBody, `"FINDING_STATE_UPDATED"`, allActions, 1))
 	return in
 }
 
 func TestWebhookLife(t *testing.T) {
 	a := start(t)
-	assert.Contains(t, a.want(422, "POST /webhooks", hook).at("/0/message"), "the test event was not delivered")
+	assert.Contains(t, a.want(422, "POST /webhooks", webhookBody).at("/0/message"), "the test event was not delivered")
 	in := a.inbox(hookURL)
 	in.status = 302
-	a.want(422, "POST /webhooks", hook)
+	a.want(422, "POST /webhooks", webhookBody)
 	in.status = 200
 
-	created := a.want(201, "POST /webhooks", hook)
+	created := a.want(201, "POST /webhooks", webhookBody)
 	id, user := created.at("/resource/id"), created.at("/resource/user")
 	item := func(members string) string {
 		return `{"resource":{"id":"` + id + `","url":"` + hookURL + `","unhealthy_since":null,"user":"` + user + `",` + members + `}}`
@@ -46,8 +46,8 @@ func TestWebhookLife(t *testing.T) {
 	assert.Equal(t, http.Header{"Content-Type": {"application/json"}, "X-Secret": {"s3"}}, in.headers[1])
 
 	a.inbox(hookURL + "2")
-	a.want(409, "POST /webhooks", strings.Replace(hook, hookURL, hookURL+"2", 1))
-	a.want(409, "POST /webhooks", strings.Replace(hook, `"in"`, `"other"`, 1))
+	a.want(409, "POST /webhooks", strings.Replace(webhookBody, hookURL, hookURL+"2", 1))
+	a.want(409, "POST /webhooks", strings.Replace(webhookBody, `"in"`, `"other"`, 1))
 	a.want(201, "POST /webhooks", `{"name":"two","url":"`+hookURL+`2","active":false,"subscribed_event_types":["FINDING_DELETED"]}`)
 	assert.Equal(t, "CONFLICT", a.want(409, "PATCH /webhooks/"+id, `{"name":"two"}`).at("/0/type"))
 	for _, body := range []string{`{"name":""}`, `{"url":"hooks.test"}`, `{"subscribed_event_types":[]}`, `{"subscribed_event_types":["X"]}`} {
@@ -78,7 +78,7 @@ func TestEveryAction(t *testing.T) {
 	a.AddFinding(ptaas.Finding{ID: "vl_1", State: "new"})
 	a.AddOrg("Other").Emit(ptaas.Event{Action: "FINDING_UPDATED"})
 
-	a.want(201, "POST /pentests", brief(""))
+	a.want(201, "POST /pentests", pentestBody(""))
 	a.SetPentestState("pt_1", "closed")
 	a.SetPentestState("pt_1", "closed")
 	a.SetFindingState("vl_1", "triaging")
@@ -164,7 +164,7 @@ func TestAReceiverMayUseTheFake(t *testing.T) {
 			panic("a failed delivery")
 		}
 	}))
-	a.want(201, "POST /webhooks", hook)
+	a.want(201, "POST /webhooks", webhookBody)
 	a.UpdateFinding("0", func(f *ptaas.Finding) { f.State = "valid_fix" })
 	assert.Equal(t, 3, calls)
 
@@ -179,7 +179,7 @@ func TestTheFakeDialsOutOnlyWhenAllowed(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	t.Cleanup(receiver.Close)
 	t.Cleanup(func() { assert.Equal(t, int32(1), calls.Load()) })
-	body := strings.Replace(hook, hookURL, receiver.URL, 1)
+	body := strings.Replace(webhookBody, hookURL, receiver.URL, 1)
 
 	t.Run("by default", func(t *testing.T) { start(t).want(422, "POST /webhooks", body) })
 	t.Run("with a client", func(t *testing.T) {
@@ -194,7 +194,7 @@ func TestBackgroundDeliveriesBlockNothing(t *testing.T) {
 	delivered := make(chan string)
 	a.Receive(hookURL, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { delivered <- r.Header.Get("X-Secret") }))
 
-	a.want(201, "POST /pentests", brief(""))
+	a.want(201, "POST /pentests", pentestBody(""))
 
 	assert.Equal(t, "s3", <-delivered)
 }

@@ -25,7 +25,8 @@ type Asset struct {
 // LogValue keeps signed URLs out of logs.
 func (a Asset) LogValue() slog.Value {
 	type plain Asset
-	a.Logo, a.Attachments = ptaas.Secret(a.Logo).String(), hideURLs(a.Attachments)
+	a.Logo = ptaas.Secret(a.Logo).String()
+	a.Attachments = hideURLs(a.Attachments)
 	return slog.AnyValue(plain(a))
 }
 

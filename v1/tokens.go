@@ -71,7 +71,8 @@ func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.Ca
 		}
 	}
 	if err == nil || errors.As(err, new(*ptaas.DecodeError)) {
-		err = &ptaas.MaybeAppliedError{ID: id, Err: fmt.Errorf("ptaas: POST %s: the answer holds no readable secret", path)}
+		cause := fmt.Errorf("ptaas: POST %s: the response holds no readable secret", path)
+		err = &ptaas.MaybeAppliedError{ID: id, Err: cause}
 	}
 	return nil, err
 }

@@ -58,20 +58,27 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 	case err != nil:
 		return nil, fmt.Errorf("webhook: %w", err)
 	case handle == nil:
-		return nil, errors.New("webhook: the function is nil")
+		return nil, errors.New("webhook: the handler is nil")
 	case cfg.maxBody <= 0:
 		return nil, errors.New("webhook: WithMaxBodyBytes: must be positive")
 	case cfg.timeout <= 0:
 		return nil, errors.New("webhook: WithTimeout: must be positive")
 	}
 	authentic := func(given string) bool { // A closure, so that fmt cannot print the digests.
-		sum, matches := sha256.Sum256([]byte(strings.TrimSpace(given))), 0
+		sum := sha256.Sum256([]byte(strings.TrimSpace(given)))
+		matches := 0
 		for _, digest := range digests {
 			matches |= subtle.ConstantTimeCompare(sum[:], digest[:])
 		}
 		return matches == 1 || len(digests) == 0
 	}
-	return &handler{authentic: authentic, handle: handle, maxBody: cfg.maxBody, timeout: cfg.timeout, logger: cmp.Or(cfg.logger, noLogger)}, nil
+	return &handler{
+		authentic: authentic,
+		handle:    handle,
+		maxBody:   cfg.maxBody,
+		timeout:   cfg.timeout,
+		logger:    cmp.Or(cfg.logger, noLogger),
+	}, nil
 }
 
 var noLogger = slog.New(slog.DiscardHandler)
@@ -130,7 +137,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err
 	return h.dispatch(h.withFaults(r.Context(), faults), event)
 }
 
-// dispatch calls the user's function, unless the event is or has been in its hands.
+// dispatch calls the user's handler, unless that is handling the event or has handled it.
 func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int, err error) {
 	id := event.ID
 	switch h.ledger.begin(id) {
@@ -142,7 +149,8 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			status, err = http.StatusInternalServerError, fmt.Errorf("event %q: panic: %v\n%s", id, p, debug.Stack())
+			status = http.StatusInternalServerError
+			err = fmt.Errorf("event %q: panic: %v\n%s", id, p, debug.Stack())
 			if h.logger == noLogger {
 				logToServer(ctx, err)
 			}
@@ -157,7 +165,7 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 	return http.StatusNoContent, nil
 }
 
-// workContext returns the context for the user's function. It does not end when the sender
+// workContext returns the context for the user's handler. It does not end when the sender
 // hangs up, or a handler that is slower than the sender's timeout would never finish.
 func (h *handler) workContext(request context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(request), h.timeout)
@@ -171,9 +179,15 @@ func (h *handler) workContext(request context.Context) (context.Context, context
 
 // logToServer reports a panic where the server that runs the handler reports its own.
 func logToServer(ctx context.Context, err error) {
-	if server, ok := ctx.Value(http.ServerContextKey).(*http.Server); ok {
-		cmp.Or(server.ErrorLog, log.Default()).Printf("webhook: %v", err)
+	server, ok := ctx.Value(http.ServerContextKey).(*http.Server)
+	if !ok {
+		return
 	}
+	errorLog := server.ErrorLog
+	if errorLog == nil {
+		errorLog = log.Default()
+	}
+	errorLog.Printf("webhook: %v", err)
 }
 
 type faultsKey struct{}

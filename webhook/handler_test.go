@@ -181,7 +181,7 @@ func TestSecrets(t *testing.T) {
 	require.ErrorContains(t, refusal("s", ignore, webhook.WithExtraSecrets("")), "WithExtraSecrets")
 	require.ErrorContains(t, refusal("s", ignore, webhook.WithMaxBodyBytes(0)), "WithMaxBodyBytes")
 	require.ErrorContains(t, refusal("s", ignore, webhook.WithTimeout(0)), "WithTimeout")
-	require.ErrorContains(t, refusal("s", nil), "the function is nil")
+	require.ErrorContains(t, refusal("s", nil), "the handler is nil")
 }
 
 func FuzzDelivery(f *testing.F) {

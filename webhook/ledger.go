@@ -47,7 +47,8 @@ func (l *ledger) end(id string, ok bool) {
 		return
 	}
 	l.events[key] = handled
-	if l.order = append(l.order, key); len(l.order) > remembered {
+	l.order = append(l.order, key)
+	if len(l.order) > remembered {
 		delete(l.events, l.order[0])
 		l.order = l.order[1:]
 	}

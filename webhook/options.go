@@ -57,7 +57,8 @@ func WithLogger(logger *slog.Logger) Option {
 func (c *config) digests() ([][sha256.Size]byte, error) {
 	var digests [][sha256.Size]byte
 	for i, secret := range c.secrets {
-		switch secret = strings.TrimSpace(secret); {
+		secret = strings.TrimSpace(secret)
+		switch {
 		case secret != "":
 			digests = append(digests, sha256.Sum256([]byte(secret)))
 		case i > 0:

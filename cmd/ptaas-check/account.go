@@ -35,7 +35,7 @@ type account struct {
 func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account, error) {
 	a := &account{}
 	observe := func(_ context.Context, attempt ptaas.Attempt) {
-		if isOutOfBudget(attempt) {
+		if attempt.Remaining == 0 { // It is 0 after a refusal too.
 			fmt.Fprintln(stderr, "ptaas-check: waiting for the rate limit")
 		}
 		a.last = attempt
@@ -52,11 +52,6 @@ func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account
 	)...)
 	a.client = client
 	return a, err
-}
-
-// isOutOfBudget reports whether the request after an attempt has to wait for the rate limit.
-func isOutOfBudget(attempt ptaas.Attempt) bool {
-	return attempt.Remaining == 0 || errors.Is(&ptaas.APIError{StatusCode: attempt.StatusCode}, ptaas.ErrRateLimited)
 }
 
 // open chooses the organization, and reads its first page of findings.

@@ -82,8 +82,8 @@ func ifRouteExists(check func(context.Context, *account) result) func(context.Co
 		isUnavailable := status == http.StatusForbidden || status == http.StatusNotFound
 		isOfOneFinding := strings.HasSuffix(a.last.Route, "finding_id}") // Its list has worked, so the route is in use.
 		if r.failed && isUnavailable && !isOfOneFinding {
-			return note.because("GET %s gave status %d. This account cannot use that route, and the rest of the SDK works without it.",
-				a.last.Route, status)
+			return note.because("GET %s gave status %d. "+
+				"This account cannot use that route, and the rest of the SDK works without it.", a.last.Route, status)
 		}
 		return r
 	}
@@ -166,7 +166,8 @@ func getFailed[T any](ctx context.Context, a *account, list *ptaas.Pager[T], id 
 	if !slices.ContainsFunc(page.Items, func(item *T) bool { return summarize(item).ID == id }) {
 		return changedMeanwhile
 	}
-	return differs.because("Get gave status 404 for a finding that is still listed. Get will fail, and watch cannot confirm a deletion.")
+	return differs.because("Get gave status 404 for a finding that is still listed. " +
+		"Get will fail, and watch cannot confirm a deletion.")
 }
 
 // withFields adds to a result what the fields of the items show.
@@ -226,7 +227,11 @@ func checkFields(ctx context.Context, a *account, path string, needed ...string)
 		})
 	}
 	if len(absent) > 0 {
-		return differs.because("No item of GET %s has: %s. The SDK leaves such a field empty, with no error.", path, public(absent))
+		return differs.because(
+			"No item of GET %s has: %s. The SDK leaves such a field empty, with no error.",
+			path,
+			public(absent),
+		)
 	}
 	return ok.because("They have: %s.", public(needed))
 }

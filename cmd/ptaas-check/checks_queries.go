@@ -157,7 +157,10 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 		example := a.findings[i]
 		at := field.of(example)
 		query := "a filter on " + string(field.name)
-		wrong := differs.because("A filter on %s is wrong by over a second. Changes and watch will fail, or miss findings.", field.name)
+		wrong := differs.because(
+			"A filter on %s is wrong by over a second. Changes and watch will fail, or miss findings.",
+			field.name,
+		)
 
 		after, err := a.page(ctx, ptaas.FindingListOptions{Sort: field.name}, field.bound("gte", at.Add(margin)))
 		if err != nil {
@@ -172,7 +175,9 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 		if hasTooEarly || hasTooLate {
 			return wrong
 		}
-		around, err := a.page(ctx, ptaas.FindingListOptions{}, field.bound("gte", at.Add(-margin)), field.bound("lte", at.Add(margin)))
+		from := field.bound("gte", at.Add(-margin))
+		to := field.bound("lte", at.Add(margin))
+		around, err := a.page(ctx, ptaas.FindingListOptions{}, from, to)
 		if err != nil {
 			return a.queryFailed(ctx, err, query, syncWillFail)
 		}
@@ -233,7 +238,13 @@ func checkFilter(ctx context.Context, a *account, name string, valueOf func(*pta
 }
 
 // checkFilterValue asks for the value that one finding has.
-func checkFilterValue(ctx context.Context, a *account, name string, valueOf func(*ptaas.Finding) string, example *ptaas.Finding) result {
+func checkFilterValue(
+	ctx context.Context,
+	a *account,
+	name string,
+	valueOf func(*ptaas.Finding) string,
+	example *ptaas.Finding,
+) result {
 	value := valueOf(example)
 	query := name + "=" + public([]string{value})
 	page, err := a.page(ctx, ptaas.FindingListOptions{}, ptaas.WithQuery(name, value))

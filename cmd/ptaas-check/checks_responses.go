@@ -20,7 +20,8 @@ func checkDate(_ context.Context, a *account) result {
 }
 
 func checkLogs(_ context.Context, a *account) result {
-	dated, late := 0, 0
+	dated := 0
+	late := 0
 	for _, f := range a.findings {
 		for _, entry := range f.Log {
 			if f.UpdatedAt.IsZero() || entry.Timestamp.IsZero() {
@@ -36,7 +37,8 @@ func checkLogs(_ context.Context, a *account) result {
 	case dated == 0:
 		return skipped.because("No finding has both a log and an updated_at.")
 	case late > 0:
-		return differs.because("%d of %d log entries are over a minute later than updated_at. Changes misses such edits, and watch sees them only once a day.", late, dated)
+		return differs.because("%d of %d log entries are over a minute later than updated_at. "+
+			"Changes misses such edits, and watch sees them only once a day.", late, dated)
 	}
 	return ok.because("No log entry of %d is later than updated_at.", dated)
 }
@@ -69,7 +71,10 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	case f != nil && f.ID == id:
 		return skipped.because("The id that was made up belongs to a finding.")
 	case f != nil || isRefusal(err):
-		return differs.because("It gives status %d, and not a 404 with a JSON or empty body. watch will deliver no deletion.", a.last.StatusCode)
+		return differs.because(
+			"It gives status %d, and not a 404 with a JSON or empty body. watch will deliver no deletion.",
+			a.last.StatusCode,
+		)
 	}
 	return a.failed(ctx)
 }

@@ -49,8 +49,8 @@ func newFake(t *testing.T, opts ...ptaastest.Option) *ptaastest.Server {
 	srv.AddEngagementFinding(ptaas.EngagementFinding{Title: private, Severity: "high"})
 	_, err := srv.Client().DASTScans.Start(t.Context(), srv.AddDASTFinding(ptaas.DASTFinding{Title: private}).TargetID)
 	require.NoError(t, err)
-	srv.Receive(wiretest.Hook.URL, wiretest.Reply(200, ""))
-	_, err = srv.Client().Webhooks.Create(t.Context(), wiretest.Hook)
+	srv.Receive(wiretest.WebhookParams.URL, wiretest.Reply(200, ""))
+	_, err = srv.Client().Webhooks.Create(t.Context(), wiretest.WebhookParams)
 	require.NoError(t, err)
 	return srv
 }

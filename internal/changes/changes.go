@@ -76,7 +76,13 @@ var errStopped = errors.New("the caller stopped")
 // Read yields what changed since checkpoint, until it has caught up or yield returns false.
 // The overlap is how long after its updated_at a change may take to become visible. An
 // error is one of fetch, or a [ServiceError].
-func Read[T any](ctx context.Context, fetch Fetch[T], checkpoint time.Time, overlap time.Duration, yield func(Batch[T]) bool) error {
+func Read[T any](
+	ctx context.Context,
+	fetch Fetch[T],
+	checkpoint time.Time,
+	overlap time.Duration,
+	yield func(Batch[T]) bool,
+) error {
 	r := &run[T]{fetch: fetch, yield: yield, overlap: overlap, checkpoint: checkpoint, seen: map[version]bool{}}
 	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: checkpoint}}, r.readTiedRows)
 	if err == nil {
@@ -119,7 +125,7 @@ func (r *run[T]) read(ctx context.Context, q Query) (Page[T], error) {
 	}
 	if r.horizon.IsZero() {
 		if page.Time.IsZero() {
-			return page, ServiceError("the answer has no Date header, so no checkpoint would be safe")
+			return page, ServiceError("the response has no Date header, so no checkpoint would be safe")
 		}
 		r.horizon = page.Time.Add(-r.overlap).Truncate(time.Second).UTC()
 	}
@@ -198,7 +204,10 @@ func (r *run[T]) yieldPending(moved bool, ready func(Row[T]) bool) error {
 		}
 	}
 	r.pending = waiting
-	if (moved || len(batch.Values) > 0) && !r.yield(batch) {
+	if !moved && len(batch.Values) == 0 {
+		return nil
+	}
+	if !r.yield(batch) {
 		return errStopped
 	}
 	return nil

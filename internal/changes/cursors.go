@@ -32,7 +32,8 @@ func (r *run[T]) readByCursors(ctx context.Context, q Query) error {
 		if page.Next == "" {
 			break
 		}
-		if cursors = append(cursors, page.Cursor); slices.Contains(cursors, page.Next) {
+		cursors = append(cursors, page.Cursor)
+		if slices.Contains(cursors, page.Next) {
 			return ServiceError("cannot follow next_page: its cursor was seen before, so the pages form a loop")
 		}
 		q.Cursor = page.Next

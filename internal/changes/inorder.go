@@ -35,7 +35,8 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 		}
 		// If the held row has not come again, it may have changed. But its time may also
 		// have been rounded up, and then others like it are hidden from this query too.
-		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, func(row Row[T]) bool { return row.version() == p.held }) {
+		isHeld := func(row Row[T]) bool { return row.version() == p.held }
+		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, isHeld) {
 			p.askFrom(p.reached.Add(-precision(p.reached)))
 			p.held = version{}
 			continue
@@ -43,17 +44,20 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 		// Rows after p.end changed while we read. They are left to the next run, or a slow
 		// caller could be kept here for ever.
 		times := timesOf(page.Rows, q.SortBy)
-		if page.Next == "" || !p.end.IsZero() && slices.ContainsFunc(times, p.end.Before) {
+		isPastEnd := !p.end.IsZero() && slices.ContainsFunc(times, p.end.Before)
+		if page.Next == "" || isPastEnd {
 			r.add(page.Rows)
 			return nil
 		}
 
-		switch verdict, err := r.proveOrder(ctx, p, page.Rows); {
-		case err != nil:
+		verdict, err := r.proveOrder(ctx, p, page.Rows)
+		if err != nil {
 			return err
-		case verdict == askAgain:
+		}
+		if verdict == askAgain {
 			continue
-		case verdict == lacksTimes: // A filter on the time would hide such rows.
+		}
+		if verdict == lacksTimes { // A filter on the time would hide such rows.
 			return r.readByCursors(ctx, p.query)
 		}
 		if err := r.getPast(ctx, p, page.Rows, readTies); err != nil {
@@ -66,13 +70,15 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTies func(context.Context, Query) error) error {
 	field := p.query.SortBy
 	all := timesOf(rows, field)
-	first, last := all[0], all[len(all)-1]
+	first := all[0]
+	last := all[len(all)-1]
 	isLast := func(row Row[T]) bool { return row.time(field).Equal(last) }
 	r.add(slices.DeleteFunc(slices.Clone(rows), isLast))
 
 	var through time.Time
 	if last.After(first) && last.After(p.reached) {
-		p.reached, p.held = last, rows[slices.IndexFunc(rows, isLast)].version()
+		p.reached = last
+		p.held = rows[slices.IndexFunc(rows, isLast)].version()
 		through = last.Add(-precision(last)) // A run that resumes here cannot check for a held row.
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.
@@ -80,7 +86,8 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 		if err := readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
 			return err
 		}
-		p.reached, p.held = through, version{}
+		p.reached = through
+		p.held = version{}
 	}
 	p.askFrom(p.reached)
 
@@ -116,13 +123,15 @@ func (r *run[T]) proveOrder(ctx context.Context, p *progress, rows []Row[T]) (ve
 		return usable, nil
 	}
 	q := p.query
-	q.Descending, q.Limit = true, 10
+	q.Descending = true
+	q.Limit = 10
 	tail, err := r.read(ctx, q)
 	if err != nil {
 		return 0, err
 	}
 	tailTimes := timesOf(tail.Rows, q.SortBy)
-	switch lastRow := rows[len(rows)-1].version(); {
+	lastRow := rows[len(rows)-1].version()
+	switch {
 	case len(tailTimes) < len(tail.Rows):
 		return lacksTimes, nil
 	case len(tailTimes) == 0 || tailTimes[0].Before(times[len(times)-1]):

@@ -67,7 +67,9 @@ func nextSecond(t time.Time) time.Time { return t.Truncate(time.Second).Add(time
 // allows reports whether a service that obeys r could return a row that shows the time t.
 // It may cut From to a whole second, and it may round t up.
 func (r Range) allows(t time.Time) bool {
-	return !t.Before(r.From.Truncate(time.Second)) && (r.To.IsZero() || !t.Add(-precision(t)).After(r.To))
+	isTooEarly := t.Before(r.From.Truncate(time.Second))
+	isTooLate := !r.To.IsZero() && t.Add(-precision(t)).After(r.To)
+	return !isTooEarly && !isTooLate
 }
 
 // check returns an error unless the rows obey the filters and the order of q.

@@ -29,7 +29,9 @@ var common = json.JoinOptions(
 )
 
 var (
-	strict  = json.JoinOptions(common, json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(readTime), json.UnmarshalFromFunc(readNumber))))
+	strictReaders = json.JoinUnmarshalers(json.UnmarshalFromFunc(readTime), json.UnmarshalFromFunc(readNumber))
+
+	strict  = json.JoinOptions(common, json.WithUnmarshalers(strictReaders))
 	lenient = json.JoinOptions(common, json.WithUnmarshalers(lenientReaders))
 )
 
@@ -50,7 +52,11 @@ func Value(data []byte, out any) ([]Fault, error) {
 		return nil, err
 	}
 	// A pass that fails leaves part of a list behind, so it is tried on a scratch value first.
-	if json.Unmarshal(data, newLike(out), strict) == nil && json.Unmarshal(data, out, strict) == nil {
+	err := json.Unmarshal(data, newLike(out), strict)
+	if err == nil {
+		err = json.Unmarshal(data, out, strict)
+	}
+	if err == nil {
 		return nil, nil
 	}
 	if err := json.Unmarshal(data, new(jsontext.Value), common); err != nil {
@@ -62,7 +68,9 @@ func Value(data []byte, out any) ([]Fault, error) {
 // Complete returns ErrTruncated if data is the start of a JSON value and no more.
 // Other faults are for the decoder to report.
 func Complete(data []byte) error {
-	if data = trim(data); len(data) > 0 && errors.Is(newDecoder(data).SkipValue(), io.ErrUnexpectedEOF) {
+	data = trim(data)
+	err := newDecoder(data).SkipValue()
+	if len(data) > 0 && errors.Is(err, io.ErrUnexpectedEOF) {
 		return ErrTruncated
 	}
 	return nil
@@ -164,7 +172,8 @@ func HasMoreValuesThan(data []byte, limit int) bool {
 		if err != nil {
 			return false // Whoever decodes the data will say why.
 		}
-		if isName := kind == '{' && length%2 == 0; !isName && token.Kind() != ']' {
+		isName := kind == '{' && length%2 == 0
+		if !isName && token.Kind() != ']' {
 			values++
 		}
 	}

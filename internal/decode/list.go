@@ -25,9 +25,11 @@ func Links(data []byte) (Pagination, error) {
 		return Pagination{}, err
 	}
 	tail := data[max(0, len(data)-tailSize):]
-	if i := bytes.LastIndex(tail, []byte(`"pagination"`)); i > 0 && tail[i-1] != '\\' {
+	i := bytes.LastIndex(tail, []byte(`"pagination"`))
+	if i > 0 && tail[i-1] != '\\' {
 		// This parses to the end only if the field belongs to the outermost object.
-		if p, err := scanLinks(append([]byte("{"), tail[i:]...)); err == nil {
+		p, err := scanLinks(append([]byte("{"), tail[i:]...))
+		if err == nil {
 			return p, nil
 		}
 	}
@@ -73,7 +75,8 @@ func List[T any](data []byte) ([]Item[T], error) {
 	err := eachMember(dec, func(name string) (err error) {
 		switch name {
 		case "data":
-			if kind = dec.PeekKind(); kind == '[' {
+			kind = dec.PeekKind()
+			if kind == '[' {
 				items, err = readItems[T](dec, data)
 				return err
 			}
@@ -90,11 +93,13 @@ func List[T any](data []byte) ([]Item[T], error) {
 	if err != nil {
 		return nil, describe(err)
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+	_, err = dec.ReadToken()
+	if !errors.Is(err, io.EOF) {
 		return nil, errors.New("the body goes on after the list")
 	}
 	// A null beside pagination is how some servers write an empty array.
-	if isList := kind == '[' || kind == 'n' && paginated; !isList {
+	isNullList := kind == 'n' && paginated
+	if kind != '[' && !isNullList {
 		return nil, errors.New(`the body is not a list: it has no "data" array`)
 	}
 	if failed {
@@ -108,7 +113,8 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 		return nil, err
 	}
 	var items []Item[T]
-	depth, shape := dec.StackDepth(), shapeOf[T]()
+	depth := dec.StackDepth()
+	shape := shapeOf[T]()
 	for dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
@@ -129,7 +135,8 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 		}
 		item := Item[T]{Value: new(T)}
 		raw := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
-		if item.Faults, err = unwrap(raw, item.Value); err != nil {
+		item.Faults, err = unwrap(raw, item.Value)
+		if err != nil {
 			item.Faults = []Fault{{Field: "resource", Err: err}}
 		}
 		items = append(items, item)

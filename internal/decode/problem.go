@@ -24,8 +24,11 @@ func Problem(data []byte, withFields bool) (message, requestID string) {
 // IsPlainText reports whether a body is text, and neither JSON nor markup.
 func IsPlainText(data []byte) bool {
 	data = trim(data)
-	return len(data) > 0 && !bytes.ContainsAny(data[:1], `{["<`) && string(data) != "null" &&
-		strings.HasPrefix(http.DetectContentType(data), "text/plain")
+	if len(data) == 0 {
+		return false
+	}
+	isStructured := bytes.ContainsAny(data[:1], `{["<`) || string(data) == "null"
+	return !isStructured && strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
 // IsJSONOrBlank reports whether an error body could be the service's own. Text and HTML are a gateway's.

@@ -8,7 +8,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var errNoResource = errors.New("the body holds no resource")
+var (
+	errNoResource = errors.New("the body holds no resource")
+	errBadLink    = errors.New("want links.ui.url to be a string")
+)
 
 // links is the field that stands beside a resource.
 type links struct {
@@ -31,27 +34,39 @@ type envelope struct {
 // isBare reports whether e is no envelope but the resource itself, which has an id or, as
 // a refreshed token does, a secret.
 func (e *envelope) isBare() bool {
-	return e.Resource == nil && (isSet(e.Secret) || isSet(e.ID) && !isSet(e.Error) && !isSet(e.Errors))
+	if e.Resource != nil {
+		return false
+	}
+	hasOwnID := isSet(e.ID) && !e.hasError() // An error can have an id too.
+	return hasOwnID || isSet(e.Secret)
 }
+
+func (e *envelope) hasError() bool { return isSet(e.Error) || isSet(e.Errors) }
 
 // isSet is false for a field that is missing, null, false or empty.
 func isSet(v jsontext.Value) bool {
-	return string(v) != "null" && string(v) != "false" && string(v) != "0" && len(bytes.Trim(v, "[]{}\" \t\r\n")) > 0
+	switch string(v) {
+	case "null", "false", "0":
+		return false
+	}
+	return len(bytes.Trim(v, "[]{}\" \t\r\n")) > 0
 }
 
 // IsFailure reports whether a body is a web page or an error object, as when a proxy
 // passes off a refusal as 2xx.
 func IsFailure(data []byte) bool {
 	var e envelope
-	if data = trim(data); json.Unmarshal(data, &e, common) != nil {
+	data = trim(data)
+	if json.Unmarshal(data, &e, common) != nil {
 		return bytes.HasPrefix(data, []byte("<"))
 	}
-	return (isSet(e.Error) || isSet(e.Errors)) && !isSet(e.Data) && !isSet(e.Resource)
+	return e.hasError() && !isSet(e.Data) && !isSet(e.Resource)
 }
 
 // Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
 func Resource[T any](data []byte, out *T) ([]Fault, error) {
-	if resource := readCleanResource[T](trim(data)); resource != nil {
+	resource := readCleanResource[T](trim(data))
+	if resource != nil {
 		*out = *resource
 		return nil, nil
 	}
@@ -59,7 +74,10 @@ func Resource[T any](data []byte, out *T) ([]Fault, error) {
 	if _, err := Value(data, &outer); err != nil {
 		return nil, err
 	}
-	if json.Unmarshal(outer.Data, &inner, common) == nil && (inner.Resource != nil || inner.isBare() && outer.Resource == nil) {
+	err := json.Unmarshal(outer.Data, &inner, common)
+	isBareInData := inner.isBare() && outer.Resource == nil
+	isInData := inner.Resource != nil || isBareInData
+	if err == nil && isInData {
 		return unwrap(outer.Data, out)
 	}
 	return unwrap(trim(data), out)
@@ -81,10 +99,10 @@ func readWrapped[R any](data []byte) entry[R] {
 		Resource *R        `json:"resource"`
 		Links    links     `json:"links"`
 	}
-	switch {
-	case json.Unmarshal(data, &body, common) != nil:
+	if err := json.Unmarshal(data, &body, common); err != nil {
 		return entry[R]{}
-	case body.Data != nil:
+	}
+	if body.Data != nil {
 		return *body.Data
 	}
 	return entry[R]{body.Resource, body.Links}
@@ -127,7 +145,8 @@ func unwrap[T any](item jsontext.Value, out *T) ([]Fault, error) {
 	if e.Resource.Kind() != '{' {
 		return nil, errNoResource
 	}
-	shape, target := shapeOf[T](), new(withUnknown[T])
+	shape := shapeOf[T]()
+	target := new(withUnknown[T])
 	faults, err := salvage(e.Resource, target.pointer(shape))
 	if err != nil {
 		return nil, err
@@ -135,7 +154,7 @@ func unwrap[T any](item jsontext.Value, out *T) ([]Fault, error) {
 	var l links
 	if e.Links != nil {
 		if err := json.Unmarshal(e.Links, &l, common); err != nil {
-			faults = append(faults, Fault{ID: idOf(e.Resource), Field: "links", Err: errors.New("want links.ui.url to be a string")})
+			faults = append(faults, Fault{ID: idOf(e.Resource), Field: "links", Err: errBadLink})
 		}
 	}
 	if shape.idIsToken {

@@ -21,7 +21,9 @@ func newZoneCheck(t reflect.Type, outer ...reflect.Type) zoneCheck {
 	if slices.Contains(outer, t) { // A type that holds itself is left to the lenient pass.
 		return func(v reflect.Value) bool { return !v.IsZero() }
 	}
-	switch kind, outer := t.Kind(), append(outer, t); {
+	kind := t.Kind()
+	outer = append(outer, t)
+	switch {
 	case t == reflect.TypeFor[time.Time]():
 		return func(v reflect.Value) bool {
 			at, _ := reflect.TypeAssert[time.Time](v)
@@ -31,7 +33,7 @@ func newZoneCheck(t reflect.Type, outer ...reflect.Type) zoneCheck {
 		return func(v reflect.Value) bool { return !v.IsZero() }
 	case kind == reflect.Struct:
 		return fieldsCheck(t, outer)
-	case kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map || kind == reflect.Pointer:
+	case kind == reflect.Slice, kind == reflect.Array, kind == reflect.Map, kind == reflect.Pointer:
 		return elementsCheck(newZoneCheck(t.Elem(), outer...))
 	}
 	return nil
@@ -47,7 +49,8 @@ func fieldsCheck(t reflect.Type, outer []reflect.Type) zoneCheck {
 			continue
 		}
 		if check := newZoneCheck(field.Type, outer...); check != nil {
-			indexes, checks = append(indexes, field.Index[0]), append(checks, check)
+			indexes = append(indexes, field.Index[0])
+			checks = append(checks, check)
 		}
 	}
 	if checks == nil {

@@ -46,10 +46,14 @@ var states = []ptaas.FindingState{
 
 // cvssBySeverity has a CVSS rating that fits each severity.
 var cvssBySeverity = map[ptaas.Severity][]ptaas.CVSS{
-	ptaas.SeverityLow:      {{Score: 3.1, Severity: "Low", Vector: "CVSS:3.1/AV:N/AC:H/PR:N/UI:R/S:U/C:L/I:N/A:N", Version: "3.1"}},
-	ptaas.SeverityMedium:   {{Score: 6.1, Severity: "Medium", Vector: "CVSS:3.1/AV:N/AC:L/PR:N/UI:R/S:C/C:L/I:L/A:N", Version: "3.1"}},
-	ptaas.SeverityHigh:     {{Score: 8.8, Severity: "High", Vector: "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H", Version: "3.1"}},
-	ptaas.SeverityCritical: {{Score: 9.8, Severity: "Critical", Vector: "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H", Version: "3.1"}},
+	ptaas.SeverityLow:      cvss(3.1, "Low", "AV:N/AC:H/PR:N/UI:R/S:U/C:L/I:N/A:N"),
+	ptaas.SeverityMedium:   cvss(6.1, "Medium", "AV:N/AC:L/PR:N/UI:R/S:C/C:L/I:L/A:N"),
+	ptaas.SeverityHigh:     cvss(8.8, "High", "AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H"),
+	ptaas.SeverityCritical: cvss(9.8, "Critical", "AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"),
+}
+
+func cvss(score float64, severity, metrics string) []ptaas.CVSS {
+	return []ptaas.CVSS{{Score: score, Severity: severity, Vector: "CVSS:3.1/" + metrics, Version: "3.1"}}
 }
 
 const day = 24 * time.Hour
@@ -97,7 +101,8 @@ func seedOrg(org *ptaastest.Org, random *rand.Rand, end time.Time, count int) (f
 		}
 		if i < 2 { // The first two are critical and overdue, so that a release gate has something to report.
 			f.State = ptaas.FindingStateNeedFix
-			f.Impact, f.Likelihood = 5, 5
+			f.Impact = 5
+			f.Likelihood = 5
 			f.PentestID = tests[0].first.ID
 			f.CreatedAt = tests[0].first.StartDate.Time()
 		}
@@ -124,7 +129,8 @@ func pentest(id string, asset *ptaas.Asset, start time.Time) ptaas.Pentest {
 }
 
 func finding(random *rand.Rand, in *ptaas.Pentest) ptaas.Finding {
-	weakness, place := pick(random, weaknesses), pick(random, places)
+	weakness := pick(random, weaknesses)
+	place := pick(random, places)
 	created := within(random, in.StartDate.Time(), 14*day)
 	f := ptaas.Finding{
 		PentestID:       in.ID,
@@ -138,18 +144,22 @@ func finding(random *rand.Rand, in *ptaas.Pentest) ptaas.Finding {
 		UpdatedAt:       within(random, created, 60*day),
 	}
 	if f.State != ptaas.FindingStateTriaging {
-		f.Impact, f.Likelihood = 1+random.IntN(5), 1+random.IntN(5)
+		f.Impact = 1 + random.IntN(5)
+		f.Likelihood = 1 + random.IntN(5)
 	}
 	return f
 }
 
 // carryOver seeds f as carried over at the start of a retest, and its copy there.
 func carryOver(org *ptaastest.Org, random *rand.Rand, f ptaas.Finding, retest *ptaas.Pentest) []*ptaas.Finding {
-	f.State, f.UpdatedAt = ptaas.FindingStateCarriedOver, within(random, retest.StartDate.Time(), day)
+	f.State = ptaas.FindingStateCarriedOver
+	f.UpdatedAt = within(random, retest.StartDate.Time(), day)
 	original := org.AddFinding(f)
 	f.State = pick(random, []ptaas.FindingState{ptaas.FindingStateNeedFix, ptaas.FindingStateValidFix})
-	f.PentestID, f.PredecessorID = retest.ID, original.ID
-	f.CreatedAt, f.UpdatedAt = f.UpdatedAt, within(random, f.UpdatedAt, 10*day)
+	f.PentestID = retest.ID
+	f.PredecessorID = original.ID
+	f.CreatedAt = f.UpdatedAt
+	f.UpdatedAt = within(random, f.UpdatedAt, 10*day)
 	return []*ptaas.Finding{original, org.AddFinding(f)}
 }
 

@@ -10,7 +10,8 @@ import (
 
 // Variables are those that ptaas.FromEnv reads.
 var Variables = []string{
-	settings.EnvToken, settings.EnvOrgToken, settings.EnvRegion, settings.EnvURL, settings.EnvURLEU, settings.EnvURLV1, settings.EnvVendor,
+	settings.EnvToken, settings.EnvOrgToken, settings.EnvRegion,
+	settings.EnvURL, settings.EnvURLEU, settings.EnvURLV1, settings.EnvVendor,
 }
 
 // Notice tells the user of an example that it runs on the fake.

@@ -68,7 +68,8 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 	l.filters.Del("cursor")
 	l.filters.Del("limit")
 	if query.Has("limit") {
-		if n, err := strconv.Atoi(query.Get("limit")); err != nil || n < 1 {
+		n, err := strconv.Atoi(query.Get("limit"))
+		if err != nil || n < 1 {
 			return nil, errors.New("PageSize (limit) must be a positive number")
 		}
 		l.sizes = []string{query.Get("limit")}
@@ -120,7 +121,8 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 	}
 	for {
 		res := l.send(ctx, Request{Query: query(), SmallerPage: smallerPage})
-		switch hasSmaller := len(l.sizes) > 1; {
+		hasSmaller := len(l.sizes) > 1
+		switch {
 		case hasSmaller && mayShrink && res.TooLarge():
 			l.shrink()
 		case hasSmaller && !l.accepted && refusesSize(res.Status):
@@ -133,10 +135,17 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 }
 
 // shrink steps down to the next size, for a reason that may pass.
-func (l *List) shrink() { l.sizes, l.shrunk = l.sizes[1:], true }
+func (l *List) shrink() {
+	l.sizes = l.sizes[1:]
+	l.shrunk = true
+}
 
 func refusesSize(status int) bool {
-	return status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return true
+	}
+	return false
 }
 
 // query returns the list's filters and page size, with extra on top.
@@ -160,7 +169,8 @@ func (l *List) readLinks(res *send.Result, query string, extra url.Values) Respo
 		return r
 	}
 	l.lastSize = len(res.Body)
-	if prev, err := route.ParseLink(res.Links.Prev, l.base, l.path); err == nil {
+	prev, err := route.ParseLink(res.Links.Prev, l.base, l.path)
+	if err == nil {
 		r.PrevCursor = l.savedCursor(prev)
 	}
 	if res.Links.Next == "" {
@@ -191,7 +201,8 @@ func (l *List) CountItems(r Response, items int) error {
 		l.emptyPages = 0
 		return nil
 	}
-	if l.emptyPages++; l.emptyPages >= maxEmptyPages {
+	l.emptyPages++
+	if l.emptyPages >= maxEmptyPages {
 		return fmt.Errorf("the service sent %d empty pages in a row, and the list still has no end", maxEmptyPages)
 	}
 	return nil
@@ -211,7 +222,8 @@ func Decode[T any](r Response) Page[T] {
 	if !r.Result.Complete() {
 		return page
 	}
-	if page.BodyErr = r.Result.LinksErr; page.BodyErr == nil {
+	page.BodyErr = r.Result.LinksErr
+	if page.BodyErr == nil {
 		page.Items, page.BodyErr = decode.List[T](r.Result.Body)
 	}
 	if page.BodyErr == nil {

@@ -29,9 +29,11 @@ func (reader *pageReader) next(ctx context.Context) Response {
 		r = reader.list.Follow(ctx, reader.nextQuery, nil)
 	}
 	if r.NextQuery != "" && reader.seen[r.NextCursor] {
-		r.NextQuery, r.LinkErr = "", errors.New("cannot follow next_page: its cursor was seen before, so the pages form a loop")
+		r.NextQuery = ""
+		r.LinkErr = errors.New("cannot follow next_page: its cursor was seen before, so the pages form a loop")
 	}
-	reader.seen[r.NextCursor], reader.nextQuery = true, r.NextQuery
+	reader.seen[r.NextCursor] = true
+	reader.nextQuery = r.NextQuery
 	return r
 }
 
@@ -39,8 +41,10 @@ func (reader *pageReader) next(ctx context.Context) Response {
 // page that has an error.
 func Pages[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 	return func(yield func(Page[T]) bool) {
-		for reader := newPageReader(l); ; {
-			if !yield(Decode[T](reader.next(ctx))) || reader.nextQuery == "" {
+		reader := newPageReader(l)
+		for {
+			page := Decode[T](reader.next(ctx))
+			if !yield(page) || reader.nextQuery == "" {
 				return
 			}
 		}
@@ -76,6 +80,8 @@ func ReadAhead[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 	}
 }
 
+var errGoexit = errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")
+
 // pendingPage is a page that a goroutine is fetching and then decoding.
 type pendingPage[T any] struct {
 	hasNext chan bool // gets its value once the page is fetched, and the reader is free again
@@ -104,7 +110,7 @@ func (p *pendingPage[T]) wait() Page[T] {
 		panic(p.panicked)
 	}
 	if p.page.Result == nil {
-		p.page.Result = &send.Result{Err: errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")}
+		p.page.Result = &send.Result{Err: errGoexit}
 	}
 	return p.page
 }

@@ -34,7 +34,8 @@ func Text(s string, secrets []string) string {
 		}
 		quoted, _ := json.Marshal(secret) // A string always encodes.
 		escaped := string(quoted[1 : len(quoted)-1])
-		for _, form := range []string{secret, escaped, plainJSON.Replace(escaped), strings.ReplaceAll(escaped, "/", `\/`), url.QueryEscape(secret)} {
+		withEscapedSlashes := strings.ReplaceAll(escaped, "/", `\/`)
+		for _, form := range []string{secret, escaped, plainJSON.Replace(escaped), withEscapedSlashes, url.QueryEscape(secret)} {
 			s = strings.ReplaceAll(s, form, Mask)
 		}
 	}
@@ -68,7 +69,8 @@ func Error(err error, secrets []string) error {
 	if text, _, ok := strings.Cut(err.Error(), "parse Location header"); ok {
 		return errors.New(text + "parse Location header") // net/http goes on to quote it, and it is no URL.
 	}
-	if text := Line(Text(err.Error(), secrets), 500); text != err.Error() {
+	text := Line(Text(err.Error(), secrets), 500)
+	if text != err.Error() {
 		return &masked{text, func() error { return err }}
 	}
 	return err

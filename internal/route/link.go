@@ -40,8 +40,9 @@ func ParseLink(link string, base *url.URL, path string) (Link, error) {
 		}
 	}
 	linkPath := "/" + strings.Trim(u.EscapedPath(), "/")
+	namesOrigin := u.Scheme != "" || u.Host != "" || u.User != nil
 	switch {
-	case (u.Scheme != "" || u.Host != "" || u.User != nil) && !sameOrigin(u, base), strings.HasPrefix(u.Path, "@"):
+	case namesOrigin && !sameOrigin(u, base), strings.HasPrefix(u.Path, "@"):
 		err = errors.New("the link leads to another origin")
 	case linkPath != "/" && !strings.HasSuffix(linkPath, strings.TrimRight(path, "/")):
 		err = errors.New("the link leads to another list")
@@ -85,7 +86,9 @@ func escapeLoose(s, also string) string {
 	var b strings.Builder
 	for i := range len(s) {
 		c := s[i]
-		if c <= ' ' || c > '~' || strings.IndexByte("\"#;<>\\^`{|}"+also, c) >= 0 || c == '%' && !startsEscape(s[i:]) {
+		isUnsafe := c <= ' ' || c > '~' || strings.IndexByte("\"#;<>\\^`{|}"+also, c) >= 0
+		isLonePercent := c == '%' && !startsEscape(s[i:])
+		if isUnsafe || isLonePercent {
 			fmt.Fprintf(&b, "%%%02X", c)
 		} else {
 			b.WriteByte(c)

@@ -18,7 +18,8 @@ func Path(pattern string, ids ...string) (string, error) {
 		if !strings.HasPrefix(segment, "{") {
 			continue
 		}
-		name, id := strings.Trim(segment, "{}"), ids[0]
+		name := strings.Trim(segment, "{}")
+		id := ids[0]
 		ids = ids[1:]
 		if id == "" {
 			return pattern, fmt.Errorf("%s is empty", name)
@@ -35,18 +36,24 @@ func Path(pattern string, ids ...string) (string, error) {
 // Escaping one is not enough: some proxies unescape a path before they clean it.
 func hasDotSegment(text string) bool {
 	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
+		segment, _, _ = strings.Cut(segment, ";")
+		if segment == "." || segment == ".." {
 			return true
 		}
 	}
 	return false
 }
 
+var errBadPath = errors.New(
+	`want an escaped path under the base address, such as "/findings", with no host, fragment or dot segment`,
+)
+
 // Split checks a caller's path, and splits it into an escaped path and a raw query.
 func Split(target string) (path, rawQuery string, err error) {
 	u, err := url.Parse(target)
-	if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, "#") || hasDotSegment(u.Path) {
-		return "(bad path)", "", errors.New(`want an escaped path under the base address, such as "/findings", with no host, fragment or dot segment`)
+	isOnlyPath := strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "//") && !strings.Contains(target, "#")
+	if err != nil || !isOnlyPath || hasDotSegment(u.Path) {
+		return "(bad path)", "", errBadPath
 	}
 	return u.EscapedPath(), escapeLoose(u.RawQuery, ""), nil
 }

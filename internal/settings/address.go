@@ -22,17 +22,19 @@ func (c *Client) base() (*url.URL, error) {
 	if region := trimPasted(c.Region.Value); region != "" && !strings.EqualFold(region, "us") && !c.InEU() {
 		regionErr = fmt.Errorf(`%s: unknown region: want "us" or "eu"`, c.Region.From)
 	}
-	switch err := errors.Join(usErr, euErr, v1Err, regionErr); {
-	case err != nil:
+	err := errors.Join(usErr, euErr, v1Err, regionErr)
+	if err != nil {
 		return nil, err
+	}
+	switch {
 	case c.Version == 1 && v1 != nil:
 		return v1, nil
 	case c.InEU() && eu == nil:
-		return nil, errors.New("no address for region eu: set Endpoints.EU or " + EnvURLEU + ", or put WithBaseURL after WithRegion")
+		return nil, fmt.Errorf("no address for region eu: set Endpoints.EU or %s, or put WithBaseURL after WithRegion", EnvURLEU)
 	case c.InEU():
 		return eu, nil
 	case us == nil:
-		return nil, errors.New("no address for region us: use WithBaseURL or WithEndpoints, or FromEnv with " + EnvURL + " set")
+		return nil, fmt.Errorf("no address for region us: use WithBaseURL or WithEndpoints, or FromEnv with %s set", EnvURL)
 	}
 	return us, nil
 }
@@ -45,7 +47,7 @@ func (c *Client) address(t Text) (*url.URL, error) {
 	}
 	u, err := url.Parse(raw)
 	switch {
-	case err != nil || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http"):
+	case err != nil || u.Hostname() == "" || !IsHTTP(u):
 		return nil, fmt.Errorf("%s: want an address such as https://api.example.com", t.From)
 	case u.User != nil || strings.ContainsAny(raw, "?#"):
 		return nil, fmt.Errorf("%s: an address takes no user name, query or fragment", t.From)
@@ -55,8 +57,14 @@ func (c *Client) address(t Text) (*url.URL, error) {
 	return u, nil
 }
 
+// IsHTTP reports whether an address is http or https.
+func IsHTTP(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" }
+
 // IsLoopback reports whether host names this machine, without a DNS lookup.
 func IsLoopback(host string) bool {
+	if strings.EqualFold(host, "localhost") {
+		return true
+	}
 	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+	return err == nil && addr.IsLoopback()
 }

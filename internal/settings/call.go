@@ -59,7 +59,8 @@ var reservedHeaders = map[string]string{
 
 // AddHeader adds a caller's header, or records why it cannot be sent.
 func (c *Call) AddHeader(name, value string) {
-	switch reason := reservedHeaders[http.CanonicalHeaderKey(name)]; {
+	reason := reservedHeaders[http.CanonicalHeaderKey(name)]
+	switch {
 	case !headerName.MatchString(name):
 		c.Err = fmt.Errorf("WithHeader: %q is not a header name", name)
 	case reason != "":
@@ -73,5 +74,8 @@ func (c *Call) AddHeader(name, value string) {
 
 // ValidHeaderValue reports whether s can be sent as the value of one header.
 func ValidHeaderValue(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+	return !strings.ContainsFunc(s, func(r rune) bool {
+		isControl := r < ' ' || r == 0x7f
+		return isControl && r != '\t'
+	})
 }

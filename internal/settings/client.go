@@ -110,6 +110,10 @@ func (c *Client) Resolve() (*Resolved, error) {
 	if err := errors.Join(tokenErr, orgErr, baseErr, vendorErr, retryErr, c.checkLimits()); err != nil {
 		return nil, err
 	}
+	var rateLimit RateLimit
+	if c.RateLimit != nil {
+		rateLimit = *c.RateLimit
+	}
 	return &Resolved{
 		Version:          c.Version,
 		Token:            token,
@@ -125,7 +129,7 @@ func (c *Client) Resolve() (*Resolved, error) {
 		Logger:           cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		Clock:            c.Clock,
 		MaxElapsedIsSet:  c.Retry.MaxElapsed > 0,
-		RateLimit:        *cmp.Or(c.RateLimit, new(RateLimit)),
+		RateLimit:        rateLimit,
 		Observer:         c.Observer,
 		OnDecodeError:    c.OnDecodeError,
 	}, nil

@@ -51,5 +51,6 @@ func trimPasted(s string) string {
 }
 
 // ErrNoOrgToken is why a call that needs an organization token is not sent.
-var ErrNoOrgToken = errors.New("no organization token: set " + EnvOrgToken + ", or get one from Orgs.List for WithOrgToken or ForOrg. " +
+var ErrNoOrgToken = errors.New("no organization token: set " + EnvOrgToken +
+	", or get one from Orgs.List for WithOrgToken or ForOrg. " +
 	`The command "ptaas-check -env" prints one for version 2`)

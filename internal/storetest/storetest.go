@@ -92,7 +92,8 @@ func RunLocker(t *testing.T, store watch.Store) {
 
 	stop()
 	require.Error(t, held.Err())
-	require.NoError(t, store.Save(context.WithoutCancel(held), "or_1", map[string]string{"a": "1"}), "the last save of a clean stop")
+	lastSave := store.Save(context.WithoutCancel(held), "or_1", map[string]string{"a": "1"})
+	require.NoError(t, lastSave, "the last save of a clean stop")
 	brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	_, _, err = locker.Lock(brief, "or_1")

@@ -28,8 +28,8 @@ func (m mishap) GoString() string { return m.name }
 
 var mishaps = []mishap{
 	{name: "none", applied: true},
-	{name: "dropped before", answer: drop},
-	{name: "dropped after", applied: true, answer: drop},
+	{name: "dropped before", answer: dropConnection},
+	{name: "dropped after", applied: true, answer: dropConnection},
 	{name: "cut", applied: true, cutsBody: true},
 	{name: "500 before", answer: reply(500, "")},
 	{name: "500 after", applied: true, keyIsLost: true, answer: reply(500, "")},
@@ -74,7 +74,7 @@ func (s *shakyService) decide(r *http.Request) http.HandlerFunc {
 	}
 	id := s.created[len(s.created)-1]
 	if m.cutsBody {
-		return cut(201, `{"resource":{"id":"`+id+`"}}`, "Location", "/pentests/"+id)
+		return cutShort(201, `{"resource":{"id":"`+id+`"}}`, "Location", "/pentests/"+id)
 	}
 	return reply(201, `{"resource":{"id":"`+id+`"}}`)
 }
@@ -95,7 +95,7 @@ func TestOneCallCreatesAtMostOnce(t *testing.T) {
 				before := len(service.created)
 				service.mu.Unlock()
 
-				create := func() (*ptaas.Pentest, error) { return client.Pentests.Create(t.Context(), brief) }
+				create := func() (*ptaas.Pentest, error) { return client.Pentests.Create(t.Context(), pentestParams) }
 				if rapid.Bool().Draw(t, "with no body") {
 					create = func() (*ptaas.Pentest, error) { return client.Pentests.Duplicate(t.Context(), "pt_x") }
 				}

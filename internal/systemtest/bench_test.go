@@ -228,7 +228,7 @@ func BenchmarkUpload32MiB(b *testing.B) {
 	file := make([]byte, 32<<20)
 	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n, _ := io.Copy(io.Discard, r.Body); n > int64(len(file)) {
-			attached(w, r)
+			attachmentCreated(w, r)
 		}
 	}))
 	defer srv.Close()

@@ -109,7 +109,7 @@ func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 
 func TestTheGuideToWebhooksNamesEventsThatCanBeSubscribedTo(t *testing.T) {
 	t.Parallel()
-	params := wiretest.Hook
+	params := wiretest.WebhookParams
 	params.SubscribedEventTypes = nil
 	for _, name := range regexp.MustCompile("`([A-Z]+_[A-Z_]+)`").FindAllStringSubmatch(readDoc(t, "docs/webhooks.md"), -1) {
 		params.SubscribedEventTypes = append(params.SubscribedEventTypes, ptaas.EventAction(name[1]))

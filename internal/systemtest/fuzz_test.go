@@ -18,7 +18,7 @@ import (
 // answering returns a client whose every request gets the same answer.
 func answering(t *testing.T, status int, body string) *ptaas.Client {
 	t.Helper()
-	client, err := ptaas.NewClient(ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken), ptaas.WithBaseURL(wiretest.Base), once,
+	client, err := ptaas.NewClient(ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken), ptaas.WithBaseURL(wiretest.Base), noRetries,
 		ptaas.WithHTTPClient(&http.Client{Transport: wiretest.Transport(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
 		})}))

@@ -23,11 +23,22 @@ func TestMain(m *testing.M) {
 
 // Short names for what nearly every test uses.
 var (
-	serve, bubble                = wiretest.New, wiretest.Bubble
-	reply, cut, drop, hang, drip = wiretest.Reply, wiretest.Cut, wiretest.Drop, wiretest.Hang, wiretest.Drip
-	pageOf, attached             = wiretest.PageOf, wiretest.Attached
-	shop, shopJSON, brief, hook  = wiretest.Shop, wiretest.ShopJSON, wiretest.Brief, wiretest.Hook
-	walkIDs, instant, once       = wiretest.WalkIDs, wiretest.Instant, wiretest.Once
+	serve             = wiretest.New
+	bubble            = wiretest.Bubble
+	reply             = wiretest.Reply
+	cutShort          = wiretest.Cut
+	dropConnection    = wiretest.Drop
+	hang              = wiretest.Hang
+	neverEndingBody   = wiretest.NeverEndingBody
+	pageOf            = wiretest.PageOf
+	attachmentCreated = wiretest.Attached
+	assetParams       = wiretest.AssetParams
+	assetResponse     = wiretest.AssetResponse
+	pentestParams     = wiretest.PentestParams
+	webhookParams     = wiretest.WebhookParams
+	walkIDs           = wiretest.WalkIDs
+	instant           = wiretest.Instant
+	noRetries         = wiretest.NoRetries
 )
 
 type (

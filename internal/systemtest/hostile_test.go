@@ -54,7 +54,7 @@ func TestAResponsePastTheCapIsRefused(t *testing.T) {
 		assert.Less(t, sent.Load(), int64(128<<10+drained))
 	})
 	bubble(t, "one at the cap is read", func(t *testing.T) {
-		client := serve(t, reply(200, shopJSON)).Client(ptaas.WithMaxResponseBytes(int64(len(shopJSON))))
+		client := serve(t, reply(200, assetResponse)).Client(ptaas.WithMaxResponseBytes(int64(len(assetResponse))))
 		require.NoError(t, errOf(client.Assets.Get(t.Context(), "as_1")))
 	})
 }
@@ -62,13 +62,13 @@ func TestAResponsePastTheCapIsRefused(t *testing.T) {
 func TestADrippingResponseTimesOut(t *testing.T) {
 	t.Parallel()
 	bubble(t, "in one attempt", func(t *testing.T) {
-		_, took, err := timedGet(t.Context(), serve(t, drip(7*time.Second)).Client(once))
-		require.ErrorContains(t, err, "no whole answer in 1m0s (WithTimeout)")
+		_, took, err := timedGet(t.Context(), serve(t, neverEndingBody(7*time.Second)).Client(noRetries))
+		require.ErrorContains(t, err, "no whole response in 1m0s (WithTimeout)")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, time.Minute, took)
 	})
 	bubble(t, "and over all", func(t *testing.T) {
-		_, took, err := timedGet(t.Context(), serve(t, drip(7*time.Second)).Client())
+		_, took, err := timedGet(t.Context(), serve(t, neverEndingBody(7*time.Second)).Client())
 		require.ErrorContains(t, err, "MaxElapsed")
 		assert.Equal(t, 3*time.Minute, took)
 	})

@@ -72,7 +72,7 @@ func TestAPageThatIsTooHeavyStepsDown(t *testing.T) {
 	small := ptaas.WithMaxResponseBytes(20_000)
 	for name, heavy := range map[string]http.HandlerFunc{
 		"504": reply(504, ""), "524": reply(524, ""), "no answer": hang, "500": reply(500, ""), "502": reply(502, ""),
-		"a link that drops": cut(200, pageOf("")), "the size cap": reply(200, pageOf("")+strings.Repeat(" ", 20_000)),
+		"a link that drops": cutShort(200, pageOf("")), "the size cap": reply(200, pageOf("")+strings.Repeat(" ", 20_000)),
 	} {
 		bubble(t, name+" in List", func(t *testing.T) {
 			all, err := serve(t, numbered(150, heavy)).Client(small).Findings.List(nil).Collect(t.Context())

@@ -95,7 +95,7 @@ func (l *limiter) answer(r *http.Request) *http.Response {
 			w.used = limit / 2
 		}
 	}
-	body := shopJSON
+	body := assetResponse
 	if r.URL.Query().Has("limit") {
 		body = pageOf("")
 	}
@@ -113,8 +113,10 @@ func (l *limiter) answer(r *http.Request) *http.Response {
 	return resp
 }
 
-func read(ctx context.Context, c *ptaas.Client) error   { return errOf(c.Assets.Get(ctx, "as_1")) }
-func create(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Create(ctx, shop)) }
+func read(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Get(ctx, "as_1")) }
+func create(ctx context.Context, c *ptaas.Client) error {
+	return errOf(c.Assets.Create(ctx, assetParams))
+}
 
 // repeat makes a call n times, one after another.
 func repeat(t *testing.T, n int, c *ptaas.Client, call func(context.Context, *ptaas.Client) error) {
@@ -350,7 +352,7 @@ func TestAWriteIsNotStartedTooLate(t *testing.T) {
 func TestOddHeadersNeverStopTheClient(t *testing.T) {
 	t.Parallel()
 	const remaining, limit = "X-Rate-Limit-Remaining", "X-Rate-Limit-Get-Limit"
-	ok := func(header ...string) http.HandlerFunc { return reply(200, shopJSON, header...) }
+	ok := func(header ...string) http.HandlerFunc { return reply(200, assetResponse, header...) }
 	for name, answers := range map[string]script{
 		"negative":          {ok(remaining, "-1", limit, "-1")},
 		"text":              {ok(remaining, "soon", limit, "1e9")},
@@ -380,9 +382,9 @@ func TestTheObserver(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		slow := func(w http.ResponseWriter, r *http.Request) {
 			<-time.After(2 * time.Second)
-			reply(200, shopJSON, "X-Rate-Limit-Remaining", "0")(w, r)
+			reply(200, assetResponse, "X-Rate-Limit-Remaining", "0")(w, r)
 		}
-		srv := serve(t, reply(503, "", "Retry-After", "3"), slow, reply(404, "", "X-Rate-Limit-Remaining", "99"), drop)
+		srv := serve(t, reply(503, "", "Retry-After", "3"), slow, reply(404, "", "X-Rate-Limit-Remaining", "99"), dropConnection)
 		var got []ptaas.Attempt
 		client := srv.Client(ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) { got = append(got, a) }))
 
@@ -442,7 +444,7 @@ func TestARetryAfterCountsWhenAnotherRefusalOvertakesIt(t *testing.T) {
 				wiretest.Reply(429, "", header...)(w, r)
 			}
 		}
-		client := wiretest.New(t, late(100*time.Millisecond), late(200*time.Millisecond, "Retry-After", "30"), wiretest.Reply(200, shopJSON)).Client()
+		client := wiretest.New(t, late(100*time.Millisecond), late(200*time.Millisecond, "Retry-After", "30"), wiretest.Reply(200, assetResponse)).Client()
 		var calls sync.WaitGroup
 		for range 2 {
 			calls.Go(func() {

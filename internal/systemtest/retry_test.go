@@ -30,11 +30,11 @@ func TestAReadIsRetried(t *testing.T) {
 	t.Parallel()
 	for name, failure := range map[string]http.HandlerFunc{
 		"408": reply(408, ""), "500": reply(500, ""), "502": reply(502, "<html>"), "504": reply(504, ""), "429": reply(429, ""), "509": reply(509, ""),
-		"dropped": drop, "timed out": hang, "cut": cut(200, shopJSON), "cut with no length": reply(200, shopJSON[:20]),
-		"a 503 that is cut": cut(503, "maintenance"),
+		"dropped": dropConnection, "timed out": hang, "cut": cutShort(200, assetResponse), "cut with no length": reply(200, assetResponse[:20]),
+		"a 503 that is cut": cutShort(503, "maintenance"),
 	} {
 		bubble(t, name, func(t *testing.T) {
-			attempts, _, err := timedGet(t.Context(), serve(t, failure, failure, reply(200, shopJSON)).Client())
+			attempts, _, err := timedGet(t.Context(), serve(t, failure, failure, reply(200, assetResponse)).Client())
 			require.NoError(t, err)
 			assert.Equal(t, 3, attempts)
 		})
@@ -76,7 +76,7 @@ func TestRateLimits(t *testing.T) {
 			if time.Now().Before(opens) {
 				reply(509, "")(w, r)
 			} else {
-				reply(200, shopJSON)(w, r)
+				reply(200, assetResponse)(w, r)
 			}
 		})
 		attempts, _, err := timedGet(t.Context(), srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2})))
@@ -89,7 +89,7 @@ func TestRateLimits(t *testing.T) {
 		assert.InDelta(t, 165, took.Seconds(), 15)
 	})
 	bubble(t, "are not waited for with one attempt", func(t *testing.T) {
-		attempts, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", "1")).Client(once))
+		attempts, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", "1")).Client(noRetries))
 		require.ErrorIs(t, err, ptaas.ErrRateLimited)
 		assert.Equal(t, 1, attempts)
 		assert.Zero(t, took)
@@ -105,14 +105,14 @@ func TestRetryAfter(t *testing.T) {
 		"as a date by the server time": reply(503, "", "Date", "Mon, 04 Mar 2024 10:00:00 GMT", "Retry-After", "Mon, 04 Mar 2024 10:00:45 GMT"),
 	} {
 		bubble(t, name, func(t *testing.T) {
-			_, took, err := timedGet(t.Context(), serve(t, answer, reply(200, shopJSON)).Client())
+			_, took, err := timedGet(t.Context(), serve(t, answer, reply(200, assetResponse)).Client())
 			require.NoError(t, err)
 			assert.Equal(t, 45*time.Second, took)
 		})
 	}
 	for _, nonsense := range []string{"-5", "0", "soon", "1.2.3", "0.001"} {
 		bubble(t, nonsense+" leaves the backoff", func(t *testing.T) {
-			_, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", nonsense), reply(200, shopJSON)).Client())
+			_, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", nonsense), reply(200, assetResponse)).Client())
 			require.NoError(t, err)
 			assert.InDelta(t, 0.75, took.Seconds(), 0.25)
 		})
@@ -143,7 +143,7 @@ func TestCancellingEndsEveryWaitAtOnce(t *testing.T) {
 		"backoff":     {reply(503, ""), ptaas.ErrServer},
 		"Retry-After": {reply(429, "", "Retry-After", "100"), ptaas.ErrRateLimited},
 		"the answer":  {hang, context.Canceled},
-		"the body":    {drip(time.Second), context.Canceled},
+		"the body":    {neverEndingBody(time.Second), context.Canceled},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
@@ -166,7 +166,7 @@ func (c *closeCounter) CloseIdleConnections() { c.closes.Add(1) }
 func TestTheCallersHTTPClientIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	bubble(t, "when retries run out", func(t *testing.T) {
-		srv := serve(t, drop)
+		srv := serve(t, dropConnection)
 		transport := &closeCounter{RoundTripper: srv.HTTP.Transport}
 		mine := &http.Client{Transport: transport}
 		_, _, err := timedGet(t.Context(), srv.Client(ptaas.WithHTTPClient(mine)))
@@ -179,7 +179,7 @@ func TestTheCallersHTTPClientIsLeftAlone(t *testing.T) {
 func TestRedirectsAreErrors(t *testing.T) {
 	t.Parallel()
 	for _, status := range []int{301, 302, 303, 307, 308} {
-		srv := serve(t, reply(status, "", "Location", "https://evil.test/assets/as_1"), reply(200, shopJSON))
+		srv := serve(t, reply(status, "", "Location", "https://evil.test/assets/as_1"), reply(200, assetResponse))
 		srv.HTTP.CheckRedirect = func(*http.Request, []*http.Request) error { return nil }
 		require.ErrorContains(t, srv.Client().Assets.Delete(t.Context(), "as_1"), "redirects are not followed")
 		assert.Equal(t, []string{"DELETE /assets/as_1"}, srv.Lines())
@@ -190,7 +190,7 @@ func TestRedirectsAreErrors(t *testing.T) {
 func TestAPanicInTheTransportGivesBackItsTurn(t *testing.T) {
 	t.Parallel()
 	bubble(t, "", func(t *testing.T) {
-		srv, panics := serve(t, reply(200, shopJSON, "X-Rate-Limit-Remaining", "1")), false
+		srv, panics := serve(t, reply(200, assetResponse, "X-Rate-Limit-Remaining", "1")), false
 		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 			if panics {
 				panic("a bug in the user's transport")
@@ -209,7 +209,7 @@ func TestAPanicInTheTransportGivesBackItsTurn(t *testing.T) {
 
 func TestAFileStoreGetsNoCookie(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, shopJSON, "Set-Cookie", "session=hunter2"))
+	srv := serve(t, reply(200, assetResponse, "Set-Cookie", "session=hunter2"))
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	srv.HTTP.Jar = jar

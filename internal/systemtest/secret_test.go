@@ -77,7 +77,7 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 	signed := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1?sig=hunter2"}}}
 	const secret = `"<hunter2>"`
 
-	for name, answer := range map[string]http.HandlerFunc{"401": echo(401), "503": echo(503), "200": echo(200), "dropped": drop, "transport": nil} {
+	for name, answer := range map[string]http.HandlerFunc{"401": echo(401), "503": echo(503), "200": echo(200), "dropped": dropConnection, "transport": nil} {
 		bubble(t, name, func(t *testing.T) {
 			var logged bytes.Buffer
 			srv := serve(t, answer)
@@ -88,8 +88,8 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 				ptaas.WithLogger(slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 			errs := []error{
 				errOf(c.Findings.List(nil).Collect(t.Context())),
-				errOf(c.Pentests.Create(t.Context(), changed(brief, func(p *ptaas.PentestParams) { p.TestCredentials = secret }))),
-				errOf(c.Webhooks.Create(t.Context(), changed(hook, func(p *ptaas.WebhookCreateParams) { p.Secret = secret }))),
+				errOf(c.Pentests.Create(t.Context(), changed(pentestParams, func(p *ptaas.PentestParams) { p.TestCredentials = secret }))),
+				errOf(c.Webhooks.Create(t.Context(), changed(webhookParams, func(p *ptaas.WebhookCreateParams) { p.Secret = secret }))),
 				errOf(c.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret(secret))})),
 			}
 			if name != "200" {
@@ -171,7 +171,7 @@ func TestASecretAnywhereInABodyIsMasked(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			srv := serve(t, reply(422, `{"error":{"message":"hunter2 is weak"}}`))
-			_, err := srv.Client().Assets.Create(t.Context(), shop, ptaas.WithBodyField("login", value))
+			_, err := srv.Client().Assets.Create(t.Context(), assetParams, ptaas.WithBodyField("login", value))
 			require.ErrorContains(t, err, "[redacted] is weak")
 			err = srv.Client().Do(t.Context(), http.MethodPost, "/logins", value, nil)
 			require.ErrorContains(t, err, "[redacted] is weak")

@@ -40,15 +40,15 @@ func flaky(next http.Handler, seed uint64, failed *atomic.Int64) http.HandlerFun
 		}
 		failed.Add(1)
 		if roll < 5 {
-			script{reply(500, ""), reply(503, "<html>"), reply(429, ""), reply(509, ""), drop}[roll](w, r)
+			script{reply(500, ""), reply(503, "<html>"), reply(429, ""), reply(509, ""), dropConnection}[roll](w, r)
 			return
 		}
 		applied := httptest.NewRecorder()
 		next.ServeHTTP(applied, r)
 		if roll == 5 {
-			drop(w, r)
+			dropConnection(w, r)
 		}
-		cut(applied.Code, applied.Body.String(), "Location", applied.Header().Get("Location"))(w, r)
+		cutShort(applied.Code, applied.Body.String(), "Location", applied.Header().Get("Location"))(w, r)
 	}
 }
 

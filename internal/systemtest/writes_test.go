@@ -20,14 +20,16 @@ import (
 
 // writes has one call of each kind that the retry policy tells apart.
 var writes = map[string]func(context.Context, *ptaas.Client) error{
-	"POST": func(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Create(ctx, shop)) },
+	"POST": func(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Create(ctx, assetParams)) },
 	"POST with no body": func(ctx context.Context, c *ptaas.Client) error {
 		return errOf(c.Pentests.Duplicate(ctx, "pt_1"))
 	},
 	"POST of a file": func(ctx context.Context, c *ptaas.Client) error {
 		return c.Assets.UploadLogo(ctx, "as_1", "a.gif", strings.NewReader("GIF89a"))
 	},
-	"PUT": func(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Update(ctx, "as_1", shop)) },
+	"PUT": func(ctx context.Context, c *ptaas.Client) error {
+		return errOf(c.Assets.Update(ctx, "as_1", assetParams))
+	},
 	"PATCH": func(ctx context.Context, c *ptaas.Client) error {
 		return errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{Name: "x"}))
 	},
@@ -41,13 +43,13 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		maybe    bool
 		is       error // nil, with maybe false, is success
 	}
-	ok := reply(200, shopJSON)
+	ok := reply(200, assetResponse)
 	for name, tt := range map[string]struct {
 		script       script
 		want         outcome
 		post, delete *outcome // where they differ
 	}{
-		"dropped":                 {script: script{drop, ok}, want: outcome{attempts: 2}},
+		"dropped":                 {script: script{dropConnection, ok}, want: outcome{attempts: 2}},
 		"502 and 503":             {script: script{reply(502, ""), reply(503, ""), ok}, want: outcome{attempts: 3}},
 		"429 and 509":             {script: script{reply(429, ""), reply(509, ""), ok}, want: outcome{attempts: 3}},
 		"500":                     {script: script{reply(500, ""), ok}, want: outcome{attempts: 2}, post: &outcome{1, true, ptaas.ErrServer}},
@@ -60,7 +62,7 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"409 at first":            {script: script{reply(409, "")}, want: outcome{1, false, ptaas.ErrConflict}},
 		"409 after a refusal":     {script: script{reply(509, ""), reply(409, "")}, want: outcome{2, false, ptaas.ErrConflict}},
 		"422":                     {script: script{reply(422, "")}, want: outcome{1, false, ptaas.ErrUnprocessable}},
-		"401 after a drop":        {script: script{drop, reply(401, "")}, want: outcome{2, true, ptaas.ErrUnauthorized}},
+		"401 after a drop":        {script: script{dropConnection, reply(401, "")}, want: outcome{2, true, ptaas.ErrUnauthorized}},
 		"limited for long":        {script: script{reply(429, "", "Retry-After", "999")}, want: outcome{1, false, ptaas.ErrRateLimited}},
 		"a web page as 200":       {script: script{reply(200, "<html>Blocked</html>"), ok}, want: outcome{1, true, ptaas.ErrMaybeApplied}},
 		"an error as 200":         {script: script{reply(200, `{"id":"e1","error":{"message":"no"}}`), ok}, want: outcome{1, true, ptaas.ErrMaybeApplied}},
@@ -69,7 +71,7 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"404 in JSON after a 503": {script: script{reply(503, ""), reply(404, ` [{"message":"no"}]`)}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
 		"404 in text after a 503": {script: script{reply(503, ""), reply(404, "404 page not found")}, want: outcome{2, true, ptaas.ErrNotFound}},
 		"404 in HTML after a 503": {script: script{reply(503, ""), reply(404, "<html>")}, want: outcome{2, true, ptaas.ErrNotFound}},
-		"404 after a drop":        {script: script{drop, reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
+		"404 after a drop":        {script: script{dropConnection, reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
 	} {
 		for kind, write := range writes {
 			want := tt.want
@@ -102,9 +104,9 @@ func TestTheRetryTableForWrites(t *testing.T) {
 
 func TestA409ForOurResend(t *testing.T) {
 	t.Parallel()
-	conflict, updated := reply(409, ""), reply(200, shopJSON)
+	conflict, updated := reply(409, ""), reply(200, assetResponse)
 	update := func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
-		return errOf(c.Assets.Update(ctx, "as_1", shop, opts...))
+		return errOf(c.Assets.Update(ctx, "as_1", assetParams, opts...))
 	}
 	for name, tt := range map[string]struct {
 		script   script
@@ -113,37 +115,37 @@ func TestA409ForOurResend(t *testing.T) {
 		keys     string // a letter for each request, which stands for its key
 		cause    error
 	}{
-		"has a PUT sent with a new key": {script: script{drop, conflict, updated}, call: update, keys: "aab"},
+		"has a PUT sent with a new key": {script: script{dropConnection, conflict, updated}, call: update, keys: "aab"},
 		"has a PATCH sent with a new key": {
 			script: script{reply(504, ""), conflict, reply(204, "")}, keys: "aab",
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
 				return c.Findings.SetState(ctx, "vl_1", "check_fix", opts...)
 			},
 		},
-		"changes the key only once":       {script: script{drop, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
-		"keeps the new key for its retry": {script: script{drop, conflict, drop, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
-		"leaves a later refusal unknown":  {script: script{drop, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
-		"counts toward MaxAttempts":       {script: script{drop, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
+		"changes the key only once":       {script: script{dropConnection, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
+		"keeps the new key for its retry": {script: script{dropConnection, conflict, dropConnection, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
+		"leaves a later refusal unknown":  {script: script{dropConnection, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
+		"counts toward MaxAttempts":       {script: script{dropConnection, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
 		"ends a POST": {
-			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
-				return errOf(c.Assets.Create(ctx, shop, opts...))
+				return errOf(c.Assets.Create(ctx, assetParams, opts...))
 			},
 		},
 		"ends an update with the user's key": {
-			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
 				return update(ctx, c, append(opts, ptaas.WithIdempotencyKey("mine"))...)
 			},
 		},
 		"ends a call of Do": {
-			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
-				return c.Do(ctx, http.MethodPatch, "/credits", shop, nil, opts...)
+				return c.Do(ctx, http.MethodPatch, "/credits", assetParams, nil, opts...)
 			},
 		},
 		"ends a DELETE": {
-			script: script{drop, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
+			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
 				return c.Assets.Delete(ctx, "as_1", opts...)
 			},
@@ -173,7 +175,7 @@ func TestA409ForOurResend(t *testing.T) {
 		})
 	}
 	bubble(t, "reports no key that was never sent", func(t *testing.T) {
-		srv := serve(t, drop, conflict)
+		srv := serve(t, dropConnection, conflict)
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 			if len(srv.Lines()) == 2 {
 				return "", errors.New("the vault is sealed")
@@ -190,8 +192,8 @@ func TestNetHTTPNeverResendsAWrite(t *testing.T) {
 	t.Parallel()
 	for kind, write := range writes {
 		bubble(t, kind+" on a reused connection", func(t *testing.T) {
-			srv := serve(t, reply(200, shopJSON), drop, reply(409, ""))
-			client := srv.Client(once)
+			srv := serve(t, reply(200, assetResponse), dropConnection, reply(409, ""))
+			client := srv.Client(noRetries)
 			require.NoError(t, errOf(client.Assets.Get(t.Context(), "as_1")))
 
 			require.ErrorIs(t, write(t.Context(), client), ptaas.ErrMaybeApplied)
@@ -207,20 +209,20 @@ func TestAWriteThatGotNoConnection(t *testing.T) {
 	bubble(t, "did not arrive", func(t *testing.T) {
 		client := serve(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: &http.Transport{DialTLSContext: dial}}))
 		var resp ptaas.Response
-		_, err := client.Assets.Create(t.Context(), shop, ptaas.WithResponse(&resp))
+		_, err := client.Assets.Create(t.Context(), assetParams, ptaas.WithResponse(&resp))
 		require.ErrorIs(t, err, refused)
 		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		assert.Equal(t, 5, resp.Attempts)
 	})
 	bubble(t, "may have, if the transport does not say", func(t *testing.T) {
 		opaque := wiretest.Transport(func(*http.Request) (*http.Response, error) { return nil, refused })
-		_, err := serve(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: opaque})).Assets.Create(t.Context(), shop)
+		_, err := serve(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: opaque})).Assets.Create(t.Context(), assetParams)
 		require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 	})
 	bubble(t, "did not, if the context had ended", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		_, err := serve(t).Client().Assets.Create(ctx, shop)
+		_, err := serve(t).Client().Assets.Create(ctx, assetParams)
 		require.ErrorIs(t, err, context.Canceled)
 		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 	})
@@ -232,9 +234,9 @@ func TestNoAttemptOutlivesItsKey(t *testing.T) {
 	for name, later := range map[string]http.HandlerFunc{"failing": reply(503, ""), "limited": reply(429, "", "Retry-After", "100"), "hanging": hang} {
 		bubble(t, name, func(t *testing.T) {
 			// The window opens with the first attempt that may have arrived, not with the call.
-			srv := serve(t, reply(429, "", "Retry-After", "600"), drop, later)
+			srv := serve(t, reply(429, "", "Retry-After", "600"), dropConnection, later)
 			start := time.Now()
-			_, err := srv.Client(patient...).Assets.Create(t.Context(), shop)
+			_, err := srv.Client(patient...).Assets.Create(t.Context(), assetParams)
 			require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 			assert.Greater(t, time.Since(start), 600*time.Second+3*time.Minute)
 			assert.LessOrEqual(t, time.Since(start), 600*time.Second+4*time.Minute+30*time.Second)
@@ -245,12 +247,12 @@ func TestNoAttemptOutlivesItsKey(t *testing.T) {
 func TestASlowTokenSourceCannotOutliveTheKey(t *testing.T) {
 	t.Parallel()
 	bubble(t, "before a resend", func(t *testing.T) {
-		srv := serve(t, drop)
+		srv := serve(t, dropConnection)
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 			<-time.After(time.Duration(len(srv.Lines())) * time.Hour)
 			return "t", nil
 		}))
-		require.ErrorIs(t, errOf(client.Assets.Create(t.Context(), shop)), ptaas.ErrMaybeApplied)
+		require.ErrorIs(t, errOf(client.Assets.Create(t.Context(), assetParams)), ptaas.ErrMaybeApplied)
 		assert.Len(t, srv.Lines(), 1)
 	})
 }
@@ -259,7 +261,7 @@ func TestAResentDeleteSucceedsInDoToo(t *testing.T) {
 	t.Parallel()
 	bubble(t, "whatever the 404 says", func(t *testing.T) {
 		var out struct{ ID string }
-		require.NoError(t, serve(t, drop, reply(404, `{"id":"e1"}`)).Client().Do(t.Context(), http.MethodDelete, "/x", nil, &out))
+		require.NoError(t, serve(t, dropConnection, reply(404, `{"id":"e1"}`)).Client().Do(t.Context(), http.MethodDelete, "/x", nil, &out))
 		assert.Zero(t, out)
 	})
 }
@@ -269,13 +271,13 @@ func TestAWriteReturnsTheObjectThatItsAnswerLacks(t *testing.T) {
 	const location = "https://elsewhere.test/v2/assets/as_1?x=1"
 	for name, answer := range map[string]http.HandlerFunc{
 		"only a Location": reply(201, "", "Location", location),
-		"a cut body":      cut(201, shopJSON, "Location", location),
+		"a cut body":      cutShort(201, assetResponse, "Location", location),
 		"no id":           reply(201, `{"data":{"resource":{}}}`, "Location", "/assets/as_1/"),
 	} {
 		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, answer, reply(200, shopJSON))
+			srv := serve(t, answer, reply(200, assetResponse))
 			var resp ptaas.Response
-			got, err := srv.Client().Assets.Create(t.Context(), shop, ptaas.WithResponse(&resp))
+			got, err := srv.Client().Assets.Create(t.Context(), assetParams, ptaas.WithResponse(&resp))
 			require.NoError(t, err)
 			assert.Equal(t, &ptaas.Asset{ID: "as_1", Title: "Shop"}, got)
 			assert.Equal(t, []string{"POST /assets", "GET /assets/as_1"}, srv.Lines())
@@ -300,7 +302,7 @@ func TestAnAcceptedWriteWhoseObjectIsOutOfReach(t *testing.T) {
 		value  *ptaas.Pentest
 	}{
 		"nothing to go by":          {script: script{reply(201, "")}},
-		"a cut body":                {script: script{cut(201, shopJSON)}},
+		"a cut body":                {script: script{cutShort(201, assetResponse)}},
 		"a Location of no use":      {script: script{reply(201, "", "Location", "/pentests/pt_1/duplicate")}},
 		"a fetch that fails":        {script: script{reply(201, "", "Location", "/pentests/pt_2"), reply(403, "")}, id: "pt_2"},
 		"a field that is not right": {script: script{reply(201, `{"id":"pt_2","end_date":"never"}`)}, id: "pt_2", value: &ptaas.Pentest{ID: "pt_2"}},
@@ -327,10 +329,10 @@ func TestTokenRefresh(t *testing.T) {
 		maybe  bool
 	}{
 		"is resent after a refusal":  {script: script{reply(429, ""), fresh}, secret: "new-one"},
-		"is not after a drop":        {script: script{drop}, maybe: true},
+		"is not after a drop":        {script: script{dropConnection}, maybe: true},
 		"is not after a 503":         {script: script{reply(503, "")}, maybe: true},
-		"is not after a cut body":    {script: script{cut(201, `{"secret":"new-one","id":"api_1","name":"a long name"}`)}, maybe: true},
-		"keeps a body that is whole": {script: script{cut(201, `{"secret":"new-one"}`+strings.Repeat(" ", 20))}, secret: "new-one"},
+		"is not after a cut body":    {script: script{cutShort(201, `{"secret":"new-one","id":"api_1","name":"a long name"}`)}, maybe: true},
+		"keeps a body that is whole": {script: script{cutShort(201, `{"secret":"new-one"}`+strings.Repeat(" ", 20))}, secret: "new-one"},
 		"needs a body":               {script: script{reply(204, "")}, maybe: true},
 		"needs a secret":             {script: script{reply(201, `{"id":"api_1"}`)}, maybe: true},
 		"reads an envelope":          {script: script{reply(201, `{"resource":{"secret":"new-one"}}`)}, secret: "new-one"},

@@ -45,7 +45,8 @@ func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error
 		return nil, fmt.Errorf("reading the file: %w", err)
 	}
 	start := make([]byte, min(512, f.content.Size()))
-	if n, err := f.content.ReadAt(start, 0); n < len(start) {
+	n, err := f.content.ReadAt(start, 0)
+	if n < len(start) {
 		f.Close()
 		return nil, fmt.Errorf("reading the file: %w", err)
 	}
@@ -60,7 +61,9 @@ func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error
 	})
 	split := buf.Len()
 	_ = w.Close()
-	f.ContentType, f.head, f.tail = w.FormDataContentType(), buf.Bytes()[:split], buf.Bytes()[split:]
+	f.ContentType = w.FormDataContentType()
+	f.head = buf.Bytes()[:split]
+	f.tail = buf.Bytes()[split:]
 	return f, nil
 }
 

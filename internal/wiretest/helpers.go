@@ -19,15 +19,19 @@ import (
 
 // Valid params for each kind of create, and a response that holds an asset.
 var (
-	Shop  = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb}
-	Brief = ptaas.PentestParams{AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go"}}
-	Hook  = ptaas.WebhookCreateParams{Name: "in", URL: "https://hooks.test/in", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished}}
+	AssetParams   = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb}
+	PentestParams = ptaas.PentestParams{AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go"}}
+	WebhookParams = ptaas.WebhookCreateParams{
+		Name:                 "in",
+		URL:                  "https://hooks.test/in",
+		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
+	}
 
-	ShopJSON = `{"data":{"resource":{"id":"as_1","title":"Shop"}}}`
+	AssetResponse = `{"data":{"resource":{"id":"as_1","title":"Shop"}}}`
 )
 
-// Once turns off every retry.
-var Once = ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1})
+// NoRetries turns off every retry.
+var NoRetries = ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 1})
 
 // Attached is the response to an upload.
 var Attached = Reply(http.StatusCreated, "", "Location", "/assets/as_1/attachments/at_1")
@@ -55,7 +59,7 @@ func PageOf(next string, resources ...string) string {
 	return `{"data":[` + strings.Join(items, ",") + `],"pagination":{"next_page":` + link + `,"prev_page":null}}`
 }
 
-// Page answers with a page of objects that have only an id.
+// Page responds with a page of objects that have only an id.
 func Page(next string, ids ...string) http.HandlerFunc {
 	var resources []string
 	for _, id := range ids {
@@ -86,8 +90,8 @@ func Instant(text string) time.Time {
 	return t
 }
 
-// Drip answers 200, and then sends a space now and then for ever.
-func Drip(every time.Duration) http.HandlerFunc {
+// NeverEndingBody responds with 200, and then sends a space now and then for ever.
+func NeverEndingBody(every time.Duration) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		for {
 			_, _ = io.WriteString(w, " ")
@@ -105,7 +109,8 @@ func Drip(every time.Duration) http.HandlerFunc {
 // anything. Both net/http and retryablehttp can print where this process would not see it.
 func AssertQuiet(t *testing.T, pattern string) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+pattern).CombinedOutput() //nolint:gosec // This test binary.
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+pattern) //nolint:gosec // This test binary.
+	out, err := cmd.CombinedOutput()
 	if err != nil || !regexp.MustCompile(`^PASS\n(coverage: .*\n)?$`).Match(out) {
 		t.Errorf("the tests printed %q, and ended with %v", out, err)
 	}

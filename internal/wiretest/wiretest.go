@@ -1,4 +1,4 @@
-// Package wiretest answers a client with literal HTTP, and records what it sent. It shares
+// Package wiretest responds to a client with literal HTTP, and records what it sent. It shares
 // nothing with the fake but the in-memory connections, which work under synctest.
 package wiretest
 
@@ -42,7 +42,7 @@ type T interface {
 	Fatal(...any)
 }
 
-// Server answers requests for any host.
+// Server responds to requests for any host.
 type Server struct {
 	HTTP *http.Client
 
@@ -51,19 +51,20 @@ type Server struct {
 	requests []Request
 }
 
-// New returns a server that answers with each handler in turn, and then repeats the last.
+// New returns a server that responds with each handler in turn, and then repeats the last.
 func New(t T, script ...http.HandlerFunc) *Server {
 	listener := pipenet.Listen()
 	s := &Server{HTTP: &http.Client{Transport: listener.Transport()}, t: t}
 	next := Script(script...)
-	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:gosec // In memory.
+	record := func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
 		s.requests = append(s.requests, Request{r.Method + " " + r.RequestURI, r.Host, r.Header, string(body)})
 		s.mu.Unlock()
 		next(w, r)
-	})}
+	}
+	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(record)} //nolint:gosec // In memory.
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() {
 		_ = server.Close()
@@ -74,7 +75,13 @@ func New(t T, script ...http.HandlerFunc) *Server {
 
 // Options returns what a client of s needs, and then extra.
 func (s *Server) Options(extra ...ptaas.Option) []ptaas.Option {
-	return append([]ptaas.Option{ptaas.WithBaseURL(Base), ptaas.WithToken(Token), ptaas.WithOrgToken(OrgToken), ptaas.WithHTTPClient(s.HTTP)}, extra...)
+	own := []ptaas.Option{
+		ptaas.WithBaseURL(Base),
+		ptaas.WithToken(Token),
+		ptaas.WithOrgToken(OrgToken),
+		ptaas.WithHTTPClient(s.HTTP),
+	}
+	return append(own, extra...)
 }
 
 // Client returns a client of s.
@@ -102,7 +109,7 @@ func (s *Server) Lines() (lines []string) {
 	return lines
 }
 
-// Script answers with each handler in turn, and then repeats the last.
+// Script responds with each handler in turn, and then repeats the last.
 func Script(handlers ...http.HandlerFunc) http.HandlerFunc {
 	var n atomic.Int32
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -110,7 +117,7 @@ func Script(handlers ...http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// Reply answers with a status, a body, and pairs of header names and values.
+// Reply responds with a status, a body, and pairs of header names and values.
 func Reply(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		for pair := range slices.Chunk(header, 2) {
@@ -134,7 +141,7 @@ func Cut(status int, body string, header ...string) http.HandlerFunc {
 // Drop closes the connection with no response.
 func Drop(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// Hang never answers.
+// Hang never responds.
 func Hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 // Transport is a function as an http.RoundTripper.
