@@ -37,13 +37,18 @@ func (a *attempt) trace(uri string) *httptrace.ClientTrace {
 // connection or only part of its file. A trace that says nothing is no proof, because a
 // user's transport can drop it.
 func (a *attempt) mayHaveArrived() bool {
-	if a.upload != nil && a.upload.stop() > 0 && a.status/100 != 2 {
-		return false
+	if a.upload != nil {
+		unsent := a.upload.stop()
+		if unsent > 0 && a.status/100 != 2 {
+			return false
+		}
 	}
 	if a.status != 0 {
-		return a.status/100 != 4 && a.status != StatusBandwidthExceeded
+		wasRefused := a.status/100 == 4 || a.status == StatusBandwidthExceeded
+		return !wasRefused
 	}
-	return a.sent && (!a.askedConn.Load() || a.gotConn.Load())
+	gotNoConnection := a.askedConn.Load() && !a.gotConn.Load()
+	return a.sent && !gotNoConnection
 }
 
 func (c *call) countArrival(a *attempt) {

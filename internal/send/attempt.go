@@ -52,6 +52,9 @@ func (c *call) record(a *attempt, err error) {
 	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
 	c.countArrival(a)
 	c.countFailure(a)
+	if a.queued || a.movedBytes.Load() { // The default MaxElapsed counts neither a queue nor a file that is moving.
+		c.notCounted += a.took
+	}
 	c.shrinkPage = c.needsSmallerPage()
 }
 
@@ -83,7 +86,7 @@ func (c *call) begin(waited time.Duration) *attempt {
 	a := &attempt{waited: waited, began: c.elapsed(), timeout: c.cfg.Timeout, remaining: -1}
 	a.ctx, a.cancel = context.WithCancelCause(c.ctx)
 	a.stall = time.AfterFunc(a.timeout, func() {
-		what := "no whole answer in"
+		what := "no whole response in"
 		if c.req.isTransfer() {
 			what = "no progress for"
 		}
@@ -111,7 +114,8 @@ func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response
 	if err := c.authorize(a, req); err != nil {
 		return nil, finalError{err}
 	}
-	if left, outOfTime := c.timeToFinish(); left <= 0 { // A wait can overrun, and so can a token source.
+	left, outOfTime := c.timeToFinish()
+	if left <= 0 { // A wait can overrun, and so can a token source.
 		return nil, finalError{outOfTime}
 	}
 	if err := a.ctx.Err(); err != nil {
@@ -126,7 +130,11 @@ func forLimiter(resp *http.Response) *ratelimit.Response {
 	if resp == nil {
 		return nil
 	}
-	return &ratelimit.Response{Refused: rateLimited(resp.StatusCode), RetryAfter: retryAfter(resp.Header, time.Now()), Header: resp.Header}
+	return &ratelimit.Response{
+		Refused:    rateLimited(resp.StatusCode),
+		RetryAfter: retryAfter(resp.Header, time.Now()),
+		Header:     resp.Header,
+	}
 }
 
 // newHTTPRequest gives an attempt its own copy of the loop's request.
@@ -182,7 +190,8 @@ func (c *call) httpClient() *http.Client {
 	client := *c.cfg.HTTP
 	client.CheckRedirect = refuseRedirect
 	if c.req.Download != nil {
-		client.CheckRedirect, client.Jar = c.followDownload, nil
+		client.CheckRedirect = c.followDownload
+		client.Jar = nil
 	}
 	if c.req.isTransfer() {
 		client.Timeout = 0
@@ -193,7 +202,8 @@ func (c *call) httpClient() *http.Client {
 // explain returns an attempt's error with its secrets masked, and with the transport's
 // "context canceled" replaced by the reason for it.
 func (c *call) explain(a *attempt, err error) error {
-	switch final, isFinal := errors.AsType[finalError](err); {
+	final, isFinal := errors.AsType[finalError](err)
+	switch {
 	case err == nil:
 		return nil
 	case c.ctx.Err() != nil:

@@ -28,7 +28,9 @@ var errTooLarge = errors.New("the response is too large")
 // cut short counts as a failed attempt.
 func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	a.status = resp.StatusCode
-	c.res.Status, c.res.Header, c.res.Body = resp.StatusCode, resp.Header, nil
+	c.res.Status = resp.StatusCode
+	c.res.Header = resp.Header
+	c.res.Body = nil
 	c.res.RetryAfter = retryAfter(resp.Header, time.Now())
 
 	switch {

@@ -25,7 +25,8 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 		}
 		return err
 	case resp.StatusCode >= http.StatusBadRequest:
-		if body, _ := readBody(resp, 0, maxErrorBody); decode.IsPlainText(body) {
+		body, _ := readBody(resp, 0, maxErrorBody)
+		if decode.IsPlainText(body) {
 			c.res.Body = body
 		}
 	}
@@ -61,7 +62,7 @@ func (c *call) followDownload(req *http.Request, via []*http.Request) error {
 // allows that or both the file and the service are on this machine.
 func CheckDownloadURL(cfg *settings.Resolved, raw string) error {
 	u, err := url.Parse(raw)
-	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+	if err != nil || u.Host == "" || !settings.IsHTTP(u) {
 		return errors.New("the download URL is not an http or https address")
 	}
 	local := settings.IsLoopback(u.Hostname()) && settings.IsLoopback(cfg.Base.Hostname())

@@ -21,34 +21,48 @@ func rateLimited(status int) bool {
 // checkRetry is the retry loop's CheckRetry. It reports whether to make another attempt.
 func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
 	a := c.last
-	return a != nil && ctx.Err() == nil && c.worthRetrying(a) && c.failures < c.cfg.Retry.MaxAttempts && c.hasTimeToRetry(a), nil
+	if a == nil { // The call ended while it waited for its turn.
+		return false, nil
+	}
+	if ctx.Err() != nil {
+		return false, nil //nolint:nilerr // The error is in the result already.
+	}
+	if c.cfg.Retry.MaxAttempts == 1 { // That turns off even the retries that are not counted.
+		return false, nil
+	}
+	if !c.prepareRetry(a) {
+		return false, nil
+	}
+	if c.failures >= c.cfg.Retry.MaxAttempts {
+		return false, nil
+	}
+	return c.hasTimeToRetry(a), nil
 }
 
 // countFailure counts an attempt toward the limit that applies to it if it is retried.
 func (c *call) countFailure(a *attempt) {
-	a.queued = rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
-	switch {
-	case a.queued:
-	case rateLimited(a.status):
-		c.refusals++
-	default:
+	if !rateLimited(a.status) {
 		c.failures++
+		return
 	}
-	if a.queued || a.movedBytes.Load() {
-		c.notCounted += a.took
+	canWait := c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
+	if canWait {
+		a.queued = true
+	} else {
+		c.refusals++
 	}
 }
 
-// worthRetrying reports whether another attempt could succeed, and would be safe.
-func (c *call) worthRetrying(a *attempt) bool {
-	switch {
-	case c.cfg.Retry.MaxAttempts == 1:
-		return false
-	case rateLimited(a.status):
+// prepareRetry reports whether another attempt could succeed, and would be safe. After a 401 or a 409,
+// it also gets the new token or key that such an attempt needs.
+func (c *call) prepareRetry(a *attempt) bool {
+	if rateLimited(a.status) {
 		return true
-	case a.status == http.StatusUnauthorized:
+	}
+	if a.status == http.StatusUnauthorized {
 		return c.tokenWasReplaced(a)
-	case a.status == http.StatusConflict && c.mayReplaceKey():
+	}
+	if a.status == http.StatusConflict && c.mayReplaceKey() {
 		c.key = c.req.NewKey()
 		return true
 	}
@@ -94,23 +108,30 @@ func (c *call) safeToResend(a *attempt) bool {
 	case c.req.Key == "":
 		return c.req.Method == http.MethodDelete
 	case c.req.Method != http.MethodPost:
-		return true
+		return true // It is an update.
 	}
-	// After these the service may still be at work, or may have dropped the key.
-	return !timedOut(a.status, c.res.Err) && a.status != http.StatusInternalServerError && a.status != statusOriginError
+	// The key guards a POST, unless the service is still at work on it, or has crashed and dropped the key.
+	hasCrashed := a.status == http.StatusInternalServerError || a.status == statusOriginError
+	return !hasCrashed && !timedOut(a.status, c.res.Err)
 }
 
 // timedOut reports whether we, or a gateway, stopped waiting for the service.
 func timedOut(status int, err error) bool {
+	if status == http.StatusGatewayTimeout || status == statusOriginTimeout {
+		return true
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return true
+	}
 	netErr, ok := errors.AsType[net.Error](err)
-	return status == http.StatusGatewayTimeout || status == statusOriginTimeout ||
-		errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
+	return ok && netErr.Timeout()
 }
 
 // tooLargeOrSlow reports whether an attempt failed in a way that a smaller page might not.
 func tooLargeOrSlow(status int, err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return false
+	op, ok := errors.AsType[*net.OpError](err)
+	if ok && op.Op == "dial" {
+		return false // The service was never asked.
 	}
 	if err != nil {
 		return errors.Is(err, errTooLarge) || isTemporary(status, err) || timedOut(status, err)
@@ -121,5 +142,8 @@ func tooLargeOrSlow(status int, err error) bool {
 // needsSmallerPage reports whether the retry of the last attempt should ask for a smaller page.
 // A timeout is reason enough. Any other failure may be chance, and has to come twice.
 func (c *call) needsSmallerPage() bool {
-	return c.req.SmallerPage != nil && c.res.TooLargeOrSlow && (c.failures > 1 || timedOut(c.last.status, c.res.Err))
+	if c.req.SmallerPage == nil || !c.res.TooLargeOrSlow {
+		return false
+	}
+	return timedOut(c.last.status, c.res.Err) || c.failures > 1
 }

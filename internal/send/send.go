@@ -31,9 +31,9 @@ type Request struct {
 	Method string
 	URL    string
 	Header http.Header
-	// Name stands for the URL in logs.
+	// Name is logged in place of the URL.
 	Name string
-	// Route stands for it in metrics, and holds no id.
+	// Route takes its place in metrics, and holds no id.
 	Route string
 	// Write is true if the request can change something.
 	Write bool
@@ -74,7 +74,8 @@ var keySeed = maphash.MakeSeed()
 
 // limiterKey is the same for requests that ask one organization for the same thing.
 func (r *Request) limiterKey() ratelimit.RequestKey {
-	return ratelimit.RequestKey(maphash.Comparable(keySeed, [...]string{r.Method, r.URL, r.Header.Get("X-Org-Token"), string(r.JSON)}))
+	parts := [...]string{r.Method, r.URL, r.Header.Get("X-Org-Token"), string(r.JSON)}
+	return ratelimit.RequestKey(maphash.Comparable(keySeed, parts))
 }
 
 // retryable returns the request in the form that the retry loop takes.
@@ -188,7 +189,15 @@ func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter,
 		return &Result{Err: redact.Error(err, req.Secrets)}
 	}
 	now := time.Now()
-	c := &call{ctx: ctx, cfg: cfg, req: req, start: now, wallStart: now.Round(0), key: req.Key, res: Result{secrets: req.Secrets}}
+	c := &call{
+		ctx:       ctx,
+		cfg:       cfg,
+		req:       req,
+		res:       Result{secrets: req.Secrets},
+		key:       req.Key,
+		start:     now,
+		wallStart: now.Round(0),
+	}
 	if req.Download == nil {
 		c.ticket = limiter.Join(req.Method, req.limiterKey())
 	}

@@ -56,11 +56,14 @@ func (s *Sink) fill(resp *http.Response, body io.Reader) error {
 func (s *Sink) fillFromTop(resp *http.Response, body io.Reader) error {
 	prefix := crc32.NewIEEE()
 	_, err := io.CopyN(prefix, body, s.written)
-	switch {
-	case errors.Is(err, io.EOF), err == nil && prefix.Sum32() != s.sum:
+	if errors.Is(err, io.EOF) { // The file is now shorter than what was written.
 		return errFileChanged
-	case err != nil:
+	}
+	if err != nil {
 		return err
+	}
+	if prefix.Sum32() != s.sum {
+		return errFileChanged
 	}
 	s.version = versionOf(resp)
 	_, err = io.Copy(s, body)
@@ -73,7 +76,8 @@ func (s *Sink) fillRest(resp *http.Response, body io.Reader) error {
 	if err != nil || first != s.written || versionOf(resp) != s.version { // Some stores ignore If-Range.
 		return s.startOver()
 	}
-	if _, err = io.Copy(s, body); err == nil && s.written < size {
+	_, err = io.Copy(s, body)
+	if err == nil && s.written < size {
 		return io.ErrUnexpectedEOF
 	}
 	return err
@@ -81,14 +85,16 @@ func (s *Sink) fillRest(resp *http.Response, body io.Reader) error {
 
 // versionOf returns what If-Range may name a response's file by, or "".
 func versionOf(resp *http.Response) string {
-	switch etag := resp.Header.Get("ETag"); {
+	etag := resp.Header.Get("ETag")
+	switch {
 	case resp.Uncompressed, strings.HasPrefix(etag, "W/"): // The bytes may differ from those of a range.
 		return ""
 	case etag != "":
 		return etag
 	}
 	// A date tells versions apart only if the second that it names was over.
-	if modified := resp.Header.Get("Last-Modified"); modified != resp.Header.Get("Date") {
+	modified := resp.Header.Get("Last-Modified")
+	if modified != resp.Header.Get("Date") {
 		return modified
 	}
 	return ""

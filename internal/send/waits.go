@@ -37,7 +37,8 @@ func (c *call) hasTimeToRetry(a *attempt) bool {
 // attempt. A call that waits in the queue needs no backoff, and the fake's clock skips one.
 func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
 	c.backedOff = 0
-	if a := c.last; !a.queued {
+	a := c.last
+	if !a.queued {
 		shortest, longest := c.backoffRange(a)
 		longest = max(shortest, min(longest, c.backoffLimit(a)))
 		c.backedOff = shortest + c.cfg.Clock.Jitter(longest-shortest)
@@ -134,10 +135,12 @@ func (c *call) timeToWait() time.Duration {
 // The key's life cuts off only a resend, which could otherwise be applied a second time.
 func (c *call) timeToFinish() (time.Duration, timeoutError) {
 	left := c.timeLeft()
-	if !c.cfg.MaxElapsedIsSet && (c.req.Write || c.req.isTransfer()) {
+	mustFinish := c.req.Write || c.req.isTransfer()
+	if mustFinish && !c.cfg.MaxElapsedIsSet {
 		left = settings.Forever
 	}
-	if keyLeft := c.keyLeft(); keyLeft < left {
+	keyLeft := c.keyLeft()
+	if keyLeft < left {
 		return keyLeft, "timed out: reached the end of the idempotency key's life"
 	}
 	return left, "timed out: reached RetryPolicy.MaxElapsed"
