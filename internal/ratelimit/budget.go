@@ -15,9 +15,9 @@ const (
 	window = time.Minute
 	// probeTimeout is how long a probe may go without a response before another is sent.
 	probeTimeout = 5 * time.Second
-	// quickProbe is the time between probes when a backoff would be too slow.
-	quickProbe = time.Second
-	unlimited  = math.MaxInt
+	// minProbeInterval is the time between probes when a backoff would be too slow.
+	minProbeInterval = time.Second
+	unlimited        = math.MaxInt
 )
 
 // budget is what a client knows of the rate limit on one kind of request.
@@ -48,25 +48,25 @@ type budget struct {
 	sent, inFlight int
 	refusedSince   time.Time // the first refusal after the last accepted request, or zero
 
-	limit, remaining int       // as the headers have them, or unlimited
-	remainingSince   int       // the first request sent after remaining was learnt
-	windowEnd        time.Time // zero before the first response
-	awaitsWindow     bool      // the last window is over, and no response has shown the next
-	validSince       int       // the first request sent after the budget opened or closed
+	limit, remaining    int       // as the headers have them, or unlimited
+	firstAfterRemaining int       // the first request sent after remaining was learnt
+	windowEnd           time.Time // zero before the first response
+	awaitsWindow        bool      // the last window is over, and no response has shown the next
+	firstCurrent        int       // the first request sent after the budget opened or closed
 
 	closed   bool
 	probeAt  time.Time
 	refusals int // in a row
 	// refusedKeys holds the requests that were refused since the budget closed, each with how
-	// often. Any other request may be tried at untriedAt.
-	refusedKeys map[RequestKey]int
-	untriedAt   time.Time
-	// heldUntil delays the calls that follow a probe, if the last window was shared with another
+	// often. Any other request may be tried at otherRequestsAt.
+	refusedKeys     map[RequestKey]int
+	otherRequestsAt time.Time
+	// pausedUntil delays the calls that follow a probe, if the last window was shared with another
 	// process. That process can then get its own probe in before we use up the new window.
-	heldUntil time.Time
-	// ramp bounds the requests in flight after a probe whose response had no headers, and
-	// grows with each response. If all went at once, the oldest could lose the race every time.
-	ramp int
+	pausedUntil time.Time
+	// maxInFlight bounds the requests in flight after a probe whose response had no headers, and
+	// grows with each response. It is 0 if there is no bound. If all went at once, the oldest could lose the race every time.
+	maxInFlight int
 }
 
 // request is one request that the budget has counted.
@@ -85,20 +85,22 @@ func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
 	if !b.closed && !b.windowEnd.IsZero() && !now.Before(b.windowEnd) {
 		b.endWindow(now)
 	}
-	hasRoom := b.remaining > b.inFlight && (b.ramp == 0 || b.ramp > b.inFlight)
+	isAtMaxInFlight := b.maxInFlight > 0 && b.inFlight >= b.maxInFlight
+	hasRoom := b.remaining > b.inFlight && !isAtMaxInFlight
+	isOpenToKey := !b.closed || b.wasClosedByOneOther(key)
 	switch {
-	case hasRoom && (!b.closed || b.refusedOnlyAnother(key)):
-		return times.Later(now, b.heldUntil)
+	case hasRoom && isOpenToKey:
+		return times.Later(now, b.pausedUntil)
 	case !b.closed:
 		return b.windowEnd
 	case len(b.refusedKeys) > 0 && b.refusedKeys[key] == 0 && !b.isUsedUp(now):
-		return times.Later(now, times.Earlier(b.probeAt, b.untriedAt))
+		return times.Later(now, times.Earlier(b.probeAt, b.otherRequestsAt))
 	}
 	return times.Later(now, b.probeAt)
 }
 
-// refusedOnlyAnother reports whether the budget was closed by just one request, and not by key's.
-func (b *budget) refusedOnlyAnother(key RequestKey) bool {
+// wasClosedByOneOther reports whether the budget was closed by just one request, and not by key's.
+func (b *budget) wasClosedByOneOther(key RequestKey) bool {
 	return len(b.refusedKeys) == 1 && b.refusedKeys[key] == 0
 }
 
@@ -108,11 +110,15 @@ func (b *budget) isUsedUp(now time.Time) bool { return b.remaining == 0 && now.B
 // endWindow assumes a full budget. But if the window that has just ended was used up, it asks
 // for a probe before the queued calls are released, because another program may have been quicker.
 func (b *budget) endWindow(now time.Time) {
-	b.validSince, b.ramp = b.sent, 0
+	b.firstCurrent = b.sent
+	b.maxInFlight = 0
 	if b.remaining <= b.inFlight && now.Before(b.windowEnd.Add(window)) {
-		b.closed, b.probeAt = true, now
+		b.closed = true
+		b.probeAt = now
 	} else {
-		b.awaitsWindow, b.remaining, b.windowEnd = true, b.limit, now.Add(window)
+		b.awaitsWindow = true
+		b.remaining = b.limit
+		b.windowEnd = now.Add(window)
 	}
 }
 
@@ -122,7 +128,7 @@ func (b *budget) spend(now time.Time, key RequestKey) request {
 		if !now.Before(b.probeAt) {
 			b.probeAt = now.Add(probeTimeout)
 		}
-		b.untriedAt = times.Later(b.untriedAt, now.Add(quickProbe))
+		b.otherRequestsAt = times.Later(b.otherRequestsAt, now.Add(minProbeInterval))
 	}
 	b.inFlight++
 	b.sent++
@@ -135,55 +141,63 @@ func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
 	if b.windowEnd.IsZero() {
 		b.windowEnd = now.Add(window)
 	}
-	if r.number < b.validSince {
+	if r.number < b.firstCurrent {
 		return
 	}
 	// If one other request was refused, that was about itself, and no window need have begun.
-	wasProbe := b.closed && !b.refusedOnlyAnother(r.key)
+	wasProbe := b.closed && !b.wasClosedByOneOther(r.key)
 	if wasProbe && len(b.refusedKeys) > 0 && h.remaining != unlimited {
-		b.heldUntil = now.Add(quickProbe)
+		b.pausedUntil = now.Add(minProbeInterval)
 	}
-	b.closed, b.refusals = false, 0
+	b.closed = false
+	b.refusals = 0
 	clear(b.refusedKeys)
 
 	// Within one window, a later request always leaves less.
-	refilled := h.remaining != unlimited && h.remaining >= b.remaining && r.number >= b.remainingSince
+	refilled := h.remaining != unlimited && h.remaining >= b.remaining && r.number >= b.firstAfterRemaining
 	switch {
 	case wasProbe || refilled:
-		b.validSince = r.number
+		b.firstCurrent = r.number
 		b.startWindow(now)
 	case b.awaitsWindow:
 		b.startWindow(now)
 	}
 	if h.remaining < b.remaining {
-		b.limit, b.remaining, b.remainingSince = h.limit, h.remaining, b.sent
+		b.limit = h.limit
+		b.remaining = h.remaining
+		b.firstAfterRemaining = b.sent
 	}
 
 	switch {
 	case wasProbe && h.remaining == 0 && h.limit != 1:
 		// A new window with nothing left is hard to believe. The next request finds out, so
 		// that a wrong header cannot hold us to one request a minute.
-		b.closed, b.probeAt = true, now
+		b.closed = true
+		b.probeAt = now
 	case wasProbe && h.remaining == unlimited:
-		b.ramp = 2
-	case b.ramp > 0:
-		b.ramp++
+		b.maxInFlight = 2
+	case b.maxInFlight > 0:
+		b.maxInFlight++
 	}
 }
 
 func (b *budget) startWindow(now time.Time) {
-	b.awaitsWindow, b.ramp = false, 0
-	b.remaining, b.windowEnd = unlimited, now.Add(window)
+	b.awaitsWindow = false
+	b.maxInFlight = 0
+	b.remaining = unlimited
+	b.windowEnd = now.Add(window)
 }
 
 // refused closes the budget, and sets the time of the next probe.
 func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
 	b.refusedSince = cmp.Or(b.refusedSince, r.sentAt)
 	switch {
-	case r.number >= b.validSince:
-		b.closed, b.validSince = true, b.sent
+	case r.number >= b.firstCurrent:
+		b.closed = true
+		b.firstCurrent = b.sent
 		b.refusals++
-		b.probeAt, b.untriedAt = now.Add(retryAfter), now.Add(quickProbe)
+		b.probeAt = now.Add(retryAfter)
+		b.otherRequestsAt = now.Add(minProbeInterval)
 		if retryAfter == 0 {
 			b.probeAt = b.nextProbe(now, r, h, backoff(b.refusals))
 		}
@@ -194,13 +208,14 @@ func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter ti
 	}
 	b.refusedKeys[r.key]++
 	if retryAfter > 0 && len(b.refusedKeys) > 1 { // It was given to two requests, so it holds for all.
-		b.untriedAt = b.probeAt
+		b.otherRequestsAt = b.probeAt
 	}
 }
 
 // nextProbe returns when to probe after a refusal that has no Retry-After.
 func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff time.Duration) time.Time {
-	afterBackoff, knowsEnd := now.Add(backoff), !b.awaitsWindow && b.windowEnd.After(now)
+	afterBackoff := now.Add(backoff)
+	knowsEnd := !b.awaitsWindow && b.windowEnd.After(now)
 	if h.remaining != 0 {
 		if knowsEnd {
 			return times.Earlier(afterBackoff, b.windowEnd)
@@ -212,12 +227,12 @@ func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff tim
 	}
 	// If a whole window passes like this, other processes are using up each window as it begins.
 	// Only frequent probes can then get this one a share.
-	return times.Earlier(afterBackoff, times.Later(b.refusedSince.Add(window), r.sentAt.Add(quickProbe)))
+	return times.Earlier(afterBackoff, times.Later(b.refusedSince.Add(window), r.sentAt.Add(minProbeInterval)))
 }
 
 // noResponse lets another request probe at once, if this one was a probe.
 func (b *budget) noResponse(now time.Time, r request) {
-	if b.closed && r.number >= b.validSince {
+	if b.closed && r.number >= b.firstCurrent {
 		b.probeAt = now
 	}
 }

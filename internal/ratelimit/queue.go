@@ -42,7 +42,8 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 	for {
 		now := q.cfg.Clock.Now()
 		next, due := q.next(now)
-		isHead, isDue := q.waiting[0] == t, !due.After(now)
+		isHead := q.waiting[0] == t
+		isDue := !due.After(now)
 		switch {
 		case ctx.Err() != nil:
 			return settings.ContextError(ctx)
@@ -70,8 +71,11 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 func (q *queue) next(now time.Time) (next *Ticket, due time.Time) {
 	for _, t := range q.waiting {
 		at := q.dueAt(now, t)
-		if next == nil || cmp.Or(at.Compare(due), q.probeRound(t)-q.probeRound(next)) < 0 {
-			next, due = t, at
+		isSooner := next == nil || at.Before(due)
+		winsTie := !isSooner && at.Equal(due) && q.probeRound(t) < q.probeRound(next)
+		if isSooner || winsTie {
+			next = t
+			due = at
 		}
 		if !t.notBefore.After(now) && q.budget.refusedKeys[t.key] == 0 {
 			break // No later call can be due before this one.
@@ -91,7 +95,8 @@ func (q *queue) dueAt(now time.Time, t *Ticket) time.Time {
 
 // estimate returns about how long t would wait. It is 0 only if t may go at once.
 func (q *queue) estimate(now time.Time, t *Ticket) time.Duration {
-	wait, ahead := q.dueAt(now, t).Sub(now), q.ahead(t)
+	wait := q.dueAt(now, t).Sub(now)
+	ahead := q.ahead(t)
 	if ahead == 0 {
 		return wait
 	}
@@ -119,24 +124,29 @@ func (q *queue) accepted(now time.Time, t *Ticket, resp *Response) (remaining in
 	q.accepts++
 	t.refusedSince = time.Time{}
 	for _, other := range q.waiting {
-		if t.givesHopeTo(other) {
+		if t.resetsTimeLimitOf(other) {
 			other.refusedSince = time.Time{}
 		}
 	}
-	if remaining = min(headers.remaining, q.ceiling.remaining()); remaining == unlimited {
+	remaining = min(headers.remaining, q.ceiling.remaining())
+	if remaining == unlimited {
 		return -1
 	}
 	return remaining
 }
 
-// maxUnluckyRefusals is how often chance alone may have a call refused while others are accepted.
+// maxRefusalsByChance is how often chance alone may have a call refused while others are accepted.
 // That happens when other processes take all but a few requests of each window.
-const maxUnluckyRefusals = 6
+const maxRefusalsByChance = 6
 
-// givesHopeTo reports whether the acceptance of t suggests that other will be accepted too. It
-// does if the queue is moving toward other, or if t has got past a refusal like other's.
-func (t *Ticket) givesHopeTo(other *Ticket) bool {
-	return t.place < other.place || t.wasRefused() && other.refusedAlone < maxUnluckyRefusals
+// resetsTimeLimitOf reports whether the acceptance of t suggests that other will be accepted too, so that
+// other should not give up yet. It does if the queue is moving toward other, or if t has got past a
+// refusal like other's.
+func (t *Ticket) resetsTimeLimitOf(other *Ticket) bool {
+	if t.place < other.place {
+		return true
+	}
+	return t.wasRefused() && other.ownRefusals < maxRefusalsByChance
 }
 
 func (t *Ticket) wasRefused() bool { return !t.notBefore.IsZero() }
@@ -147,10 +157,12 @@ func (q *queue) refused(now time.Time, t *Ticket, resp *Response) {
 	pause := q.pause(resp.RetryAfter)
 	q.budget.refused(now, t.request, readLimitHeaders(resp.Header, q.limitHeader), pause, q.cfg.Backoff)
 	if pause == 0 && t.wasRefused() && q.accepts > t.acceptedBefore {
-		t.refusedAlone++
-		pause = q.cfg.Backoff(t.refusedAlone)
+		t.ownRefusals++
+		pause = q.cfg.Backoff(t.ownRefusals)
 	}
-	t.refusedSince, t.acceptedBefore, t.notBefore = cmp.Or(t.refusedSince, t.request.sentAt), q.accepts, now.Add(pause)
+	t.refusedSince = cmp.Or(t.refusedSince, t.request.sentAt)
+	t.acceptedBefore = q.accepts
+	t.notBefore = now.Add(pause)
 }
 
 // pause returns how long to obey a Retry-After for, or 0. If it asks for longer than any call

@@ -77,15 +77,17 @@ func TestWhenARefusedCallGivesUp(t *testing.T) {
 			q.attempt(50, younger, 200)
 		}, 280},
 		"but not if it is always the one that is refused": {func(q *queue, _, refused, younger *Ticket) {
-			refused.refusedAlone = maxUnluckyRefusals
+			refused.ownRefusals = maxRefusalsByChance
 			q.attempt(1, younger, 429)
 			q.attempt(50, younger, 200)
 		}, 180},
 	} {
-		q := newQueue()
-		calls := q.join(keyA, keyB, keyC)
-		q.attempt(0, calls[1], 429)
-		tt.after(q, calls[0], calls[1], calls[2])
-		assert.Equal(t, at(tt.want), q.givesUpAt(at(100), calls[1]), name)
+		t.Run(name, func(t *testing.T) {
+			q := newQueue()
+			calls := q.join(keyA, keyB, keyC)
+			q.attempt(0, calls[1], 429)
+			tt.after(q, calls[0], calls[1], calls[2])
+			assert.Equal(t, at(tt.want), q.givesUpAt(at(100), calls[1]), name)
+		})
 	}
 }

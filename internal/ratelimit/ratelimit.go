@@ -23,9 +23,13 @@ type Limiter struct{ reads, writes queue }
 // New returns the limiter of a new client.
 func New(cfg *settings.Resolved) *Limiter {
 	return &Limiter{
-		reads:  queue{cfg: cfg, limitHeader: "X-Rate-Limit-Get-Limit", budget: newBudget(), ceiling: ceiling{limit: cfg.RateLimit.Reads}},
-		writes: queue{cfg: cfg, limitHeader: "X-Rate-Limit-Mutate-Limit", budget: newBudget(), ceiling: ceiling{limit: cfg.RateLimit.Writes}},
+		reads:  emptyQueue(cfg, "X-Rate-Limit-Get-Limit", cfg.RateLimit.Reads),
+		writes: emptyQueue(cfg, "X-Rate-Limit-Mutate-Limit", cfg.RateLimit.Writes),
 	}
+}
+
+func emptyQueue(cfg *settings.Resolved, limitHeader string, ownLimit int) queue {
+	return queue{cfg: cfg, limitHeader: limitHeader, budget: newBudget(), ceiling: ceiling{limit: ownLimit}}
 }
 
 // RequestKey is the same for two calls that send the same request. It lets the limiter tell
@@ -54,14 +58,14 @@ type Ticket struct {
 
 	request request // the latest one that was sent
 
-	// refusedSince is when this call was first refused, or zero. See [Ticket.givesHopeTo]
+	// refusedSince is when this call was first refused, or zero. See [Ticket.resetsTimeLimitOf]
 	// for when it is reset.
 	refusedSince time.Time
 	// acceptedBefore is how many requests the service had accepted at this call's last refusal.
 	acceptedBefore int
-	// refusedAlone counts the refusals that came although the service had accepted other requests.
-	refusedAlone int
-	notBefore    time.Time // the end of this call's own backoff
+	// ownRefusals counts the refusals that came although the service had accepted other requests.
+	ownRefusals int
+	notBefore   time.Time // the end of this call's own backoff
 }
 
 var (
@@ -76,7 +80,8 @@ func (t *Ticket) Wait(ctx context.Context, maxWait time.Duration) (waited time.D
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := q.cfg.Clock.Now()
-	switch wait := q.estimate(now, t); {
+	wait := q.estimate(now, t)
+	switch {
 	case wait == 0:
 	case wait <= maxWait:
 		err = q.wait(ctx, t, now.Add(maxWait))
