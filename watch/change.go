@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"log/slog"
 	"strconv"
 
@@ -65,17 +64,21 @@ type Change struct {
 	// RootID is the id of the first finding in this one's carry-over chain, and so names the
 	// vulnerability. It never changes, even if that finding is deleted. Key tickets by it.
 	RootID string
-	// Superseded is true if another finding with the same RootID stands for the vulnerability, so
-	// this change should leave the ticket alone. That is a copy in a later pentest or, when a copy
+	// Superseded is true if the ticket follows another finding with the same RootID, so
+	// this change should leave it alone. That is a copy in a later pentest or, when a copy
 	// is deleted, its original.
 	Superseded bool
 }
 
 // LogValue logs the ids, and no text, token or signed URL.
 func (c Change) LogValue() slog.Value {
+	var orgID string
+	if c.Org != nil {
+		orgID = c.Org.ID
+	}
 	return slog.GroupValue(
 		slog.String("kind", string(c.Kind)),
-		slog.String("org", cmp.Or(c.Org, new(ptaas.Org)).ID),
+		slog.String("org", orgID),
 		slog.String("id", c.ID),
 		slog.String("root", c.RootID),
 		slog.Bool("superseded", c.Superseded),

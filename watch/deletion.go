@@ -1,6 +1,8 @@
 package watch
 
-// This file has the one rule for a deletion:
+import "cmp"
+
+// This file has the rules for deleted and for hidden findings. It does no I/O. The rule for a deletion is:
 //
 //  1. Only a complete list makes a finding missing.
 //  2. A 404 for a finding that is not missing only asks for an audit.
@@ -8,6 +10,14 @@ package watch
 //
 // A gateway that has lost its route can give 404 to any request. It cannot give a complete list that
 // lacks a finding which the user can see, so it cannot close the ticket of one.
+//
+// A finding is hidden if the user has lost access to it. Its ticket stays as it is. The rule is:
+//
+//  1. A finding becomes hidden if its GET gives 403, if it is missing and its pentest is no longer
+//     listed, or if the whole list of its kind gives 403 or 404.
+//  2. A 404 never deletes a hidden finding. It has to become missing first.
+//  3. A complete list that lacks it makes it missing, but only once in each period; see isRecheckDue.
+//  4. It is no longer hidden as soon as it is read.
 
 // evidence is what is known of a finding whose own GET gave 403, or the service's 404.
 type evidence struct {
@@ -31,6 +41,7 @@ const (
 	listLacksIt
 )
 
+// verdict is what to do about a finding that gave 403 or 404.
 type verdict int
 
 const (
@@ -49,6 +60,7 @@ func (e evidence) with(pentests listing) evidence {
 	return e
 }
 
+// judge applies the rules at the top of this file.
 func judge(e evidence) verdict {
 	switch {
 	case e.forbidden, e.presence == hidden:
@@ -63,3 +75,20 @@ func judge(e evidence) verdict {
 		return verdictWait
 	}
 }
+
+// isRecheckDue reports whether a hidden finding that a list lacks is to be asked for again. That is rare
+// on purpose, because each time a gateway's 404 could pass for its deletion.
+func (s *records) isRecheckDue(r record, list completeList, c *config) bool {
+	switch {
+	case s.countBeforeMassDeletion[list.source] > 0:
+		return true // It may be among those that vanished, and must keep counting until they are back or approved.
+	case list.source == SourcePentest:
+		return list.isPeriodicAudit
+	default:
+		// Every pass reads these lists, also while audits fail. An earlier release saved no HiddenAt.
+		return c.isPeriodOver(cmp.Or(r.HiddenAt, s.lastAudit), list.readAt)
+	}
+}
+
+// isMassDeletion reports whether too many of the known findings have vanished to be believed.
+func isMassDeletion(vanished, known int) bool { return vanished > max(20, known/2) }

@@ -37,12 +37,12 @@ var errNotCalled = errors.New("the handler was not called")
 // deliver returns nil if the handler accepted the change. A panic is an error like any other. Failures
 // is how often the finding has failed in a row.
 func (d *deliverer) deliver(ctx context.Context, change Change, failures int) error {
-	if d.calls.acquire(ctx) != nil {
+	if err := d.calls.acquire(ctx); err != nil {
 		return errNotCalled
 	}
 	defer d.calls.release()
 
-	call := &handlerCall{change, time.Now().Add(d.timeout)}
+	call := &handlerCall{change: change, deadline: time.Now().Add(d.timeout)}
 	d.current.Store(call, nil)
 	defer d.current.Delete(call)
 
@@ -50,7 +50,8 @@ func (d *deliverer) deliver(ctx context.Context, change Change, failures int) er
 	callCtx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{d}, call), timeout)
 	defer cancel()
 	err := contain(func() error { return d.handle(callCtx, change) })
-	if err != nil && callCtx.Err() != nil && ctx.Err() == nil {
+	hasTimedOut := callCtx.Err() != nil && ctx.Err() == nil
+	if err != nil && hasTimedOut {
 		return fmt.Errorf("the handler timed out after %v (%s): %w", timeout, limit, err)
 	}
 	return err
@@ -60,8 +61,10 @@ func (d *deliverer) deliver(ctx context.Context, change Change, failures int) er
 // hangs would use up the deadline of every Sync, while all the others wait. So every
 // second retry gets only part of the time left. The others get it all, in case the call is just slow.
 func (d *deliverer) timeoutFor(ctx context.Context, failures int) (timeout time.Duration, limit string) {
-	if deadline, ok := ctx.Deadline(); ok && failures%2 == 1 {
-		if share := max(time.Until(deadline)/4, minReadTime); share < d.timeout {
+	deadline, hasDeadline := ctx.Deadline()
+	if hasDeadline && failures%2 == 1 {
+		share := max(time.Until(deadline)/4, minReadTime)
+		if share < d.timeout {
 			return share.Round(time.Millisecond), "its share of the time before the deadline"
 		}
 	}
@@ -72,9 +75,10 @@ func (d *deliverer) timeoutFor(ctx context.Context, failures int) (timeout time.
 func (d *deliverer) stuck(grace time.Duration) error {
 	var errs []error
 	for key := range d.current.Range {
-		if call := key.(*handlerCall); time.Since(call.deadline) > grace {
-			errs = append(errs, fmt.Errorf("watch: the handler has ignored its timeout of %v, and blocks other changes: it has the finding %q of the organization %q",
-				d.timeout, call.change.ID, call.change.Org.ID))
+		call := key.(*handlerCall)
+		if time.Since(call.deadline) > grace {
+			errs = append(errs, fmt.Errorf("watch: the handler has ignored its timeout of %v, and blocks other changes: "+
+				"it has the finding %q of the organization %q", d.timeout, call.change.ID, call.change.Org.ID))
 		}
 	}
 	return errors.Join(errs...)

@@ -81,8 +81,10 @@ func (p *problems) addRanked(err error) {
 		return
 	}
 	at := sort.Search(len(p.ranked), func(i int) bool { return attemptsOf(p.ranked[i]) < attemptsOf(err) })
-	if p.ranked = slices.Insert(p.ranked, at, err); len(p.ranked) > maxRanked {
-		p.ranked, p.unlisted = p.ranked[:maxRanked], p.unlisted+1
+	p.ranked = slices.Insert(p.ranked, at, err)
+	if len(p.ranked) > maxRanked {
+		p.ranked = p.ranked[:maxRanked]
+		p.unlisted = p.unlisted + 1
 	}
 }
 

@@ -122,7 +122,8 @@ func essence(value any) any {
 		return items
 	case map[string]any:
 		for name, field := range value {
-			if value[name] = essence(field); value[name] == nil || isEPSS(name) {
+			value[name] = essence(field)
+			if value[name] == nil || isEPSS(name) {
 				delete(value, name)
 			}
 		}

@@ -20,8 +20,10 @@ type hints struct {
 func (h *hints) add(id string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ids = append(h.ids, id); len(h.ids) > maxHints {
-		h.ids, h.dropped = h.ids[1:], h.dropped+1
+	h.ids = append(h.ids, id)
+	if len(h.ids) > maxHints {
+		h.ids = h.ids[1:]
+		h.dropped = h.dropped + 1
 	}
 }
 

@@ -94,6 +94,12 @@ func newConfig(opts []Option) (config, error) {
 
 func (c *config) includes(org *ptaas.Org) bool { return c.orgs == nil || c.orgs(org) }
 
+// isPeriodOver reports whether two times of the service's are a period of [WithFullPassEvery] apart. That
+// holds in either direction, so that a time which was saved far in the future blocks nothing.
+func (c *config) isPeriodOver(since, now time.Time) bool {
+	return now.Sub(since).Abs() >= c.fullPassEvery
+}
+
 // watches reports whether the options include the findings of a source.
 func (c *config) watches(source Source) bool {
 	return source >= 0 && int(source) < len(c.sources) && c.sources[source]

@@ -110,7 +110,8 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 	var response ptaas.Response
 	all, err := w.client.Orgs.List(nil).Collect(ctx, ptaas.WithResponse(&response))
 	if err != nil {
-		if err = fmt.Errorf("watch: listing the organizations: %w", err); len(all) == 0 {
+		err = fmt.Errorf("watch: listing the organizations: %w", err)
+		if len(all) == 0 {
 			return nil, err
 		}
 	}
@@ -121,7 +122,7 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 	orgs := orgsByID{}
 	for _, org := range all {
 		if org.ID != "" {
-			orgs[org.ID] = listedOrg{org, date, time.Now()}
+			orgs[org.ID] = listedOrg{Org: org, date: date, listedAt: time.Now()}
 		} else {
 			err = errors.Join(err, fmt.Errorf("watch: the organization %q has no id", org.Name))
 		}

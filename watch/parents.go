@@ -40,12 +40,15 @@ func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string)
 
 // list reads as much of the list as can be had, and notes an error among the pass's problems.
 func (c *catalog[T]) list(ctx context.Context, p *pass) {
-	defer func(began time.Time) { p.stepTime.listing += time.Since(began) }(time.Now())
+	began := time.Now()
+	defer func() { p.stepTime.listing += time.Since(began) }()
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
 	failedBefore := c.hasFailed()
-	c.items, c.listState, c.mayBeStale = map[string]*T{}, listState{isListed: true}, false
+	c.items = map[string]*T{}
+	c.listState = listState{isListed: true}
+	c.mayBeStale = false
 	for item, err := range c.pager.All(readCtx) {
 		switch {
 		case item != nil:
@@ -55,8 +58,9 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 		default:
 			c.err = err
 		}
-		if err != nil && c.err == nil {
-			p.w.config.logger.WarnContext(ctx, "watch: changes may lack their asset or pentest", "org", p.job.org.ID, "error", err)
+		if err != nil && c.err == nil { // It is a refusal, or an unreadable field.
+			const message = "watch: changes may lack their asset or pentest"
+			p.w.config.logger.WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
 		}
 	}
 	delete(c.items, "")
@@ -69,7 +73,11 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 }
 
 func (c *catalog[T]) whyIncomplete() error {
-	return fmt.Errorf("listing the %s: %w", c.name, cmp.Or(c.err, c.refusal))
+	cause := c.err
+	if cause == nil {
+		cause = c.refusal
+	}
+	return fmt.Errorf("listing the %s: %w", c.name, cause)
 }
 
 // find returns the item with an id, or nil. It reports whether that is nil because the list failed.
@@ -77,13 +85,16 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	if id == "" {
 		return nil, false
 	}
-	if !c.isListed || c.mayBeStale && c.says(id) == listLacksIt && !c.absent[id] {
+	mayBeNew := c.mayBeStale && c.says(id) == listLacksIt && !c.absent[id]
+	if !c.isListed || mayBeNew {
 		c.list(ctx, p)
 	}
-	if c.items[id] == nil {
-		c.absent[id] = true
+	item = c.items[id]
+	if item != nil {
+		return item, false
 	}
-	return c.items[id], c.items[id] == nil && c.err != nil
+	c.absent[id] = true
+	return nil, c.hasFailed()
 }
 
 // says returns what the last list says of an id.
@@ -113,10 +124,10 @@ func (p *pass) addParents(ctx context.Context, c *Change) (lacksAsset, lacksPent
 // them can be read.
 func (p *pass) resendWithParents(ctx context.Context) error {
 	s := p.records
-	if !p.assets.isListed && s.count(func(r record) bool { return r.LacksAsset }) > 0 {
+	if !p.assets.isListed && s.has(func(r record) bool { return r.LacksAsset }) {
 		p.assets.list(ctx, p)
 	}
-	if !p.pentests.isListed && s.count(func(r record) bool { return r.LacksPentest }) > 0 {
+	if !p.pentests.isListed && s.has(func(r record) bool { return r.LacksPentest }) {
 		p.pentests.list(ctx, p)
 	}
 	s.resendWithParents(p.assets.listState, p.pentests.listState)

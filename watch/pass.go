@@ -46,7 +46,8 @@ type pass struct {
 	stepTime        stepTime // of the current step
 	unfinishedSteps int
 
-	beganAudit, beganAuditOnRequest, auditFailed bool
+	auditsMade  auditsMade
+	auditFailed bool
 
 	outcome
 }
@@ -54,7 +55,10 @@ type pass struct {
 func (w *Watcher) newPass(j job) *pass {
 	client := w.client.ForOrg(j.org.Org)
 	p := &pass{
-		w: w, job: j, client: client, now: j.org.serviceTime(),
+		w:           w,
+		job:         j,
+		client:      client,
+		now:         j.org.serviceTime(),
 		assets:      newCatalog("assets", client.Assets.List(nil), func(a *ptaas.Asset) string { return a.ID }),
 		pentests:    newCatalog("pentests", client.Pentests.List(nil), func(p *ptaas.Pentest) string { return p.ID }),
 		known:       map[Source]int{},
@@ -75,21 +79,25 @@ func (p *pass) run(ctx, lockCtx context.Context) error {
 		return err
 	}
 	err := p.takeSteps(lockCtx,
-		p.catchUp, p.readSource(SourceEngagement), p.readSource(SourceDAST), p.noteCaughtUp, p.resendWithParents,
-		p.checkNamed,
-		p.audit,
-		p.retry,
-		p.auditAgain,
+		p.catchUp,                      // New and edited findings come first, so that no retry or audit delays them.
+		p.readSource(SourceEngagement), // These have no updated_at, so their whole list shows what has changed.
+		p.readSource(SourceDAST),       // Likewise, in a step of its own, so that one kind's failure spares the other.
+		p.noteCaughtUp,                 // SyncedAt moves now, so that a finding which keeps failing does not hold it back.
+		p.resendWithParents,            // A change that lacked its asset or pentest is delivered again with it.
+		p.checkNamed,                   // What an event names is read in this pass, and a 404 asks for an audit.
+		p.audit,                        // Only a complete list can show that a finding is missing.
+		p.retry,                        // What has failed is tried again, and what is missing is confirmed.
+		p.auditAgain,                   // A 404 in that retry is settled in this pass too.
 	)
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		saveCtx, cancel := outliving(lockCtx)
 		defer cancel()
 		return errors.Join(err, p.save(saveCtx))
-	case err != nil:
+	}
+	if err != nil {
 		return err
 	}
-	p.wantsAudit = p.isAuditWanted()
+	p.wantsAudit = auditDue(p.auditFacts()) != noAudit
 	return p.save(lockCtx)
 }
 
@@ -107,10 +115,12 @@ func (e stepFailure) Unwrap() error { return e.error }
 
 func failStep(doing string, err error) error { return stepFailure{fmt.Errorf("%s: %w", doing, err)} }
 
+// takeSteps takes each step in turn, and returns the first error that stops the pass.
 func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
 		p.stepTime = stepTime{began: time.Now()}
-		switch err := step(ctx); {
+		err := step(ctx)
+		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, errYielded):
@@ -138,39 +148,49 @@ type stepTime struct {
 // yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler or a call
 // of SetState needs the pass to end. Pass it only the time of work that the next pass need not repeat.
 func (p *pass) yieldAfter(worked time.Duration) error {
-	if worked >= timeSlice && (p.job.mustYield() || p.w.writers.of(p.job.org.ID).isHeld()) {
+	if worked < timeSlice {
+		return nil
+	}
+	isSetStateWaiting := p.w.writers.of(p.job.org.ID).isHeld()
+	if p.job.mustYield() || isSetStateWaiting {
 		return errYielded
 	}
 	return nil
 }
 
 // load reads the records, and saves which of them events have named.
-func (p *pass) load(ctx context.Context) (err error) {
-	if p.records, err = p.w.storage.loadRecords(ctx, p.job.org.ID); err != nil {
+func (p *pass) load(ctx context.Context) error {
+	s, err := p.w.storage.loadRecords(ctx, p.job.org.ID)
+	if err != nil {
 		return err
 	}
-	s := p.records
+	p.records = s
 	for _, r := range s.byID {
 		if r.Presence != deleted && r.Presence != hidden {
 			p.known[r.Source]++
 		}
 	}
-	if p.lastFailure = s.lastFailure; p.job.resumes != nil {
+	p.lastFailure = s.lastFailure
+	if p.job.resumes != nil { // What failed before that pass yielded counts as having failed in this one.
 		p.lastFailure = p.job.resumes.lastFailure
 		s.lastFailure = max(s.lastFailure, p.lastFailure)
 	}
 	if len(s.byID) == 0 && s.lastAudit.IsZero() {
 		s.lastAudit = p.now // The first catch-up reads every finding.
 	}
+	return p.takeHints(ctx)
+}
 
-	ids, taken := p.w.hints.newFor(p.job.org.ID)
+// takeHints marks the findings that events have named. The events count as taken only once that is saved.
+func (p *pass) takeHints(ctx context.Context) error {
+	ids, markTaken := p.w.hints.newFor(p.job.org.ID)
 	for _, id := range ids {
-		s.name(id)
+		p.records.name(id)
 	}
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	taken()
+	markTaken()
 	return nil
 }
 
@@ -180,7 +200,8 @@ func (p *pass) save(ctx context.Context) error {
 
 // noteCaughtUp is the step after those that read what is new.
 func (p *pass) noteCaughtUp(context.Context) error {
-	if p.caughtUp = p.unfinishedSteps == 0; p.caughtUp {
+	p.caughtUp = p.unfinishedSteps == 0
+	if p.caughtUp {
 		p.w.status.caughtUp(p)
 	}
 	return nil
@@ -199,7 +220,9 @@ func (p *pass) pace(ctx context.Context) {
 // mayRetry reports whether it is time to try a finding again. It is not if it has failed in this pass,
 // or if its backoff has not passed.
 func (p *pass) mayRetry(r record) bool {
-	return r.FailureNumber <= p.lastFailure && (!p.job.backsOff || !time.Now().Before(r.retryAt(p.w.config.interval)))
+	hasFailedInThisPass := r.FailureNumber > p.lastFailure
+	isBackingOff := p.job.backsOff && time.Now().Before(r.retryAt(p.w.config.interval))
+	return !hasFailedInThisPass && !isBackingOff
 }
 
 // fail notes an error of one finding. The hash is that of the version that was tried, or empty.

@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 )
 
@@ -15,7 +14,8 @@ import (
 
 // audit is the step that goes on with an unfinished audit, or makes one that is due.
 func (p *pass) audit(ctx context.Context) error {
-	if p.records.audit == nil && !p.beginAuditIfDue() {
+	p.beginAuditIfDue()
+	if p.records.audit == nil {
 		return nil
 	}
 	return p.continueAudit(ctx)
@@ -25,52 +25,60 @@ func (p *pass) audit(ctx context.Context) error {
 // have got a 404. Or the audit that has just ended began a whole period ago, so that what it read
 // first is out of date.
 func (p *pass) auditAgain(ctx context.Context) error {
-	for p.records.audit == nil && p.beginAuditIfDue() {
+	for {
+		began := p.beginAuditIfDue()
+		if !began {
+			return nil
+		}
 		if err := p.takeSteps(ctx, p.continueAudit, p.retry); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-// beginAuditIfDue reports whether it began an audit. A pass begins at most one that is needed in any case,
-// and one on request.
+// beginAuditIfDue reports whether it began an audit.
 func (p *pass) beginAuditIfDue() bool {
-	s := p.records
-	isPeriodic := p.isPeriodicAuditDue(p.now)
-	switch {
-	case !p.beganAudit && (isPeriodic || s.countBeforeMassDeletion[SourcePentest] > 0 || p.areMany(p.pendingToRead())):
-		p.beganAudit = true
-	case !p.beganAuditOnRequest && p.isAuditWanted() && !time.Now().Before(p.job.auditAfter):
-		p.beganAuditOnRequest = true
-	default:
+	reason := auditDue(p.auditFacts())
+	switch reason {
+	case noAudit, auditPutOff:
 		return false
+	case auditForPeriod, auditForMassDeletion, auditForManyRetries:
+		p.auditsMade.required = true
+	case auditForDoubt, auditForManyEvents:
+		p.auditsMade.onRequest = true
 	}
-	s.beginAudit(p.now, p.known[SourcePentest], isPeriodic)
+	p.records.beginAudit(p.now, p.known[SourcePentest], p.isPeriodicAuditDue(p.now))
 	return true
 }
 
-// isAuditWanted reports whether a 404, or many events, ask for an audit that no pass makes otherwise.
-func (p *pass) isAuditWanted() bool {
+func (p *pass) auditFacts() auditFacts {
 	s := p.records
-	if s.audit != nil || s.countBeforeMassDeletion[SourcePentest] > 0 {
-		return false
+	return auditFacts{
+		isUnderWay:        s.audit != nil,
+		periodIsOver:      p.isPeriodicAuditDue(p.now),
+		massDeletionWaits: s.countBeforeMassDeletion[SourcePentest] > 0,
+		hasDoubt:          s.has(func(r record) bool { return r.WantsAudit }),
+		known:             p.known[SourcePentest],
+		pending:           len(p.pendingToRead()),
+		named:             len(p.namedToRead()),
+		made:              p.auditsMade,
+		isPaused:          time.Now().Before(p.job.auditAfter),
 	}
-	return s.count(func(r record) bool { return r.WantsAudit }) > 0 || p.areMany(p.namedToRead())
 }
 
 func (p *pass) isPeriodicAuditDue(at time.Time) bool {
-	return at.Sub(p.records.lastAudit).Abs() >= p.w.config.fullPassEvery
+	return p.w.config.isPeriodOver(p.records.lastAudit, at)
 }
 
+// continueAudit reads as much of the audit as it can, and ends it if that was all.
 func (p *pass) continueAudit(ctx context.Context) error {
-	s := p.records
-	doubted := s.idsWhere(func(_ string, r record) bool { return r.WantsAudit })
+	doubted := p.records.idsWhere(func(_ string, r record) bool { return r.WantsAudit })
 	err := p.readForAudit(ctx)
 	if err == nil {
 		err = p.endAudit(ctx, doubted)
 	}
-	if len(doubted) > 0 || p.beganAuditOnRequest {
+	servesRequest := len(doubted) > 0 || p.auditsMade.onRequest
+	if servesRequest { // Run pauses between such audits, for a multiple of the time that they read for.
 		p.auditTime += time.Since(p.stepTime.began) - p.stepTime.delivering - p.stepTime.pacing
 	}
 	if errors.As(err, new(stepFailure)) {
@@ -85,16 +93,19 @@ func (p *pass) continueAudit(ctx context.Context) error {
 func (p *pass) readForAudit(ctx context.Context) error {
 	s := p.records
 	// Each finding gets one retry in an audit, so that the audit gets further each time it resumes.
-	retriesNow := func(v version) bool { return s.byID[v.ID].FailureNumber <= s.audit.LastFailure && p.retryIfDue(v) }
-	if err := p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retriesNow); err != nil {
+	retryOnce := func(v version) bool {
+		hasFailedInThisAudit := s.byID[v.ID].FailureNumber > s.audit.LastFailure
+		return !hasFailedInThisAudit && p.retryIfDue(v)
+	}
+	if err := p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retryOnce); err != nil {
 		return err
 	}
-	for lacking := s.missedByAudit(); ; {
+	for {
+		lackingBefore := len(s.missedByAudit())
 		if err := p.catchUp(ctx); err != nil {
 			return err
 		}
-		before := len(lacking)
-		if lacking = s.missedByAudit(); len(lacking) == before {
+		if len(s.missedByAudit()) == lackingBefore {
 			return nil
 		}
 	}
@@ -104,7 +115,8 @@ func (p *pass) readForAudit(ctx context.Context) error {
 // fails are audited again. An audit that is only short of time goes on.
 func (p *pass) failAudit(ctx context.Context, cause error) {
 	p.auditFailed = true
-	if p.now.Sub(p.records.audit.Began).Abs() >= p.w.config.fullPassEvery && ctx.Err() == nil && !errors.Is(cause, errSlowRead) {
+	isShortOfTime := ctx.Err() != nil || errors.Is(cause, errSlowRead)
+	if !isShortOfTime && p.w.config.isPeriodOver(p.records.audit.Began, p.now) {
 		p.records.audit = nil
 	}
 }
@@ -113,44 +125,25 @@ func (p *pass) failAudit(ctx context.Context, cause error) {
 // findings that it has listed are asked for again.
 func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	s := p.records
-	lacks, err := p.withoutHiddenPentests(ctx, s.missedByAudit())
+	lacks, err := p.hideThoseOfLostPentests(ctx, s.missedByAudit())
 	if err != nil {
 		return err
 	}
-	ended, isPeriodic := s.audit, p.isPeriodicAuditDue(s.audit.Began)
-	err = s.markMissing(completeList{SourcePentest, lacks, ended.Findings, func(record) bool { return isPeriodic }}, p.w.config.massDeletions)
-	switch s.audit = nil; {
-	case err != nil:
+	ended := s.audit
+	s.audit = nil
+	isPeriodic := p.isPeriodicAuditDue(ended.Began)
+
+	list := completeList{source: SourcePentest, lacks: lacks, known: ended.Findings, isPeriodicAudit: isPeriodic}
+	err = s.markMissing(list, &p.w.config)
+	if err != nil {
 		p.problems.add(err)
-		p.beganAudit = true // Another in this pass would only find the same.
-	case isPeriodic:
+		p.auditsMade.required = true // Another in this pass would only find the same mass deletion.
+	} else if isPeriodic {
 		s.lastAudit = ended.Began
 	}
+
 	s.checkAgainIfListed(doubted)
 	clear(p.checked)
 	clear(p.unreadable)
 	return p.save(ctx)
-}
-
-// withoutHiddenPentests returns the findings that a 404 would delete, and hides the rest. So a lost
-// permission costs no request for each finding, and is no mass deletion.
-func (p *pass) withoutHiddenPentests(ctx context.Context, ids []string) ([]string, error) {
-	s := p.records
-	// The list also shows which pentests are drafts, which must be known before one is deleted or access is lost.
-	if len(ids) > 0 || s.count(func(r record) bool { return r.Pentest != "" && !r.PentestBegun }) > 0 {
-		p.pentests.list(ctx, p)
-	}
-	var err error
-	ids = slices.DeleteFunc(ids, func(id string) bool {
-		r := s.byID[id]
-		verdict := judge(evidence{presence: missing, pentestBegun: r.hasBegunPentest(), pentests: p.pentests.says(r.Pentest)})
-		switch {
-		case verdict == verdictHide:
-			p.hide(ctx, id, false)
-		case verdict == verdictWait && r.Presence != hidden:
-			err = failStep("telling deleted findings from hidden ones", p.pentests.whyIncomplete())
-		}
-		return verdict != verdictDelete
-	})
-	return ids, err
 }

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,13 +23,15 @@ func (p *pass) checkNamed(ctx context.Context) error {
 	missingOnes := p.toCheck(func(_ string, r record) bool {
 		return r.Presence == missing && r.Attempts < 2 // One that keeps failing is a retry.
 	})
-	return p.check(ctx, append(p.affordable(p.namedToRead(), false), missingOnes...))
+	named := p.affordable(p.namedToRead(), false)
+	return p.check(ctx, append(named, missingOnes...))
 }
 
 // retry is the step that reads the findings which are pending, the longest untried first. One of
 // them can make another pending, as a deleted copy does its original, so it goes on until none is left.
 func (p *pass) retry(ctx context.Context) error {
-	for inPlaceOfAudit := p.auditFailed; ; inPlaceOfAudit = false {
+	inPlaceOfAudit := p.auditFailed
+	for {
 		p.records.expectSuccessors()
 		ids := slices.Concat(
 			p.toCheck(func(id string, r record) bool { return p.isAlreadyRead(id) || r.Presence != present }),
@@ -44,12 +45,18 @@ func (p *pass) retry(ctx context.Context) error {
 		if err := p.check(ctx, ids); err != nil {
 			return err
 		}
+		inPlaceOfAudit = false // Only one round may make up for the audit, or its requests would have no bound.
 	}
 }
 
 // needsCheck reports whether a finding is named or pending, and may be asked for now.
 func (p *pass) needsCheck(id string, r record) bool {
-	return (r.Named && r.Presence != gone || r.Pending && p.mayRetry(r)) && !p.checked[id] && p.w.config.watches(r.Source)
+	isNamed := r.Named && r.Presence != gone
+	isDueForRetry := r.Pending && p.mayRetry(r)
+	if !isNamed && !isDueForRetry {
+		return false
+	}
+	return !p.checked[id] && p.w.config.watches(r.Source)
 }
 
 func (p *pass) toCheck(match func(id string, r record) bool) []string {
@@ -74,17 +81,11 @@ func (p *pass) isAlreadyRead(id string) bool {
 	return ok
 }
 
-// areMany reports whether an audit is cheaper than a request for each of the findings. It takes one
-// request for 1000 of them.
-func (p *pass) areMany(ids []string) bool {
-	return len(ids) > 5+p.known[SourcePentest]/1000
-}
-
 // affordable returns the findings to ask for now, which is none if an audit would be cheaper. If the
 // audit has failed, it returns some of them, and leaves out those whose 404 is waiting for an audit.
 func (p *pass) affordable(ids []string, inPlaceOfAudit bool) []string {
 	switch {
-	case !p.areMany(ids):
+	case !isAuditCheaper(len(ids), p.known[SourcePentest]):
 		return ids
 	case !inPlaceOfAudit:
 		return nil
@@ -93,19 +94,28 @@ func (p *pass) affordable(ids []string, inPlaceOfAudit bool) []string {
 	return ids[:min(len(ids), maxChecksWithoutAudit)]
 }
 
-// check reads each finding, and delivers what became of it.
+// check reads each finding, and delivers what became of it. Those that give 403 or 404 are collected, and
+// settled together.
 func (p *pass) check(ctx context.Context, ids []string) error {
 	var refusals []refusal
 	for i, id := range ids {
-		switch refused, err := p.checkOne(ctx, id); {
-		case errors.Is(err, errYielded):
-			return cmp.Or(p.settle(ctx, refusals), err)
-		case err != nil:
+		refused, err := p.checkOne(ctx, id)
+		if errors.Is(err, errYielded) {
+			if err := p.settle(ctx, refusals); err != nil {
+				return err
+			}
+			return errYielded
+		}
+		if err != nil {
 			return err
-		case refused != nil:
+		}
+		if refused != nil {
 			refusals = append(refusals, *refused)
 		}
-		if len(refusals) > 0 && time.Since(refusals[0].at) < judgeAfter && i < len(ids)-1 {
+
+		isCollecting := len(refusals) > 0 && time.Since(refusals[0].at) < judgeAfter
+		isLast := i == len(ids)-1
+		if isCollecting && !isLast {
 			continue
 		}
 		if err := p.settle(ctx, refusals); err != nil {
@@ -128,15 +138,15 @@ func (p *pass) checkOne(ctx context.Context, id string) (*refusal, error) {
 	if v, ok := p.alreadyRead[id]; ok {
 		return nil, p.deliverVersions(ctx, []version{v})
 	}
-	switch v, err := p.get(ctx, id); {
-	case v != nil:
+	v, err := p.get(ctx, id)
+	if v != nil {
 		if err := p.offer(ctx, []version{*v}, p.retryIfDue); err != nil {
 			return nil, err
 		}
 		return nil, p.findPredecessors(ctx)
-	case isOutOfReach(err):
-		return &refusal{id, err, time.Now()}, nil
-	default:
-		return nil, p.failRead(ctx, id, "", err)
 	}
+	if isOutOfReach(err) {
+		return &refusal{id: id, err: err, at: time.Now()}, nil
+	}
+	return nil, p.failRead(ctx, id, "", err)
 }

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// This file gathers the evidence for the rule in deletion.go, and acts on the verdict. Every 403 or 404
+// This file gathers the evidence for the rules in deletion.go, and acts on the verdict. Every 403 or 404
 // for a finding that has a record comes through here, whatever it was asked for.
 
 // refusal is a 403, or the service's 404, for a finding.
@@ -36,7 +35,9 @@ func (p *pass) settle(ctx context.Context, refusals []refusal) error {
 	for _, refused := range refusals {
 		if err := p.applyVerdict(ctx, refused); err != nil {
 			_ = p.failRead(ctx, refused.id, "", err) // The end of ctx is returned below.
-		} else if p.records.byID[refused.id].Presence == gone {
+			continue
+		}
+		if p.records.byID[refused.id].Presence == gone {
 			goneIDs = append(goneIDs, refused.id)
 		}
 	}
@@ -58,33 +59,84 @@ func (p *pass) listPentestsFor(ctx context.Context, refusals ...refusal) {
 
 func (p *pass) evidenceOf(refused refusal) evidence {
 	r := p.records.byID[refused.id]
-	return evidence{r.Presence, errors.Is(refused.err, ptaas.ErrForbidden), r.hasBegunPentest(), p.pentests.says(r.Pentest)}
+	return evidence{
+		presence:     r.Presence,
+		forbidden:    errors.Is(refused.err, ptaas.ErrForbidden),
+		pentestBegun: r.hasBegunPentest(),
+		pentests:     p.pentests.says(r.Pentest),
+	}
 }
 
 // applyVerdict marks a finding as gone or as hidden, or returns why it has to wait.
 func (p *pass) applyVerdict(ctx context.Context, refused refusal) error {
 	e := p.evidenceOf(refused)
-	switch verdict := judge(e); {
-	case verdict == verdictDelete:
+	switch judge(e) {
+	case verdictDelete:
 		p.records.markGone(refused.id)
-	case verdict == verdictHide:
+		return nil
+	case verdictHide:
 		p.hide(ctx, refused.id, e.forbidden)
-	case e.needsPentests():
-		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.pentests.whyIncomplete())
-	case p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now):
-		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
-	default:
-		p.records.askForAudit(refused.id)
-		return errAwaitsAudit
+		return nil
+	case verdictWait:
 	}
-	return nil
+	if e.needsPentests() {
+		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.pentests.whyIncomplete())
+	}
+	// An audit has answered this very doubt already, so another would be of no use until the period is over.
+	if p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now) {
+		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
+	}
+	p.records.askForAudit(refused.id)
+	return errAwaitsAudit
 }
 
+// hide marks a finding as hidden, and warns of it the first time.
 func (p *pass) hide(ctx context.Context, id string, forbidden bool) {
-	if r := p.records.byID[id]; r.Presence != hidden && !r.Forbidden {
+	r := p.records.byID[id]
+	wasHidden := r.Presence == hidden || r.Forbidden
+	if !wasHidden {
 		p.w.config.logger.WarnContext(ctx, "watch: a finding is no longer visible", "org", p.job.org.ID, "id", id)
 	}
 	p.records.hide(id, forbidden, p.now)
+}
+
+// hideThoseOfLostPentests takes the findings that an audit lacks. It hides those whose pentest is no longer
+// listed, and returns the rest. So a lost permission costs no request for each finding, and is no mass deletion.
+func (p *pass) hideThoseOfLostPentests(ctx context.Context, lacking []string) (rest []string, err error) {
+	s := p.records
+	// The list also shows which pentests are drafts, which must be known before one is deleted or access is lost.
+	mayHaveDrafts := s.has(func(r record) bool { return r.Pentest != "" && !r.PentestBegun })
+	if len(lacking) > 0 || mayHaveDrafts {
+		p.pentests.list(ctx, p)
+	}
+	for _, id := range lacking {
+		r := s.byID[id]
+		ifItGave404 := evidence{presence: missing, pentestBegun: r.hasBegunPentest(), pentests: p.pentests.says(r.Pentest)}
+		switch judge(ifItGave404) {
+		case verdictDelete:
+			rest = append(rest, id)
+		case verdictHide:
+			p.hide(ctx, id, false)
+		case verdictWait:
+			if r.Presence != hidden {
+				err = failStep("telling deleted findings from hidden ones", p.pentests.whyIncomplete())
+			}
+		}
+	}
+	return rest, err
+}
+
+// hideSource hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
+// error, because a subscription can end.
+func (p *pass) hideSource(source Source, cause error) {
+	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
+	for _, id := range visible {
+		p.records.hide(id, false, p.now)
+	}
+	if len(visible) > 0 {
+		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
+	}
+	p.listErrs[source] = cause
 }
 
 // deliverDeletion delivers the deletion of a finding that is gone. If that was a copy, it first
@@ -99,7 +151,8 @@ func (p *pass) deliverDeletion(ctx context.Context, id string) error {
 		needed = p.absorb([]version{*original}, p.retryIfDue)
 		p.records.expectSuccessorOf(original.ID)
 	}
-	if err := p.deliver(ctx, []delivery{{change: p.records.deletionOf(id), accepted: func() { p.records.markDeleted(id) }}}); err != nil {
+	deletion := delivery{change: p.records.deletionOf(id), accepted: func() { p.records.markDeleted(id) }}
+	if err := p.deliver(ctx, []delivery{deletion}); err != nil {
 		return err
 	}
 	return p.deliverVersions(ctx, needed)
@@ -113,30 +166,48 @@ func (p *pass) readOriginal(ctx context.Context, copyID string) (*version, error
 		if !ok {
 			return nil, nil
 		}
-		switch v, err := p.getRelative(ctx, id); {
-		case !errors.Is(err, errOutOfReach):
+		v, err := p.getRelative(ctx, id)
+		if !errors.Is(err, errOutOfReach) {
 			return v, err
-		case p.records.byID[id].isLive():
+		}
+		if p.records.byID[id].isLive() {
 			return nil, nil
 		}
+		// That one has been deleted too, so the next round looks further back.
 	}
 }
 
-// getRelative reads a finding that another depends on. After a failure, it does not ask again until
-// an audit has ended.
+// getRelative reads a finding that another depends on. The error is errOutOfReach if there is no use in
+// waiting for it. After a failure, it does not ask again until an audit has ended.
 func (p *pass) getRelative(ctx context.Context, id string) (*version, error) {
 	if err := p.unreadable[id]; err != nil {
 		return nil, err
 	}
 	v, err := p.get(ctx, id)
-	switch _, hasRecord := p.records.byID[id]; {
-	case !hasRecord && (isOutOfReach(err) || errors.Is(err, ptaas.ErrGone)): // No list can make it missing.
-		err = errOutOfReach
-	case isOutOfReach(err):
-		refused := refusal{id, err, time.Now()}
-		p.listPentestsFor(ctx, refused)
-		err = cmp.Or(p.applyVerdict(ctx, refused), errOutOfReach)
+	if err != nil {
+		err = p.judgeRelative(ctx, id, err)
+		p.unreadable[id] = err
 	}
-	p.unreadable[id] = err
 	return v, err
+}
+
+// judgeRelative takes the error of a relative's GET. It returns errOutOfReach if the relative is deleted or
+// hidden, and otherwise why it has to be waited for.
+func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error {
+	_, hasRecord := p.records.byID[id]
+	if !hasRecord { // No list can make it missing, so the response is all that there is to go by.
+		if isOutOfReach(getErr) || errors.Is(getErr, ptaas.ErrGone) {
+			return errOutOfReach
+		}
+		return getErr
+	}
+	if !isOutOfReach(getErr) {
+		return getErr
+	}
+	refused := refusal{id: id, err: getErr, at: time.Now()}
+	p.listPentestsFor(ctx, refused)
+	if err := p.applyVerdict(ctx, refused); err != nil {
+		return err
+	}
+	return errOutOfReach
 }

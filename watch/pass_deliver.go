@@ -1,16 +1,17 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 )
 
 // A crash repeats the changes that were delivered since the last save. To keep those few, a
 // pass saves after deliveriesPerSave changes, or after maxUnsaved if the handler is slow.
-const deliveriesPerSave, maxUnsaved = 100, time.Second
+const (
+	deliveriesPerSave = 100
+	maxUnsaved        = time.Second
+)
 
 // retryRule says whether a version that has failed before is to be delivered now.
 type retryRule func(version) bool
@@ -39,15 +40,25 @@ func (p *pass) offer(ctx context.Context, versions []version, retriesNow retryRu
 
 // absorb passes findings that were just read to the records, and returns those to deliver now.
 func (p *pass) absorb(versions []version, retriesNow retryRule) []version {
-	versions = slices.DeleteFunc(versions, func(v version) bool {
+	var withIDs []version
+	for _, v := range versions {
 		if v.ID == "" {
 			p.problems.addRanked(errors.New("a finding has no id, and cannot be delivered"))
+			continue
 		}
-		delete(p.alreadyRead, v.ID)
-		return v.ID == ""
-	})
-	p.assets.mayBeStale, p.pentests.mayBeStale = true, true
-	return slices.DeleteFunc(p.records.absorb(versions), func(v version) bool { return p.isRetry(v) && !retriesNow(v) })
+		delete(p.alreadyRead, v.ID) // This version is newer than any that was kept.
+		withIDs = append(withIDs, v)
+	}
+	p.assets.mayBeStale = true
+	p.pentests.mayBeStale = true
+
+	var deliverNow []version
+	for _, v := range p.records.absorb(withIDs) {
+		if !p.isRetry(v) || retriesNow(v) {
+			deliverNow = append(deliverNow, v)
+		}
+	}
+	return deliverNow
 }
 
 // delivery is a change, with what to note once the handler has accepted it.
@@ -64,7 +75,8 @@ func (p *pass) deliverVersions(ctx context.Context, versions []version) error {
 		p.foundChanges = true // Set before addParents, so that its lists are not paced.
 		change := p.records.changeOf(v)
 		lacksAsset, lacksPentest := p.addParents(ctx, &change)
-		deliveries[i] = delivery{change, v.hash, func() { p.records.accepted(v, lacksAsset, lacksPentest) }}
+		accepted := func() { p.records.accepted(v, lacksAsset, lacksPentest) }
+		deliveries[i] = delivery{change: change, hash: v.hash, accepted: accepted}
 	}
 	return p.deliver(ctx, deliveries)
 }
@@ -81,19 +93,27 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	unsaved, savedAt := 0, time.Now()
+	unsaved := 0
+	savedAt := time.Now()
 	for i, d := range deliveries {
 		began := time.Now()
 		p.callHandler(ctx, d)
 		p.stepTime.delivering += time.Since(began)
-		if unsaved++; unsaved == deliveriesPerSave || time.Since(savedAt) >= maxUnsaved || i == len(deliveries)-1 {
+		unsaved++
+		isLast := i == len(deliveries)-1
+		if isLast || unsaved == deliveriesPerSave || time.Since(savedAt) >= maxUnsaved {
 			if err := p.save(ctx); err != nil {
 				return err
 			}
-			unsaved, savedAt = 0, time.Now()
+			unsaved = 0
+			savedAt = time.Now()
 		}
-		// Only the handler's time counts here, because the next pass has to read the page again.
-		if err := cmp.Or(ctx.Err(), p.yieldAfter(p.stepTime.delivering)); err != nil {
+		err := ctx.Err()
+		if err == nil {
+			// Only the handler's time counts here, because the next pass has to read the page again.
+			err = p.yieldAfter(p.stepTime.delivering)
+		}
+		if err != nil {
 			for _, left := range deliveries[i+1:] {
 				p.checked[left.change.ID] = true // So no later step asks for it by itself.
 			}
@@ -105,15 +125,21 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 
 // callHandler delivers one change, and notes the outcome.
 func (p *pass) callHandler(ctx context.Context, d delivery) {
-	p.foundChanges, d.change.Org = true, p.job.org.Org
-	switch err := p.w.deliverer.deliver(ctx, d.change, p.records.byID[d.change.ID].Attempts); {
-	case err == nil:
+	p.foundChanges = true
+	d.change.Org = p.job.org.Org
+	err := p.w.deliverer.deliver(ctx, d.change, p.records.byID[d.change.ID].Attempts)
+	if err == nil {
 		d.accepted()
-	case errors.Is(err, errNotCalled):
-	case errors.Is(context.Cause(ctx), context.DeadlineExceeded) || ctx.Err() == nil:
-		// A call that uses up the deadline counts too, or a finding that always does would go unseen.
-		p.fail(d.change.ID, d.hash, err)
-	default:
-		p.records.interrupted(d.change.ID, d.hash)
+		return
 	}
+	if errors.Is(err, errNotCalled) {
+		return
+	}
+	// A call that uses up the deadline counts as a failure, or a finding that always does would go unseen.
+	wasStopped := ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
+	if wasStopped {
+		p.records.interrupted(d.change.ID, d.hash)
+		return
+	}
+	p.fail(d.change.ID, d.hash, err)
 }

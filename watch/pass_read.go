@@ -21,20 +21,22 @@ func (p *pass) readChanges(ctx context.Context, doing string, checkpoint *ptaas.
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
 	batches := 0
-	for batch, err := range p.client.Findings.Changes(readCtx, *checkpoint, &ptaas.FindingChangesOptions{ImageFormat: ptaas.ImageFormatToken}) {
+	options := &ptaas.FindingChangesOptions{ImageFormat: ptaas.ImageFormatToken}
+	for batch, err := range p.client.Findings.Changes(readCtx, *checkpoint, options) {
 		timer.pause()
-		switch {
-		case errors.Is(err, ptaas.ErrCheckpointMismatch): // The organization's token was replaced.
+		if errors.Is(err, ptaas.ErrCheckpointMismatch) { // The organization's token was replaced.
 			*checkpoint = ptaas.Checkpoint{}
 			return p.readChanges(ctx, doing, checkpoint, retriesNow)
-		case batch == nil:
+		}
+		if batch == nil {
 			return failStep(doing, err)
 		}
-		p.problems.addRanked(err)
+		p.problems.addRanked(err) // It is nil, or about unreadable fields.
 		if err := p.takeBatch(ctx, batch, checkpoint, retriesNow); err != nil {
 			return err
 		}
-		if batches++; batches > 1 { // The first request was paced above, and a single batch needs no other.
+		batches++
+		if batches > 1 { // The first request was paced above, and a single batch needs no other.
 			p.pace(ctx)
 		}
 		timer.restart()
@@ -43,7 +45,12 @@ func (p *pass) readChanges(ctx context.Context, doing string, checkpoint *ptaas.
 }
 
 // takeBatch delivers a batch, and only then saves its checkpoint.
-func (p *pass) takeBatch(ctx context.Context, batch *ptaas.FindingBatch, checkpoint *ptaas.Checkpoint, retriesNow retryRule) error {
+func (p *pass) takeBatch(
+	ctx context.Context,
+	batch *ptaas.FindingBatch,
+	checkpoint *ptaas.Checkpoint,
+	retriesNow retryRule,
+) error {
 	versions := make([]version, len(batch.Findings))
 	for i, f := range batch.Findings {
 		versions[i] = newVersion(f)
@@ -70,7 +77,10 @@ func (p *pass) findPredecessors(ctx context.Context) error {
 	defer clear(p.records.waiting) // What is left is saved as pending.
 	for _, id := range p.records.waitingIDs() {
 		v, isWaiting := p.records.waiting[id]
-		if !isWaiting || p.isRetry(v) && !p.mayRetry(p.records.byID[id]) {
+		if !isWaiting { // The predecessor of another copy has given it a root.
+			continue
+		}
+		if p.isRetry(v) && !p.retryIfDue(v) {
 			continue
 		}
 		if err := p.findRootOf(ctx, v); err != nil {
@@ -84,22 +94,21 @@ func (p *pass) findPredecessors(ctx context.Context) error {
 func (p *pass) findRootOf(ctx context.Context, v version) error {
 	for p.records.isWaiting(v.ID) {
 		id, isLoop := p.records.awaitedBy(v.ID)
-		var (
-			predecessor *version
-			err         error
-		)
+		var predecessor *version
+		err := errOutOfReach // A loop has no first finding to wait for.
 		if !isLoop {
 			predecessor, err = p.getRelative(ctx, id)
 		}
-		switch {
-		case predecessor != nil:
-			err = p.offer(ctx, []version{*predecessor}, p.retryIfDue)
-		case isLoop || errors.Is(err, errOutOfReach):
-			err = p.deliverVersions(ctx, p.records.giveUpOn(id))
-		default:
+
+		var needed []version
+		if predecessor != nil {
+			needed = p.absorb([]version{*predecessor}, p.retryIfDue)
+		} else if errors.Is(err, errOutOfReach) {
+			needed = p.records.giveUpOn(id)
+		} else {
 			return p.failRead(ctx, v.ID, v.hash, fmt.Errorf("reading its predecessor: %w", err))
 		}
-		if err != nil {
+		if err := p.deliverVersions(ctx, needed); err != nil {
 			return err
 		}
 	}

@@ -1,10 +1,8 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/ptaas/ptaas"
@@ -19,58 +17,60 @@ func (p *pass) readSource(source Source) step {
 		}
 		seen := map[string]bool{}
 		err := p.deliverCompleteList(ctx, source, seen)
-		hasSome := p.records.count(func(r record) bool { return r.Source == source }) > 0
-		switch {
-		case err == nil || errors.Is(err, errYielded):
+		if wasReadToItsEnd(err) {
 			p.endList(source, seen)
-		case len(seen) > 0: // Part of the list was read, so the user has access, and err is an ordinary failure.
-		case hasSome && isOutOfReach(err):
-			p.loseList(source, err)
-			return nil
-		case !hasSome && (errors.Is(err, ptaas.ErrNotFound) || errors.Is(err, ptaas.ErrForbidden)): // A deployment may lack the route.
-			if p.w.status.isFirstWarning(p.job.org.ID, source) {
-				p.w.config.logger.WarnContext(ctx, "watch: a kind of finding cannot be listed, and is taken to have none", "org", p.job.org.ID, "error", err)
-			}
-			return nil
+			return err
 		}
+		if len(seen) > 0 { // Part of the list was read, so the user has access, and err is an ordinary failure.
+			return err
+		}
+		return p.judgeFailedList(ctx, source, err)
+	}
+}
+
+// wasReadToItsEnd takes the error of [pass.deliverList], which reads on even if it yields.
+func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYielded) }
+
+// judgeFailedList takes the error of a list that gave nothing. It returns nil if that means that the user
+// has lost the list, or never had it.
+func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
+	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
+	if hadFindings && isOutOfReach(err) {
+		p.hideSource(source, err)
+		return nil
+	}
+	isUnavailable := errors.Is(err, ptaas.ErrNotFound) || errors.Is(err, ptaas.ErrForbidden) // A deployment may lack the route.
+	if hadFindings || !isUnavailable {
 		return err
 	}
+	if p.w.status.isFirstWarning(p.job.org.ID, source) {
+		const message = "watch: a kind of finding cannot be listed, and is taken to have none"
+		p.w.config.logger.WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
+	}
+	return nil
 }
 
 // endList marks the findings that a complete list lacks as missing.
 func (p *pass) endList(source Source, seen map[string]bool) {
-	s := p.records
-	lacks := s.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-	p.problems.add(s.markMissing(completeList{source, lacks, p.known[source], p.isHiddenDue}, p.w.config.massDeletions))
+	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
+	list := completeList{source: source, lacks: lacks, known: p.known[source], readAt: p.now}
+	if err := p.records.markMissing(list, &p.w.config); err != nil {
+		p.problems.add(err)
+	}
 	p.listErrs[source] = nil
-}
-
-// isHiddenDue reports whether it is time to ask for a hidden finding again. That must not depend on
-// the audits, which may be failing.
-func (p *pass) isHiddenDue(r record) bool {
-	since := cmp.Or(r.HiddenAt, p.records.lastAudit)
-	return p.now.Sub(since).Abs() >= p.w.config.fullPassEvery
-}
-
-// loseList hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
-// error, because a subscription can end.
-func (p *pass) loseList(source Source, cause error) {
-	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
-	for _, id := range visible {
-		p.records.hide(id, false, p.now)
-	}
-	if len(visible) > 0 {
-		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
-	}
-	p.listErrs[source] = cause
 }
 
 // deliverCompleteList reads a list once more if it lacks a finding, because a list can skip those that
 // move between two pages. It adds the ids of both reads to seen.
 func (p *pass) deliverCompleteList(ctx context.Context, source Source, seen map[string]bool) error {
 	err := p.deliverList(ctx, source, seen)
-	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && r.Presence == present && !seen[id] })
-	if len(lacks) == 0 || err != nil && !errors.Is(err, errYielded) {
+	if !wasReadToItsEnd(err) {
+		return err
+	}
+	lacks := p.records.idsWhere(func(id string, r record) bool {
+		return r.Source == source && r.Presence == present && !seen[id]
+	})
+	if len(lacks) == 0 {
 		return err
 	}
 	return p.deliverList(ctx, source, seen)
@@ -78,31 +78,37 @@ func (p *pass) deliverCompleteList(ctx context.Context, source Source, seen map[
 
 // deliverList delivers each page of a list as it is read, and adds its ids to seen. Such a list cannot
 // resume. So if the step has to yield, it stops delivering, but reads on to the end.
-func (p *pass) deliverList(ctx context.Context, source Source, seen map[string]bool) (err error) {
+func (p *pass) deliverList(ctx context.Context, source Source, seen map[string]bool) error {
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
 	defer timer.end()
-	for page, pageErr := range sourcePages(readCtx, p.client, source) {
+	hasYielded := false
+	for page, err := range sourcePages(readCtx, p.client, source) {
 		timer.pause()
 		if page == nil {
-			return failStep("listing the "+source.String()+" findings", pageErr)
+			return failStep("listing the "+source.String()+" findings", err)
 		}
-		p.problems.addRanked(pageErr)
+		p.problems.addRanked(err) // It is nil, or about unreadable fields.
 		for _, v := range page.versions {
 			seen[v.ID] = true
 		}
-		if needed := p.absorb(page.versions, p.keepForRetry); err == nil {
-			err = p.deliverVersions(ctx, needed)
-		}
-		if err != nil && !errors.Is(err, errYielded) {
-			return err
+		needed := p.absorb(page.versions, p.keepForRetry)
+		if !hasYielded {
+			err := p.deliverVersions(ctx, needed)
+			hasYielded = errors.Is(err, errYielded)
+			if err != nil && !hasYielded {
+				return err
+			}
 		}
 		if page.hasNext {
 			p.pace(ctx)
 		}
 		timer.restart()
 	}
-	return err
+	if hasYielded {
+		return errYielded
+	}
+	return nil
 }
 
 type sourcePage struct {

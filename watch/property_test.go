@@ -66,7 +66,7 @@ type chaos struct {
 
 	stored  watch.Store
 	tickets map[string]*ptaas.Finding // the open ones, by RootID
-	known   map[string]*ptaas.Finding // the last that the function was told of each finding
+	known   map[string]*ptaas.Finding // the last that the handler was told of each finding
 	roots   map[string]string
 
 	// history is printed if the test fails. Passes run at the same time, so a seed does not always
@@ -262,7 +262,7 @@ func (c *chaos) checkDeletion(t *testing.T, change watch.Change) {
 
 func (c *chaos) watcher(t *testing.T, opts ...watch.Option) *watch.Watcher {
 	t.Helper()
-	client := c.srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: c}), wiretest.Once)
+	client := c.srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: c}), wiretest.NoRetries)
 	w, err := watch.New(client, c, func(_ context.Context, change watch.Change) error {
 		if c.isBroken(change.ID) {
 			return errInjected

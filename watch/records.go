@@ -77,7 +77,9 @@ func (f failure) retryAt(interval time.Duration) time.Time {
 	if f.Attempts < 2 {
 		return time.Time{}
 	}
-	return f.FailedAt.Add(time.Duration(min(1<<min(f.Attempts-1, 4), 12)) * interval)
+	doublings := min(f.Attempts-1, 4)
+	intervals := min(1<<doublings, 12)
+	return f.FailedAt.Add(time.Duration(intervals) * interval)
 }
 
 // version is a finding as it was read.
@@ -123,7 +125,8 @@ func (s *records) update(id string, change func(*record)) {
 	r := old
 	change(&r)
 	if r != old {
-		s.byID[id], s.unsaved[id] = r, true
+		s.byID[id] = r
+		s.unsaved[id] = true
 		s.links.add(id, old, r)
 	}
 }
@@ -143,14 +146,14 @@ func (s *records) compareFailures(a, b string) int {
 	return cmp.Or(s.byID[a].FailureNumber-s.byID[b].FailureNumber, cmp.Compare(a, b))
 }
 
-// count returns how many records match.
-func (s *records) count(match func(record) bool) (n int) {
+// has reports whether any record matches.
+func (s *records) has(match func(record) bool) bool {
 	for _, r := range s.byID {
 		if match(r) {
-			n++
+			return true
 		}
 	}
-	return n
+	return false
 }
 
 // absorb notes findings that were just read, and returns those that the handler needs. A copy
@@ -165,23 +168,30 @@ func (s *records) absorb(versions []version) (needed []version) {
 	return s.changedOf(placed)
 }
 
+// noteRead updates what a record keeps of the last read. A new finding starts without a root.
 func (s *records) noteRead(v version) {
 	_, isKnown := s.byID[v.ID]
 	delete(s.waiting, v.ID)
 	s.update(v.ID, func(r *record) {
-		r.Source, r.Successor, r.CarriedOver = v.source, v.SuccessorID, v.State == ptaas.FindingStateCarriedOver
+		r.Source = v.source
+		r.Successor = v.SuccessorID
+		r.CarriedOver = v.State == ptaas.FindingStateCarriedOver
 		if v.PentestID != "" && v.PentestID != r.Pentest { // An expected copy has its original's until now.
 			r.Pentest = v.PentestID
 			r.PentestDraft = false
 		}
-		r.Presence, r.Forbidden, r.Named = present, false, false
+		r.Presence = present
+		r.Forbidden = false
+		r.Named = false
 		r.HiddenAt = time.Time{}
 		r.doubt = doubt{ListedSince: r.ListedSince || r.WantsAudit}
 		if s.audit != nil {
 			r.Audit = s.audit.Number
 		}
 		if !isKnown || r.Rootless {
-			r.Rootless, r.Pending, r.Predecessor = true, true, v.PredecessorID
+			r.Rootless = true
+			r.Pending = true
+			r.Predecessor = v.PredecessorID
 		}
 	})
 }
@@ -193,7 +203,8 @@ func (s *records) changedOf(versions []version) (changed []version) {
 			if r.OldHash != "" && r.OldHash == format1Hash(v.Finding) {
 				r.Hash = v.hash
 			}
-			r.OldHash, r.Pending = "", r.Hash != v.hash
+			r.OldHash = ""
+			r.Pending = r.Hash != v.hash
 			if r.Pending {
 				changed = append(changed, v)
 			} else {
@@ -207,12 +218,20 @@ func (s *records) changedOf(versions []version) (changed []version) {
 // changeOf returns the change that delivers a version, without its organization and parents.
 func (s *records) changeOf(v version) Change {
 	r := s.byID[v.ID]
-	c := Change{Kind: Added, Source: r.Source, ID: v.ID, PreviousState: r.State, RootID: cmp.Or(r.Root, v.ID), Superseded: s.isSuperseded(v.ID)}
+	c := Change{
+		Kind:              Added,
+		Source:            r.Source,
+		ID:                v.ID,
+		Finding:           new(*v.Finding), // A copy, so that the handler cannot change the state that we record.
+		EngagementFinding: v.engagement,
+		DASTFinding:       v.dast,
+		PreviousState:     r.State,
+		RootID:            cmp.Or(r.Root, v.ID),
+		Superseded:        s.isSuperseded(v.ID),
+	}
 	if r.Accepted {
 		c.Kind = Updated
 	}
-	c.EngagementFinding, c.DASTFinding = v.engagement, v.dast
-	c.Finding = new(*v.Finding) // A copy, so that the handler cannot change the state that we record.
 	return c
 }
 
@@ -220,23 +239,40 @@ func (s *records) changeOf(v version) Change {
 func (s *records) deletionOf(id string) Change {
 	r := s.byID[id]
 	root := cmp.Or(r.Root, id)
-	return Change{Kind: Deleted, Source: r.Source, ID: id, PreviousState: r.State, RootID: root, Superseded: s.isSuperseded(id) || len(s.leadersOf(root)) > 0}
+	chainGoesOn := len(s.leadersOf(root)) > 0
+	return Change{
+		Kind:          Deleted,
+		Source:        r.Source,
+		ID:            id,
+		PreviousState: r.State,
+		RootID:        root,
+		Superseded:    s.isSuperseded(id) || chainGoesOn,
+	}
 }
 
 // aboutToDeliver notes that the handler may be about to act on a change. From then on we do not
 // know which version it has, until it accepts one.
 func (s *records) aboutToDeliver(c Change) {
 	s.update(c.ID, func(r *record) {
-		r.Hash, r.OldHash, r.Pending = "", "", true
-		r.MayHaveTicket = r.MayHaveTicket || c.Kind != Deleted && !c.Superseded
+		r.Hash = ""
+		r.OldHash = ""
+		r.Pending = true
+		if c.Kind != Deleted && !c.Superseded {
+			r.MayHaveTicket = true
+		}
 	})
 }
 
 // accepted notes that the handler has accepted a version.
 func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
 	s.update(v.ID, func(r *record) {
-		r.Accepted, r.State, r.Hash, r.Pending, r.failure = true, v.State, v.hash, false, failure{}
-		r.LacksAsset, r.LacksPentest = lacksAsset, lacksPentest
+		r.Accepted = true
+		r.State = v.State
+		r.Hash = v.hash
+		r.Pending = false
+		r.failure = failure{}
+		r.LacksAsset = lacksAsset
+		r.LacksPentest = lacksPentest
 	})
 }
 
@@ -245,29 +281,44 @@ func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
 func (s *records) interrupted(id, hash string) {
 	s.lastFailure++
 	s.update(id, func(r *record) {
-		r.Pending, r.Named, r.FailureNumber, r.FailedHash = true, false, s.lastFailure, cmp.Or(hash, r.FailedHash)
+		r.Pending = true
+		r.Named = false
+		r.FailureNumber = s.lastFailure
+		r.FailedHash = cmp.Or(hash, r.FailedHash)
 	})
 }
 
 // failed notes a failure at a finding, and returns how many there have been in a row.
 func (s *records) failed(id, hash string, now time.Time) (attempts int) {
 	s.interrupted(id, hash)
-	s.update(id, func(r *record) { r.Attempts, r.FailedAt = r.Attempts+1, now.UTC() })
+	s.update(id, func(r *record) {
+		r.Attempts = r.Attempts + 1
+		r.FailedAt = now.UTC()
+	})
 	return s.byID[id].Attempts
 }
 
 // name has a finding read again because an event named it. It ignores one that is unknown or deleted,
 // and one of the other two kinds, whose whole list each pass reads.
 func (s *records) name(id string) {
-	if r, ok := s.byID[id]; ok && r.Presence != deleted && r.Source == SourcePentest {
-		s.update(id, func(r *record) { r.Named, r.ListedSince = true, false })
+	r, isKnown := s.byID[id]
+	if isKnown && r.Presence != deleted && r.Source == SourcePentest {
+		s.update(id, func(r *record) {
+			r.Named = true
+			r.ListedSince = false
+		})
 	}
 }
 
 // resend has a finding delivered again, even if it has not changed. One that is hidden is
 // delivered when it is next seen.
 func (s *records) resend(id string) {
-	s.update(id, func(r *record) { r.Hash, r.OldHash, r.Pending, r.failure = "", "", r.Presence != hidden, failure{} })
+	s.update(id, func(r *record) {
+		r.Hash = ""
+		r.OldHash = ""
+		r.Pending = r.Presence != hidden
+		r.failure = failure{}
+	})
 }
 
 // resendAll has every finding delivered again.
@@ -280,11 +331,16 @@ func (s *records) resendAll() {
 // resendWithParents has the findings delivered again that lacked a parent whose list has now been read.
 func (s *records) resendWithParents(assets, pentests listState) {
 	for _, id := range s.idsWhere(func(_ string, r record) bool { return r.LacksAsset || r.LacksPentest }) {
-		if r := s.byID[id]; r.LacksAsset && assets.isComplete() || r.LacksPentest && pentests.isComplete() {
+		r := s.byID[id]
+		canHaveAsset := r.LacksAsset && assets.isComplete()
+		canHavePentest := r.LacksPentest && pentests.isComplete()
+		if canHaveAsset || canHavePentest {
 			s.resend(id)
 		}
+		// It goes on waiting only for a list that has failed, and not for one that the token may not read.
 		s.update(id, func(r *record) {
-			r.LacksAsset, r.LacksPentest = r.LacksAsset && assets.hasFailed(), r.LacksPentest && pentests.hasFailed()
+			r.LacksAsset = r.LacksAsset && assets.hasFailed()
+			r.LacksPentest = r.LacksPentest && pentests.hasFailed()
 		})
 	}
 }

@@ -43,7 +43,8 @@ func (s *records) hasRoot(id string) bool {
 // rootOf returns the root of a finding that has one, or that such a finding names as its successor.
 func (s *records) rootOf(id string) (root string, ok bool) {
 	if !s.hasRoot(id) {
-		if id, ok = s.links.namedBy[id]; !ok {
+		id, ok = s.links.namedBy[id]
+		if !ok {
 			return "", false
 		}
 	}
@@ -53,14 +54,18 @@ func (s *records) rootOf(id string) (root string, ok bool) {
 // place gives a root to a version, and to the copies that were waiting for it. It returns
 // those that have one, oldest first, and has the version wait if its predecessor is unknown.
 func (s *records) place(v version) (placed []version) {
-	for queue := []version{v}; len(queue) > 0; queue = queue[1:] {
-		v := queue[0]
-		if !s.settleRoot(v.ID) {
-			s.waiting[v.ID] = v
+	queue := []version{v}
+	for len(queue) > 0 {
+		next := queue[0]
+		queue = queue[1:]
+		hasRoot := s.settleRoot(next.ID)
+		if !hasRoot {
+			s.waiting[next.ID] = next
 			continue
 		}
-		placed = append(placed, v)
-		queue = append(append(queue, s.release(v.ID)...), s.release(v.SuccessorID)...)
+		placed = append(placed, next)
+		queue = append(queue, s.release(next.ID)...)
+		queue = append(queue, s.release(next.SuccessorID)...) // That successor may never be read.
 	}
 	return placed
 }
@@ -70,22 +75,33 @@ func (s *records) settleRoot(id string) bool {
 	if s.hasRoot(id) {
 		return true
 	}
+	// It takes its root from a finding that names it, or else from the one that it names, or else from itself.
 	from := cmp.Or(s.links.namedBy[id], s.byID[id].Predecessor, id)
-	root, known := s.rootOf(from)
-	switch {
-	case known:
-	case from == id || s.unreachable[from]:
+	root, isKnown := s.rootOf(from)
+	if !isKnown {
+		if from != id && !s.unreachable[from] {
+			return false // That finding may still be read.
+		}
 		root = from
-	default:
-		return false
 	}
-	if root == id {
-		root, from = "", ""
-	} else if len(s.links.copies[id]) > 0 && slices.Contains(s.ancestorsOf(from), id) { // The links form a loop.
+	if root == id { // A record leaves both fields empty for the first of a chain.
+		root = ""
+		from = ""
+	} else if s.isAncestor(id, from) { // The links form a loop.
 		from = root
 	}
-	s.update(id, func(r *record) { r.Root, r.Predecessor, r.Rootless = root, from, false })
+	s.update(id, func(r *record) {
+		r.Root = root
+		r.Predecessor = from
+		r.Rootless = false
+	})
 	return true
+}
+
+// isAncestor reports whether a finding comes before another in its chain.
+func (s *records) isAncestor(id, of string) bool {
+	hasCopies := len(s.links.copies[id]) > 0 // Most have none, which saves the walk.
+	return hasCopies && slices.Contains(s.ancestorsOf(of), id)
 }
 
 // release takes the copies of a finding out of those that are waiting.
@@ -102,13 +118,15 @@ func (s *records) release(predecessor string) (released []version) {
 // awaitedBy returns the predecessor that a copy is waiting for, past those that are waiting
 // too. If the links form a loop, it returns a member of the loop, which is itself waiting.
 func (s *records) awaitedBy(id string) (predecessor string, isLoop bool) {
-	for seen := map[string]bool{}; !seen[id]; id = s.byID[id].Predecessor {
-		if !s.isWaiting(id) {
-			return id, false
+	seen := map[string]bool{}
+	for s.isWaiting(id) {
+		if seen[id] {
+			return id, true
 		}
 		seen[id] = true
+		id = s.byID[id].Predecessor
 	}
-	return id, true
+	return id, false
 }
 
 // giveUpOn makes a predecessor that cannot be had the root of its copies. It returns what
@@ -124,15 +142,17 @@ func (s *records) giveUpOn(predecessor string) (needed []version) {
 
 // ancestorsOf returns the findings before this one in its chain, nearest first.
 func (s *records) ancestorsOf(id string) (ancestors []string) {
-	for seen := map[string]bool{"": true, id: true}; ; seen[id] = true {
+	seen := map[string]bool{id: true}
+	for {
 		if s.hasRoot(id) {
 			id = s.byID[id].Predecessor
 		} else {
 			id = s.links.namedBy[id]
 		}
-		if seen[id] {
+		if id == "" || seen[id] {
 			return ancestors
 		}
+		seen[id] = true
 		ancestors = append(ancestors, id)
 	}
 }
@@ -141,17 +161,20 @@ func (s *records) ancestorsOf(id string) (ancestors []string) {
 // includes a successor that was never read.
 func (s *records) copiesOf(id, root string) (copies []string) {
 	for _, copyID := range s.links.copies[id] {
-		if r := s.byID[copyID]; r.Predecessor == id && (r.Rootless || r.Root == root) {
+		r := s.byID[copyID]
+		hasNoOtherRoot := r.Rootless || r.Root == root
+		if r.Predecessor == id && hasNoOtherRoot {
 			copies = append(copies, copyID)
 		}
 	}
-	if successor := s.byID[id].Successor; successor != "" && successor != root && !s.hasRoot(successor) {
+	successor := s.byID[id].Successor
+	if successor != "" && successor != root && !s.hasRoot(successor) {
 		copies = append(copies, successor)
 	}
 	return copies
 }
 
-// isSuperseded reports whether a later finding stands for this one, under the same root. A
+// isSuperseded reports whether a later finding has taken the place of this one, under the same root. A
 // finding that is carried_over stays superseded when its copy is deleted. In any other state, it
 // is then the last of its chain again.
 func (s *records) isSuperseded(id string) bool {
@@ -165,9 +188,11 @@ func (s *records) isSuperseded(id string) bool {
 // hasLiveCopy reports whether any later finding of the chain is known to exist.
 func (s *records) hasLiveCopy(id string) bool {
 	root := cmp.Or(s.byID[id].Root, id)
-	queue, seen := s.copiesOf(id, root), map[string]bool{id: true}
-	for ; len(queue) > 0; queue = queue[1:] {
+	queue := s.copiesOf(id, root)
+	seen := map[string]bool{id: true}
+	for len(queue) > 0 {
 		next := queue[0]
+		queue = queue[1:]
 		if seen[next] {
 			continue
 		}
@@ -192,8 +217,8 @@ func (s *records) leadersOf(root string) []string {
 	return slices.DeleteFunc(s.chainOf(root), func(id string) bool { return !s.byID[id].isLive() || s.isSuperseded(id) })
 }
 
-// standsFor returns the finding that stands for the vulnerability which has the given root or member.
-func (s *records) standsFor(id string) (leader string, ok bool) {
+// leaderFor returns the latest live finding of the chain that has the given root or member.
+func (s *records) leaderFor(id string) (leader string, ok bool) {
 	leaders := s.leadersOf(cmp.Or(s.byID[id].Root, id))
 	switch {
 	case len(leaders) == 0:
@@ -222,13 +247,18 @@ func (s *records) originalOf(id string) (original string, ok bool) {
 // chain by that is delivered again. A copy that never got a root was never delivered, so it is
 // simply forgotten.
 func (s *records) markGone(id string) {
-	if !s.settleRoot(id) {
+	hasRoot := s.settleRoot(id)
+	if !hasRoot {
 		s.forget(id)
 		return
 	}
 	root := cmp.Or(s.byID[id].Root, id)
 	before := s.leadersOf(root)
-	s.update(id, func(r *record) { r.Presence, r.Pending, r.Named = gone, true, false })
+	s.update(id, func(r *record) {
+		r.Presence = gone
+		r.Pending = true
+		r.Named = false
+	})
 	for _, leader := range s.leadersOf(root) {
 		if !slices.Contains(before, leader) {
 			s.resend(leader)
@@ -244,7 +274,14 @@ func (s *records) markDeleted(id string) {
 		return
 	}
 	s.update(id, func(r *record) {
-		*r = record{Root: r.Root, Predecessor: r.Predecessor, Successor: r.Successor, CarriedOver: r.CarriedOver, MayHaveTicket: r.MayHaveTicket, Presence: deleted}
+		*r = record{
+			Root:          r.Root,
+			Predecessor:   r.Predecessor,
+			Successor:     r.Successor,
+			CarriedOver:   r.CarriedOver,
+			MayHaveTicket: r.MayHaveTicket,
+			Presence:      deleted,
+		}
 	})
 }
 
@@ -268,30 +305,36 @@ func (s *records) expectSuccessors() {
 func (s *records) expectSuccessorOf(id string) {
 	original := s.byID[id]
 	root := cmp.Or(original.Root, id)
-	if _, known := s.byID[original.Successor]; known || original.Successor == "" || original.Successor == root || !original.CarriedOver {
+	namesCopy := original.CarriedOver && original.Successor != "" && original.Successor != root
+	_, isCopyKnown := s.byID[original.Successor]
+	if !namesCopy || isCopyKnown {
 		return
 	}
-	if slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket }) {
-		// Access goes by asset, so the original's pentest shows whether the copy is hidden.
-		s.update(original.Successor, func(r *record) {
-			*r = record{
-				Root:         root,
-				Predecessor:  id,
-				Pentest:      original.Pentest,
-				PentestDraft: original.PentestDraft,
-				PentestBegun: original.PentestBegun,
-				Pending:      true,
-			}
-		})
+	mayHaveTicket := slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket })
+	if !mayHaveTicket {
+		return
 	}
+	// Access goes by asset, so the original's pentest shows whether the copy is hidden.
+	s.update(original.Successor, func(r *record) {
+		*r = record{
+			Root:         root,
+			Predecessor:  id,
+			Pentest:      original.Pentest,
+			PentestDraft: original.PentestDraft,
+			PentestBegun: original.PentestBegun,
+			Pending:      true,
+		}
+	})
 }
 
 // oldestFirst orders versions so that each comes after its predecessor, even where a deleted
 // finding stands between the two.
 func oldestFirst(versions []version) []version {
-	findings, byFinding := make([]*ptaas.Finding, len(versions)), make(map[*ptaas.Finding]version, len(versions))
+	findings := make([]*ptaas.Finding, len(versions))
+	byFinding := make(map[*ptaas.Finding]version, len(versions))
 	for i, v := range versions {
-		findings[i], byFinding[v.Finding] = v.Finding, v
+		findings[i] = v.Finding
+		byFinding[v.Finding] = v
 	}
 	chains := ptaas.Chains(findings)
 	slices.SortStableFunc(chains, func(a, b ptaas.Chain) int { return a.First().CreatedAt.Compare(b.First().CreatedAt) })

@@ -25,7 +25,12 @@ const (
 	findingPrefix = "f/"
 )
 
-var refusedKeys = [...]string{SourcePentest: "refused_of", SourceEngagement: "refused_of/engagement", SourceDAST: "refused_of/dast"}
+// refusedKeys are the keys of [progress.countBeforeMassDeletion].
+var refusedKeys = [...]string{
+	SourcePentest:    "refused_of",
+	SourceEngagement: "refused_of/engagement",
+	SourceDAST:       "refused_of/dast",
+}
 
 // storedRecord is the JSON of a record, in which its presence is a few flags.
 type storedRecord struct {
@@ -39,9 +44,15 @@ type storedRecord struct {
 }
 
 func (r record) stored() storedRecord {
+	isHidden := r.Presence == hidden
+	isAskedForAgain := r.Presence == missing && r.Forbidden
 	return storedRecord{
-		record: r, Missing: r.isLacking(), Gone: r.Presence == gone, Deleted: r.Presence == deleted,
-		Hidden: r.Presence == hidden || r.Presence == missing && r.Forbidden, NotForbidden: r.Presence == hidden && !r.Forbidden,
+		record:       r,
+		Missing:      r.isLacking(),
+		Gone:         r.Presence == gone,
+		Deleted:      r.Presence == deleted,
+		Hidden:       isHidden || isAskedForAgain,
+		NotForbidden: isHidden && !r.Forbidden,
 	}
 }
 
@@ -93,7 +104,8 @@ func (p *progress) entries() map[string]string {
 		entries[auditKey] = encode(p.audit)
 	}
 	for source, count := range p.countBeforeMassDeletion {
-		if entries[refusedKeys[source]] = ""; count > 0 {
+		entries[refusedKeys[source]] = ""
+		if count > 0 {
 			entries[refusedKeys[source]] = strconv.Itoa(count)
 		}
 	}
@@ -162,7 +174,8 @@ func (s *records) parseEntry(key, value string) error {
 		return err
 	}
 	r := stored.inMemory()
-	s.byID[id], s.lastFailure = r, max(s.lastFailure, r.FailureNumber)
+	s.byID[id] = r
+	s.lastFailure = max(s.lastFailure, r.FailureNumber)
 	s.links.add(id, record{}, r)
 	return nil
 }
@@ -173,7 +186,8 @@ func (s *records) migrateFormat1() {
 	s.lastAudit = time.Time{} // Until an audit has noted each finding's pentest, lost access looks like a deletion.
 	for id := range s.byID {
 		s.update(id, func(r *record) {
-			r.CarriedOver = r.State == ptaas.FindingStateCarriedOver || !r.Accepted && r.Successor != ""
+			looksCarriedOver := !r.Accepted && r.Successor != "" // Until it is accepted, a record has no State.
+			r.CarriedOver = r.State == ptaas.FindingStateCarriedOver || looksCarriedOver
 			if r.Root == "" {
 				r.Predecessor = ""
 			} else {
@@ -184,7 +198,8 @@ func (s *records) migrateFormat1() {
 	// Format 1 took an original for superseded for as long as it named its copy, even a deleted one.
 	for id, r := range s.byID {
 		copyRoot, _ := s.rootOf(r.Successor)
-		if r.isLive() && r.Successor != "" && copyRoot == cmp.Or(r.Root, id) && !s.isSuperseded(id) {
+		wasSuperseded := r.Successor != "" && copyRoot == cmp.Or(r.Root, id)
+		if r.isLive() && wasSuperseded && !s.isSuperseded(id) {
 			s.resend(id)
 		}
 	}
@@ -203,7 +218,10 @@ func (s *records) unsavedEntries() map[string]string {
 	return entries
 }
 
-func (s *records) markSaved() { s.savedProgress, s.unsaved = s.entries(), map[string]bool{} }
+func (s *records) markSaved() {
+	s.savedProgress = s.entries()
+	s.unsaved = map[string]bool{}
+}
 
 // encode returns the JSON of a value that holds only strings, numbers, booleans and times of ours.
 func encode(value any) string {

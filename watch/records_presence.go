@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 )
@@ -10,7 +9,7 @@ import (
 //
 //	any              to present   it was read
 //	present          to missing   a complete list lacked it
-//	hidden           to missing   a complete list lacked it, when the periodic audit was due or after a mass deletion was refused
+//	hidden           to missing   a complete list lacked it, and it was due to be checked again
 //	missing          to gone      the verdict was to delete it
 //	gone             to deleted   the handler accepted that
 //	any but deleted  to hidden    the verdict was to hide it, or the list of its kind gave 403 or 404
@@ -32,6 +31,19 @@ func (r record) isLive() bool { return r.Presence != gone && r.Presence != delet
 // isLacking reports whether a complete list has lacked the finding, and its deletion is not yet delivered.
 func (r record) isLacking() bool { return r.Presence == missing || r.Presence == gone }
 
+// Beside its presence, a record has flags that ask for work. These are all their moves:
+//
+//	Pending      is set       when it is new, changed, missing or gone; before each call of the handler;
+//	                          after a failure; by Resend and SetState; for a copy that is expected
+//	             is cleared   when the handler accepts it, it is read and is unchanged, or it is hidden
+//	Named        is set       by an event; when an audit has listed it after its 404
+//	             is cleared   when it is read, fails, gives 404 or is hidden
+//	WantsAudit   is set       when it is present and gives 404
+//	             is cleared   when it is read, goes missing or is hidden, or a periodic audit begins
+//	ListedSince  is set       when a list has it while WantsAudit is set
+//	             is cleared   when its GET works, an event names it, it goes missing or is hidden, or a
+//	                          periodic audit begins
+
 // doubt follows a present finding whose GET gave 404.
 type doubt struct {
 	// WantsAudit is true until a list has the finding, or lacks it.
@@ -43,7 +55,10 @@ type doubt struct {
 
 // askForAudit notes a 404 for a finding that is present.
 func (s *records) askForAudit(id string) {
-	s.update(id, func(r *record) { r.WantsAudit, r.Named = true, false })
+	s.update(id, func(r *record) {
+		r.WantsAudit = true
+		r.Named = false
+	})
 }
 
 // dropDoubt lets the next 404 for a finding ask for an audit again.
@@ -65,11 +80,15 @@ func (s *records) checkAgainIfListed(ids []string) {
 // hide notes that the user has lost access to a finding. Nothing waits for it any more.
 func (s *records) hide(id string, forbidden bool, now time.Time) {
 	s.update(id, func(r *record) {
-		r.Presence, r.Forbidden = hidden, forbidden
-		if r.Source != SourcePentest {
+		r.Presence = hidden
+		r.Forbidden = forbidden
+		if r.Source != SourcePentest { // The record of a pentest's finding would be saved again in every audit.
 			r.HiddenAt = now.UTC()
 		}
-		r.Pending, r.Named, r.doubt, r.failure = false, false, doubt{}, failure{}
+		r.Pending = false
+		r.Named = false
+		r.doubt = doubt{}
+		r.failure = failure{}
 	})
 }
 
@@ -78,35 +97,53 @@ type completeList struct {
 	source Source
 	lacks  []string
 	known  int // how many findings of the source were visible before it was read
-	// asksForHidden reports whether a hidden finding that it lacks is to be checked again.
-	asksForHidden func(record) bool
+
+	isPeriodicAudit bool      // for the findings of pentests
+	readAt          time.Time // for the other kinds, by the service's clock
 }
 
 // markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
 // returns an error that matches [ErrMassDeletion].
-func (s *records) markMissing(list completeList, allowsMassDeletion bool) error {
-	knownAtFirst := s.countBeforeMassDeletion[list.source]
-	var ids []string
-	vanished := 0
-	for _, id := range list.lacks {
-		r := s.byID[id]
-		if r.isLacking() || r.Presence == hidden && !list.asksForHidden(r) && knownAtFirst == 0 {
-			continue
-		}
-		if ids = append(ids, id); !r.Forbidden {
-			vanished++
-		}
+func (s *records) markMissing(list completeList, c *config) error {
+	ids, vanished := s.newlyLacking(list, c)
+	known := s.countBeforeMassDeletion[list.source]
+	if known == 0 {
+		known = max(list.known, vanished)
 	}
-	known := cmp.Or(knownAtFirst, max(list.known, vanished))
-	if vanished > max(20, known/2) && !allowsMassDeletion {
+	if isMassDeletion(vanished, known) && !c.massDeletions {
 		s.countBeforeMassDeletion[list.source] = known
-		return fmt.Errorf("%w: %d of %d %v findings; if they were deleted, use WithMassDeletions", ErrMassDeletion, vanished, known, list.source)
+		return fmt.Errorf("%w: %d of %d %v findings; if they were deleted, use WithMassDeletions",
+			ErrMassDeletion, vanished, known, list.source)
 	}
 	s.countBeforeMassDeletion[list.source] = 0
 	for _, id := range ids {
-		s.update(id, func(r *record) { r.Presence, r.Pending, r.doubt, r.failure = missing, true, doubt{}, failure{} })
+		s.update(id, func(r *record) {
+			r.Presence = missing
+			r.Pending = true
+			r.doubt = doubt{}
+			r.failure = failure{}
+		})
 	}
 	return nil
+}
+
+// newlyLacking returns the findings that a list would make missing, and how many of them count toward
+// a mass deletion.
+func (s *records) newlyLacking(list completeList, c *config) (ids []string, vanished int) {
+	for _, id := range list.lacks {
+		r := s.byID[id]
+		if r.isLacking() {
+			continue
+		}
+		if r.Presence == hidden && !s.isRecheckDue(r, list, c) {
+			continue
+		}
+		ids = append(ids, id)
+		if !r.Forbidden {
+			vanished++
+		}
+	}
+	return ids, vanished
 }
 
 // beginAudit starts an audit, with a number that no record has.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,7 +90,9 @@ func TestRecords(t *testing.T) {
 		"also behind a root":                      {"r>x* c<x>x*; x<c>c*", "added x of r*"},
 		"and the last finding stays so":           {"r>x* c<x>x* x<c>c*; -c", "deleted c of r"},
 	} {
-		assert.Equal(t, tt.want, strings.Join(play(t, map[string]string{}, strings.Split(tt.steps, ";")...), ", "), name)
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, tt.want, strings.Join(play(t, map[string]string{}, strings.Split(tt.steps, ";")...), ", "))
+		})
 	}
 }
 
@@ -138,4 +141,27 @@ func TestAFindingWaitsOnlyForTheParentThatItLacked(t *testing.T) {
 	failed := listState{isListed: true, err: ptaas.ErrServer}
 	s.resendWithParents(failed, failed)
 	assert.Equal(t, map[string]record{"a": {LacksAsset: true}, "b": {LacksPentest: true}}, s.byID)
+}
+
+func TestAnExpectedCopyHasItsOriginalsPentest(t *testing.T) {
+	t.Parallel()
+	s, err := parseRecords(map[string]string{"version": "2", "f/a": `{"succ":"b","carried":true,"led":true,"pentest":"pt_1","draft":true}`})
+	require.NoError(t, err)
+	s.expectSuccessors()
+	assert.Equal(t, record{Root: "a", Predecessor: "a", Pentest: "pt_1", PentestDraft: true, Pending: true}, s.byID["b"])
+}
+
+func TestOnlyAHiddenFindingOfTheOtherKindsKeepsItsTime(t *testing.T) {
+	t.Parallel()
+	s, err := parseRecords(map[string]string{"version": "2", "f/a": `{}`, "f/d": `{"source":2}`})
+	require.NoError(t, err)
+	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	s.hide("a", true, now)
+	s.hide("d", true, now)
+	assert.Equal(t, map[string]string{
+		"f/a": `{"hidden":true}`, "f/d": `{"source":2,"hidden_at":"2026-01-02T03:04:05Z","hidden":true}`,
+	}, s.unsavedEntries())
+
+	s.absorb([]version{dastVersion(&ptaas.DASTFinding{ID: "d"})})
+	assert.Zero(t, s.byID["d"].HiddenAt)
 }

@@ -38,8 +38,11 @@ type job struct {
 
 // outcome is what a pass tells its scheduler.
 type outcome struct {
-	err                                        error
-	caughtUp, foundChanges, yielded, wasLocked bool
+	err          error
+	caughtUp     bool // it has read all that is new
+	foundChanges bool // it had something to deliver, so it was not idle
+	yielded      bool // a step has stopped for others, and has more to do
+	wasLocked    bool // another watcher holds the organization, so there was no pass
 	// wantsAudit is true if an audit on request was put off. auditTime is how long the pass read for one.
 	wantsAudit bool
 	auditTime  time.Duration

@@ -44,7 +44,7 @@ func (r *reports) serve(ctx context.Context) {
 }
 
 func (r *reports) callErrorHandler(ctx context.Context) {
-	if r.w.errorHandlerMutex.acquire(ctx) != nil {
+	if err := r.w.errorHandlerMutex.acquire(ctx); err != nil {
 		return
 	}
 	defer r.w.errorHandlerMutex.release()

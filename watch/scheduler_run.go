@@ -10,7 +10,8 @@ import (
 const (
 	// Run waits for lockWait for an organization that another watcher holds, and comes back to it after
 	// a shortPause.
-	lockWait, shortPause = 5 * time.Second, time.Second
+	lockWait   = 5 * time.Second
+	shortPause = time.Second
 	// auditPauseFactor times the length of an audit on request must pass before the next. A stream of
 	// deletions would otherwise keep a large organization in audits.
 	auditPauseFactor = 10
@@ -65,7 +66,8 @@ type orgLoop struct {
 // keepListing lists the organizations after each interval or event, and passes the event on. While they
 // cannot be listed, those that were listed last go on.
 func (r *runner) keepListing(ctx context.Context) {
-	for woken := false; ctx.Err() == nil; {
+	woken := false
+	for ctx.Err() == nil {
 		r.pacer.wait(ctx)
 		orgs, err := r.w.listOrgs(ctx)
 		r.reports.add(ctx, err)
@@ -110,7 +112,8 @@ func (r *runner) setOrgs(ctx context.Context, orgs orgsByID) {
 
 // keepPassing makes the passes over one organization under ctx, until loopCtx ends.
 func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
-	for pacer := r.pacer; ; {
+	pacer := r.pacer
+	for {
 		refund, release, err := r.waitToStart(loopCtx, pacer)
 		if err != nil {
 			return
@@ -119,7 +122,8 @@ func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 		release()
 		r.reports.add(ctx, o.err)
 
-		if pacer = r.pacer; o.yielded && o.foundChanges {
+		pacer = r.pacer
+		if o.yielded && o.foundChanges {
 			pacer = nil // It has more work, so it is not idle.
 		}
 		sleep(loopCtx, loop.pauseAfter(o, r.w.config.interval), loop.wake)
@@ -143,11 +147,17 @@ func (r *runner) waitToStart(ctx context.Context, pacer *pacer) (refund, release
 // pass makes one pass, whose first request the pacer has counted already.
 func (r *runner) pass(ctx context.Context, loop *orgLoop, pacer *pacer, refundFirst func()) outcome {
 	loop.wake.reset() // This pass serves the events so far.
-	began, requests, refunds := time.Now(), 0, []func(){refundFirst}
+	began := time.Now()
+	requests := 0
+	refunds := []func(){refundFirst}
 	o := r.w.makePass(ctx, job{
-		org: *loop.org.Load(), maxLockWait: lockWait, backsOff: true, auditAfter: loop.auditAfter,
+		org:         *loop.org.Load(),
+		maxLockWait: lockWait,
+		backsOff:    true,
+		auditAfter:  loop.auditAfter,
 		pace: func(ctx context.Context) {
-			if requests++; requests > 1 {
+			requests++
+			if requests > 1 {
 				refunds = append(refunds, pacer.wait(ctx))
 			}
 		},
@@ -166,8 +176,10 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, pacer *pacer, refundFi
 
 // pauseAfter returns how long to wait for the next pass, unless an event comes.
 func (loop *orgLoop) pauseAfter(o outcome, interval time.Duration) time.Duration {
-	if loop.auditTime += o.auditTime; loop.auditTime > 0 && !o.yielded {
-		loop.auditAfter, loop.auditTime = time.Now().Add(auditPauseFactor*loop.auditTime), 0
+	loop.auditTime += o.auditTime
+	if loop.auditTime > 0 && !o.yielded {
+		loop.auditAfter = time.Now().Add(auditPauseFactor * loop.auditTime)
+		loop.auditTime = 0
 	}
 	switch {
 	case o.yielded:

@@ -38,7 +38,9 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 		job     job
 		outcome outcome
 	}
-	slots, queue, done := newSlots(), make(chan job, len(order)), make(chan ended, len(order))
+	slots := newSlots()
+	queue := make(chan job, len(order))
+	done := make(chan ended, len(order))
 	for _, id := range order {
 		queue <- job{org: orgs[id], pace: func(context.Context) {}, mustYield: slots.areCrowded}
 	}
@@ -48,7 +50,8 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 		case j := <-queue:
 			release, slotErr := slots.take(ctx)
 			if slotErr != nil {
-				err, left = slotErr, left-1
+				err = slotErr
+				left = left - 1
 				continue
 			}
 			go func() {
@@ -125,7 +128,8 @@ func nextOrder(order []string, outcomes map[string][]outcome) (next []string, is
 
 // hadAChance is false for a pass that found nothing because the client's rate limit had no request left for it.
 func (o outcome) hadAChance() bool {
-	return o.foundChanges || !errors.Is(o.err, ptaas.ErrRateLimited) || errors.As(o.err, new(*ptaas.APIError))
+	wasNeverSent := errors.Is(o.err, ptaas.ErrRateLimited) && !errors.As(o.err, new(*ptaas.APIError))
+	return o.foundChanges || !wasNeverSent
 }
 
 func shuffled(ids []string) []string {

@@ -67,7 +67,7 @@ func (w *Watcher) markForResend(ctx context.Context, orgID, id string) (writeTar
 	if err != nil {
 		return writeTarget{}, err
 	}
-	findingID, isKnown := records.standsFor(id)
+	findingID, isKnown := records.leaderFor(id)
 	target := writeTarget{id: findingID, source: records.byID[findingID].Source}
 	if !isKnown || !w.config.watches(target.source) {
 		return writeTarget{}, fmt.Errorf("the finding %q: %w", id, errNotWatched)

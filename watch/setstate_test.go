@@ -40,7 +40,7 @@ func (s *service) acceptWrites(status int) (lines *[]string) {
 	return lines
 }
 
-func TestSetStateWritesToTheFindingThatStandsForAVulnerability(t *testing.T) {
+func TestSetStateWritesToTheLatestCopyOfAVulnerability(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct{ id, state, write, delivered string }{
 		{"first", "check_fix", `PATCH /findings/copy {"state":"check_fix"}`, "updated copy<deleted-root"},

@@ -77,11 +77,13 @@ type orgState struct {
 func (s *statusBoard) start() (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running, s.idleSince = s.running+1, time.Time{}
+	s.running = s.running + 1
+	s.idleSince = time.Time{}
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.running--; s.running == 0 {
+		s.running--
+		if s.running == 0 {
 			s.idleSince = time.Now()
 		}
 	}
@@ -114,18 +116,25 @@ func (s *statusBoard) listed(orgs orgsByID, excluded []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listing = streak{}
-	if s.noOrgsSince = cmp.Or(s.noOrgsSince, time.Now()); len(orgs) > 0 {
+	s.noOrgsSince = cmp.Or(s.noOrgsSince, time.Now())
+	if len(orgs) > 0 {
 		s.noOrgsSince = time.Time{}
 	}
 	for _, id := range excluded {
 		delete(s.orgs, id)
 	}
-	for _, state := range s.orgs {
+	for _, state := range s.orgs { // The next loop clears this for those that are listed.
 		state.unlistedSince = cmp.Or(state.unlistedSince, time.Now())
 	}
 	for id, org := range orgs {
-		state := cmp.Or(s.orgs[id], &orgState{orgHealth: orgHealth{findings: map[string]streak{}}})
-		state.ID, state.Name, state.org, state.unlistedSince = id, org.Name, org.Org, time.Time{}
+		state := s.orgs[id]
+		if state == nil {
+			state = &orgState{orgHealth: orgHealth{findings: map[string]streak{}}}
+		}
+		state.ID = id
+		state.Name = org.Name
+		state.org = org.Org
+		state.unlistedSince = time.Time{}
 		s.orgs[id] = state
 	}
 }
@@ -147,7 +156,8 @@ func (s *statusBoard) isFirstWarning(orgID string, source Source) (isFirst bool)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if state := s.orgs[orgID]; state != nil {
-		isFirst, state.warnedOf[source] = !state.warnedOf[source], true
+		isFirst = !state.warnedOf[source]
+		state.warnedOf[source] = true
 	}
 	return isFirst
 }
@@ -165,7 +175,9 @@ func (s *statusBoard) update(p *pass, change func(*orgState)) {
 		return
 	}
 	if p.records != nil {
-		state.Findings, state.Pending, state.Hidden = counts.Findings, counts.Pending, counts.Hidden
+		state.Findings = counts.Findings
+		state.Pending = counts.Pending
+		state.Hidden = counts.Hidden
 	}
 	change(state)
 }

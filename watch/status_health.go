@@ -51,18 +51,20 @@ type streak struct {
 
 // after returns the streak after one more try, which has failed unless err is nil.
 func (s streak) after(err error) streak {
-	switch now := time.Now(); {
+	now := time.Now()
+	switch {
 	case err == nil:
 		return streak{}
 	case s.cause == nil:
-		return streak{now, now, err}
+		return streak{first: now, latest: now, cause: err}
 	default:
-		return streak{s.first, now, err}
+		return streak{first: s.first, latest: now, cause: err}
 	}
 }
 
 func (s streak) check(grace time.Duration, trouble string) error {
-	if lasted := s.latest.Sub(s.first); lasted > max(grace, 0) {
+	lasted := s.latest.Sub(s.first)
+	if lasted > max(grace, 0) {
 		return fmt.Errorf("watch: for %v, %s: %w", lasted.Round(time.Second), trouble, s.cause)
 	}
 	return nil
@@ -106,7 +108,8 @@ func (h *orgHealth) notePass(p *pass, wasStopped bool, stopErr error) {
 	if !wasStopped {
 		failure = errors.Join(failure, stopErr)
 	}
-	if failure != nil || stopErr == nil && p.records.audit == nil {
+	hasFinished := stopErr == nil && p.records.audit == nil
+	if failure != nil || hasFinished {
 		h.passes = h.passes.after(failure)
 	}
 	for source, err := range p.listErrs {

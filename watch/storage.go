@@ -82,7 +82,12 @@ var (
 // withLock calls f while it holds an organization's lock: the watcher's own, and the store's if
 // that is a [Locker]. It waits for at most maxWait, unless that is 0, and then returns errLocked.
 // The context of f ends with ctx, and also if the lock is lost.
-func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Duration, f func(lockCtx context.Context) error) error {
+func (s *storage) withLock(
+	ctx context.Context,
+	orgID string,
+	maxWait time.Duration,
+	f func(lockCtx context.Context) error,
+) error {
 	// A deadline would not do here, because a Locker may derive lockCtx from this context.
 	waitCtx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -105,15 +110,18 @@ func (s *storage) withLock(ctx context.Context, orgID string, maxWait time.Durat
 		defer unlock()
 		lockCtx = next
 	}
-	if !stopTimer() {
+	wasInTime := stopTimer()
+	if !wasInTime {
 		return errLocked
 	}
 
 	lockCtx, cancel := context.WithCancel(lockCtx)
 	defer cancel()
-	defer context.AfterFunc(ctx, cancel)() // A Locker need not derive lockCtx from ctx.
+	stopFollowing := context.AfterFunc(ctx, cancel) // A Locker need not derive lockCtx from ctx.
+	defer stopFollowing()
 	err := f(lockCtx)
-	if err != nil && lockCtx.Err() != nil && ctx.Err() == nil {
+	isLockLost := lockCtx.Err() != nil && ctx.Err() == nil
+	if err != nil && isLockLost {
 		return fmt.Errorf("%w: %w", errLockLost, errors.Join(err, context.Cause(lockCtx)))
 	}
 	return err

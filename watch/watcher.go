@@ -40,7 +40,7 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 	case store == nil:
 		return nil, errors.New("watch: the store is nil")
 	case handle == nil:
-		return nil, errors.New("watch: the function is nil")
+		return nil, errors.New("watch: the handler is nil")
 	}
 	w := &Watcher{
 		client:    client,
@@ -51,7 +51,8 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 		status:    statusBoard{orgs: map[string]*orgState{}, idleSince: time.Now()},
 		wake:      newAlarm(),
 	}
-	if w.errorHandlerMutex = newMutex(); config.concurrentOrgs == 1 {
+	w.errorHandlerMutex = newMutex()
+	if config.concurrentOrgs == 1 {
 		w.errorHandlerMutex = w.deliverer.calls // So the two handlers can share state with no lock.
 	}
 	return w, nil
@@ -79,34 +80,39 @@ func (w *Watcher) Resend(ctx context.Context) error {
 	orgs, err := w.listOrgs(ctx)
 	errs := []error{err}
 	for id := range orgs {
-		errs = append(errs, orgError(id, w.storage.withLock(ctx, id, 0, func(lockCtx context.Context) error {
-			records, err := w.storage.loadRecords(lockCtx, id)
-			if err != nil {
-				return err
-			}
-			records.resendAll()
-			return w.storage.saveRecords(lockCtx, id, records)
-		})))
+		err := w.resendOrg(ctx, id)
+		errs = append(errs, orgError(id, err))
 	}
 	w.wake.ring()
 	return errors.Join(errs...)
 }
 
+func (w *Watcher) resendOrg(ctx context.Context, orgID string) error {
+	return w.storage.withLock(ctx, orgID, 0, func(lockCtx context.Context) error {
+		records, err := w.storage.loadRecords(lockCtx, orgID)
+		if err != nil {
+			return err
+		}
+		records.resendAll()
+		return w.storage.saveRecords(lockCtx, orgID, records)
+	})
+}
+
 // makePass makes a pass over one organization under its lock, and updates the status.
 func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	p := w.newPass(j)
-	err := contain(func() error {
-		return w.storage.withLock(ctx, j.org.ID, j.maxLockWait, func(lockCtx context.Context) error { return p.run(ctx, lockCtx) })
-	})
-	switch {
-	case errors.Is(err, errLocked):
+	run := func(lockCtx context.Context) error { return p.run(ctx, lockCtx) }
+	err := contain(func() error { return w.storage.withLock(ctx, j.org.ID, j.maxLockWait, run) })
+	if errors.Is(err, errLocked) {
 		return outcome{wasLocked: true}
-	case err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()):
-		err = errors.Join(err, ctx.Err())
+	}
+	wasStopped := ctx.Err() != nil
+	if err != nil && wasStopped && !errors.Is(err, ctx.Err()) {
+		err = errors.Join(err, ctx.Err()) // A store may word the end of ctx in its own way.
 	}
 	p.yielded = p.yielded && err == nil // A store that fails is not tried again at once.
 	p.err = orgError(j.org.ID, errors.Join(p.problems.err(), err))
-	w.status.passEnded(p, ctx.Err() != nil, err)
+	w.status.passEnded(p, wasStopped, err)
 	return p.outcome
 }
 

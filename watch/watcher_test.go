@@ -27,7 +27,7 @@ import (
 	"github.com/ptaas/ptaas/webhook"
 )
 
-// rig is a fake, a store and a function that records each change.
+// rig is a fake, a store and a handler that records each change.
 type rig struct {
 	*ptaastest.Server
 	t       *testing.T
@@ -584,12 +584,14 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	for want, err := range map[string]error{
 		"the client":         errOf(watch.New(nil, store, handle)),
 		"the store":          errOf(watch.New(client, nil, handle)),
-		"the function":       errOf(watch.New(client, store, nil)),
+		"the handler is nil": errOf(watch.New(client, store, nil)),
 		"WithInterval":       errOf(watch.New(client, store, handle, watch.WithInterval(0))),
 		"WithHandlerTimeout": errOf(watch.New(client, store, handle, watch.WithHandlerTimeout(0))),
 		"WithConcurrentOrgs": errOf(watch.New(client, store, handle, watch.WithConcurrentOrgs(0))),
 		"WithFullPassEvery":  errOf(watch.New(client, store, handle, watch.WithFullPassEvery(-1))),
 	} {
-		require.ErrorContains(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			require.ErrorContains(t, err, want)
+		})
 	}
 }

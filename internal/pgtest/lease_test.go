@@ -109,9 +109,9 @@ func TestASaveWhoseCallerHasStoppedLandsBeforeTheNext(t *testing.T) {
 		stop()
 		require.ErrorIs(t, await(t, func() error { return <-saved }), context.Canceled)
 
-		brief, cancel := context.WithTimeout(lockCtx, 300*time.Millisecond)
+		briefCtx, cancel := context.WithTimeout(lockCtx, 300*time.Millisecond)
 		defer cancel()
-		require.ErrorIs(t, await(t, func() error { return store.Save(brief, "or_1", map[string]string{"c": "too soon"}) }), context.DeadlineExceeded)
+		require.ErrorIs(t, await(t, func() error { return store.Save(briefCtx, "or_1", map[string]string{"c": "too soon"}) }), context.DeadlineExceeded)
 		finish()
 		require.NoError(t, store.Save(lockCtx, "or_1", map[string]string{"a": "newer"}))
 		assert.Equal(t, map[string]string{"a": "newer", "b": "older"}, load(t, store, "or_1"))

@@ -75,14 +75,16 @@ func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, erro
 // Save sets the given entries in one transaction. An empty value deletes its key.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
 	return transact(ctx, s.db.Update, func(tx *bbolt.Tx) error {
-		name, meta := []byte(orgPrefix+orgID), tx.Bucket(metaBucket)
+		name := []byte(orgPrefix + orgID)
+		meta := tx.Bucket(metaBucket)
 		bucket, err := tx.CreateBucketIfNotExists(name)
 		if err != nil {
 			return err
 		}
 		sum := binary.BigEndian.Uint64(meta.Get(checksumKey))
 		for _, text := range slices.Sorted(maps.Keys(entries)) { // bbolt is slow at many keys out of order.
-			key, value := []byte(text), []byte(entries[text])
+			key := []byte(text)
+			value := []byte(entries[text])
 			sum += checksum(name, key, value) - checksum(name, key, bucket.Get(key))
 			if len(value) == 0 {
 				err = bucket.Delete(key)

@@ -17,7 +17,8 @@ import (
 const noWait = time.Nanosecond
 
 func open(path string) (*bbolt.DB, error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		if err := create(path); err != nil {
 			return nil, err
 		}
@@ -43,16 +44,22 @@ func openBolt(path string, options bbolt.Options) (db *bbolt.DB, err error) {
 		db, err = bbolt.Open(path, 0o600, &options)
 		return nil
 	})
-	switch {
-	case panicErr != nil: // bbolt had no chance to close the file.
+	if panicErr != nil { // bbolt had no chance to close the file.
 		unlock(file)
 		_ = file.Close()
 		return nil, panicErr
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch),
-		err != nil && strings.HasPrefix(err.Error(), "file size too small"): // bbolt has no sentinel for it.
+	}
+	if err != nil && isDamage(err) {
 		return nil, damaged(err)
 	}
 	return db, err
+}
+
+func isDamage(err error) bool {
+	return errors.Is(err, bolterrors.ErrInvalid) ||
+		errors.Is(err, bolterrors.ErrChecksum) ||
+		errors.Is(err, bolterrors.ErrVersionMismatch) ||
+		strings.HasPrefix(err.Error(), "file size too small") // bbolt has no sentinel for it.
 }
 
 // create makes an empty store under another name, and then moves it into place. So a crash
@@ -80,16 +87,18 @@ func create(path string) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	if err := moveIfAbsent(temp.Name(), path, os.Link); !errors.Is(err, fs.ErrExist) { // Another process may have been quicker.
-		return err
+	err = moveIfAbsent(temp.Name(), path, os.Link)
+	if errors.Is(err, fs.ErrExist) { // Another process has been quicker.
+		return nil
 	}
-	return nil
+	return err
 }
 
 // moveIfAbsent gives a file a new name, and never replaces a file that has that name. A hard link
 // does that in one step. On a volume that has none, it claims the name with an empty file first.
 func moveIfAbsent(from, to string, link func(from, to string) error) error {
-	if err := link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
+	err := link(from, to)
+	if err == nil || errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	claim, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600) //nolint:gosec // The caller names the file.

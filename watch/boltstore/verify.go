@@ -2,7 +2,6 @@ package boltstore
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -49,7 +48,8 @@ func verify(path string) error {
 // would overwrite entries. That is the job of bbolt's Check, which itself trusts the length of each
 // page, and ignores a free page that lies outside the file. So those two are checked first.
 func verifyPages(tx *bbolt.Tx) error {
-	pages, free := int(tx.Size())/tx.DB().Info().PageSize, 0
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	free := 0
 	for id := 2; id < pages; id++ { // The first two are the file's header.
 		page, err := tx.Page(id)
 		switch {
@@ -68,7 +68,9 @@ func verifyPages(tx *bbolt.Tx) error {
 	}
 	var first error
 	for err := range tx.Check() { // It must be read to its end.
-		first = cmp.Or(first, damaged(err))
+		if first == nil {
+			first = damaged(err)
+		}
 	}
 	return first
 }
@@ -78,7 +80,8 @@ func verifyEntries(tx *bbolt.Tx) error {
 	if meta == nil {
 		return damaged("it has no format version")
 	}
-	switch version, _ := strconv.Atoi(string(meta.Get(versionKey))); {
+	version, _ := strconv.Atoi(string(meta.Get(versionKey)))
+	switch {
 	case version > layoutVersion:
 		return fmt.Errorf("the store is of a later format, version %d: upgrade this module", version)
 	case version != layoutVersion:

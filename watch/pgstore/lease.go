@@ -34,7 +34,8 @@ const (
 	takeLease = `INSERT INTO ptaas_watch_leases AS lease VALUES (` + thisName + `, ` + thisOrg + `, $3, ` + leaseEnd + `)
 		ON CONFLICT (name, org) DO UPDATE SET holder = excluded.holder, expires_at = ` + leaseEnd + `
 		WHERE lease.expires_at <= clock_timestamp() OR lease.holder = excluded.holder`
-	renewLease   = `UPDATE ptaas_watch_leases SET expires_at = ` + leaseEnd + ` WHERE ` + isOfOrg + ` AND holder = $3 AND expires_at > clock_timestamp()`
+	renewLease = `UPDATE ptaas_watch_leases SET expires_at = ` + leaseEnd + `
+		WHERE ` + isOfOrg + ` AND holder = $3 AND expires_at > clock_timestamp()`
 	releaseLease = `DELETE FROM ptaas_watch_leases WHERE ` + isOfOrg + ` AND holder = $3`
 )
 
@@ -88,11 +89,14 @@ func (l *lease) acquire(ctx context.Context) (validUntil time.Time, err error) {
 	return time.Time{}, ctx.Err()
 }
 
+// tryToTake asks for the lease once. If ctx ends meanwhile, the statement may go on for the length of grace.
 func (l *lease) tryToTake(ctx context.Context) extension {
 	tryCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	// The cause is not the error of ctx, which would mean that another holds the lease.
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { cancel(errNoResponse) }) })()
+	giveUp := func() { cancel(errNoResponse) }
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })
+	defer stop()
 	return l.extend(tryCtx, takeLease)
 }
 
@@ -108,11 +112,12 @@ func (e extension) isOurs() bool { return !e.validUntil.IsZero() }
 
 func (l *lease) extend(ctx context.Context, statement string) extension {
 	sent := time.Now()
-	rows, err := query(ctx, l.store, oneColumn[bool], statement+` RETURNING true`, l.store.args(l.orgID, l.holder, l.store.lease.Milliseconds())...)
-	switch {
-	case err != nil:
+	args := l.store.args(l.orgID, l.holder, l.store.lease.Milliseconds())
+	rows, err := query(ctx, l.store, oneColumn[bool], statement+` RETURNING true`, args...)
+	if err != nil {
 		return extension{err: fmt.Errorf("pgstore: %w", err)}
-	case len(rows) == 0:
+	}
+	if len(rows) == 0 {
 		return extension{}
 	}
 	return extension{validUntil: sent.Add(l.store.lease)}
@@ -122,19 +127,22 @@ func (l *lease) extend(ctx context.Context, statement string) extension {
 // after each fifth of the lease, even if the last has not returned. So one on a new connection can save
 // the lease when the old connections have gone silent.
 func (l *lease) keep(validUntil time.Time) {
-	renewals, ticks := make(chan extension), time.Tick(l.store.lease/5)
+	renewals := make(chan extension)
+	ticks := time.Tick(l.store.lease / 5)
 	var lastErr error
 	for l.life.Err() == nil {
 		select {
 		case <-ticks:
 			go func() {
+				renewal := l.extend(l.life, renewLease)
 				select {
-				case renewals <- l.extend(l.life, renewLease):
+				case renewals <- renewal:
 				case <-l.life.Done():
 				}
 			}()
 		case renewal := <-renewals:
-			switch lastErr = renewal.err; {
+			lastErr = renewal.err
+			switch {
 			case renewal.err != nil: // The next one may work.
 			case !renewal.isOurs():
 				l.end(errLeaseEnded)
@@ -177,5 +185,6 @@ func (l *lease) save(ctx context.Context, send func(context.Context) error) erro
 func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, l.store.args(l.orgID, l.holder)...) // If this fails, the lease runs out.
+	args := l.store.args(l.orgID, l.holder)
+	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, args...) // If this fails, the lease runs out.
 }

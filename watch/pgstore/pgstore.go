@@ -142,17 +142,23 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 	}
 	object, _ := json.Marshal(inHex) // Strings always encode.
 
-	send := func(ctx context.Context, condition, holder string, refusal error) error {
-		switch allowed, err := queryAtMostOnce(ctx, s, condition+saveEntries, s.args(orgID, string(object), holder)...); {
-		case err != nil:
-			return fmt.Errorf("pgstore: %w", err)
-		case len(allowed) == 0:
-			return refusal
-		}
-		return nil
+	l, hasLease := ctx.Value(leaseKey{s.name, orgID}).(*lease)
+	if !hasLease {
+		return s.saveIf(ctx, ifNoLeaseIsHeld, errHeldByAnother, s.args(orgID, string(object), newHolder()))
 	}
-	if l, hasLease := ctx.Value(leaseKey{s.name, orgID}).(*lease); hasLease {
-		return l.save(ctx, func(ctx context.Context) error { return send(ctx, ifLeaseIsHeld, l.holder, errLeaseEnded) })
+	return l.save(ctx, func(ctx context.Context) error {
+		return s.saveIf(ctx, ifLeaseIsHeld, errLeaseEnded, s.args(orgID, string(object), l.holder))
+	})
+}
+
+// saveIf sends a save under one of the two conditions, and returns refusal if that does not hold.
+func (s *Store) saveIf(ctx context.Context, condition string, refusal error, args []any) error {
+	allowed, err := queryAtMostOnce(ctx, s, condition+saveEntries, args...)
+	if err != nil {
+		return fmt.Errorf("pgstore: %w", err)
 	}
-	return send(ctx, ifNoLeaseIsHeld, newHolder(), errHeldByAnother)
+	if len(allowed) == 0 {
+		return refusal
+	}
+	return nil
 }

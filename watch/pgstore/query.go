@@ -58,13 +58,9 @@ func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Conte
 	}
 	done := make(chan result, 1)
 	go func() {
-		for pause := time.Millisecond; ; pause = min(2*pause, pollEvery) {
-			rows, err := send(ctx, func() { timer.Reset(limit) })
-			if !isWorthRetrying(err) || !sleep(ctx, rand.N(pause)) { //nolint:gosec // Jitter needs no secrecy.
-				done <- result{rows, err}
-				return
-			}
-		}
+		onRow := func() { timer.Reset(limit) }
+		rows, err := retryConflicts(ctx, func() ([]Row, error) { return send(ctx, onRow) })
+		done <- result{rows, err}
 	}()
 	select {
 	case r := <-done:
@@ -74,6 +70,22 @@ func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Conte
 	case <-ctx.Done():
 	}
 	return nil, context.Cause(ctx)
+}
+
+// retryConflicts sends a statement until it is not rolled back because of another, or until ctx ends.
+func retryConflicts[Row any](ctx context.Context, send func() ([]Row, error)) ([]Row, error) {
+	pause := time.Millisecond
+	for {
+		rows, err := send()
+		if !isWorthRetrying(err) {
+			return rows, err
+		}
+		sleep(ctx, rand.N(pause)) //nolint:gosec // Jitter needs no secrecy.
+		if ctx.Err() != nil {
+			return rows, err
+		}
+		pause = min(2*pause, pollEvery)
+	}
 }
 
 // readRows reads to the end of the rows, because a statement's commit can fail after the last of them.
@@ -125,12 +137,10 @@ func sqlState(err error) string {
 	return ""
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
+// sleep returns after d, or sooner if ctx ends.
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
-		return true
 	case <-ctx.Done():
-		return false
 	}
 }

@@ -43,19 +43,21 @@ func (s *Store) ensureSchema(ctx context.Context) error {
 	}
 	if len(found) == 0 {
 		const insufficientPrivilege = "42501"
-		switch _, err := query(ctx, s, oneColumn[bool], createSchema); {
-		case sqlState(err) == insufficientPrivilege:
+		_, err := query(ctx, s, oneColumn[bool], createSchema)
+		if sqlState(err) == insufficientPrivilege {
 			return fmt.Errorf("this role may not create the tables, so run pgstore.Schema as one that may: %w", err)
-		case err != nil:
+		}
+		if err != nil {
 			return fmt.Errorf("creating the tables: %w", err)
 		}
 	}
 	// After a dump of the schema alone, this table is empty.
-	later, err := query(ctx, s, oneColumn[int], `SELECT version FROM ptaas_watch_schema WHERE version > $1 ORDER BY version DESC`, schemaVersion)
-	switch {
-	case err != nil:
+	const laterVersions = `SELECT version FROM ptaas_watch_schema WHERE version > $1 ORDER BY version DESC`
+	later, err := query(ctx, s, oneColumn[int], laterVersions, schemaVersion)
+	if err != nil {
 		return fmt.Errorf("reading the version of the tables: %w", err)
-	case len(later) > 0:
+	}
+	if len(later) > 0 {
 		return fmt.Errorf("the tables are of a later format, version %d: upgrade this module", later[0])
 	}
 	return nil
