@@ -38,6 +38,10 @@ linters:
       - path: ^examples/
         linters: [gosec]
         text: "G304|G703"
+      # The fake delivers webhooks to the URLs that its user has registered.
+      - path: ^ptaastest/webhooks_deliveries\.go
+        linters: [gosec]
+        text: "G704"
 
 issues:
   max-issues-per-linter: 0

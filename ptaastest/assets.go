@@ -34,7 +34,10 @@ func (o *Org) AddAsset(a ptaas.Asset) (added *ptaas.Asset) {
 
 func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 	a := &asset{owned: o.own(), Asset: copyAsset(given)}
-	if err := cmp.Or(checkExtra[ptaas.Asset](a.Extra), o.s.ids.claim(&a.ID, "as_")); err != nil {
+	if err := checkExtra[ptaas.Asset](a.Extra); err != nil {
+		return nil, err
+	}
+	if err := o.s.ids.claim(&a.ID, "as_"); err != nil {
 		return nil, err
 	}
 	if err := o.s.adoptFiles(nil, a.Attachments); err != nil {
@@ -50,7 +53,9 @@ func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 func cloned[T any](list []T) []T { return append([]T{}, list...) }
 
 func copyAsset(a ptaas.Asset) ptaas.Asset {
-	a.TechnologyStack, a.Attachments, a.Tags = cloned(a.TechnologyStack), cloned(a.Attachments), cloned(a.Tags)
+	a.TechnologyStack = cloned(a.TechnologyStack)
+	a.Attachments = cloned(a.Attachments)
+	a.Tags = cloned(a.Tags)
 	a.Extra = cloneExtra(a.Extra)
 	return a
 }
@@ -133,14 +138,17 @@ func (c *call) readAsset(a *ptaas.Asset) *reply {
 		for _, tag := range *body.Tags {
 			if !seen[tag.Name] {
 				v.required("the name of a tag", tag.Name)
-				tags, seen[tag.Name] = append(tags, ptaas.Tag{Name: tag.Name}), true
+				tags = append(tags, ptaas.Tag{Name: tag.Name})
+				seen[tag.Name] = true
 			}
 		}
 	}
 	if refusal := v.refusal(); refusal != nil {
 		return refusal
 	}
-	a.Title, a.AssetType, a.Tags = body.Title, ptaas.AssetType(body.AssetType), tags
+	a.Title = body.Title
+	a.AssetType = ptaas.AssetType(body.AssetType)
+	a.Tags = tags
 	if body.Description != nil {
 		a.Description = *body.Description
 	}
@@ -161,7 +169,10 @@ func (c *call) assetURL(a *asset) string { return c.base + "/assets/" + url.Path
 func updateAsset(c *call, a *asset) *reply {
 	var refusal *reply
 	change(a, func() { refusal = c.readAsset(&a.Asset) })
-	return cmp.Or(refusal, getAsset(c, a))
+	if refusal != nil {
+		return refusal
+	}
+	return getAsset(c, a)
 }
 
 func deleteAsset(c *call, a *asset) *reply {

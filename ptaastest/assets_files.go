@@ -105,9 +105,11 @@ func (c *call) downloadURL(a ptaas.Attachment) string {
 }
 
 func downloadFile(c *call) *reply {
-	id, expires := c.req.PathValue("id"), c.query.Get("expires")
+	id := c.req.PathValue("id")
+	expires := c.query.Get("expires")
 	deadline, _ := strconv.ParseInt(expires, 10, 64) // The signature covers it.
-	switch f := c.s.files[id]; {
+	f := c.s.files[id]
+	switch {
 	case c.req.Header.Get("Authorization") != "" || c.req.Header.Get("X-Org-Token") != "":
 		return problem(http.StatusBadRequest, "the file store must not be sent a token")
 	case c.query.Get("signature") != opaque(id+expires):

@@ -55,7 +55,8 @@ func uploadAttachment(c *call, a *asset) *reply {
 
 func deleteAttachment(c *call, a *asset) *reply {
 	id := c.req.PathValue("attachment")
-	switch at := slices.IndexFunc(a.Attachments, func(x ptaas.Attachment) bool { return x.ID == id }); {
+	at := slices.IndexFunc(a.Attachments, func(x ptaas.Attachment) bool { return x.ID == id })
+	switch {
 	case at >= 0:
 		a.Attachments = slices.Delete(a.Attachments, at, at+1)
 		delete(c.s.files, id)
@@ -84,5 +85,6 @@ func (s *Server) setLogo(a *asset, logo *file) {
 	if a.logo != nil {
 		delete(s.files, a.logo.ID)
 	}
-	a.logo, a.Logo = logo, ""
+	a.logo = logo
+	a.Logo = ""
 }

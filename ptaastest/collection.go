@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+
+	"github.com/ptaas/ptaas/internal/misuse"
 )
 
 // resource is an object that belongs to an organization. A type becomes one by embedding owned and
@@ -63,14 +65,15 @@ func change[T resource](object T, edit func()) { tableOf[T](object.owner()).chan
 
 // find returns o's resource with that id.
 func find[T resource](o *Org, id string) (T, error) {
-	switch object, ok := collectionOf[T](o.s).byID[id]; {
-	case !ok:
-		return object, fmt.Errorf("there is no %s %q", object.noun(), id)
-	case object.owner() != o:
-		return object, fmt.Errorf("the %s %q belongs to the organization %q, not to %q", object.noun(), id, object.owner().name, o.name)
-	default:
-		return object, nil
+	object, ok := collectionOf[T](o.s).byID[id]
+	if !ok {
+		return object, misuse.UnknownIDError{Noun: object.noun(), ID: id}
 	}
+	if object.owner() != o {
+		owner := object.owner().name
+		return object, fmt.Errorf("the %s %q belongs to the organization %q, not to %q", object.noun(), id, owner, o.name)
+	}
+	return object, nil
 }
 
 func has[T resource](o *Org, id string) bool {
@@ -81,20 +84,21 @@ func has[T resource](o *Org, id string) bool {
 // on adapts a handler of the resource that a path's {id} names.
 func on[T resource](handle func(*call, T) *reply) handler {
 	return func(c *call) *reply {
-		switch object, ok := collectionOf[T](c.s).byID[c.req.PathValue("id")]; {
-		case !ok:
+		object, ok := collectionOf[T](c.s).byID[c.req.PathValue("id")]
+		if !ok {
 			return problem(http.StatusNotFound, "no such %s", object.noun())
-		case object.owner() != c.org:
-			return problem(http.StatusForbidden, "the %s belongs to another organization", object.noun())
-		default:
-			return handle(c, object)
 		}
+		if object.owner() != c.org {
+			return problem(http.StatusForbidden, "the %s belongs to another organization", object.noun())
+		}
+		return handle(c, object)
 	}
 }
 
 // findOrFirst is find, but for an empty id it returns the first resource there is, or adds one.
 func findOrFirst[T resource](o *Org, id string, add func() (T, error)) (T, error) {
-	switch all := tableOf[T](o).rows(); {
+	all := tableOf[T](o).rows()
+	switch {
 	case id != "":
 		return find[T](o, id)
 	case len(all) > 0:

@@ -53,7 +53,8 @@ func (g *ids) claim(id *string, prefix string) error {
 func (g *ids) checkFree(list []string) error {
 	seen := map[string]bool{}
 	for _, id := range list {
-		if id != "" && (g.taken[id] || seen[id]) {
+		isTaken := g.taken[id] || seen[id]
+		if id != "" && isTaken {
 			return fmt.Errorf("the id %q is taken", id)
 		}
 		seen[id] = true
@@ -77,7 +78,8 @@ func (r record) v1ID(prefix string) string {
 	text := make([]byte, 7)
 	n := int64(r.serial)*2_654_435_761 + 1_234_567_890_123
 	for i := range text {
-		text[i], n = base62[n%62], n/62
+		text[i] = base62[n%62]
+		n = n / 62
 	}
 	return prefix + string(text)
 }

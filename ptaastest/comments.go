@@ -49,9 +49,12 @@ func (f *finding) addComment(given ptaas.Comment) (*comment, error) {
 	if err := f.org.s.ids.claim(&c.ID, "cm_"); err != nil {
 		return nil, err
 	}
-	c.Type, c.RenderedBody, c.Extra = cmp.Or(c.Type, "human_comment"), cmp.Or(c.RenderedBody, renderComment(c.Body)), cloneExtra(c.Extra)
+	c.Type = cmp.Or(c.Type, "human_comment")
+	c.RenderedBody = cmp.Or(c.RenderedBody, renderComment(c.Body))
+	c.Extra = cloneExtra(c.Extra)
 	c.CreatedAt = cmp.Or(c.CreatedAt.UTC(), f.org.s.clock.instant())
-	c.UpdatedAt, c.DeletedAt = cmp.Or(c.UpdatedAt.UTC(), c.CreatedAt), c.DeletedAt.UTC()
+	c.UpdatedAt = cmp.Or(c.UpdatedAt.UTC(), c.CreatedAt)
+	c.DeletedAt = c.DeletedAt.UTC()
 	insert(c.ID, c)
 	c.announce(ptaas.EventFindingCommentCreated, commentEventJSON{c.core(), f.ID})
 	return c, nil
@@ -109,15 +112,24 @@ type commentJSON struct {
 
 func (c *comment) core() commentCoreJSON {
 	return commentCoreJSON{
-		c.ID, timestamp(c.DeletedAt),
-		commentParamsJSON{c.Body, nullable(c.AuthorName), nullable(c.AuthorEmail), nullable(c.SourceSystem), nullable(c.ExternalID)},
-		timestamp(c.CreatedAt), timestamp(c.UpdatedAt),
+		c.ID,
+		timestamp(c.DeletedAt),
+		commentParamsJSON{
+			c.Body,
+			nullable(c.AuthorName),
+			nullable(c.AuthorEmail),
+			nullable(c.SourceSystem),
+			nullable(c.ExternalID),
+		},
+		timestamp(c.CreatedAt),
+		timestamp(c.UpdatedAt),
 	}
 }
 
 func showComment(c *comment) itemJSON {
 	shown := commentJSON{commentCoreJSON: c.core(), Type: c.Type, RenderedBody: c.RenderedBody, Edited: c.Edited}
-	shown.User.Username, shown.User.Image = c.User.Username, nullable(c.User.Image)
+	shown.User.Username = c.User.Username
+	shown.User.Image = nullable(c.User.Image)
 	return item(withExtra(shown, c.Extra), "")
 }
 
@@ -159,9 +171,12 @@ func (c *call) readComment(into *ptaas.Comment) *reply {
 	if refusal := v.refusal(); refusal != nil {
 		return refusal
 	}
-	into.Body, into.RenderedBody = body.Body, renderComment(body.Body)
-	into.AuthorName, into.AuthorEmail = string(body.AuthorName), string(body.AuthorEmail)
-	into.SourceSystem, into.ExternalID = string(body.SourceSystem), string(body.ExternalID)
+	into.Body = body.Body
+	into.RenderedBody = renderComment(body.Body)
+	into.AuthorName = string(body.AuthorName)
+	into.AuthorEmail = string(body.AuthorEmail)
+	into.SourceSystem = string(body.SourceSystem)
+	into.ExternalID = string(body.ExternalID)
 	return nil
 }
 
@@ -181,14 +196,22 @@ func updateComment(c *call, target *comment) *reply {
 	if refusal := c.readComment(&target.Comment); refusal != nil {
 		return refusal
 	}
-	target.Edited, target.UpdatedAt = true, c.s.clock.instant()
+	target.Edited = true
+	target.UpdatedAt = c.s.clock.instant()
 	target.announce(ptaas.EventFindingCommentUpdated, commentEventJSON{target.core(), target.finding.ID})
 	return getComment(c, target)
 }
 
 func deleteComment(c *call, target *comment) *reply {
 	const placeholder = "This comment was deleted."
-	target.Body, target.RenderedBody, target.DeletedAt = placeholder, renderComment(placeholder), c.s.clock.instant()
-	target.announce(ptaas.EventFindingCommentDeleted, deletionEventJSON{target.ID, timestamp(target.DeletedAt), target.finding.ID, nullable(target.ExternalID)})
+	target.Body = placeholder
+	target.RenderedBody = renderComment(placeholder)
+	target.DeletedAt = c.s.clock.instant()
+	target.announce(ptaas.EventFindingCommentDeleted, deletionEventJSON{
+		Token:      target.ID,
+		DeletedAt:  timestamp(target.DeletedAt),
+		FindingID:  target.finding.ID,
+		ExternalID: nullable(target.ExternalID),
+	})
 	return answer(http.StatusNoContent, nil)
 }

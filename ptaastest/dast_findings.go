@@ -34,10 +34,14 @@ func (o *Org) AddDASTFinding(f ptaas.DASTFinding) (added *ptaas.DASTFinding) {
 }
 
 func (o *Org) addDASTFinding(given ptaas.DASTFinding) (*dastFinding, error) {
-	if err := cmp.Or(checkExtra[ptaas.DASTFinding](given.Extra), o.s.ids.checkFree([]string{given.ID})); err != nil {
+	if err := checkExtra[ptaas.DASTFinding](given.Extra); err != nil {
 		return nil, err
 	}
-	target, err := findOrFirst(o, given.TargetID, func() (*dastTarget, error) { return o.addDASTTarget(ptaas.DASTTarget{Enabled: true}) })
+	if err := o.s.ids.checkFree([]string{given.ID}); err != nil {
+		return nil, err
+	}
+	addTarget := func() (*dastTarget, error) { return o.addDASTTarget(ptaas.DASTTarget{Enabled: true}) }
+	target, err := findOrFirst(o, given.TargetID, addTarget)
 	if err != nil {
 		return nil, err
 	}
@@ -45,16 +49,21 @@ func (o *Org) addDASTFinding(given ptaas.DASTFinding) (*dastFinding, error) {
 	if err := o.s.ids.claim(&f.ID, "dfi_"); err != nil {
 		return nil, err
 	}
-	f.TargetID, f.AffectedURL = target.ID, cmp.Or(f.AffectedURL, target.URL)
+	f.TargetID = target.ID
+	f.AffectedURL = cmp.Or(f.AffectedURL, target.URL)
 	f.Title = cmp.Or(f.Title, fmt.Sprint("Scanner finding ", o.s.ids.count("scanner finding")))
-	f.State, f.Severity = cmp.Or(f.State, ptaas.FindingStateNeedFix), cmp.Or(f.Severity, "20")
+	f.State = cmp.Or(f.State, ptaas.FindingStateNeedFix)
+	f.Severity = cmp.Or(f.Severity, "20")
 	f.LastFoundAt = cmp.Or(f.LastFoundAt, o.s.clock.instant())
 	insert(f.ID, f)
 	return f, nil
 }
 
 func copyDASTFinding(f ptaas.DASTFinding) ptaas.DASTFinding {
-	f.ScanIDs, f.HTTPExchanges, f.Extra, f.LastFoundAt = cloned(f.ScanIDs), cloned(f.HTTPExchanges), cloneExtra(f.Extra), f.LastFoundAt.UTC()
+	f.ScanIDs = cloned(f.ScanIDs)
+	f.HTTPExchanges = cloned(f.HTTPExchanges)
+	f.Extra = cloneExtra(f.Extra)
+	f.LastFoundAt = f.LastFoundAt.UTC()
 	return f
 }
 
@@ -79,7 +88,8 @@ func (f *dastFinding) replace(edited ptaas.DASTFinding) error {
 	}
 	before := f.State
 	change(f, func() { f.DASTFinding = edited })
-	switch isNew := f.State != before; {
+	isNew := f.State != before
+	switch {
 	case isNew && f.State == ptaas.FindingStateCheckFix:
 		f.beforeRetest = before
 	case isNew && f.State == ptaas.FindingStateValidFix:
@@ -94,7 +104,8 @@ func (f *dastFinding) replace(edited ptaas.DASTFinding) error {
 func (o *Org) FinishDASTRetest(id string, fixed bool) {
 	o.s.test.Helper()
 	o.s.do("FinishDASTRetest", func() error {
-		switch f, err := find[*dastFinding](o, id); {
+		f, err := find[*dastFinding](o, id)
+		switch {
 		case err != nil:
 			return err
 		case f.State != ptaas.FindingStateCheckFix:
@@ -136,9 +147,18 @@ type exchangeJSON struct {
 // showDASTFinding has links only if a WebURL was seeded, because the published samples have none.
 func showDASTFinding(f *dastFinding) itemJSON {
 	return item(withExtra(dastFindingJSON{
-		ID: f.ID, TargetID: f.TargetID, ScanIDs: f.ScanIDs, Title: f.Title, LastFoundAt: timestamp(f.LastFoundAt), Severity: f.Severity,
-		State: string(f.State), AffectedURL: f.AffectedURL, Description: f.Description, ProofOfConcept: f.ProofOfConcept, SuggestedFix: f.SuggestedFix,
-		HTTPExchanges: mapped(f.HTTPExchanges, func(e ptaas.HTTPExchange) exchangeJSON { return exchangeJSON(e) }),
+		ID:             f.ID,
+		TargetID:       f.TargetID,
+		ScanIDs:        f.ScanIDs,
+		Title:          f.Title,
+		LastFoundAt:    timestamp(f.LastFoundAt),
+		Severity:       f.Severity,
+		State:          string(f.State),
+		AffectedURL:    f.AffectedURL,
+		Description:    f.Description,
+		ProofOfConcept: f.ProofOfConcept,
+		SuggestedFix:   f.SuggestedFix,
+		HTTPExchanges:  mapped(f.HTTPExchanges, func(e ptaas.HTTPExchange) exchangeJSON { return exchangeJSON(e) }),
 	}, f.Extra), f.WebURL)
 }
 
@@ -169,7 +189,8 @@ func moveDASTFinding(c *call, f *dastFinding) *reply {
 
 func retestDASTFinding(_ *call, f *dastFinding) *reply {
 	if f.State != ptaas.FindingStateCheckFix {
-		f.State, f.beforeRetest = ptaas.FindingStateCheckFix, f.State
+		f.beforeRetest = f.State
+		f.State = ptaas.FindingStateCheckFix
 	}
 	return answer(http.StatusNoContent, nil)
 }

@@ -44,7 +44,8 @@ func (o *Org) FinishDASTScan(id string, found ...ptaas.DASTFinding) {
 				return err
 			}
 		}
-		scan.Status, scan.CompletedAt = "completed", timestamp(now)
+		scan.Status = "completed"
+		scan.CompletedAt = timestamp(now)
 		return nil
 	})
 }
@@ -77,13 +78,17 @@ func (scan *dastScan) noteFound(given ptaas.DASTFinding, now time.Time) error {
 	isDetected := err != nil || f.State == ptaas.FindingStateValidFix
 	if err != nil {
 		given.TargetID = scan.TargetID
-		if f, err = scan.org.addDASTFinding(given); err != nil {
+		f, err = scan.org.addDASTFinding(given)
+		if err != nil {
 			return err
 		}
 	} else if isDetected {
 		f.State = ptaas.FindingStateNeedFix
 	}
-	change(f, func() { f.ScanIDs, f.LastFoundAt = append(f.ScanIDs, scan.ID), now })
+	change(f, func() {
+		f.ScanIDs = append(f.ScanIDs, scan.ID)
+		f.LastFoundAt = now
+	})
 	if isDetected {
 		f.announce(ptaas.EventDASTFindingDetected)
 	}

@@ -54,7 +54,13 @@ func (o *Org) addEngagement(given ptaas.Engagement) (*engagement, error) {
 		return nil, errors.New("the Activities are not JSON")
 	}
 	e := &engagement{owned: o.own(), Engagement: copyEngagement(given)}
-	if err := cmp.Or(checkDates(e.StartDate, e.EndDate), checkExtra[ptaas.Engagement](e.Extra), o.s.ids.claim(&e.ID, e.kind()+"_")); err != nil {
+	if err := checkDates(e.StartDate, e.EndDate); err != nil {
+		return nil, err
+	}
+	if err := checkExtra[ptaas.Engagement](e.Extra); err != nil {
+		return nil, err
+	}
+	if err := o.s.ids.claim(&e.ID, e.kind()+"_"); err != nil {
 		return nil, err
 	}
 	number := o.s.ids.count("engagement")
@@ -67,7 +73,9 @@ func (o *Org) addEngagement(given ptaas.Engagement) (*engagement, error) {
 }
 
 func copyEngagement(e ptaas.Engagement) ptaas.Engagement {
-	e.AssetIDs, e.Activities, e.Extra = cloned(e.AssetIDs), append([]byte(nil), e.Activities...), cloneExtra(e.Extra)
+	e.AssetIDs = cloned(e.AssetIDs)
+	e.Activities = append([]byte(nil), e.Activities...)
+	e.Extra = cloneExtra(e.Extra)
 	return e
 }
 
@@ -118,7 +126,8 @@ func getEngagement(c *call, e *engagement) *reply {
 	if e.isAssessment() {
 		shown.Activities = jsontext.Value(e.Activities)
 	} else {
-		shown.ApplicationDetails, shown.Approach = &e.ApplicationDetails, &e.Approach
+		shown.ApplicationDetails = &e.ApplicationDetails
+		shown.Approach = &e.Approach
 	}
 	return single(http.StatusOK, item(withExtra(shown, e.Extra), webURL(c.base, e.WebURL, e.ID)))
 }

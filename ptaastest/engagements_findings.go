@@ -44,7 +44,10 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 		return nil, err
 	}
 	f := &engagementFinding{owned: o.own(), EngagementFinding: copyEngagementFinding(given)}
-	if err := cmp.Or(o.s.ids.claim(&f.ID, e.kind()+"f_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
+	if err := o.s.ids.claim(&f.ID, e.kind()+"f_"); err != nil {
+		return nil, err
+	}
+	if err := o.s.adoptFiles(nil, f.Attachments); err != nil {
 		return nil, err
 	}
 	e.findings++
@@ -63,11 +66,16 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 }
 
 func checkEngagementFinding(f ptaas.EngagementFinding) error {
-	return cmp.Or(checkRating(f.Impact, f.Likelihood), checkExtra[ptaas.EngagementFinding](f.Extra))
+	if err := checkRating(f.Impact, f.Likelihood); err != nil {
+		return err
+	}
+	return checkExtra[ptaas.EngagementFinding](f.Extra)
 }
 
 func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
-	f.Attachments, f.Extra, f.CreatedAt = cloned(f.Attachments), cloneExtra(f.Extra), f.CreatedAt.UTC()
+	f.Attachments = cloned(f.Attachments)
+	f.Extra = cloneExtra(f.Extra)
+	f.CreatedAt = f.CreatedAt.UTC()
 	return f
 }
 
@@ -112,12 +120,17 @@ func (f *engagementFinding) replace(edited ptaas.EngagementFinding) error {
 	if err := f.org.s.adoptFiles(f.Attachments, edited.Attachments); err != nil {
 		return err
 	}
-	if edited.Severity == f.Severity && (edited.Impact != f.Impact || edited.Likelihood != f.Likelihood) {
+	isRerated := edited.Impact != f.Impact || edited.Likelihood != f.Likelihood
+	if isRerated && edited.Severity == f.Severity {
 		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)
 	}
 	content := edited
-	if content.State = f.State; !reflect.DeepEqual(content, f.EngagementFinding) {
-		change(f, func() { f.EngagementFinding, f.updatedAt = content, f.org.s.clock.stamp() })
+	content.State = f.State
+	if !reflect.DeepEqual(content, f.EngagementFinding) {
+		change(f, func() {
+			f.EngagementFinding = content
+			f.updatedAt = f.org.s.clock.stamp()
+		})
 		f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingUpdated, Subject: ptaas.EventSubject{ID: f.ID}})
 	}
 	f.setState(edited.State)
@@ -125,11 +138,15 @@ func (f *engagementFinding) replace(edited ptaas.EngagementFinding) error {
 }
 
 func (f *engagementFinding) setState(state ptaas.FindingState) {
-	before, subject := f.State, ptaas.EventSubject{ID: f.ID}
+	before := f.State
+	subject := ptaas.EventSubject{ID: f.ID}
 	if state == before {
 		return
 	}
-	change(f, func() { f.State, f.updatedAt = state, f.org.s.clock.stamp() })
+	change(f, func() {
+		f.State = state
+		f.updatedAt = f.org.s.clock.stamp()
+	})
 	if before == "new" {
 		f.org.emit(ptaas.Event{Action: ptaas.EventEngagementFindingPublished, Subject: subject})
 	}
@@ -173,7 +190,9 @@ func (c *call) showEngagementFinding(f *engagementFinding) itemJSON {
 	if f.FindingType == "digital_risk_assessment_finding" {
 		shown.Prerequisites = &f.Prerequisites
 	} else {
-		shown.CodeSnippets, shown.CVSSScore, shown.TargetAssetID = &f.CodeSnippets, new(nullable(f.CVSSScore)), new(nullable(f.TargetAssetID))
+		shown.CodeSnippets = &f.CodeSnippets
+		shown.CVSSScore = new(nullable(f.CVSSScore))
+		shown.TargetAssetID = new(nullable(f.TargetAssetID))
 	}
 	return item(withExtra(shown, f.Extra), webURL(c.base, f.WebURL, f.ID))
 }

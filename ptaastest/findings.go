@@ -51,12 +51,16 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 		return nil, err
 	}
 	f := &finding{owned: o.own(), Finding: copyFinding(given), pentest: p}
-	if err := cmp.Or(o.s.ids.claim(&f.ID, "vl_"), o.s.adoptFiles(nil, f.Attachments)); err != nil {
+	if err := o.s.ids.claim(&f.ID, "vl_"); err != nil {
+		return nil, err
+	}
+	if err := o.s.adoptFiles(nil, f.Attachments); err != nil {
 		return nil, err
 	}
 	f.link()
 	p.findings++
-	f.PentestID, f.AssetID = p.ID, p.AssetID
+	f.PentestID = p.ID
+	f.AssetID = p.AssetID
 	f.Tag = cmp.Or(f.Tag, fmt.Sprintf("%s_%d", p.Tag, p.findings))
 	f.Title = cmp.Or(f.Title, "Finding "+f.Tag)
 	f.State = cmp.Or(f.State, ptaas.FindingStateNeedFix)
@@ -92,7 +96,10 @@ func (o *Org) checkNewFinding(f ptaas.Finding) error {
 			return fmt.Errorf("PredecessorID: %w", err)
 		}
 	}
-	return cmp.Or(checkFinding(f), o.s.ids.checkFree(append(attachmentIDs(f.Attachments), f.ID)))
+	if err := checkFinding(f); err != nil {
+		return err
+	}
+	return o.s.ids.checkFree(append(attachmentIDs(f.Attachments), f.ID))
 }
 
 func checkFinding(f ptaas.Finding) error {
@@ -102,7 +109,10 @@ func checkFinding(f ptaas.Finding) error {
 	case slices.ContainsFunc(f.CVEs, func(c ptaas.CVE) bool { return !isJSONOrEmpty(c.ThreatIntel) }):
 		return errors.New("a CVE's ThreatIntel is not JSON")
 	}
-	return cmp.Or(checkRating(f.Impact, f.Likelihood), checkExtra[ptaas.Finding](f.Extra))
+	if err := checkRating(f.Impact, f.Likelihood); err != nil {
+		return err
+	}
+	return checkExtra[ptaas.Finding](f.Extra)
 }
 
 func checkRating(impact, likelihood int) error {
@@ -118,7 +128,8 @@ func checkRating(impact, likelihood int) error {
 // completeRating derives the severity from the impact and the likelihood, or them from it.
 func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, ptaas.Severity) {
 	if impact == 0 && likelihood == 0 {
-		impact, likelihood = severity.Rank(), severity.Rank() // Their product gives that severity.
+		impact = severity.Rank()
+		likelihood = severity.Rank() // Their product gives that severity.
 	}
 	return impact, likelihood, cmp.Or(severity, ptaas.SeverityOf(impact, likelihood))
 }
@@ -134,13 +145,19 @@ func (f *finding) link() {
 }
 
 func copyFinding(f ptaas.Finding) ptaas.Finding {
-	f.Labels, f.AffectedTargets, f.Log = cloned(f.Labels), cloned(f.AffectedTargets), cloned(f.Log)
-	f.Attachments, f.CVSSs, f.CWEs = cloned(f.Attachments), cloned(f.CVSSs), cloned(f.CWEs)
-	f.Extra, f.CVEs = cloneExtra(f.Extra), append([]ptaas.CVE(nil), f.CVEs...)
+	f.Labels = cloned(f.Labels)
+	f.AffectedTargets = cloned(f.AffectedTargets)
+	f.Log = cloned(f.Log)
+	f.Attachments = cloned(f.Attachments)
+	f.CVSSs = cloned(f.CVSSs)
+	f.CWEs = cloned(f.CWEs)
+	f.Extra = cloneExtra(f.Extra)
+	f.CVEs = append([]ptaas.CVE(nil), f.CVEs...)
 	for i, cve := range f.CVEs {
 		f.CVEs[i].ThreatIntel = bytes.Clone(cve.ThreatIntel)
 	}
-	f.CreatedAt, f.UpdatedAt = f.CreatedAt.UTC(), f.UpdatedAt.UTC()
+	f.CreatedAt = f.CreatedAt.UTC()
+	f.UpdatedAt = f.UpdatedAt.UTC()
 	for i := range f.Log {
 		f.Log[i].Timestamp = f.Log[i].Timestamp.UTC()
 	}

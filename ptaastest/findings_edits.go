@@ -55,7 +55,8 @@ func (f *finding) current() ptaas.Finding { return f.Finding }
 func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clone func(T) T) {
 	o.s.test.Helper()
 	var before, after *T
-	for round, done := 0, false; !done; round++ {
+	done := false
+	for round := 0; !done; round++ {
 		if after != nil {
 			edit(after)
 		}
@@ -74,7 +75,9 @@ func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clon
 					return f.replace(merged)
 				}
 			}
-			before, after, done = new(clone(f.current())), new(clone(f.current())), false
+			before = new(clone(f.current()))
+			after = new(clone(f.current()))
+			done = false
 			return nil
 		})
 	}
@@ -83,9 +86,12 @@ func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clon
 // merge returns current with the fields in which after differs from before, unless current
 // differs in one of those too.
 func merge[T any](current, before, after T) (merged T, ok bool) {
-	out, b, a := reflect.ValueOf(&current).Elem(), reflect.ValueOf(before), reflect.ValueOf(after)
+	out := reflect.ValueOf(&current).Elem()
+	b := reflect.ValueOf(before)
+	a := reflect.ValueOf(after)
 	for i := range out.NumField() {
-		switch was := b.Field(i).Interface(); {
+		was := b.Field(i).Interface()
+		switch {
 		case reflect.DeepEqual(was, a.Field(i).Interface()):
 		case reflect.DeepEqual(was, out.Field(i).Interface()):
 			out.Field(i).Set(a.Field(i))
@@ -111,15 +117,18 @@ func (f *finding) replace(edited ptaas.Finding) error {
 		return err
 	}
 	content := edited
-	content.State, content.UpdatedAt = before.State, before.UpdatedAt
+	content.State = before.State
+	content.UpdatedAt = before.UpdatedAt
 	onlyState := edited.State != before.State && reflect.DeepEqual(content, before)
 
 	if edited.UpdatedAt.Equal(before.UpdatedAt) {
-		if edited.UpdatedAt = f.org.s.clock.stamp(); !edited.UpdatedAt.After(before.UpdatedAt) {
+		edited.UpdatedAt = f.org.s.clock.stamp()
+		if !edited.UpdatedAt.After(before.UpdatedAt) {
 			edited.UpdatedAt = before.UpdatedAt.Add(time.Millisecond) // It was seeded ahead of the clock.
 		}
 	}
-	if edited.Severity == before.Severity && (edited.Impact != before.Impact || edited.Likelihood != before.Likelihood) {
+	isRerated := edited.Impact != before.Impact || edited.Likelihood != before.Likelihood
+	if isRerated && edited.Severity == before.Severity {
 		edited.Severity = ptaas.SeverityOf(edited.Impact, edited.Likelihood)
 	}
 	logChanges(&before, &edited, edited.UpdatedAt)

@@ -14,9 +14,11 @@ import (
 func (f *finding) fillTimes() {
 	var firstEntry, lastEntry time.Time
 	if len(f.Log) > 0 {
-		firstEntry, lastEntry = f.Log[0].Timestamp, f.Log[len(f.Log)-1].Timestamp
+		firstEntry = f.Log[0].Timestamp
+		lastEntry = f.Log[len(f.Log)-1].Timestamp
 	}
-	if f.CreatedAt = cmp.Or(f.CreatedAt, firstEntry, f.UpdatedAt); f.CreatedAt.IsZero() {
+	f.CreatedAt = cmp.Or(f.CreatedAt, firstEntry, f.UpdatedAt)
+	if f.CreatedAt.IsZero() {
 		f.CreatedAt = f.org.s.clock.stamp()
 	}
 	f.UpdatedAt = cmp.Or(f.UpdatedAt, slices.MaxFunc([]time.Time{f.CreatedAt, lastEntry}, time.Time.Compare))
@@ -71,14 +73,18 @@ func logChanges(before, now *ptaas.Finding, at time.Time) {
 func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) {
 	o.s.test.Helper()
 	o.s.do("CarryOver", func() error {
-		original, findingErr := find[*finding](o, findingID)
-		p, pentestErr := find[*pentest](o, pentestID)
-		switch err := cmp.Or(findingErr, pentestErr); {
-		case err != nil:
+		original, err := find[*finding](o, findingID)
+		if err != nil {
 			return err
-		case original.SuccessorID != "" || original.State == ptaas.FindingStateCarriedOver:
+		}
+		p, err := find[*pentest](o, pentestID)
+		if err != nil {
+			return err
+		}
+		if original.SuccessorID != "" || original.State == ptaas.FindingStateCarriedOver {
 			return fmt.Errorf("the finding %q was carried over already", findingID)
-		case original.pentest == p:
+		}
+		if original.pentest == p {
 			return fmt.Errorf("the finding %q is in the pentest %q already", findingID, pentestID)
 		}
 		if err := original.setState(ptaas.FindingStateCarriedOver); err != nil {
@@ -96,10 +102,19 @@ func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) 
 
 // copyTo adds f's successor to a pentest.
 func (f *finding) copyTo(p *pentest) (*finding, error) {
-	s, given := f.org.s, f.Finding
-	given.ID, given.Tag, given.WebURL, given.Log, given.Attachments = "", "", "", nil, nil
-	given.PentestID, given.AssetID, given.PredecessorID, given.State = p.ID, "", f.ID, ptaas.FindingStateNeedFix
-	given.CreatedAt, given.UpdatedAt = f.UpdatedAt, f.UpdatedAt
+	s := f.org.s
+	given := f.Finding
+	given.ID = ""
+	given.Tag = ""
+	given.WebURL = ""
+	given.Log = nil
+	given.Attachments = nil
+	given.PentestID = p.ID
+	given.AssetID = ""
+	given.PredecessorID = f.ID
+	given.State = ptaas.FindingStateNeedFix
+	given.CreatedAt = f.UpdatedAt
+	given.UpdatedAt = f.UpdatedAt
 	copied, err := f.org.addFinding(given)
 	if err != nil {
 		return nil, err
@@ -108,7 +123,8 @@ func (f *finding) copyTo(p *pentest) (*finding, error) {
 		attachment := s.addFile(a.FileName, s.files[a.ID].content).Attachment
 		copied.Attachments = append(copied.Attachments, attachment)
 		for _, text := range []*string{
-			&copied.Description, &copied.ProofOfConcept, &copied.SuggestedFix, &copied.SeverityJustification, &copied.Prerequisites, &copied.HTTPRequest,
+			&copied.Description, &copied.ProofOfConcept, &copied.SuggestedFix,
+			&copied.SeverityJustification, &copied.Prerequisites, &copied.HTTPRequest,
 		} {
 			*text = strings.ReplaceAll(*text, "ImageAttachment "+a.ID+">", "ImageAttachment "+attachment.ID+">")
 		}

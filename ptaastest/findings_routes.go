@@ -102,13 +102,15 @@ func (c *call) render(f *finding, text string, asTokens bool) string {
 	}
 	return imageToken.ReplaceAllStringFunc(text, func(token string) string {
 		id := imageToken.FindStringSubmatch(token)[1]
-		switch at := slices.IndexFunc(f.Attachments, func(a ptaas.Attachment) bool { return a.ID == id }); {
+		at := slices.IndexFunc(f.Attachments, func(a ptaas.Attachment) bool { return a.ID == id })
+		switch {
 		case at < 0:
 			return token
 		case asTokens:
 			return "<" + strings.ToUpper(c.s.cfg.vendor[:1]) + c.s.cfg.vendor[1:] + "ImageAttachment " + id + ">"
 		default:
-			return "![" + f.Attachments[at].FileName + "](" + c.base + "/v1/attachments/" + c.s.files[id].v1ID("att_") + "/preview)"
+			link := c.base + "/v1/attachments/" + c.s.files[id].v1ID("att_") + "/preview"
+			return "![" + f.Attachments[at].FileName + "](" + link + ")"
 		}
 	})
 }
@@ -178,7 +180,10 @@ func listFindings(c *call) *reply {
 	l.equal("asset", func(f *finding) string { return f.AssetID })
 	l.equal("state", func(f *finding) string { return string(f.State) })
 	l.equal("severity", func(f *finding) string { return string(f.Severity) })
-	l.containsAll("labels_contains_all", func(f *finding, label string) bool { return slices.Contains(f.Labels, ptaas.Label{Name: label}) })
+	l.containsAll(
+		"labels_contains_all",
+		func(f *finding, label string) bool { return slices.Contains(f.Labels, ptaas.Label{Name: label}) },
+	)
 	l.between("created_at", time.RFC3339, func(f *finding) time.Time { return f.CreatedAt })
 	l.between("updated_at", time.RFC3339, func(f *finding) time.Time { return f.UpdatedAt })
 	l.sortBy(findingOrders)

@@ -43,7 +43,8 @@ type listing[T row] struct {
 }
 
 func newListing[T row](c *call, defaultLimit int) *listing[T] {
-	l := &listing[T]{call: c, name: "v" + strconv.Itoa(c.version) + c.req.URL.Path, query: url.Values{}, offsets: c.s.cfg.offsetCursors}
+	name := "v" + strconv.Itoa(c.version) + c.req.URL.Path
+	l := &listing[T]{call: c, name: name, query: url.Values{}, offsets: c.s.cfg.offsetCursors}
 	given := maps.Clone(c.query)
 	if text := given.Get("cursor"); text != "" {
 		l.readCursor(text)
@@ -67,7 +68,10 @@ func (l *listing[T]) readCursor(text string) {
 	// Links hold unescaped base64, whose "+" reads as a space.
 	data, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(text, " ", "+"))
 	var c cursor
-	if err != nil || json.Unmarshal(data, &c) != nil || c.List != l.name || c.Offset < 0 {
+	if err == nil {
+		err = json.Unmarshal(data, &c)
+	}
+	if err != nil || c.List != l.name || c.Offset < 0 {
 		l.refuse("the cursor is not one of this list")
 		return
 	}
@@ -76,7 +80,9 @@ func (l *listing[T]) readCursor(text string) {
 }
 
 func (l *listing[T]) refuse(format string, args ...any) {
-	l.refusal = cmp.Or(l.refusal, problem(http.StatusBadRequest, format, args...))
+	if l.refusal == nil {
+		l.refusal = problem(http.StatusBadRequest, format, args...)
+	}
 }
 
 // sortBy reads the sort parameter, which must name one of keys.
@@ -116,7 +122,8 @@ type span[T row] struct {
 // side returns -1 for a row before the span, 0 for one in it, and 1 for one after it. A row
 // that has no time is after it, which is also where it sorts.
 func (s span[T]) side(r T) int {
-	switch t := s.value(r); {
+	t := s.value(r)
+	switch {
 	case t.IsZero() || t.UnixMicro() > s.to:
 		return 1
 	case t.UnixMicro() < s.from:

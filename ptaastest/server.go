@@ -71,21 +71,28 @@ type Server struct {
 	stubMux     http.ServeMux
 }
 
-// reporter is the part of testing.TB that hears of misuse.
+// reporter hears of misuse.
 type reporter interface {
 	Helper()
-	Fatalf(format string, args ...any)
+	fail(err error)
+}
+
+type testFailer struct{ testing.TB }
+
+func (t testFailer) fail(err error) {
+	t.Helper()
+	t.Fatalf("ptaastest: %v", err)
 }
 
 type panicker struct{}
 
-func (panicker) Helper()                           {}
-func (panicker) Fatalf(format string, args ...any) { panic(fmt.Errorf(format, args...)) }
+func (panicker) Helper()        {}
+func (panicker) fail(err error) { panic(fmt.Errorf("ptaastest: %w", err)) }
 
 // NewServer returns an empty fake that is closed when the test ends.
 func NewServer(t testing.TB, opts ...Option) *Server {
 	t.Helper()
-	s := newServer(t, opts)
+	s := newServer(testFailer{t}, opts)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -98,7 +105,7 @@ func newServer(test reporter, opts []Option) *Server {
 	test.Helper()
 	cfg, err := newConfig(opts)
 	if err != nil {
-		test.Fatalf("ptaastest: %v", err)
+		test.fail(err)
 	}
 	s := &Server{
 		cfg:         cfg,
@@ -145,7 +152,8 @@ func (s *Server) update(change func()) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		change()
-		outbox, s.outbox = s.outbox, nil
+		outbox = s.outbox
+		s.outbox = nil
 	}()
 	for _, deliver := range outbox {
 		s.run(deliver)
@@ -192,7 +200,7 @@ func (s *Server) do(method string, change func() error) {
 	var err error
 	s.update(func() { err = change() })
 	if err != nil {
-		s.test.Fatalf("ptaastest: %s: %v", method, err)
+		s.test.fail(fmt.Errorf("%s: %w", method, err))
 	}
 }
 

@@ -53,8 +53,10 @@ func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 	move := left
 	if len(c.timers) > 0 {
 		if until := max(0, c.timers[0].due.Sub(c.now())); until <= left {
-			move, run = until, c.timers[0].run
-			c.timers[0], c.timers = timer{}, c.timers[1:] // The array would keep it alive.
+			move = until
+			run = c.timers[0].run
+			c.timers[0] = timer{}
+			c.timers = c.timers[1:] // The array would keep it alive.
 		}
 	}
 	c.ahead += move

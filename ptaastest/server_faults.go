@@ -57,19 +57,21 @@ func (s *Server) Inject(f Fault) (remove func()) {
 	f.Header = f.Header.Clone()
 	added := &fault{Fault: f}
 	s.do("Inject", func() (err error) {
+		isValidStatus := f.Status >= 200 && f.Status <= 599
 		switch {
 		case f.After < 0 || f.Times < 0 || f.Delay < 0:
 			return errors.New("none of After, Times and Delay may be negative")
-		case f.Status != 0 && (f.Status < 200 || f.Status > 599):
+		case f.Status != 0 && !isValidStatus:
 			return fmt.Errorf("the Status %d is not from 200 to 599", f.Status)
 		case f.Applied && f.Status == 0:
-			return errors.New("a fault that is Applied needs a Status to answer")
+			return errors.New("a fault that is Applied needs a Status to respond with")
 		case f.OrgID != "" && !slices.ContainsFunc(s.orgs.rows(), func(o *Org) bool { return o.id == f.OrgID }):
 			return fmt.Errorf("there is no organization %q", f.OrgID)
-		case f.Status == 0 && f.Body == "" && len(f.Header) == 0 && !f.DropResponse && !f.CutBody && f.Delay == 0:
+		case f.doesNothing():
 			return errors.New("the fault does nothing: set Status, Body, Header, DropResponse, CutBody or Delay")
 		case f.Route != "":
-			if added.mux, err = faultMux(f.Route, slices.Concat(routes, s.stubs)); err != nil {
+			added.mux, err = faultMux(f.Route, slices.Concat(routes, s.stubs))
+			if err != nil {
 				return err
 			}
 		}
@@ -77,6 +79,12 @@ func (s *Server) Inject(f Fault) (remove func()) {
 		return nil
 	})
 	return func() { s.update(func() { s.removeFault(added) }) }
+}
+
+func (f Fault) doesNothing() bool {
+	changesResponse := f.Status != 0 || f.Body != "" || len(f.Header) > 0
+	breaksConnection := f.DropResponse || f.CutBody
+	return !changesResponse && !breaksConnection && f.Delay == 0
 }
 
 func (s *Server) removeFault(f *fault) {
@@ -98,7 +106,8 @@ func faultMux(pattern string, routes []route) (mux *http.ServeMux, err error) {
 	for _, r := range routes {
 		method, path, hasMethod := strings.Cut(r.pattern, " ")
 		if !hasMethod { // A stub can take any method.
-			method, path = words[0], r.pattern
+			method = words[0]
+			path = r.pattern
 		}
 		segments := strings.Split(path, "/")
 		for i, segment := range segments[:min(len(segments), len(given))] {
@@ -148,7 +157,8 @@ func (f Fault) answer(handle func() *reply) (r *reply) {
 		r = problem(f.Status, "injected fault")
 	}
 	if f.Body != "" {
-		r.body, r.messages = []byte(f.Body), nil
+		r.body = []byte(f.Body)
+		r.messages = nil
 		if r.status == http.StatusNoContent { // It cannot have a body.
 			r.status = http.StatusOK
 		}
@@ -165,7 +175,8 @@ func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Reque
 		case <-life.Done():
 		}
 	}
-	if f.DropResponse || f.CutBody && len(r.body) == 0 {
+	hasNothingToCut := f.CutBody && len(r.body) == 0
+	if f.DropResponse || hasNothingToCut {
 		hangUp(w, req)
 	}
 	for name, values := range f.Header {

@@ -58,7 +58,11 @@ func WithMaxPageSize(n int) Option { return func(c *config) { c.maxPageSize = n 
 // [Org.Client] takes its turn as any client does, with no real wait; see [Server.Waited]. For
 // any other client, the minute passes only by [Server.Advance] or [WithClock].
 func WithRateLimit(reads, writes int) Option {
-	return func(c *config) { c.rateLimited, c.reads, c.writes = true, reads, writes }
+	return func(c *config) {
+		c.rateLimited = true
+		c.reads = reads
+		c.writes = writes
+	}
 }
 
 // WithDeliveryClient lets the fake dial out: deliveries to a URL that has no handler from

@@ -32,11 +32,17 @@ func (l *limiter) admit(c *call) *reply {
 		return nil
 	}
 	if window := c.s.limiterTime().Truncate(time.Minute); !window.Equal(l.window) {
-		l.window, l.reads, l.writes = window, 0, 0
+		l.window = window
+		l.reads = 0
+		l.writes = 0
 	}
-	used, limit, name := &l.writes, cfg.writes, "X-Rate-Limit-Mutate-Limit"
+	used := &l.writes
+	limit := cfg.writes
+	name := "X-Rate-Limit-Mutate-Limit"
 	if c.req.Method == http.MethodGet || c.req.Method == http.MethodHead {
-		used, limit, name = &l.reads, cfg.reads, "X-Rate-Limit-Get-Limit"
+		used = &l.reads
+		limit = cfg.reads
+		name = "X-Rate-Limit-Get-Limit"
 	}
 	*used++
 	c.header.Set(name, strconv.Itoa(limit))

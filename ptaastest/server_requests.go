@@ -21,7 +21,14 @@ type Request struct {
 func (s *Server) Requests() (requests []Request) {
 	s.update(func() {
 		requests = mapped(s.requests, func(r *Request) Request {
-			return Request{r.Method, r.Path, url.Values(http.Header(r.Query).Clone()), r.Header.Clone(), bytes.Clone(r.Body), r.Status}
+			return Request{
+				Method: r.Method,
+				Path:   r.Path,
+				Query:  url.Values(http.Header(r.Query).Clone()),
+				Header: r.Header.Clone(),
+				Body:   bytes.Clone(r.Body),
+				Status: r.Status,
+			}
 		})
 	})
 	return requests
@@ -29,8 +36,10 @@ func (s *Server) Requests() (requests []Request) {
 
 func (s *Server) logRequest(c *call) *Request {
 	entry := &Request{Method: c.req.Method, Path: c.req.URL.Path, Query: c.req.URL.Query(), Header: c.req.Header, Body: c.body}
-	if s.requests = append(s.requests, entry); len(s.requests) > s.cfg.logLimit {
-		s.requests[0], s.requests = nil, s.requests[1:]
+	s.requests = append(s.requests, entry)
+	if len(s.requests) > s.cfg.logLimit {
+		s.requests[0] = nil
+		s.requests = s.requests[1:]
 	}
 	return entry
 }

@@ -44,7 +44,7 @@ var routes = []route{
 	{2, "PATCH /webhooks/{id}", true, on(updateWebhook)},
 	{2, "DELETE /webhooks/{id}", true, on(deleteWebhook)},
 
-	// These come from later documentation than the specification.
+	// These are not in the specification, and a deployment may lack them.
 	{2, "PATCH /findings/{id}", true, on(moveFinding)},
 	{2, "GET /findings/{id}/possible_states", true, on(getPossibleStates)},
 	{2, "POST /external_ticket_references/search", true, searchTickets},

@@ -69,7 +69,8 @@ func (c *call) handle() (r *reply, fault Fault) {
 
 func baseOf(req *http.Request) string {
 	local, _ := req.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	if req.TLS != nil || local != nil && local.Network() == "pipe" {
+	isInMemory := local != nil && local.Network() == "pipe"
+	if req.TLS != nil || isInMemory {
 		return "https://" + req.Host
 	}
 	return "http://" + req.Host
@@ -78,12 +79,14 @@ func baseOf(req *http.Request) string {
 // dispatch makes the checks that all routes share, and calls the route's handler.
 func (c *call) dispatch() *reply {
 	var err error
-	switch c.query, err = url.ParseQuery(c.req.URL.RawQuery); {
-	case len(c.body) > maxBody:
+	c.query, err = url.ParseQuery(c.req.URL.RawQuery)
+	if len(c.body) > maxBody {
 		return problem(http.StatusRequestEntityTooLarge, "the body is too large")
-	case c.bodyErr != nil:
+	}
+	if c.bodyErr != nil {
 		return problem(http.StatusBadRequest, "the body is cut short")
-	case err != nil:
+	}
+	if err != nil {
 		return problem(http.StatusBadRequest, "the query is malformed")
 	}
 	if store := lookUp(muxes()[0], c.req); store.route != nil {
@@ -105,14 +108,16 @@ func (c *call) dispatch() *reply {
 			m = stub
 		}
 	}
-	switch allow := m.header.Get("Allow"); {
+	allow := m.header.Get("Allow")
+	switch {
 	case allow != "":
 		c.header.Set("Allow", allow)
 		return problem(http.StatusMethodNotAllowed, "the method must be one of %s", allow)
 	case m.route == nil:
 		return problem(http.StatusNotFound, "version %d has no such route", c.version)
 	case m.route.scoped:
-		if c.org = c.s.orgByToken(c.version, c.req.Header.Get("X-Org-Token")); c.org == nil {
+		c.org = c.s.orgByToken(c.version, c.req.Header.Get("X-Org-Token"))
+		if c.org == nil {
 			return problem(http.StatusUnauthorized, "X-Org-Token must be a token from version %d of GET /orgs", c.version)
 		}
 	}

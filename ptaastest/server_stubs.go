@@ -43,7 +43,8 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 func (c *call) callStub(handler http.Handler) *reply {
 	c.s.mu.Unlock()
 	defer c.s.mu.Lock()
-	req, recorder := c.req.Clone(c.req.Context()), httptest.NewRecorder()
+	req := c.req.Clone(c.req.Context())
+	recorder := httptest.NewRecorder()
 	req.Body = io.NopCloser(bytes.NewReader(c.body))
 	handler.ServeHTTP(recorder, req)
 	return &reply{status: recorder.Code, header: recorder.Header(), body: recorder.Body.Bytes()}

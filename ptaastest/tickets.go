@@ -36,10 +36,9 @@ func searchTickets(c *call) *reply {
 	}
 	var found []itemJSON
 	for _, t := range tableOf[*ticket](c.org).rows() {
-		if (body.Findings == nil || slices.Contains(*body.Findings, idJSON{t.FindingID})) &&
-			(body.TicketingSystem == nil || *body.TicketingSystem == t.TicketingSystem) &&
-			(body.ReferenceType == nil || *body.ReferenceType == t.TicketingSystem) &&
-			(body.ExternalID == nil || *body.ExternalID == t.ExternalID) {
+		hasFinding := body.Findings == nil || slices.Contains(*body.Findings, idJSON{t.FindingID})
+		hasSystem := matches(body.TicketingSystem, t.TicketingSystem) && matches(body.ReferenceType, t.TicketingSystem)
+		if hasFinding && hasSystem && matches(body.ExternalID, t.ExternalID) {
 			shown := t.ticketJSON
 			shown.ReferenceType = t.TicketingSystem
 			found = append(found, item(shown, ""))
@@ -53,13 +52,16 @@ func (c *call) readTicket(t *ticketJSON) *reply {
 	if refusal := c.readJSON(t); refusal != nil {
 		return refusal
 	}
-	t.TicketingSystem, t.ReferenceType = cmp.Or(t.TicketingSystem, t.ReferenceType), ""
+	t.TicketingSystem = cmp.Or(t.TicketingSystem, t.ReferenceType)
+	t.ReferenceType = ""
 	var v validation
 	v.required("title", t.Title)
 	v.required("ticketing_system", t.TicketingSystem)
 	v.required("external_url", t.ExternalURL)
 	v.required("external_id", t.ExternalID)
-	isFinding := has[*finding](c.org, t.FindingID) || has[*engagementFinding](c.org, t.FindingID) || has[*dastFinding](c.org, t.FindingID)
+	isFinding := has[*finding](c.org, t.FindingID) ||
+		has[*engagementFinding](c.org, t.FindingID) ||
+		has[*dastFinding](c.org, t.FindingID)
 	v.check(isFinding, "finding_id must name a finding of the organization")
 	return v.refusal()
 }
@@ -80,7 +82,8 @@ func updateTicket(c *call, t *ticket) *reply {
 	if refusal := c.readTicket(&changed); refusal != nil {
 		return refusal
 	}
-	changed.ID, changed.TicketingSystem = t.ID, t.TicketingSystem // These cannot change.
+	changed.ID = t.ID
+	changed.TicketingSystem = t.TicketingSystem // These cannot change.
 	t.ticketJSON = changed
 	return answer(http.StatusOK, item(changed, ""))
 }
@@ -89,3 +92,6 @@ func deleteTicket(_ *call, t *ticket) *reply {
 	remove(t.ID, t)
 	return answer(http.StatusNoContent, nil)
 }
+
+// matches reports whether a value fits a field of a search. One that was left out fits all.
+func matches(wanted *string, value string) bool { return wanted == nil || *wanted == value }

@@ -15,26 +15,26 @@ import (
 // extra is a resource's Extra field, whose entries the fake serves as top-level fields.
 type extra = map[string]json.RawMessage
 
-func cloneExtra(members extra) extra {
-	if len(members) == 0 {
+func cloneExtra(fields extra) extra {
+	if len(fields) == 0 {
 		return nil
 	}
-	clone := make(extra, len(members))
-	for name, value := range members {
+	clone := make(extra, len(fields))
+	for name, value := range fields {
 		clone[name] = bytes.Clone(value)
 	}
 	return clone
 }
 
 // checkExtra refuses fields that could not be served beside the fields of a T.
-func checkExtra[T any](members extra) error {
-	for name, value := range members {
+func checkExtra[T any](fields extra) error {
+	for name, value := range fields {
 		if !jsontext.Value(value).IsValid() || !utf8.ValidString(name) {
-			return fmt.Errorf("the member %q of Extra is not JSON", name)
+			return fmt.Errorf("the field %q of Extra is not JSON", name)
 		}
 		for field := range reflect.TypeFor[T]().Fields() {
 			if wireName, _, _ := strings.Cut(field.Tag.Get("json"), ","); wireName == name && field.Name != "Extra" {
-				return fmt.Errorf("the member %q of Extra belongs in the field %s", name, field.Name)
+				return fmt.Errorf("the field %q of Extra belongs in %s", name, field.Name)
 			}
 		}
 	}
@@ -42,10 +42,10 @@ func checkExtra[T any](members extra) error {
 }
 
 // withExtra returns a resource's JSON with more fields after its own.
-func withExtra(resource any, members extra) any {
-	if len(members) == 0 {
+func withExtra(resource any, fields extra) any {
+	if len(fields) == 0 {
 		return resource
 	}
 	own := encode(resource)
-	return jsontext.Value(slices.Concat(own[:len(own)-1], []byte(","), encode(members)[1:]))
+	return jsontext.Value(slices.Concat(own[:len(own)-1], []byte(","), encode(fields)[1:]))
 }

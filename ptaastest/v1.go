@@ -43,7 +43,9 @@ func listFindingsV1(c *call) *reply {
 	l.equal("asset", func(f *finding) string { return f.pentest.asset.v1ID("as_") })
 	return l.page(tableOf[*finding](c.org), func(f *finding) itemJSON {
 		shown := c.findingCore(f, false)
-		shown.ID, shown.PentestID, shown.AssetID = f.v1ID("vu_"), f.pentest.v1ID("pt_"), f.pentest.asset.v1ID("as_")
+		shown.ID = f.v1ID("vu_")
+		shown.PentestID = f.pentest.v1ID("pt_")
+		shown.AssetID = f.pentest.asset.v1ID("as_")
 		if slices.Contains([]string{"not_applicable", "duplicate", "stale", "out_of_scope"}, shown.State) {
 			shown.State = "invalid" // Version 1 lacks these.
 		}
@@ -70,7 +72,8 @@ type v1EventJSON struct {
 func (s *Server) addEvent(action, subjectType string, subject record) {
 	e := &v1Event{record: s.ids.newRecord()}
 	e.shown = v1EventJSON{ID: strconv.Itoa(e.serial), Action: action, Timestamp: timestamp(s.clock.instant())}
-	e.shown.Subject.ID, e.shown.Subject.Type = strconv.Itoa(subject.serial), subjectType
+	e.shown.Subject.ID = strconv.Itoa(subject.serial)
+	e.shown.Subject.Type = subjectType
 	s.events.add(e)
 }
 

@@ -1,7 +1,6 @@
 package ptaastest
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 type webhook struct {
@@ -34,7 +34,8 @@ type webhookSettings struct {
 var actions = []string{
 	"PENTEST_CREATED", "PENTEST_STATE_UPDATED", "FINDING_DELETED", "FINDING_PUBLISHED",
 	"FINDING_STATE_UPDATED", "FINDING_UPDATED", "ENGAGEMENT_FINDING_STATE_UPDATED", "TEST_EVENT",
-	"FINDING_COMMENT_CREATED", "FINDING_COMMENT_UPDATED", "FINDING_COMMENT_DELETED", "DAST_FINDING_DETECTED", "DAST_FINDING_FIXED",
+	"FINDING_COMMENT_CREATED", "FINDING_COMMENT_UPDATED", "FINDING_COMMENT_DELETED",
+	"DAST_FINDING_DETECTED", "DAST_FINDING_FIXED",
 	"ENGAGEMENT_CREATED", "ENGAGEMENT_STATE_UPDATED", "ENGAGEMENT_FINDING_PUBLISHED", "ENGAGEMENT_FINDING_UPDATED",
 }
 
@@ -70,13 +71,16 @@ func (c *call) readWebhook(w *webhookSettings) *reply {
 	if refusal := c.readJSON(&body); refusal != nil {
 		return refusal
 	}
-	w.name, w.url, w.secret = *cmp.Or(body.Name, &w.name), *cmp.Or(body.URL, &w.url), *cmp.Or(body.Secret, &w.secret)
-	w.active, w.subscribed = *cmp.Or(body.Active, &w.active), *cmp.Or(body.Subscribed, &w.subscribed)
+	setIfGiven(&w.name, body.Name)
+	setIfGiven(&w.url, body.URL)
+	setIfGiven(&w.secret, body.Secret)
+	setIfGiven(&w.active, body.Active)
+	setIfGiven(&w.subscribed, body.Subscribed)
 
 	var v validation
 	v.required("name", w.name)
 	u, err := url.Parse(w.url)
-	v.check(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http"), "url must be an http or https address")
+	v.check(err == nil && u.Host != "" && settings.IsHTTP(u), "url must be an http or https address")
 	v.check(!strings.ContainsFunc(w.secret, unicode.IsControl), "secret holds a control character")
 	v.check(len(w.subscribed) > 0, "subscribed_event_types must not be empty")
 	var distinct []string
@@ -159,9 +163,16 @@ func (w *webhook) setActive(active bool) {
 	if active == w.active {
 		return
 	}
-	w.active, w.failed = active, nil
+	w.active = active
+	w.failed = nil
 	w.term++
 	if active {
 		w.unhealthySince = time.Time{}
+	}
+}
+
+func setIfGiven[T any](field, given *T) {
+	if given != nil {
+		*field = *given
 	}
 }

@@ -46,12 +46,14 @@ func (d *delivery) try() (failed bool) {
 
 // attempt is the first try, or one of the quick retries.
 func (d *delivery) attempt() {
-	w, s := d.hook, d.hook.org.s
+	w := d.hook
+	s := d.hook.org.s
 	s.update(func() {
 		if !d.try() {
 			return
 		}
-		if d.attempts++; d.attempts <= retries {
+		d.attempts++
+		if d.attempts <= retries {
 			s.clock.at(s.clock.now().Add(retryEvery), d.attempt)
 			return
 		}
@@ -65,7 +67,8 @@ func (d *delivery) attempt() {
 
 // redeliverAt plans a try at each failed event. The webhook recovers once none is left.
 func (w *webhook) redeliverAt(due time.Time) {
-	s, term := w.org.s, w.term
+	s := w.org.s
+	term := w.term
 	s.clock.at(due, func() {
 		s.update(func() {
 			for _, d := range slices.Clone(w.failed) {
@@ -118,7 +121,7 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 		err = errors.New("nothing receives at that url: see Server.Receive")
 	}
 	if err == nil && status/100 != 2 {
-		err = fmt.Errorf("the receiver answered %d", status)
+		err = fmt.Errorf("the receiver responded with %d", status)
 	}
 	return err
 }
@@ -129,7 +132,9 @@ func (s *Server) callHandler(handler http.Handler, req *http.Request) (status in
 	if req.URL.Path == "" {
 		req.URL.Path = "/"
 	}
-	ctx, recorder, ended := req.Context(), httptest.NewRecorder(), make(chan error, 1)
+	ctx := req.Context()
+	recorder := httptest.NewRecorder()
+	ended := make(chan error, 1)
 	s.serving.Go(func() {
 		err := errors.New("the receiver ended its goroutine")
 		defer func() {

@@ -34,9 +34,11 @@ func (o *Org) emit(e ptaas.Event) {
 	if f, err := find[*finding](o, e.Subject.ID); err == nil && e.Action == "FINDING_PUBLISHED" {
 		o.s.addEvent("finding_created", "vulnerability", f.record)
 	}
-	action, body := string(e.Action), o.eventBody(e)
+	action := string(e.Action)
+	body := o.eventBody(e)
 	for _, w := range tableOf[*webhook](o).rows() {
-		if w.active && (slices.Contains(w.subscribed, action) || !slices.Contains(actions, action)) {
+		isWanted := slices.Contains(w.subscribed, action) || !slices.Contains(actions, action)
+		if w.active && isWanted {
 			d := &delivery{hook: w, term: w.term, body: body}
 			o.s.outbox = append(o.s.outbox, d.attempt)
 		}
@@ -88,12 +90,19 @@ func (o *Org) eventBody(e ptaas.Event) []byte {
 	}
 	subject := &shown.Subject
 	subject.Type = cmp.Or(string(e.Subject.Type), subjectTypeOf(shown.Action))
-	if subject.ID = e.Subject.ID; subject.ID == "" {
+	subject.ID = e.Subject.ID
+	if subject.ID == "" {
 		subject.ID = o.s.ids.next(subjectPrefixes[subject.Type])
 	}
 
 	given := e.Subject.Associations
-	subject.Associations = associationsJSON{given.PentestID, given.AssetID, given.EngagementID, given.FindingID, given.TargetID, nil}
+	subject.Associations = associationsJSON{
+		PentestID:    given.PentestID,
+		AssetID:      given.AssetID,
+		EngagementID: given.EngagementID,
+		FindingID:    given.FindingID,
+		TargetID:     given.TargetID,
+	}
 	if given == (ptaas.EventAssociations{}) {
 		subject.Associations = o.associationsOf(subject.ID, subject.Type)
 	}

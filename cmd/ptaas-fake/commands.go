@@ -178,10 +178,10 @@ func advance(c *command) error {
 	return c.answer(http.StatusOK, map[string]time.Time{"now": c.world.Now()})
 }
 
-func parseDuration(member, text string) (time.Duration, error) {
+func parseDuration(field, text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if err != nil {
-		return 0, fmt.Errorf(`%s is %q: want hours, minutes or seconds, such as "48h" or "1.5s"`, member, text)
+		return 0, fmt.Errorf(`%s is %q: want hours, minutes or seconds, such as "48h" or "1.5s"`, field, text)
 	}
 	return d, nil
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/misuse"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -75,24 +75,36 @@ type refusal struct {
 	status int
 }
 
-func (c *command) run(r *http.Request, token string, handle func(*command) error) (err error) {
+var (
+	errWrongToken    = errors.New(`the Authorization header must be "Bearer" and the API token that was printed`)
+	errWrongOrgToken = errors.New("X-Org-Token names no organization")
+	errBodyTooLarge  = errors.New("the body must be whole, and at most 32 MiB and 1,000,000 JSON values")
+)
+
+func (c *command) run(r *http.Request, token string, handle func(*command) error) error {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || given != token {
-		return refusal{errors.New(`the Authorization header must be "Bearer" and the API token that was printed`), http.StatusUnauthorized}
+		return refusal{errWrongToken, http.StatusUnauthorized}
 	}
-	if c.org = c.world.orgByToken(r.Header.Get("X-Org-Token")); c.org == nil {
-		return refusal{errors.New("X-Org-Token names no organization"), http.StatusUnauthorized}
+	c.org = c.world.orgByToken(r.Header.Get("X-Org-Token"))
+	if c.org == nil {
+		return refusal{errWrongOrgToken, http.StatusUnauthorized}
 	}
-	c.body, err = io.ReadAll(http.MaxBytesReader(c.w, r.Body, maxControlBytes))
-	if err != nil || decode.HasMoreValuesThan(c.body, maxControlValues) {
-		return refusal{errors.New("the body must be whole, and at most 32 MiB and 1,000,000 JSON values"), http.StatusRequestEntityTooLarge}
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, r.Body, maxControlBytes))
+	if err != nil || decode.HasMoreValuesThan(body, maxControlValues) {
+		return refusal{errBodyTooLarge, http.StatusRequestEntityTooLarge}
 	}
-	c.body = bytes.TrimPrefix(c.body, []byte("\ufeff"))
-	misuse := catch(func() { err = handle(c) })
-	if c.id != "" && misuse != nil && strings.Contains(misuse.Error(), "there is no") && strings.Contains(misuse.Error(), strconv.Quote(c.id)) {
-		return refusal{misuse, http.StatusNotFound}
+	c.body = bytes.TrimPrefix(body, []byte("\ufeff"))
+
+	misuseErr := catch(func() { err = handle(c) })
+	if misuseErr == nil {
+		return err
 	}
-	return cmp.Or(err, misuse)
+	unknown, ok := errors.AsType[misuse.UnknownIDError](misuseErr)
+	if ok && c.id != "" && unknown.ID == c.id { // An unknown id in the body is no 404.
+		return refusal{misuseErr, http.StatusNotFound}
+	}
+	return misuseErr
 }
 
 // orgByToken returns the first organization for no token, and nil for an unknown one.
@@ -131,5 +143,6 @@ func (c *command) done() error {
 
 func (c *command) fail(err error) {
 	r, _ := errors.AsType[refusal](err)
-	_ = c.answer(cmp.Or(r.status, http.StatusUnprocessableEntity), map[string]map[string]string{"error": {"message": err.Error()}})
+	status := cmp.Or(r.status, http.StatusUnprocessableEntity)
+	_ = c.answer(status, map[string]map[string]string{"error": {"message": err.Error()}})
 }

@@ -78,7 +78,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags.StringVar(&c.seedPath, "seed", "", "a JSON `file` to start from, in place of the demo data")
 	flags.StringVar(&c.vendor, "vendor", "service", "the `word` in application/vnd.<word>.v2+json")
 	flags.BoolVar(&c.remoteWebhooks, "remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
-	flags.BoolFunc("rate-limit", "allow 100 reads and 20 writes a minute, or as many as in -rate-limit=READS,WRITES", c.setRateLimit)
+	flags.BoolFunc("rate-limit", "allow 100 reads and 20 writes a minute, or those of -rate-limit=READS,WRITES", c.setRateLimit)
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(stderr, usage)
@@ -162,8 +162,8 @@ func printEnv(w io.Writer, fake *ptaastest.Server, url, vendor string) {
 	} {
 		fmt.Fprintf(w, "export %s='%s'\n", v[0], v[1])
 	}
-	fmt.Fprintf(w, `# curl -H "Authorization: Bearer $%s" -H "X-Org-Token: $%s" -H "Accept: application/vnd.%s.v2+json" "$%s/findings?limit=1"`+"\n",
-		settings.EnvToken, settings.EnvOrgToken, vendor, settings.EnvURL)
+	fmt.Fprintf(w, `# curl -H "Authorization: Bearer $%s" -H "X-Org-Token: $%s"`, settings.EnvToken, settings.EnvOrgToken)
+	fmt.Fprintf(w, ` -H "Accept: application/vnd.%s.v2+json" "$%s/findings?limit=1"`+"\n", vendor, settings.EnvURL)
 }
 
 func serve(ctx context.Context, p *process, listener net.Listener) error {

@@ -28,11 +28,13 @@ func newProcess(seedPath string, options ...ptaastest.Option) (p *process, err e
 	p = &process{options: options}
 	p.control = p.controlRoutes()
 	if seedPath != "" {
-		if p.seed, err = os.ReadFile(seedPath); err != nil { //nolint:gosec // The user named it.
+		p.seed, err = os.ReadFile(seedPath) //nolint:gosec // The user named it.
+		if err != nil {
 			return nil, err
 		}
 	}
-	if p.world, err = p.load(p.seed); err != nil {
+	p.world, err = p.load(p.seed)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(seedPath, "the demo data"), err)
 	}
 	p.token = p.world.APIToken()
@@ -57,7 +59,9 @@ func (p *process) current() *world {
 func (p *process) replace(next *world) {
 	p.mu.Lock()
 	old := p.world
-	p.world, p.faults, p.requests = next, nil, nil
+	p.world = next
+	p.faults = nil
+	p.requests = nil
 	p.mu.Unlock()
 	old.Close()
 }

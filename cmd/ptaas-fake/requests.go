@@ -14,8 +14,8 @@ const (
 	loggedBody     = 16 << 10
 )
 
-// secretMember matches a webhook's secret, also in a body that was cut off.
-var secretMember = regexp.MustCompile(`("secret"\s*:\s*)"(?:[^"\\]|\\.)*"?`)
+// secretField matches a webhook's secret, also in a body that was cut off.
+var secretField = regexp.MustCompile(`("secret"\s*:\s*)"(?:[^"\\]|\\.)*"?`)
 
 // loggedRequest is a request to the API, as GET /_fake/requests shows it.
 type loggedRequest struct {
@@ -31,7 +31,13 @@ type loggedRequest struct {
 func (p *process) serveLogged(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	head, _ := io.ReadAll(io.LimitReader(r.Body, loggedBody)) // The fake meets any error again.
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(head), r.Body))
-	entry := loggedRequest{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Header: r.Header.Clone(), Body: secretMember.ReplaceAllString(string(head), `$1"[redacted]"`)}
+	entry := loggedRequest{
+		Method: r.Method,
+		Path:   r.URL.Path,
+		Query:  r.URL.Query(),
+		Header: r.Header.Clone(),
+		Body:   secretField.ReplaceAllString(string(head), `$1"[redacted]"`),
+	}
 	entry.Header.Del("Authorization")
 	entry.Header.Del("X-Org-Token")
 	entry.Query.Del("signature")

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -93,7 +92,8 @@ func load(data []byte, opts ...ptaastest.Option) (*world, error) {
 func (o *seedOrg) addTo(org *ptaastest.Org) error {
 	// An export may list a finding before its predecessor. The fake then links the two
 	// when the predecessor comes, by its SuccessorID.
-	toCome, successors := map[string]bool{}, map[string]string{}
+	toCome := map[string]bool{}
+	successors := map[string]string{}
 	for _, f := range o.Findings {
 		toCome[f.ID] = f.ID != ""
 	}
@@ -103,64 +103,75 @@ func (o *seedOrg) addTo(org *ptaastest.Org) error {
 			f.PredecessorID = ""
 		}
 		f.SuccessorID = cmp.Or(f.SuccessorID, successors[f.ID])
-		if id := org.AddFinding(f).ID; toCome[predecessor] {
-			successors[predecessor] = id
+		added := org.AddFinding(f)
+		if toCome[predecessor] {
+			successors[predecessor] = added.ID
 		}
 		delete(toCome, f.ID)
 	}
-	return cmp.Or(
-		each("assets", o.Assets, func(a ptaas.Asset) { org.AddAsset(a) }),
-		each("pentests", o.Pentests, func(p ptaas.Pentest) { org.AddPentest(p) }),
-		each("findings", o.Findings, addFinding),
-		each("reports", o.Reports, func(r ptaas.PentestReport) { org.SetReport(r.ID, r) }),
-		each("engagements", o.Engagements, func(e ptaas.Engagement) { org.AddEngagement(e) }),
-		each("engagement_findings", o.EngagementFindings, func(f ptaas.EngagementFinding) { org.AddEngagementFinding(f) }),
-		each("dast_targets", o.DASTTargets, func(t ptaas.DASTTarget) { org.AddDASTTarget(t) }),
-		each("dast_findings", o.DASTFindings, func(f ptaas.DASTFinding) { org.AddDASTFinding(f) }),
-		each("comments", o.Comments, func(c seedComment) { org.AddComment(c.FindingID, c.Comment) }),
-	)
+	var s seeder
+	each(&s, "assets", o.Assets, func(a ptaas.Asset) { org.AddAsset(a) })
+	each(&s, "pentests", o.Pentests, func(p ptaas.Pentest) { org.AddPentest(p) })
+	each(&s, "findings", o.Findings, addFinding)
+	each(&s, "reports", o.Reports, func(r ptaas.PentestReport) { org.SetReport(r.ID, r) })
+	each(&s, "engagements", o.Engagements, func(e ptaas.Engagement) { org.AddEngagement(e) })
+	each(&s, "engagement_findings", o.EngagementFindings, func(f ptaas.EngagementFinding) { org.AddEngagementFinding(f) })
+	each(&s, "dast_targets", o.DASTTargets, func(t ptaas.DASTTarget) { org.AddDASTTarget(t) })
+	each(&s, "dast_findings", o.DASTFindings, func(f ptaas.DASTFinding) { org.AddDASTFinding(f) })
+	each(&s, "comments", o.Comments, func(c seedComment) { org.AddComment(c.FindingID, c.Comment) })
+	return s.err
 }
 
-func each[T any](name string, list []T, add func(T)) error {
-	for i, v := range list {
-		if err := catch(func() { add(v) }); err != nil {
-			return fmt.Errorf("%s/%d: %w", name, i, err)
+// seeder keeps the first error, after which nothing more is added.
+type seeder struct{ err error }
+
+// each adds the items of one list. An error names the place of its item.
+func each[T any](s *seeder, name string, list []T, add func(T)) {
+	for i, item := range list {
+		if s.err != nil {
+			return
+		}
+		if err := catch(func() { add(item) }); err != nil {
+			s.err = fmt.Errorf("%s/%d: %w", name, i, err)
 		}
 	}
-	return nil
 }
 
 // catch turns the fake's report of misuse into an error.
 func catch(f func()) (err error) {
 	defer func() {
 		p := recover()
-		misuse, ok := p.(error)
-		if _, bug := p.(runtime.Error); p != nil && (bug || !ok) {
+		if p == nil {
+			return
+		}
+		reported, isError := p.(error)
+		_, isBug := p.(runtime.Error)
+		if !isError || isBug || errors.Unwrap(reported) == nil {
 			panic(p)
 		}
-		if ok {
-			err = errors.New(strings.TrimPrefix(misuse.Error(), "ptaastest: "))
-		}
+		err = errors.Unwrap(reported) // That drops the name of the package.
 	}()
 	f()
 	return nil
 }
 
 func parse(data []byte) (*seedFile, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		return nil, errors.New("the file is UTF-16: save it as UTF-8")
+	if !utf8.Valid(data) {
+		return nil, errors.New("the file is not valid UTF-8: save it as UTF-8")
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	// The version comes first, since a later format may have fields that this one lacks.
 	var head struct {
 		Version int `json:"version"`
 	}
-	switch err := json.Unmarshal(data, &head); {
-	case err != nil:
+	err := json.Unmarshal(data, &head)
+	if err != nil {
 		return nil, locate(data, err)
-	case head.Version < 1:
+	}
+	if head.Version < 1 {
 		return nil, fmt.Errorf(`the file needs "version": %d`, seedVersion)
-	case head.Version > seedVersion:
+	}
+	if head.Version > seedVersion {
 		return nil, fmt.Errorf("the file is of a later format, version %d: upgrade ptaas-fake", head.Version)
 	}
 	seed := new(seedFile)
@@ -177,12 +188,17 @@ func locate(data []byte, err error) error {
 		pointer jsontext.Pointer
 	)
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, pointer, err = e.ByteOffset, e.JSONPointer, e.Err
+		offset = e.ByteOffset
+		pointer = e.JSONPointer
+		err = e.Err
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset, pointer, err = e.ByteOffset, e.JSONPointer, misfit(e)
+		offset = e.ByteOffset
+		pointer = e.JSONPointer
+		err = misfit(e)
 	}
 	before := data[:min(offset, int64(len(data)))]
-	line, column := 1+bytes.Count(before, []byte("\n")), 1+utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+	line := 1 + bytes.Count(before, []byte("\n"))
+	column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
 	return fmt.Errorf("line %d, column %d, at %q: %w", line, column, cmp.Or(pointer, "/"), err)
 }
 
@@ -193,9 +209,18 @@ func misfit(e *json.SemanticError) error {
 		return errors.New(`want a time such as "2024-03-08T10:00:00Z"`)
 	case e.GoType == reflect.TypeFor[ptaas.Date]():
 		return errors.New(`want a day such as "2024-03-08"`)
-	case e.Err != nil || e.GoType == nil:
-		return cmp.Or(e.Err, error(e))
+	case e.Err != nil:
+		return e.Err
+	case e.GoType == nil:
+		return e
 	}
-	kinds := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "an array", reflect.String: "a string", reflect.Bool: "true or false"}
-	return fmt.Errorf("want %s", cmp.Or(kinds[e.GoType.Kind()], "a number"))
+	return fmt.Errorf("want %s", cmp.Or(jsonKinds[e.GoType.Kind()], "a number"))
+}
+
+var jsonKinds = map[reflect.Kind]string{
+	reflect.Struct: "an object",
+	reflect.Map:    "an object",
+	reflect.Slice:  "an array",
+	reflect.String: "a string",
+	reflect.Bool:   "true or false",
 }

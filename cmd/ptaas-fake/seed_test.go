@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -62,10 +63,13 @@ func TestABadSeedNamesThePlace(t *testing.T) {
 		{`[{}]`, `[{}, {"pentest_id": "pt_0"}]`}:   `at /orgs/1/findings/1: AddFinding: there is no pentest "pt_0"`,
 		{`"version": 1`, `"version": 2, "x": 0`}:   `a later format, version 2`,
 		{`"version": 1,`, ``}:                      `needs "version": 1`,
-		{"{", "\xff\xfe{"}:                         `UTF-16`,
+		{"{", "\xff\xfe{"}:                         `not valid UTF-8`,
+		{"{", "{\"caf\xe9\":1,"}:                   `not valid UTF-8`,
 	} {
-		_, err := load([]byte(strings.Replace(firstSeed(t), edit[0], edit[1], 1)))
-		require.ErrorContains(t, err, want)
+		t.Run(fmt.Sprint(edit), func(t *testing.T) {
+			_, err := load([]byte(strings.Replace(firstSeed(t), edit[0], edit[1], 1)))
+			require.ErrorContains(t, err, want)
+		})
 	}
 }
 
