@@ -21,7 +21,21 @@ func csvWriter(out *bufio.Writer) func(row) error {
 		defer w.Flush()
 		return w.Write(cells)
 	}
-	_ = write("org", "asset", "pentest", "id", "tag", "title", "category", "severity", "state", "targets", "created (UTC)", "updated (UTC)", "url")
+	_ = write(
+		"org",
+		"asset",
+		"pentest",
+		"id",
+		"tag",
+		"title",
+		"category",
+		"severity",
+		"state",
+		"targets",
+		"created (UTC)",
+		"updated (UTC)",
+		"url",
+	)
 	return func(r row) error {
 		return write(r.Org, r.AssetTitle, r.PentestTitle, r.ID, r.Tag, r.Title, r.TypeCategory, string(r.Severity),
 			r.State.UIName(), strings.Join(r.AffectedTargets, "\n"), dateTime(r.CreatedAt), dateTime(r.UpdatedAt), r.WebURL)

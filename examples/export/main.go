@@ -82,7 +82,8 @@ func exportOrg(ctx context.Context, env *program.Env, client *ptaas.Client, name
 		if err := write(row{name, titles[f.AssetID], titles[f.PentestID], f}); err != nil {
 			return err
 		}
-		if count++; count%1000 == 0 {
+		count++
+		if count%1000 == 0 {
 			fmt.Fprintf(env.Stderr, "%q: %d so far\n", name, count)
 		}
 	}

@@ -18,7 +18,11 @@ func useFakeIfUnconfigured(stderr io.Writer) (stop func()) {
 	fmt.Fprintln(stderr, demo.Notice)
 	srv := ptaastest.New()
 	demo.Seed(srv)
-	variables := map[string]string{"PTAAS_BASE_URL": srv.URL(), "PTAAS_API_TOKEN": srv.APIToken(), "PTAAS_ORG_TOKEN": srv.OrgToken()}
+	variables := map[string]string{
+		"PTAAS_BASE_URL":  srv.URL(),
+		"PTAAS_API_TOKEN": srv.APIToken(),
+		"PTAAS_ORG_TOKEN": srv.OrgToken(),
+	}
 	for name, value := range variables {
 		_ = os.Setenv(name, value) // It fails only for a bad name.
 	}

@@ -59,7 +59,8 @@ func (s *summary) print(out io.Writer) error {
 	}
 	fmt.Fprintln(w, "\nWorst open findings, oldest first")
 	for _, f := range s.worst {
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), f.CreatedAt.Format(time.DateOnly), printable(f.Tag), printable(f.Title))
+		created := f.CreatedAt.Format(time.DateOnly)
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), created, printable(f.Tag), printable(f.Title))
 	}
 	return w.Flush()
 }

@@ -90,12 +90,13 @@ func run(ctx context.Context, env *program.Env) error {
 			return fmt.Errorf("cannot tell whether %q is late: %w", chain.Last().ID, err)
 		}
 	}
-	switch err := r.print(env.Stdout); {
-	case err != nil:
+	if err := r.print(env.Stdout); err != nil {
 		return err
-	case len(r.late) > 0:
+	}
+	if len(r.late) > 0 {
 		return errLate
-	case env.Fake != nil: // A CI job that has lost its variables must not pass.
+	}
+	if env.Fake != nil { // A CI job that has lost its variables must not pass.
 		return errors.New("the data is made up, because no PTAAS_ variable is set")
 	}
 	return nil
@@ -118,7 +119,8 @@ func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.
 			return asset, nil
 		}
 		if strings.EqualFold(strings.TrimSpace(asset.Title), which) {
-			named, ids = append(named, asset), append(ids, asset.ID)
+			named = append(named, asset)
+			ids = append(ids, asset.ID)
 		}
 	}
 	switch len(named) {

@@ -106,15 +106,17 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		"is open and its copy":   {fault: copied("need_fix", `"state":"duplicate"`)},
 		"no readable id":         {fault: ptaastest.Fault{Route: "GET /findings", Body: `{"data":[null]}`}},
 	} {
-		srv := newFakeWithShop(t)
-		srv.AddAsset(ptaas.Asset{Title: "Twin"})
-		srv.AddAsset(ptaas.Asset{Title: "twin"})
-		if tt.fault.Route != "" {
-			srv.Inject(tt.fault)
-		}
-		_, _, err := programtest.Run(t, run, append([]string{"-asset", "as_1"}, tt.args...)...)
-		require.ErrorContains(t, err, want)
-		assert.Equal(t, 2, exitCode(err))
+		t.Run(want, func(t *testing.T) {
+			srv := newFakeWithShop(t)
+			srv.AddAsset(ptaas.Asset{Title: "Twin"})
+			srv.AddAsset(ptaas.Asset{Title: "twin"})
+			if tt.fault.Route != "" {
+				srv.Inject(tt.fault)
+			}
+			_, _, err := programtest.Run(t, run, append([]string{"-asset", "as_1"}, tt.args...)...)
+			require.ErrorContains(t, err, want)
+			assert.Equal(t, 2, exitCode(err))
+		})
 	}
 }
 

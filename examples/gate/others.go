@@ -57,7 +57,8 @@ func readScannerFindings(ctx context.Context, client *ptaas.Client, assetID stri
 			return nil, err
 		}
 		finding := f.AsFinding()
-		finding.AssetID, finding.CreatedAt = assetID, f.LastFoundAt
+		finding.AssetID = assetID
+		finding.CreatedAt = f.LastFoundAt
 		for _, id := range f.ScanIDs {
 			// A scan that is not listed makes the date zero, which means that the gate cannot tell.
 			if len(f.ScanIDs) > 1 && startOf[id].Before(finding.CreatedAt) {

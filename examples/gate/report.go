@@ -36,8 +36,10 @@ func (r *report) add(chain ptaas.Chain) error {
 		return nil
 	}
 	for _, f := range chain {
-		if i := slices.IndexFunc(r.unreadable[f.ID], func(field string) bool { return slices.Contains(decisive, field) }); i >= 0 {
-			return fmt.Errorf("the %s of %q is unreadable", r.unreadable[f.ID][i], f.ID)
+		for _, field := range r.unreadable[f.ID] {
+			if slices.Contains(decisive, field) {
+				return fmt.Errorf("the %s of %q is unreadable", field, f.ID)
+			}
 		}
 	}
 	if err := checkCarryOvers(chain); err != nil && slices.ContainsFunc(chain, r.mayBeGated) {
@@ -55,19 +57,22 @@ func (r *report) add(chain ptaas.Chain) error {
 
 // checkCarryOvers returns an error if a chain's last finding may not say where it stands.
 func checkCarryOvers(chain ptaas.Chain) error {
-	last, earlier := chain.Last(), chain[:len(chain)-1]
-	switch stands := last.State.Disposition(); {
-	case stands == ptaas.DispositionSuperseded && last.SuccessorID != "":
+	last := chain.Last()
+	earlier := chain[:len(chain)-1]
+	wasOpen := slices.ContainsFunc(earlier, func(f *ptaas.Finding) bool { return f.State.IsOpen() })
+	disposition := last.State.Disposition()
+	switch {
+	case disposition == ptaas.DispositionSuperseded && last.SuccessorID != "":
 		return fmt.Errorf("it was carried over to %q, which the service does not list", last.SuccessorID)
-	case stands == ptaas.DispositionSuperseded:
+	case disposition == ptaas.DispositionSuperseded:
 		return errors.New("it was carried over, and names no copy")
 	case len(earlier) == 0:
 		return nil
-	case stands == ptaas.DispositionUnconfirmed:
+	case disposition == ptaas.DispositionUnconfirmed:
 		return errors.New("its copy is not confirmed yet")
-	case stands == ptaas.DispositionOpen && last.Severity == "":
+	case disposition == ptaas.DispositionOpen && last.Severity == "":
 		return errors.New("its copy has no severity")
-	case stands != ptaas.DispositionOpen && slices.ContainsFunc(earlier, func(f *ptaas.Finding) bool { return f.State.IsOpen() }):
+	case disposition != ptaas.DispositionOpen && wasOpen:
 		return errors.New("it is open and its copy is not")
 	}
 	return nil
@@ -76,7 +81,8 @@ func checkCarryOvers(chain ptaas.Chain) error {
 func (r *report) mayBeGated(f *ptaas.Finding) bool {
 	severity, err := ptaas.ParseSeverity(string(f.Severity))
 	_, gated := r.allowed[severity]
-	return gated || err != nil && f.Severity != ""
+	isUnknown := err != nil && f.Severity != ""
+	return gated || isUnknown
 }
 
 func (r *report) addOpen(chain ptaas.Chain) error {
@@ -85,7 +91,8 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 	if err != nil && last.Severity != "" {
 		return err
 	}
-	switch allowed, gated := r.allowed[severity]; {
+	allowed, gated := r.allowed[severity]
+	switch {
 	case !gated && last.AssetID == "":
 		return nil
 	case !gated:
@@ -105,13 +112,19 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 
 func (r *report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "%q: %d open, %d late. %d of the open have a severity that is not gated, or none.\n", r.asset.Title, r.open, len(r.late), r.ungated)
+	fmt.Fprintf(w, "%q: %d open, %d late. ", r.asset.Title, r.open, len(r.late))
+	fmt.Fprintf(w, "%d of the open have a severity that is not gated, or none.\n", r.ungated)
 	slices.SortFunc(r.late, func(a, b ptaas.Chain) int {
-		return cmp.Or(b.Last().Severity.Rank()-a.Last().Severity.Rank(), a.ReportedAt().Compare(b.ReportedAt()), cmp.Compare(a.Last().ID, b.Last().ID))
+		return cmp.Or(
+			b.Last().Severity.Rank()-a.Last().Severity.Rank(),
+			a.ReportedAt().Compare(b.ReportedAt()),
+			cmp.Compare(a.Last().ID, b.Last().ID),
+		)
 	})
 	for _, chain := range r.late {
 		f := chain.Last()
-		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", strings.TrimSpace(string(f.Severity)), days(r.now.Sub(chain.ReportedAt())), f.Tag, f.Title)
+		age := days(r.now.Sub(chain.ReportedAt()))
+		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", strings.TrimSpace(string(f.Severity)), age, f.Tag, f.Title)
 	}
 	fmt.Fprintln(w, "\nMedian time to fix")
 	for rank, name := range slices.Backward([]string{"unrated", "informational", "low", "medium", "high", "critical"}) {

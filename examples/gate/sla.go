@@ -24,7 +24,8 @@ func parseSLA(text string) (map[ptaas.Severity]time.Duration, error) {
 		if _, twice := allowed[severity]; twice {
 			return nil, fmt.Errorf("%s is given twice", severity)
 		}
-		if allowed[severity], err = parseTime(strings.ToLower(strings.TrimSpace(value))); err != nil {
+		allowed[severity], err = parseTime(strings.ToLower(strings.TrimSpace(value)))
+		if err != nil {
 			return nil, fmt.Errorf("%s: %q is not a time such as 7d or 12h", severity, value)
 		}
 	}

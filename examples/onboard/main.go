@@ -25,10 +25,12 @@ func run(ctx context.Context, env *program.Env) error {
 	if err != nil {
 		return err
 	}
-	fileName, scope := "scope.txt", []byte("In scope: "+*title+"\n")
+	fileName := "scope.txt"
+	scope := []byte("In scope: " + *title + "\n")
 	if *scopePath != "" {
 		fileName = filepath.Base(*scopePath)
-		if scope, err = os.ReadFile(*scopePath); err != nil {
+		scope, err = os.ReadFile(*scopePath)
+		if err != nil {
 			return err
 		}
 	}
@@ -53,7 +55,8 @@ func run(ctx context.Context, env *program.Env) error {
 		}
 		return "", nil
 	}, func() error {
-		_, err := client.Assets.UploadAttachment(ctx, assetID, fileName, bytes.NewReader(scope), key("attachment", assetID, fileName))
+		content := bytes.NewReader(scope)
+		_, err := client.Assets.UploadAttachment(ctx, assetID, fileName, content, key("attachment", assetID, fileName))
 		return err
 	})
 	if err != nil {
@@ -95,7 +98,8 @@ func ensure(env *program.Env, what string, find func() (string, error), create f
 		if createErr != nil && !errors.Is(createErr, ptaas.ErrMaybeApplied) && !errors.Is(createErr, ptaas.ErrConflict) {
 			return "", createErr // Nothing was made.
 		}
-		if id, err = find(); id == "" {
+		id, err = find()
+		if id == "" {
 			return "", errors.Join(fmt.Errorf("the %s is not there yet: run this again in five minutes", what), createErr, err)
 		}
 		verb = "created"

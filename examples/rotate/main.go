@@ -65,7 +65,8 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 	if err := file.Commit([]byte(string(token.Secret) + "\n")); err != nil {
-		return fmt.Errorf("the old token is revoked, and storing the new one failed: %w\nIf it is in no file named there, make a new one in the web application", err)
+		return fmt.Errorf("the old token is revoked, and storing the new one failed: %w\n"+
+			"If it is in no file named there, make a new one in the web application", err)
 	}
 	fmt.Fprintf(env.Stdout, "The token %q is replaced. The new one is in %s.\n", token.Name, *path)
 	return env.Tolerate(err)
@@ -80,14 +81,22 @@ func tokenID(ctx context.Context, client *v1.Client, which, secret string) (stri
 	}
 	var matches, choices []string
 	for _, token := range tokens {
-		inUse := len(tokens) == 1 || len(token.LastCharacters) == 4 && strings.HasSuffix(secret, token.LastCharacters)
-		if which == "" && inUse || which != "" && (which == token.ID || which == token.Name) {
+		isMatch := which == token.ID || which == token.Name
+		if which == "" {
+			endsAlike := len(token.LastCharacters) == 4 && strings.HasSuffix(secret, token.LastCharacters)
+			isMatch = len(tokens) == 1 || endsAlike
+		}
+		if isMatch {
 			matches = append(matches, token.ID)
 		}
 		choices = append(choices, fmt.Sprintf("%q (%q)", token.ID, token.Name))
 	}
 	if len(matches) != 1 {
-		return "", fmt.Errorf("%d tokens match, so none was refreshed: set -token to one of %s", len(matches), strings.Join(choices, ", "))
+		return "", fmt.Errorf(
+			"%d tokens match, so none was refreshed: set -token to one of %s",
+			len(matches),
+			strings.Join(choices, ", "),
+		)
 	}
 	return matches[0], nil
 }

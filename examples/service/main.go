@@ -59,14 +59,20 @@ func main() {
 }
 
 func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
-	logger, tracker := slog.New(slog.NewTextHandler(stderr, nil)), newTracker(stdout)
-	service, name, secret := []ptaas.Option{ptaas.FromEnv()}, "default", os.Getenv("WEBHOOK_SECRET")
+	logger := slog.New(slog.NewTextHandler(stderr, nil))
+	tracker := newTracker(stdout)
+	service := []ptaas.Option{ptaas.FromEnv()}
+	name := "default"
+	secret := os.Getenv("WEBHOOK_SECRET")
 	var demo *story
 	if !isConfigured() {
 		fmt.Fprintln(stderr, "Using the embedded fake, with made-up data. Set the PTAAS_ variables for a real service.")
 		demo = newStory(tracker)
 		defer demo.fake.Close()
-		service, name, secret, address = demo.service(), demo.name, demo.secret, "127.0.0.1:0"
+		service = demo.service()
+		name = demo.name
+		secret = demo.secret
+		address = "127.0.0.1:0"
 	}
 	client, err := ptaas.NewClient(service...)
 	if err != nil {
@@ -81,7 +87,8 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 		}
 		defer db.Close()
 		db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
-		if store, err = pgstore.New(ctx, db, pgstore.WithName(name)); err != nil {
+		store, err = pgstore.New(ctx, db, pgstore.WithName(name))
+		if err != nil {
 			return err
 		}
 	}
@@ -135,15 +142,19 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 func statusRoutes(w *watch.Watcher, logger *slog.Logger) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(rw http.ResponseWriter, _ *http.Request) {
-		orgs, findings, pending := w.Status().Orgs, 0, 0
+		orgs := w.Status().Orgs
+		findings := 0
+		pending := 0
 		for _, org := range orgs {
-			findings, pending = findings+org.Findings, pending+org.Pending
+			findings = findings + org.Findings
+			pending = pending + org.Pending
 		}
 		fmt.Fprintf(rw, "organizations=%d findings=%d pending=%d\n", len(orgs), findings, pending)
 	})
 	mux.HandleFunc("GET /alert", func(rw http.ResponseWriter, r *http.Request) {
 		if err := w.CheckHealth(time.Hour); err != nil {
-			logger.ErrorContext(r.Context(), "the watcher is not doing its job", "error", err) // It has ids, so it stays out of the response.
+			// The error has ids, so it stays out of the response.
+			logger.ErrorContext(r.Context(), "the watcher is not doing its job", "error", err)
 			http.Error(rw, "the watcher is not doing its job: see the log", http.StatusServiceUnavailable)
 		}
 	})

@@ -15,7 +15,8 @@ import (
 )
 
 var variables = []string{
-	"PTAAS_API_TOKEN", "PTAAS_ORG_TOKEN", "PTAAS_REGION", "PTAAS_BASE_URL", "PTAAS_BASE_URL_EU", "PTAAS_BASE_URL_V1", "PTAAS_VENDOR",
+	"PTAAS_API_TOKEN", "PTAAS_ORG_TOKEN", "PTAAS_REGION",
+	"PTAAS_BASE_URL", "PTAAS_BASE_URL_EU", "PTAAS_BASE_URL_V1", "PTAAS_VENDOR",
 }
 
 // isConfigured reports whether any variable of ptaas.FromEnv is set, so that a half-made set-up is
@@ -41,7 +42,11 @@ func newStory(tracker *tracker) *story {
 
 // service returns the options of a client of the fake.
 func (s *story) service() []ptaas.Option {
-	return []ptaas.Option{ptaas.WithToken(s.fake.APIToken()), ptaas.WithBaseURL("https://api.ptaas.invalid"), ptaas.WithHTTPClient(s.fake.HTTPClient())}
+	return []ptaas.Option{
+		ptaas.WithToken(s.fake.APIToken()),
+		ptaas.WithBaseURL("https://api.ptaas.invalid"),
+		ptaas.WithHTTPClient(s.fake.HTTPClient()),
+	}
 }
 
 // play returns when the story is over.
@@ -49,7 +54,10 @@ func (s *story) play(ctx context.Context, service http.Handler) error {
 	const url = "https://hooks.example.com/webhook"
 	s.fake.Receive(url, service)
 	_, err := s.fake.Client().Webhooks.Create(ctx, ptaas.WebhookCreateParams{
-		Name: "service", URL: url, Secret: ptaas.Secret(s.secret), SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
+		Name:                 "service",
+		URL:                  url,
+		Secret:               ptaas.Secret(s.secret),
+		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingStateUpdated},
 	})
 	if err != nil {
 		return err

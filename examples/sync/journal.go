@@ -21,7 +21,8 @@ func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 	}
 	findings, cutShort, err := scanJournal(data)
 	if err != nil {
-		return nil, false, fmt.Errorf("%s: %w: save it as UTF-8 with one finding on each line, or delete it to start again", path, err)
+		const advice = "save it as UTF-8 with one finding on each line, or delete it to start again"
+		return nil, false, fmt.Errorf("%s: %w: %s", path, err, advice)
 	}
 	if cutShort > 0 { // Its checkpoint was never saved, so that finding is read again.
 		data = data[:len(data)-cutShort]
@@ -29,7 +30,8 @@ func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 			return nil, false, err
 		}
 	}
-	if journal, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+	journal, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
 		return nil, false, err
 	}
 	if findings > 0 && !bytes.HasSuffix(data, []byte("\n")) { // An editor may leave it so.
@@ -45,7 +47,8 @@ func scanJournal(data []byte) (findings, cutShort int, err error) {
 	number := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
 		number++
-		switch err := json.NewDecoder(bytes.NewReader(line)).Decode(new(struct{})); {
+		err := json.NewDecoder(bytes.NewReader(line)).Decode(new(struct{}))
+		switch {
 		case err == nil:
 			findings++
 		case errors.Is(err, io.EOF): // It is blank.

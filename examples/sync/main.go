@@ -22,7 +22,7 @@ func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "sync appends the findings that changed since its last run to findings.jsonl."
-	dir := env.Flags.String("dir", "", "the `folder` for findings.jsonl and the checkpoint (default ptaas-sync, or ptaas-sync-demo on the fake)")
+	dir := env.Flags.String("dir", "", "the `folder` for its files (default ptaas-sync, or ptaas-sync-demo on the fake)")
 	client, err := env.Connect()
 	if err != nil {
 		return err

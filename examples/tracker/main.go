@@ -88,7 +88,8 @@ func (j job) run(ctx context.Context, doneKey string) error {
 	if err != nil {
 		return err
 	}
-	if err = w.Sync(ctx); !j.write {
+	err = w.Sync(ctx)
+	if !j.write {
 		return err
 	}
 	return errors.Join(err, j.writeBack(ctx, w, orgs, tracker))

@@ -31,7 +31,10 @@ func playStory(ctx context.Context, env *program.Env, client *ptaas.Client) erro
 		{text: "A pentest finds three vulnerabilities."},
 		{text: "A developer fixes the SQL injection.", done: "T-2"},
 		{text: "The retest passes.", happen: func() { org.SetFindingState(injection.ID, ptaas.FindingStateValidFix) }},
-		{text: "The next pentest still finds the XSS.", happen: func() { org.CarryOver(xss.ID, org.AddPentest(ptaas.Pentest{AssetID: xss.AssetID}).ID) }},
+		{text: "The next pentest still finds the XSS.", happen: func() {
+			next := org.AddPentest(ptaas.Pentest{AssetID: xss.AssetID})
+			org.CarryOver(xss.ID, next.ID)
+		}},
 		{text: "A code review and the scanner each find one more.", happen: func() {
 			org.AddEngagementFinding(ptaas.EngagementFinding{Title: "Hard-coded key", Severity: ptaas.SeverityHigh})
 			org.AddDASTFinding(ptaas.DASTFinding{Title: "Missing HSTS header", Severity: "10"})

@@ -55,7 +55,10 @@ func openTracker(path string, storeIsFresh bool, out io.Writer) (*tracker, error
 	case storeIsFresh:
 		return t, t.write()
 	}
-	return nil, fmt.Errorf("%s is missing or empty: restore it, or delete the watcher's store to start again with no tickets", path)
+	return nil, fmt.Errorf(
+		"%s is missing or empty: restore it, or delete the watcher's store to start again with no tickets",
+		path,
+	)
 }
 
 func (tr *tracker) find(match func(*ticket) bool) *ticket {
@@ -67,17 +70,21 @@ func (tr *tracker) find(match func(*ticket) bool) *ticket {
 
 // upsert opens or updates the ticket of an open finding.
 func (tr *tracker) upsert(c watch.Change) error {
-	t, news := tr.find(func(t *ticket) bool { return t.RootID == c.RootID }), "updated"
+	t := tr.find(func(t *ticket) bool { return t.RootID == c.RootID })
+	news := "updated"
 	switch {
 	case t == nil:
-		t, news = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID}, "opened"
+		t = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID}
+		news = "opened"
 		tr.tickets = append(tr.tickets, t)
 	case t.FindingID != c.ID:
 		news = "carried over"
 	case t.Status == statusClosed:
 		news = "reopened"
 	}
-	t.FindingID, t.Title, t.Severity = c.ID, c.Finding.Title, string(c.Finding.Severity)
+	t.FindingID = c.ID
+	t.Title = c.Finding.Title
+	t.Severity = string(c.Finding.Severity)
 	if c.Asset != nil {
 		t.Asset = c.Asset.Title
 	}
@@ -112,7 +119,10 @@ func (tr *tracker) markDone(key string) error {
 }
 
 func (tr *tracker) activeIn(orgID string) []*ticket {
-	return slices.DeleteFunc(slices.Clone(tr.tickets), func(t *ticket) bool { return t.OrgID != orgID || t.Status == statusClosed })
+	return slices.DeleteFunc(
+		slices.Clone(tr.tickets),
+		func(t *ticket) bool { return t.OrgID != orgID || t.Status == statusClosed },
+	)
 }
 
 func (tr *tracker) write() error {

@@ -38,16 +38,16 @@ func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org,
 // askForRetest passes on that a ticket is done. The next pass then gives the ticket the finding's state,
 // whatever has become of the retest by then.
 func askForRetest(ctx context.Context, w *watch.Watcher, tracker *tracker, t *ticket) error {
-	switch err := w.SetState(ctx, t.OrgID, t.RootID, ptaas.FindingStateCheckFix); {
-	case err == nil:
+	err := w.SetState(ctx, t.OrgID, t.RootID, ptaas.FindingStateCheckFix)
+	if err == nil {
 		t.Status = statusRetest
 		return tracker.save(t, "retest asked for")
-	case isRefusal(err):
+	}
+	if isRefusal(err) {
 		t.Status = statusOpen
 		return errors.Join(err, tracker.save(t, "retest refused"))
-	default:
-		return err // It stays done, so the next run asks again.
 	}
+	return err // It stays done, so the next run asks again.
 }
 
 func isRefusal(err error) bool {
@@ -68,7 +68,10 @@ func link(ctx context.Context, client *ptaas.Client, tracker *tracker, tickets [
 	}
 	var errs []error
 	for _, t := range tickets {
-		if !slices.ContainsFunc(links, func(link *ptaas.Ticket) bool { return link.FindingID == t.FindingID && link.ExternalID == t.Key }) {
+		if !slices.ContainsFunc(
+			links,
+			func(link *ptaas.Ticket) bool { return link.FindingID == t.FindingID && link.ExternalID == t.Key },
+		) {
 			if err := createLink(ctx, client, t); err != nil {
 				errs = append(errs, err)
 				continue
@@ -83,7 +86,11 @@ func link(ctx context.Context, client *ptaas.Client, tracker *tracker, tickets [
 // createLink has a key that guards against an earlier run's request which is still on its way.
 func createLink(ctx context.Context, client *ptaas.Client, t *ticket) error {
 	_, err := client.Tickets.Create(ctx, ptaas.TicketParams{
-		FindingID: t.FindingID, Title: t.Key, TicketingSystem: system, ExternalID: t.Key, ExternalURL: "https://tracker.example.com/" + t.Key,
+		FindingID:       t.FindingID,
+		Title:           t.Key,
+		TicketingSystem: system,
+		ExternalID:      t.Key,
+		ExternalURL:     "https://tracker.example.com/" + t.Key,
 	}, ptaas.WithIdempotencyKey(ptaas.DeriveIdempotencyKey(system, t.Key, t.FindingID)))
 	return err
 }

@@ -100,7 +100,8 @@ func register(ctx context.Context, client *ptaas.Client, url string, secret ptaa
 			})
 		}
 	}
-	return client.Webhooks.Create(ctx, ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions})
+	params := ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions}
+	return client.Webhooks.Create(ctx, params)
 }
 
 func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas.Event) error {
