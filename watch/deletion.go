@@ -13,10 +13,11 @@ import "cmp"
 //
 // A finding is hidden if the user has lost access to it. Its ticket stays as it is. The rule is:
 //
-//  1. A finding becomes hidden if its GET gives 403, if it is missing and its pentest is no longer
-//     listed, or if the whole list of its kind gives 403 or 404.
+//  1. A finding becomes hidden if its GET gives 403, or if the whole list of its kind gives 403 or 404. It
+//     also does if it is missing and its pentest is no longer listed, unless that was a draft.
 //  2. A 404 never deletes a hidden finding. It has to become missing first.
-//  3. A complete list that lacks it makes it missing, but only once in each period; see isRecheckDue.
+//  3. A complete list that lacks it makes it missing when isRecheckDue says so, which is about once in
+//     each period. That does not happen while its pentest stays unlisted.
 //  4. It is no longer hidden as soon as it is read.
 
 // evidence is what is known of a finding whose own GET gave 403, or the service's 404.

@@ -84,7 +84,7 @@ func (p *problems) addRanked(err error) {
 	p.ranked = slices.Insert(p.ranked, at, err)
 	if len(p.ranked) > maxRanked {
 		p.ranked = p.ranked[:maxRanked]
-		p.unlisted = p.unlisted + 1
+		p.unlisted++
 	}
 }
 

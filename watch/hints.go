@@ -23,7 +23,7 @@ func (h *hints) add(id string) {
 	h.ids = append(h.ids, id)
 	if len(h.ids) > maxHints {
 		h.ids = h.ids[1:]
-		h.dropped = h.dropped + 1
+		h.dropped++
 	}
 }
 

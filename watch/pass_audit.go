@@ -125,7 +125,9 @@ func (p *pass) failAudit(ctx context.Context, cause error) {
 // findings that it has listed are asked for again.
 func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	s := p.records
-	lacks, err := p.hideThoseOfLostPentests(ctx, s.missedByAudit())
+	missed := s.missedByAudit()
+	p.listPentestsForAudit(ctx, missed)
+	lacks, err := p.hideThoseOfLostPentests(ctx, missed)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ func (p *pass) checkNamed(ctx context.Context) error {
 	missingOnes := p.toCheck(func(_ string, r record) bool {
 		return r.Presence == missing && r.Attempts < 2 // One that keeps failing is a retry.
 	})
-	named := p.affordable(p.namedToRead(), false)
+	const inPlaceOfAudit = false // The audit has not had its turn yet.
+	named := p.affordable(p.namedToRead(), inPlaceOfAudit)
 	return p.check(ctx, append(named, missingOnes...))
 }
 
@@ -116,7 +117,7 @@ func (p *pass) check(ctx context.Context, ids []string) error {
 		isCollecting := len(refusals) > 0 && time.Since(refusals[0].at) < judgeAfter
 		isLast := i == len(ids)-1
 		if isCollecting && !isLast {
-			continue
+			continue // It does not yield either, or the requests of these refusals would be repeated.
 		}
 		if err := p.settle(ctx, refusals); err != nil {
 			return err

@@ -77,8 +77,13 @@ func (p *pass) applyVerdict(ctx context.Context, refused refusal) error {
 	case verdictHide:
 		p.hide(ctx, refused.id, e.forbidden)
 		return nil
-	case verdictWait:
+	default:
+		return p.waitForEvidence(refused, e)
 	}
+}
+
+// waitForEvidence returns why a finding cannot be judged yet, and asks for an audit if that would help.
+func (p *pass) waitForEvidence(refused refusal, e evidence) error {
 	if e.needsPentests() {
 		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.pentests.whyIncomplete())
 	}
@@ -100,24 +105,27 @@ func (p *pass) hide(ctx context.Context, id string, forbidden bool) {
 	p.records.hide(id, forbidden, p.now)
 }
 
-// hideThoseOfLostPentests takes the findings that an audit lacks. It hides those whose pentest is no longer
-// listed, and returns the rest. So a lost permission costs no request for each finding, and is no mass deletion.
-func (p *pass) hideThoseOfLostPentests(ctx context.Context, lacking []string) (rest []string, err error) {
-	s := p.records
-	// The list also shows which pentests are drafts, which must be known before one is deleted or access is lost.
-	mayHaveDrafts := s.has(func(r record) bool { return r.Pentest != "" && !r.PentestBegun })
+// listPentestsForAudit lists the pentests if an audit lacks findings. It also does if some pentest may be a
+// draft, because whether it has gone live must be known before it vanishes from the list.
+func (p *pass) listPentestsForAudit(ctx context.Context, lacking []string) {
+	mayHaveDrafts := p.records.has(func(r record) bool { return r.Pentest != "" && !r.PentestBegun })
 	if len(lacking) > 0 || mayHaveDrafts {
 		p.pentests.list(ctx, p)
 	}
+}
+
+// hideThoseOfLostPentests takes the findings that an audit lacks. It hides those whose pentest is no longer
+// listed, and returns the rest. So a lost permission costs no request for each finding, and is no mass deletion.
+func (p *pass) hideThoseOfLostPentests(ctx context.Context, lacking []string) (rest []string, err error) {
 	for _, id := range lacking {
-		r := s.byID[id]
+		r := p.records.byID[id]
 		ifItGave404 := evidence{presence: missing, pentestBegun: r.hasBegunPentest(), pentests: p.pentests.says(r.Pentest)}
 		switch judge(ifItGave404) {
-		case verdictDelete:
+		case verdictDelete: // Its own GET has yet to confirm that.
 			rest = append(rest, id)
 		case verdictHide:
 			p.hide(ctx, id, false)
-		case verdictWait:
+		case verdictWait: // The list of pentests has failed. That does not matter for a finding that is hidden already.
 			if r.Presence != hidden {
 				err = failStep("telling deleted findings from hidden ones", p.pentests.whyIncomplete())
 			}

@@ -13,7 +13,8 @@ const (
 	maxUnsaved        = time.Second
 )
 
-// retryRule says whether a version that has failed before is to be delivered now.
+// retryRule says whether a version that has failed before is to be delivered now. If not, the rule may
+// keep the version in alreadyRead, for the retry step.
 type retryRule func(version) bool
 
 // retryIfDue is the rule for a finding that was asked for by itself.

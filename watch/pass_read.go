@@ -36,7 +36,9 @@ func (p *pass) readChanges(ctx context.Context, doing string, checkpoint *ptaas.
 			return err
 		}
 		batches++
-		if batches > 1 { // The first request was paced above, and a single batch needs no other.
+		// There is no telling whether another request follows. Most reads have one batch, so pacing
+		// resumes only after the second.
+		if batches > 1 {
 			p.pace(ctx)
 		}
 		timer.restart()
@@ -93,19 +95,8 @@ func (p *pass) findPredecessors(ctx context.Context) error {
 // findRootOf reads the predecessors of a waiting copy, until it can be delivered or one of them fails.
 func (p *pass) findRootOf(ctx context.Context, v version) error {
 	for p.records.isWaiting(v.ID) {
-		id, isLoop := p.records.awaitedBy(v.ID)
-		var predecessor *version
-		err := errOutOfReach // A loop has no first finding to wait for.
-		if !isLoop {
-			predecessor, err = p.getRelative(ctx, id)
-		}
-
-		var needed []version
-		if predecessor != nil {
-			needed = p.absorb([]version{*predecessor}, p.retryIfDue)
-		} else if errors.Is(err, errOutOfReach) {
-			needed = p.records.giveUpOn(id)
-		} else {
+		needed, err := p.readPredecessor(ctx, v.ID)
+		if err != nil {
 			return p.failRead(ctx, v.ID, v.hash, fmt.Errorf("reading its predecessor: %w", err))
 		}
 		if err := p.deliverVersions(ctx, needed); err != nil {
@@ -113,6 +104,23 @@ func (p *pass) findRootOf(ctx context.Context, v version) error {
 		}
 	}
 	return nil
+}
+
+// readPredecessor reads the finding that a copy is waiting for, or gives up on it. It returns the
+// versions that can be delivered after that.
+func (p *pass) readPredecessor(ctx context.Context, copyID string) (needed []version, err error) {
+	id, isLoop := p.records.awaitedBy(copyID)
+	if isLoop { // A loop has no first finding to wait for.
+		return p.records.giveUpOn(id), nil
+	}
+	predecessor, err := p.getRelative(ctx, id)
+	if errors.Is(err, errOutOfReach) {
+		return p.records.giveUpOn(id), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.absorb([]version{*predecessor}, p.retryIfDue), nil
 }
 
 // get returns a finding or an error, and notes any unreadable field.

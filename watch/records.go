@@ -27,8 +27,8 @@ type record struct {
 	CarriedOver bool   `json:"carried,omitzero"`
 	Pentest     string `json:"pentest,omitzero"`
 	Audit       int    `json:"audit,omitzero"` // the number of the last audit during which it was read
-	// These say how a list last showed the pentest: as a draft, which can be deleted, or as begun. Both are
-	// false if no list has shown it. Earlier releases know only PentestBegun, and may share the store.
+	// These say how a list last showed the pentest: as a draft, which can be deleted, or as begun. If that is
+	// not known, PentestDraft is false. Earlier releases may share the store, and keep only PentestBegun.
 	PentestDraft bool `json:"draft,omitzero"`
 	PentestBegun bool `json:"begun,omitzero"`
 
@@ -176,7 +176,9 @@ func (s *records) noteRead(v version) {
 		r.Source = v.source
 		r.Successor = v.SuccessorID
 		r.CarriedOver = v.State == ptaas.FindingStateCarriedOver
-		if v.PentestID != "" && v.PentestID != r.Pentest { // An expected copy has its original's until now.
+		if v.PentestID != "" && v.PentestID != r.Pentest {
+			// A record that expectSuccessorOf made has its original's pentest. If that was a draft, the
+			// copy's own need not be.
 			r.Pentest = v.PentestID
 			r.PentestDraft = false
 		}
@@ -292,7 +294,7 @@ func (s *records) interrupted(id, hash string) {
 func (s *records) failed(id, hash string, now time.Time) (attempts int) {
 	s.interrupted(id, hash)
 	s.update(id, func(r *record) {
-		r.Attempts = r.Attempts + 1
+		r.Attempts++
 		r.FailedAt = now.UTC()
 	})
 	return s.byID[id].Attempts

@@ -75,7 +75,8 @@ func (s *records) settleRoot(id string) bool {
 	if s.hasRoot(id) {
 		return true
 	}
-	// It takes its root from a finding that names it, or else from the one that it names, or else from itself.
+	// The root comes from the finding whose successor this is, or else from its predecessor. With neither,
+	// it is its own root.
 	from := cmp.Or(s.links.namedBy[id], s.byID[id].Predecessor, id)
 	root, isKnown := s.rootOf(from)
 	if !isKnown {

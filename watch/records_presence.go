@@ -34,7 +34,7 @@ func (r record) isLacking() bool { return r.Presence == missing || r.Presence ==
 // Beside its presence, a record has flags that ask for work. These are all their moves:
 //
 //	Pending      is set       when it is new, changed, missing or gone; before each call of the handler;
-//	                          after a failure; by Resend and SetState; for a copy that is expected
+//	                          after a failure; when it is to be sent again; for a copy that is expected
 //	             is cleared   when the handler accepts it, it is read and is unchanged, or it is hidden
 //	Named        is set       by an event; when an audit has listed it after its 404
 //	             is cleared   when it is read, fails, gives 404 or is hidden
@@ -82,7 +82,8 @@ func (s *records) hide(id string, forbidden bool, now time.Time) {
 	s.update(id, func(r *record) {
 		r.Presence = hidden
 		r.Forbidden = forbidden
-		if r.Source != SourcePentest { // The record of a pentest's finding would be saved again in every audit.
+		// Only the other kinds need the time. For a pentest's finding, it would change the record in every audit.
+		if r.Source != SourcePentest {
 			r.HiddenAt = now.UTC()
 		}
 		r.Pending = false

@@ -126,6 +126,7 @@ func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 		if o.yielded && o.foundChanges {
 			pacer = nil // It has more work, so it is not idle.
 		}
+		loop.noteAuditTime(o)
 		sleep(loopCtx, loop.pauseAfter(o, r.w.config.interval), loop.wake)
 	}
 }
@@ -174,13 +175,18 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, pacer *pacer, refundFi
 	return o
 }
 
-// pauseAfter returns how long to wait for the next pass, unless an event comes.
-func (loop *orgLoop) pauseAfter(o outcome, interval time.Duration) time.Duration {
+// noteAuditTime adds up how long an audit on request has taken. Once that has ended, it sets the earliest
+// time for the next.
+func (loop *orgLoop) noteAuditTime(o outcome) {
 	loop.auditTime += o.auditTime
 	if loop.auditTime > 0 && !o.yielded {
 		loop.auditAfter = time.Now().Add(auditPauseFactor * loop.auditTime)
 		loop.auditTime = 0
 	}
+}
+
+// pauseAfter returns how long to wait for the next pass, unless an event comes.
+func (loop *orgLoop) pauseAfter(o outcome, interval time.Duration) time.Duration {
 	switch {
 	case o.yielded:
 		return 0

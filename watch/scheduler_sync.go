@@ -51,7 +51,7 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 			release, slotErr := slots.take(ctx)
 			if slotErr != nil {
 				err = slotErr
-				left = left - 1
+				left--
 				continue
 			}
 			go func() {

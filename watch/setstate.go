@@ -32,6 +32,7 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 	if w.deliverer.isInCall(ctx) {
 		return errors.New("watch: SetState would wait for the pass that is calling the handler: call it from a queue")
 	}
+	// Fail early if WithOrgs excludes the organization. One that the last list lacks is looked up later.
 	if _, err := w.knownOrg(orgID); err != nil {
 		return orgError(orgID, err)
 	}
@@ -83,11 +84,11 @@ func (w *Watcher) writeInOrg(ctx context.Context, orgID string, target writeTarg
 	if err != nil {
 		return err
 	}
-	var refusal error
+	var writeErr error
 	if known != nil {
-		refusal = writeState(ctx, w.client.ForOrg(known), target, state)
-		if !suggestsStaleToken(refusal) {
-			return refusal
+		writeErr = writeState(ctx, w.client.ForOrg(known), target, state)
+		if !suggestsStaleToken(writeErr) {
+			return writeErr
 		}
 	}
 	fresh, err := w.freshOrg(ctx, orgID)
@@ -95,7 +96,7 @@ func (w *Watcher) writeInOrg(ctx context.Context, orgID string, target writeTarg
 		return err
 	}
 	if known != nil && fresh.Token == known.Token {
-		return refusal
+		return writeErr
 	}
 	return writeState(ctx, w.client.ForOrg(fresh), target, state)
 }
@@ -109,13 +110,13 @@ func suggestsStaleToken(err error) bool {
 }
 
 func writeState(ctx context.Context, client *ptaas.Client, target writeTarget, state ptaas.FindingState) error {
-	known, _ := ptaas.ParseFindingState(string(state))
+	parsed, _ := ptaas.ParseFindingState(string(state))
 	switch {
 	case target.source == SourcePentest:
 		return writeToLastCopy(ctx, client, target.id, state)
 	case target.source == SourceEngagement:
 		return client.EngagementFindings.SetState(ctx, target.id, state)
-	case known == ptaas.FindingStateCheckFix:
+	case parsed == ptaas.FindingStateCheckFix:
 		return client.DASTFindings.Retest(ctx, target.id)
 	default:
 		return client.DASTFindings.SetState(ctx, target.id, state)
@@ -125,16 +126,16 @@ func writeState(ctx context.Context, client *ptaas.Client, target writeTarget, s
 // writeToLastCopy writes the state of a pentest's finding. The service refuses that if the finding has
 // been carried over since the last pass, and the state then goes to its last copy.
 func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state ptaas.FindingState) error {
-	refusal := client.Findings.SetState(ctx, id, state)
-	if !errors.Is(refusal, ptaas.ErrUnprocessable) {
-		return refusal
+	writeErr := client.Findings.SetState(ctx, id, state)
+	if !errors.Is(writeErr, ptaas.ErrUnprocessable) {
+		return writeErr
 	}
 	last, err := lastCopyOf(ctx, client, id)
 	if err != nil {
 		return fmt.Errorf("looking for a copy of the finding %q: %w", id, err)
 	}
 	if last == id {
-		return refusal
+		return writeErr
 	}
 	return client.Findings.SetState(ctx, last, state)
 }
@@ -150,7 +151,7 @@ func lastCopyOf(ctx context.Context, client *ptaas.Client, id string) (string, e
 		}
 		seen[next] = true
 		f, err := client.Findings.Get(ctx, next, nil)
-		if isOutOfReach(err) {
+		if isOutOfReach(err) && !errors.Is(err, ptaas.ErrGateway) {
 			break
 		}
 		if f == nil {

@@ -235,6 +235,7 @@ func TestSetStateAfterACarryOverThatNoPassHasSeen(t *testing.T) {
 	for name, tt := range map[string]struct {
 		rows       []row
 		unreadable string
+		status     int // of a web page, for the finding that is unreadable
 		writes     []string
 		want       error
 	}{
@@ -247,7 +248,10 @@ func TestSetStateAfterACarryOverThatNoPassHasSeen(t *testing.T) {
 		"in a loop":     {rows: []row{carried("x", "", "y"), carried("y", "x", "z"), carried("z", "y", "y")}, writes: []string{"x"}, want: ptaas.ErrUnprocessable},
 		"refused again": {rows: []row{carried("x", "", "y"), carried("y", "x", "")}, writes: []string{"x", "y"}, want: ptaas.ErrUnprocessable},
 		"whose copy cannot be read": {
-			rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x"}}, unreadable: "y", writes: []string{"x"}, want: ptaas.ErrServer,
+			rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x"}}, unreadable: "y", status: 503, writes: []string{"x"}, want: ptaas.ErrServer,
+		},
+		"whose copy a gateway refuses": {
+			rows: []row{carried("x", "", "y"), {id: "y", predecessor: "x"}}, unreadable: "y", status: 403, writes: []string{"x"}, want: ptaas.ErrGateway,
 		},
 	} {
 		scenario(t, name, func(t *testing.T, s *service) {
@@ -258,7 +262,7 @@ func TestSetStateAfterACarryOverThatNoPassHasSeen(t *testing.T) {
 			s.fault = func(r *http.Request) (int, string) {
 				id := path.Base(r.URL.Path)
 				if r.Method == http.MethodGet {
-					return map[bool]int{true: 503}[id == tt.unreadable], ""
+					return map[bool]int{true: tt.status}[id == tt.unreadable], "<html>"
 				}
 				writes = append(writes, id)
 				isCarried := slices.ContainsFunc(tt.rows, func(f row) bool { return f.id == id && f.state == "carried_over" })
@@ -314,4 +318,16 @@ func TestManyCallsOfSetStateHoldUpNoEvent(t *testing.T) {
 			assert.Less(t, time.Duration(longest.Load()), 90*time.Second)
 		})
 	}
+}
+
+func TestAFailedRetestOfAnyKindReopensItsTicket(t *testing.T) {
+	r := newRigOfAllKinds(t)
+	r.sync()
+	w := r.watcher()
+	for _, id := range []string{"review", "scanned"} {
+		require.NoError(t, w.SetState(t.Context(), r.OrgID(), id, ptaas.FindingStateCheckFix))
+	}
+	r.SetEngagementFindingState("review", ptaas.FindingStateNeedFix)
+	r.FinishDASTRetest("scanned", false)
+	assert.Equal(t, []string{"updated review", "updated scanned"}, r.sync())
 }

@@ -77,7 +77,7 @@ type orgState struct {
 func (s *statusBoard) start() (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running = s.running + 1
+	s.running++
 	s.idleSince = time.Time{}
 	return func() {
 		s.mu.Lock()

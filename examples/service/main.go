@@ -146,8 +146,8 @@ func statusRoutes(w *watch.Watcher, logger *slog.Logger) *http.ServeMux {
 		findings := 0
 		pending := 0
 		for _, org := range orgs {
-			findings = findings + org.Findings
-			pending = pending + org.Pending
+			findings += org.Findings
+			pending += org.Pending
 		}
 		fmt.Fprintf(rw, "organizations=%d findings=%d pending=%d\n", len(orgs), findings, pending)
 	})

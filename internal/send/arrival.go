@@ -37,11 +37,8 @@ func (a *attempt) trace(uri string) *httptrace.ClientTrace {
 // connection or only part of its file. A trace that says nothing is no proof, because a
 // user's transport can drop it.
 func (a *attempt) mayHaveArrived() bool {
-	if a.upload != nil {
-		unsent := a.upload.stop()
-		if unsent > 0 && a.status/100 != 2 {
-			return false
-		}
+	if a.unsent > 0 && a.status/100 != 2 {
+		return false
 	}
 	if a.status != 0 {
 		wasRefused := a.status/100 == 4 || a.status == StatusBandwidthExceeded

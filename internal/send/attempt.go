@@ -50,6 +50,9 @@ func (c *call) record(a *attempt, err error) {
 	c.last = a
 	c.res.Err = c.explain(a, err)
 	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
+	if a.upload != nil {
+		a.unsent = a.upload.stop()
+	}
 	c.countArrival(a)
 	c.countFailure(a)
 	if a.queued || a.movedBytes.Load() { // The default MaxElapsed counts neither a queue nor a file that is moving.
@@ -71,6 +74,7 @@ type attempt struct {
 
 	token  string        // the API token that it carried
 	upload *uploadReader // nil unless the body is a file
+	unsent int64         // how many bytes of that file the transport never got
 	sent   bool          // the request was handed to the transport
 	status int           // of this attempt's response, or 0
 

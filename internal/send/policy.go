@@ -30,13 +30,19 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	if c.cfg.Retry.MaxAttempts == 1 { // That turns off even the retries that are not counted.
 		return false, nil
 	}
-	if !c.prepareRetry(a) {
+	if !c.worthRetrying(a) {
 		return false, nil
 	}
 	if c.failures >= c.cfg.Retry.MaxAttempts {
 		return false, nil
 	}
-	return c.hasTimeToRetry(a), nil
+	if !c.hasTimeToRetry(a) {
+		return false, nil
+	}
+	if a.status == http.StatusConflict && c.mayReplaceKey() {
+		c.key = c.req.NewKey()
+	}
+	return true, nil
 }
 
 // countFailure counts an attempt toward the limit that applies to it if it is retried.
@@ -53,9 +59,8 @@ func (c *call) countFailure(a *attempt) {
 	}
 }
 
-// prepareRetry reports whether another attempt could succeed, and would be safe. After a 401 or a 409,
-// it also gets the new token or key that such an attempt needs.
-func (c *call) prepareRetry(a *attempt) bool {
+// worthRetrying reports whether another attempt could succeed, and would be safe.
+func (c *call) worthRetrying(a *attempt) bool {
 	if rateLimited(a.status) {
 		return true
 	}
@@ -63,7 +68,6 @@ func (c *call) prepareRetry(a *attempt) bool {
 		return c.tokenWasReplaced(a)
 	}
 	if a.status == http.StatusConflict && c.mayReplaceKey() {
-		c.key = c.req.NewKey()
 		return true
 	}
 	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)

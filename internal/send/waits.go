@@ -122,12 +122,13 @@ func (c *call) timeToWait() time.Duration {
 	if c.cfg.MaxElapsedIsSet {
 		left = min(left, c.timeLeft())
 	}
-	if c.req.Write { // A short limit keeps half of itself, so that it still allows a retry.
-		left -= min(writeReserve, c.cfg.Timeout, (left+c.elapsed())/2)
-	} else {
-		left -= min(readReserve, (left+c.elapsed())/10)
+	// A short limit keeps only a part of itself in reserve, so that it still allows a retry.
+	total := left + c.elapsed()
+	reserve := min(readReserve, total/10)
+	if c.req.Write {
+		reserve = min(writeReserve, c.cfg.Timeout, total/2)
 	}
-	return max(0, left)
+	return max(0, left-reserve)
 }
 
 // timeToFinish returns how long an attempt may go on, and the error for when that runs out.

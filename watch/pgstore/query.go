@@ -67,6 +67,7 @@ func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Conte
 		if r.err == nil || ctx.Err() == nil {
 			return r.rows, r.err
 		}
+		// The driver has failed because ctx ended, so the cause of that is the better error.
 	case <-ctx.Done():
 	}
 	return nil, context.Cause(ctx)
