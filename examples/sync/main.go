@@ -83,9 +83,5 @@ func loadCheckpoint(path string) (checkpoint ptaas.Checkpoint, err error) {
 }
 
 func saveCheckpoint(path string, checkpoint ptaas.Checkpoint) error {
-	file, err := atomicfile.Begin(path)
-	if err != nil {
-		return err
-	}
-	return file.Commit([]byte(checkpoint.String() + "\n"))
+	return atomicfile.Write(path, []byte(checkpoint.String()+"\n"))
 }

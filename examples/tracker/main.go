@@ -1,4 +1,4 @@
-// Command tracker keeps a small tracker, in a file, equal to the service. It opens, updates and closes
+// Command tracker keeps a small tracker in a file up to date. It opens, updates and closes
 // a ticket for each vulnerability, from pentests, engagements and the scanner alike. It links each ticket
 // to its finding, and asks for a retest when a ticket is marked done. Run it on a schedule; it can be
 // killed at any moment.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/examples/internal/programtest"
+	"github.com/ptaas/ptaas/internal/sweep"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -115,7 +117,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	var got []string
 	for _, ticket := range tracker.activeIn(srv.OrgID()) {
 		got = append(got, ticket.FindingID)
-		links, err := srv.Client().Tickets.Search(t.Context(), ptaas.TicketSearch{FindingIDs: []string{ticket.FindingID}})
+		links, err := srv.Inspect().Tickets.Search(t.Context(), ptaas.TicketSearch{FindingIDs: []string{ticket.FindingID}})
 		require.NoError(t, err)
 		require.Len(t, links, 1)
 		assert.Equal(t, ticket.Key, links[0].ExternalID)
@@ -233,7 +235,105 @@ func TestALinkCountsOnlyForItsOwnFindingAndTicket(t *testing.T) {
 	srv.AddFinding(ptaas.Finding{ID: "vl_2"})
 	require.NoError(t, createLink(t.Context(), srv.Client(), &ticket{Key: "T-2", FindingID: "vl_1"}))
 	require.NoError(t, job{client: srv.Client(), dir: t.TempDir(), write: true, out: io.Discard}.run(t.Context(), ""))
-	links, err := srv.Client().Tickets.Search(t.Context(), ptaas.TicketSearch{TicketingSystem: system, FindingIDs: []string{"vl_1", "vl_2"}})
+	links, err := srv.Inspect().Tickets.Search(t.Context(), ptaas.TicketSearch{TicketingSystem: system, FindingIDs: []string{"vl_1", "vl_2"}})
 	require.NoError(t, err)
 	assert.Len(t, links, 3)
+}
+
+func TestAKeyIsNeverReused(t *testing.T) {
+	for name, edit := range map[string]func([]*ticket) []*ticket{
+		"after the first ticket was removed": func(tickets []*ticket) []*ticket { return tickets[1:] },
+		"after the last was":                 func(tickets []*ticket) []*ticket { return tickets[:1] },
+		"after all were":                     func([]*ticket) []*ticket { return []*ticket{} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			srv, out := ptaastest.NewServer(t), new(strings.Builder)
+			j := job{client: srv.Client(), dir: t.TempDir(), out: out}
+			srv.AddFinding(ptaas.Finding{})
+			srv.AddFinding(ptaas.Finding{})
+			require.NoError(t, j.run(t.Context(), ""))
+			tracker := trackerOf(t, j)
+			tracker.tickets = edit(tracker.tickets)
+			require.NoError(t, tracker.write())
+
+			srv.AddFinding(ptaas.Finding{Title: "Third"})
+			require.NoError(t, j.run(t.Context(), ""))
+			assert.Contains(t, out.String(), `T-3 (open) "Third"`)
+		})
+	}
+	t.Run("in a folder that has only the tickets", func(t *testing.T) {
+		srv, out := ptaastest.NewServer(t), new(strings.Builder)
+		j := job{client: srv.Client(), dir: t.TempDir(), out: out}
+		require.NoError(t, os.WriteFile(filepath.Join(j.dir, "tickets.json"), []byte(`[{"key":"T-7"}]`), 0o600))
+		require.NoError(t, j.run(t.Context(), ""))
+		require.NoError(t, os.WriteFile(filepath.Join(j.dir, "tickets.json"), []byte(`[]`), 0o600))
+		srv.AddFinding(ptaas.Finding{})
+		require.NoError(t, j.run(t.Context(), ""))
+		assert.Contains(t, out.String(), "T-8 (open)")
+	})
+}
+
+func trackerOf(t *testing.T, j job) *tracker {
+	t.Helper()
+	tracker, err := openTracker(filepath.Join(j.dir, "tickets.json"), false, io.Discard)
+	require.NoError(t, err)
+	return tracker
+}
+
+func TestACopyIsLinkedOnlyOnceItIsConfirmed(t *testing.T) {
+	srv, out := ptaastest.NewServer(t), new(strings.Builder)
+	j := job{client: srv.Client(), dir: t.TempDir(), write: true, out: out}
+	copied := srv.CarryOver(srv.AddFinding(ptaas.Finding{}).ID, srv.AddPentest(ptaas.Pentest{}).ID)
+	srv.SetFindingState(copied.ID, ptaas.FindingStateTriaging)
+	require.NoError(t, j.run(t.Context(), ""))
+	assert.NotContains(t, out.String(), "linked")
+	srv.SetFindingState(copied.ID, ptaas.FindingStateNeedFix)
+	require.NoError(t, j.run(t.Context(), ""))
+	assert.Contains(t, out.String(), "linked")
+}
+
+func TestARetestThatMayNotHaveBeenRefusedIsAskedForAgain(t *testing.T) {
+	for name, faults := range map[string][]ptaastest.Fault{
+		"a gateway's 404":       {{Status: 404, Body: "<html>"}},
+		"a 422 after a timeout": {{Times: 1, Status: 504}, {Status: 422}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			srv := ptaastest.NewServer(t)
+			j := job{client: srv.Client(), dir: t.TempDir(), write: true, out: io.Discard}
+			srv.AddFinding(ptaas.Finding{ID: "vl_1"})
+			require.NoError(t, j.run(t.Context(), ""))
+			for _, fault := range faults {
+				fault.Route = "PATCH /findings/vl_1"
+				srv.Inject(fault)
+			}
+			require.Error(t, j.run(t.Context(), "T-1"))
+			assert.Equal(t, statusDone, trackerOf(t, j).tickets[0].Status)
+		})
+	}
+}
+
+func TestEachRequestCanFail(t *testing.T) {
+	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (run func() error, check func()) {
+		second := srv.AddOrg("Second")
+		second.AddFinding(ptaas.Finding{ID: "vl_1"})
+		j := job{client: srv.Client(), dir: t.TempDir(), out: io.Discard}
+		require.NoError(t, j.run(t.Context(), ""))
+		second.AddFinding(ptaas.Finding{ID: "vl_2"})
+		j.write = true
+
+		run = func() error {
+			if trackerOf(t, j).tickets[0].Status == statusOpen { // As at first, or after a refusal.
+				return j.run(t.Context(), "T-1")
+			}
+			return j.run(t.Context(), "")
+		}
+		return run, func() {
+			tickets := trackerOf(t, j).tickets
+			require.Len(t, tickets, 2)
+			assert.Equal(t, statusRetest, tickets[0].Status)
+			links, err := second.Inspect().Tickets.Search(t.Context(), ptaas.TicketSearch{})
+			require.NoError(t, err)
+			assert.Len(t, links, 2)
+		}
+	})
 }

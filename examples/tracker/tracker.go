@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,7 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-// This file stands for a real tracker. Each change is on disk before its method returns.
+// This file takes the place of a real tracker. Each change is on disk before its method returns.
 
 const statusOpen, statusDone, statusRetest, statusClosed = "open", "done", "in retest", "closed"
 
@@ -31,34 +32,40 @@ type ticket struct {
 	RootID    string `json:"root_id"`
 	FindingID string `json:"finding_id"`
 	LinkedTo  string `json:"linked_to"`
+	// InTriage is true while the finding is a copy that is not yet confirmed.
+	InTriage bool `json:"in_triage,omitzero"`
 }
 
 type tracker struct {
 	path    string
 	out     io.Writer
 	tickets []*ticket
+	keys    *keyCounter
 }
 
 // openTracker reads the tickets. A file that is missing or empty is a fresh start only if the watcher's
-// store is fresh too. Otherwise the old findings would not be delivered again, and their keys would be reused.
+// store is fresh too. Otherwise the old findings would not be delivered again.
 func openTracker(path string, storeIsFresh bool, out io.Writer) (*tracker, error) {
-	t := &tracker{path: path, out: out, tickets: []*ticket{}}
 	data, err := os.ReadFile(path)
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
-	case len(bytes.TrimSpace(data)) > 0:
-		if err := json.Unmarshal(data, &t.tickets); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		return t, nil
-	case storeIsFresh:
-		return t, t.write()
 	}
-	return nil, fmt.Errorf(
-		"%s is missing or empty: restore it, or delete the watcher's store to start again with no tickets",
-		path,
-	)
+	isEmpty := len(bytes.TrimSpace(data)) == 0
+	if isEmpty && !storeIsFresh {
+		const advice = "restore it, or delete the watcher's store to start again with no tickets"
+		return nil, fmt.Errorf("%s is missing or empty: %s", path, advice)
+	}
+	tr := &tracker{path: path, out: out, tickets: []*ticket{}}
+	if isEmpty {
+		err = tr.write()
+	} else {
+		err = json.Unmarshal(data, &tr.tickets)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	tr.keys, err = openKeyCounter(filepath.Join(filepath.Dir(path), "last-key"), tr.tickets)
+	return tr, err
 }
 
 func (tr *tracker) find(match func(*ticket) bool) *ticket {
@@ -74,7 +81,11 @@ func (tr *tracker) upsert(c watch.Change) error {
 	news := "updated"
 	switch {
 	case t == nil:
-		t = &ticket{Key: fmt.Sprint("T-", len(tr.tickets)+1), OrgID: c.Org.ID, RootID: c.RootID}
+		key, err := tr.keys.next()
+		if err != nil {
+			return err
+		}
+		t = &ticket{Key: key, OrgID: c.Org.ID, RootID: c.RootID}
 		news = "opened"
 		tr.tickets = append(tr.tickets, t)
 	case t.FindingID != c.ID:
@@ -85,6 +96,7 @@ func (tr *tracker) upsert(c watch.Change) error {
 	t.FindingID = c.ID
 	t.Title = c.Finding.Title
 	t.Severity = string(c.Finding.Severity)
+	t.InTriage = c.Finding.State.Disposition() == ptaas.DispositionUnconfirmed
 	if c.Asset != nil {
 		t.Asset = c.Asset.Title
 	}
@@ -119,10 +131,8 @@ func (tr *tracker) markDone(key string) error {
 }
 
 func (tr *tracker) activeIn(orgID string) []*ticket {
-	return slices.DeleteFunc(
-		slices.Clone(tr.tickets),
-		func(t *ticket) bool { return t.OrgID != orgID || t.Status == statusClosed },
-	)
+	isOther := func(t *ticket) bool { return t.OrgID != orgID || t.Status == statusClosed }
+	return slices.DeleteFunc(slices.Clone(tr.tickets), isOther)
 }
 
 func (tr *tracker) write() error {
@@ -130,11 +140,7 @@ func (tr *tracker) write() error {
 	if err != nil {
 		return err
 	}
-	file, err := atomicfile.Begin(tr.path)
-	if err != nil {
-		return err
-	}
-	return file.Commit(data)
+	return atomicfile.Write(tr.path, data)
 }
 
 // save writes every ticket, and prints the news of the one that changed.

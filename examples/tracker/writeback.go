@@ -27,7 +27,9 @@ func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org,
 				errs = append(errs, askForRetest(ctx, w, tracker, t))
 			}
 		}
-		unlinked := slices.DeleteFunc(tracker.activeIn(org.ID), func(t *ticket) bool { return t.LinkedTo == t.FindingID })
+		// The service may move a link to a copy by itself once that is confirmed, so a copy in triage waits.
+		needsNoLink := func(t *ticket) bool { return t.LinkedTo == t.FindingID || t.InTriage }
+		unlinked := slices.DeleteFunc(tracker.activeIn(org.ID), needsNoLink)
 		for some := range slices.Chunk(unlinked, 100) {
 			errs = append(errs, link(ctx, j.client.ForOrg(org), tracker, some))
 		}
@@ -50,8 +52,12 @@ func askForRetest(ctx context.Context, w *watch.Watcher, tracker *tracker, t *ti
 	return err // It stays done, so the next run asks again.
 }
 
+// isRefusal reports whether the service has refused a write, so that there is no use in trying again.
 func isRefusal(err error) bool {
-	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrConflict, ptaas.ErrUnprocessable}
+	if errors.Is(err, ptaas.ErrGateway) || errors.Is(err, ptaas.ErrMaybeApplied) {
+		return false
+	}
+	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
@@ -68,10 +74,10 @@ func link(ctx context.Context, client *ptaas.Client, tracker *tracker, tickets [
 	}
 	var errs []error
 	for _, t := range tickets {
-		if !slices.ContainsFunc(
-			links,
-			func(link *ptaas.Ticket) bool { return link.FindingID == t.FindingID && link.ExternalID == t.Key },
-		) {
+		isLinked := slices.ContainsFunc(links, func(link *ptaas.Ticket) bool {
+			return link.FindingID == t.FindingID && link.ExternalID == t.Key
+		})
+		if !isLinked {
 			if err := createLink(ctx, client, t); err != nil {
 				errs = append(errs, err)
 				continue

@@ -14,6 +14,15 @@ type Pending struct {
 	path string
 }
 
+// Write replaces the file at path with data.
+func Write(path string, data []byte) error {
+	p, err := Begin(path)
+	if err != nil {
+		return err
+	}
+	return p.Commit(data)
+}
+
 // Begin fails now if path could not be replaced later. It reserves room for 1 KiB.
 func Begin(path string) (*Pending, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
