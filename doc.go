@@ -81,10 +81,10 @@
 //
 // # Sources
 //
-// This package has not been tried against a live service. It follows "the specification", a description
-// of the API that covers organizations, assets, pentests, reading findings, webhooks and version 1.
+// This package follows "the specification", a description of the API that covers organizations, assets,
+// pentests, reading findings, webhooks and version 1.
 //
-// The rest comes from later documentation, and a deployment may lack it: tickets, engagements, the
+// The rest comes from the vendor's documentation, and a deployment may lack it: tickets, engagements, the
 // scanner, comments, a finding's CVEs and changes of its state, and the newer values of enums. The
 // command ptaas-check, in this module, shows which lists your account has.
 package ptaas

@@ -144,7 +144,7 @@ func (e *APIError) advice() string {
 	case e.StatusCode == http.StatusUnauthorized:
 		return "check the API token, the organization token and the region"
 	case e.StatusCode == http.StatusNotAcceptable:
-		return "check the vendor word (PTAAS_VENDOR or WithVendor)"
+		return "check the vendor's name in the media type (PTAAS_VENDOR or WithVendor)"
 	}
 	return ""
 }

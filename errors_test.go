@@ -111,7 +111,7 @@ func TestTheFieldsOfARefusal(t *testing.T) {
 
 func TestARefusalSaysWhatToCheck(t *testing.T) {
 	t.Parallel()
-	const tokens, vendor = ": check the API token, the organization token and the region", ": check the vendor word (PTAAS_VENDOR or WithVendor)"
+	const tokens, vendor = ": check the API token, the organization token and the region", ": check the vendor's name in the media type (PTAAS_VENDOR or WithVendor)"
 	for want, response := range map[string]http.HandlerFunc{
 		"401 Unauthorized" + tokens:              reply(401, ""),
 		"401 Unauthorized: Not allowed" + tokens: reply(401, `{"message":"Not allowed"}`),

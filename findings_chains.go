@@ -20,7 +20,7 @@ func (c Chain) First() *Finding {
 	return c[0]
 }
 
-// Last returns the finding that stands for the vulnerability now, or nil.
+// Last returns the latest finding of the vulnerability, or nil.
 func (c Chain) Last() *Finding {
 	if len(c) == 0 {
 		return nil

@@ -11,8 +11,7 @@ import (
 // FindingState is where a finding stands between its report and its fix.
 type FindingState string
 
-// The states of a finding. The service no longer assigns the last three, but old
-// findings have them.
+// The states of a finding. The specification calls the last three deprecated, but findings can have them.
 const (
 	FindingStateNew           FindingState = "new"       // not yet submitted for triage
 	FindingStateTriaging      FindingState = "triaging"  // being triaged

@@ -41,7 +41,7 @@ func (o *Org) OrgToken() string { return o.token(2) }
 // V1OrgToken returns the organization's X-Org-Token in version 1.
 func (o *Org) V1OrgToken() string { return o.token(1) }
 
-// token looks partly masked, as the service's do.
+// token looks partly masked, as those in the published samples do.
 func (o *Org) token(version int) string {
 	text := opaque(fmt.Sprint(o.id, version))
 	return text[:6] + strings.Repeat("*", 9) + text[6:11]

@@ -92,7 +92,7 @@ func newConfig(opts []Option) (config, error) {
 	case c.region != ptaas.RegionUS && c.region != ptaas.RegionEU:
 		return c, fmt.Errorf("WithRegion: unknown region %q", c.region)
 	case !settings.ValidVendor(c.vendor):
-		return c, fmt.Errorf("WithVendor: %q is not a vendor word", c.vendor)
+		return c, fmt.Errorf("WithVendor: %q is not a vendor's name", c.vendor)
 	case c.reads < 0 || c.writes < 0:
 		return c, errors.New("WithRateLimit: a limit is negative")
 	case c.maxPageSize < 1:

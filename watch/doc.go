@@ -1,10 +1,10 @@
-// Package watch keeps a tracker of yours equal to the service's findings, in every organization and
-// across restarts. It calls your handler with each finding that is new, changed or deleted.
+// Package watch calls your handler with each finding that is new, changed or deleted, in every organization
+// and across restarts. Use it to keep the tickets in your tracker up to date.
 //
 //	w, err := watch.New(client, store, func(ctx context.Context, c watch.Change) error {
 //		switch {
 //		case c.Superseded:
-//			return nil // Another finding with the same RootID stands for this vulnerability.
+//			return nil // The ticket follows another finding with the same RootID.
 //		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
 //			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
 //		default:
@@ -23,7 +23,8 @@
 //
 // # The promise
 //
-// Once things settle, what the handler has accepted equals the service.
+// Once the findings stop changing and the retries succeed, the handler has accepted the latest version
+// of every finding, and every deletion.
 //
 // The handler is called with one change at a time, unless you use [WithConcurrentOrgs], and at least
 // once for each. Without a crash or an error,
@@ -46,5 +47,5 @@
 // a 403, a pentest that the user can no longer see, and an organization that is no longer listed are not
 // deletions. See also [ErrMassDeletion].
 //
-// The module's docs/watch.md has what an operator needs.
+// The module's docs/watch.md is a guide, and docs/watch-operations.md has what an operator needs.
 package watch

@@ -11,7 +11,7 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-// Tracker stands for your tracker's client. It holds the title of each open ticket, by its RootID.
+// Tracker takes the place of your tracker's client. It holds the title of each open ticket, by its RootID.
 type Tracker map[string]string
 
 func (t Tracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
@@ -28,7 +28,7 @@ func handler(tracker Tracker) func(context.Context, watch.Change) error {
 	return func(ctx context.Context, c watch.Change) error {
 		switch {
 		case c.Superseded:
-			return nil // Another finding with the same RootID stands for this vulnerability.
+			return nil // The ticket follows another finding with the same RootID.
 		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
 			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
 		default:

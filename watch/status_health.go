@@ -16,7 +16,8 @@ import (
 //   - The passes over an organization fail, as for an audit, the store, or [ErrMassDeletion].
 //   - A list of engagement or scanner findings can no longer be read, so its findings are hidden.
 //   - A finding keeps failing. errors.As finds its [*FindingError].
-//   - Neither Run nor Sync is running, the handler ignores its timeout, or the error handler takes as long.
+//   - Neither Run nor Sync is running.
+//   - A call of the handler or of the error handler has run past [WithHandlerTimeout].
 //
 // A failure lasts from its first time to its latest, with no success between, so a single one is never
 // unhealthy. Nor is a long first import, or waiting for an organization that another replica holds.

@@ -291,3 +291,14 @@ func TestAListOfAnotherKindThatIsRefused(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(log.String(), "WARN"))
 	})
 }
+
+func TestAFindingThatKeepsFailingIsNamedInTheAlert(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.refuse("a", 0)
+		w := s.run()
+		wait(80 * time.Minute)
+		assert.Equal(t, "a-0", findingError(t, w.CheckHealth(time.Hour)).FindingID)
+	})
+}

@@ -93,7 +93,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	case c.port < 0 || c.port > math.MaxUint16:
 		return c, fmt.Errorf("invalid port %d", c.port)
 	case !settings.ValidVendor(strings.ToLower(c.vendor)):
-		return c, fmt.Errorf("%q is not a vendor word", c.vendor)
+		return c, fmt.Errorf("%q is not a vendor's name", c.vendor)
 	}
 	return c, nil
 }

@@ -80,7 +80,7 @@ func TestBadArguments(t *testing.T) {
 		"goes after -seed":        {"seed.json"},
 		"missing.json":            {"-seed", "missing.json"},
 		"main.go: line 1":         {"-seed", "main.go"},
-		"is not a vendor word":    {"-vendor", "a'b"},
+		"is not a vendor's name":  {"-vendor", "a'b"},
 		"invalid port":            {"-port", "70000"},
 		"provided but not define": {"-hostname", "x"},
 		"want READS,WRITES":       {"-rate-limit=5"},

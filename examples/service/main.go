@@ -95,7 +95,7 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 	w, err := watch.New(client, store, func(ctx context.Context, c watch.Change) error {
 		switch {
 		case c.Superseded:
-			return nil // Another finding with the same RootID stands for this vulnerability.
+			return nil // The ticket follows another finding with the same RootID.
 		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
 			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
 		default:

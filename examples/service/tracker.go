@@ -8,7 +8,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// tracker stands for your tracker's client. It only prints what it is asked to do.
+// tracker takes the place of your tracker's client. It only prints what it is asked to do.
 type tracker struct {
 	out io.Writer
 	// called gets a value after a call, for the story to wait for.

@@ -46,7 +46,7 @@ func TestTheRulesOfAStore(t *testing.T) {
 	})
 }
 
-// This is a recipe of docs/watch.md.
+// This is a recipe of docs/watch-operations.md, here with the two real stores.
 func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) error {
 	for org, err := range client.Orgs.List(nil).All(ctx) {
 		if err != nil {

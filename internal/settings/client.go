@@ -143,7 +143,7 @@ func ValidVendor(word string) bool { return vendorWord.MatchString(word) }
 func (c *Client) mediaType() (string, error) {
 	vendor := cmp.Or(strings.ToLower(trimPasted(c.Vendor.Value)), "service")
 	if !ValidVendor(vendor) {
-		return "", fmt.Errorf("%s: want just the vendor word of application/vnd.<vendor>.v2+json", c.Vendor.From)
+		return "", fmt.Errorf("%s: want just the <vendor> of application/vnd.<vendor>.v2+json", c.Vendor.From)
 	}
 	return fmt.Sprintf("application/vnd.%s.v%d+json", vendor, c.Version), nil
 }

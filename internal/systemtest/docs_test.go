@@ -2,6 +2,7 @@ package systemtest
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,16 +96,30 @@ func words(text string) string {
 
 func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
-	tested := words(readDoc(t, "watch/example_test.go") + readDoc(t, "watch/recipes_test.go") + readDoc(t, "watch/recipes_twoway_test.go") +
-		readDoc(t, "internal/pgtest/store_test.go") + readDoc(t, "webhook/example_test.go"))
-	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "docs/watch.md")+readDoc(t, "docs/two-way-sync.md")+readDoc(t, "docs/webhooks.md"), -1)
+	tested := words(readDocs(t, "internal/recipes/*_test.go"))
+	snippets := goBlock.FindAllStringSubmatch(readDocs(t, "docs/*.md"), -1)
 	require.NotEmpty(t, snippets)
-	for _, snippet := range snippets {
+	readme := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
+	for _, snippet := range append(snippets, readme[2], readme[4]) { // TestTheREADMEsSnippetsRun has the others.
 		assert.Contains(t, tested, words(snippet[1]))
 	}
-	for _, path := range []string{"README.md", "watch/doc.go", "examples/service/main.go"} {
-		assert.Contains(t, words(readDoc(t, path)), words(snippets[0][1]), "%s has the same handler", path)
+
+	handler := regexp.MustCompile(`(?s)switch \{.*?\}`).FindString(readDoc(t, "docs/watch.md"))
+	require.NotEmpty(t, handler)
+	for _, path := range []string{"README.md", "watch/doc.go", "watch/example_test.go", "examples/service/main.go"} {
+		assert.Contains(t, words(readDoc(t, path)), words(handler), "%s has the same handler", path)
 	}
+}
+
+// readDocs joins the files that match a pattern.
+func readDocs(t *testing.T, pattern string) (text string) {
+	t.Helper()
+	paths, err := fs.Glob(os.DirFS(moduleRoot), pattern)
+	require.NoError(t, err)
+	for _, path := range paths {
+		text += readDoc(t, path)
+	}
+	return text
 }
 
 func TestTheGuideToWebhooksNamesEventsThatCanBeSubscribedTo(t *testing.T) {

@@ -11,7 +11,8 @@
 //
 // It is tested with pgx and lib/pq. Give it a pool of its own, so that your queries cannot starve the
 // renewal of its leases. Each operation is one statement, with no transaction or session around it. So the
-// store works through PgBouncer, and a frozen replica blocks nobody. The module's docs/watch.md has more.
+// store works through PgBouncer, and a frozen replica blocks nobody.
+// The module's docs/watch-operations.md has more.
 package pgstore
 
 import (
