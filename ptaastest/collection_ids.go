@@ -79,7 +79,7 @@ func (r record) v1ID(prefix string) string {
 	n := int64(r.serial)*2_654_435_761 + 1_234_567_890_123
 	for i := range text {
 		text[i] = base62[n%62]
-		n = n / 62
+		n /= 62
 	}
 	return prefix + string(text)
 }

@@ -112,17 +112,17 @@ type commentJSON struct {
 
 func (c *comment) core() commentCoreJSON {
 	return commentCoreJSON{
-		c.ID,
-		timestamp(c.DeletedAt),
-		commentParamsJSON{
-			c.Body,
-			nullable(c.AuthorName),
-			nullable(c.AuthorEmail),
-			nullable(c.SourceSystem),
-			nullable(c.ExternalID),
+		Token:     c.ID,
+		DeletedAt: timestamp(c.DeletedAt),
+		commentParamsJSON: commentParamsJSON{
+			Body:         c.Body,
+			AuthorName:   nullable(c.AuthorName),
+			AuthorEmail:  nullable(c.AuthorEmail),
+			SourceSystem: nullable(c.SourceSystem),
+			ExternalID:   nullable(c.ExternalID),
 		},
-		timestamp(c.CreatedAt),
-		timestamp(c.UpdatedAt),
+		CreatedAt: timestamp(c.CreatedAt),
+		UpdatedAt: timestamp(c.UpdatedAt),
 	}
 }
 

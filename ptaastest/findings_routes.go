@@ -180,10 +180,9 @@ func listFindings(c *call) *reply {
 	l.equal("asset", func(f *finding) string { return f.AssetID })
 	l.equal("state", func(f *finding) string { return string(f.State) })
 	l.equal("severity", func(f *finding) string { return string(f.Severity) })
-	l.containsAll(
-		"labels_contains_all",
-		func(f *finding, label string) bool { return slices.Contains(f.Labels, ptaas.Label{Name: label}) },
-	)
+	l.containsAll("labels_contains_all", func(f *finding, label string) bool {
+		return slices.Contains(f.Labels, ptaas.Label{Name: label})
+	})
 	l.between("created_at", time.RFC3339, func(f *finding) time.Time { return f.CreatedAt })
 	l.between("updated_at", time.RFC3339, func(f *finding) time.Time { return f.UpdatedAt })
 	l.sortBy(findingOrders)

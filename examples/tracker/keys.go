@@ -34,13 +34,19 @@ func openKeyCounter(path string, tickets []*ticket) (*keyCounter, error) {
 		number, _ := strconv.Atoi(strings.TrimPrefix(t.Key, keyPrefix)) // Any other key cannot clash with ours.
 		k.last = max(k.last, number)
 	}
-	return k, k.save()
+	if err := k.save(); err != nil {
+		return nil, err
+	}
+	return k, nil
 }
 
 // next saves a new number before it returns the key.
 func (k *keyCounter) next() (string, error) {
 	k.last++
-	return keyPrefix + strconv.Itoa(k.last), k.save()
+	if err := k.save(); err != nil {
+		return "", err
+	}
+	return keyPrefix + strconv.Itoa(k.last), nil
 }
 
 func (k *keyCounter) save() error { return atomicfile.Write(k.path, []byte(strconv.Itoa(k.last)+"\n")) }
