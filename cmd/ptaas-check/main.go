@@ -95,7 +95,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	var c config
 	flags := flag.NewFlagSet("ptaas-check", flag.ContinueOnError)
 	flags.SetOutput(io.Discard) // The caller prints the error.
-	flags.StringVar(&c.org, "org", "", "the id or `name` of the organization (default that of PTAAS_ORG_TOKEN, or the first)")
+	flags.StringVar(&c.org, "org", "", "the id or `name` of the organization, which -env needs if there are several\n"+
+		"(default that of PTAAS_ORG_TOKEN, or the first)")
 	flags.BoolVar(&c.printEnv, "env", false, "make no checks, and print the line that sets PTAAS_ORG_TOKEN, which is a secret")
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {

@@ -26,11 +26,13 @@ import (
 )
 
 // forEachOrg goes on past an organization that fails.
-func forEachOrg(ctx context.Context, client *ptaas.Client, job func(*ptaas.Client) error) error {
+func forEachOrg(ctx context.Context, client *ptaas.Client, job func(*ptaas.Org, *ptaas.Client) error) error {
 	orgs, err := client.Orgs.List(nil).Collect(ctx)
 	errs := []error{err}
 	for _, org := range orgs {
-		errs = append(errs, job(client.ForOrg(org)))
+		if err := job(org, client.ForOrg(org)); err != nil {
+			errs = append(errs, fmt.Errorf("%q: %w", org.Name, err))
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -65,9 +67,10 @@ func copyChanges(ctx context.Context, client *ptaas.Client, from ptaas.Checkpoin
 	return nil
 }
 
+// printOpen needs an unfiltered list.
 func printOpen(findings []*ptaas.Finding) {
 	for _, chain := range ptaas.Chains(findings) {
-		if f := chain.Last(); f.IsOutstanding() && f.Severity.AtLeast(ptaas.SeverityHigh) {
+		if f := chain.Last(); f.IsOutstanding() {
 			fmt.Printf("%q has been open since %v\n", f.Title, chain.ReportedAt())
 		}
 	}
@@ -82,14 +85,13 @@ func newReceiver(secret string) (http.Handler, error) {
 	})
 }
 
-func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret) error {
-	events := []ptaas.EventAction{ptaas.EventFindingStateUpdated}
+func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret, events []ptaas.EventAction) error {
 	for hook, err := range client.Webhooks.List(nil).All(ctx) {
 		if err != nil {
 			return err
 		}
-		if hook.URL == url {
-			params := ptaas.WebhookUpdateParams{Secret: &secret, Active: new(true), SubscribedEventTypes: events}
+		if hook.Name == "tracker" {
+			params := ptaas.WebhookUpdateParams{URL: url, Secret: &secret, Active: new(true), SubscribedEventTypes: events}
 			_, err := client.Webhooks.Update(ctx, hook.ID, params)
 			return err
 		}
@@ -105,7 +107,7 @@ func TestForEachOrg(t *testing.T) {
 		srv.AddFinding(ptaas.Finding{ID: "vl_1"})
 		srv.AddOrg("Other").AddFinding(ptaas.Finding{ID: "vl_2"})
 		seen := map[string]bool{}
-		importFindings := func(client *ptaas.Client) error {
+		importFindings := func(_ *ptaas.Org, client *ptaas.Client) error {
 			findings, err := client.Findings.List(nil).Collect(t.Context())
 			for _, f := range findings {
 				seen[f.ID] = true
@@ -115,6 +117,10 @@ func TestForEachOrg(t *testing.T) {
 		job = func() error { return forEachOrg(t.Context(), srv.Client(), importFindings) }
 		return job, func() { assert.Len(t, seen, 2) }
 	})
+	srv := ptaastest.NewServer(t)
+	srv.AddOrg("Other")
+	err := forEachOrg(t.Context(), srv.Client(), func(*ptaas.Org, *ptaas.Client) error { return io.EOF })
+	require.ErrorContains(t, err, `"Other": EOF`)
 }
 
 func TestTheProxyGetsTheRequest(t *testing.T) {
@@ -171,8 +177,8 @@ func Example_printOpen() {
 	reported := time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 	printOpen([]*ptaas.Finding{
 		{ID: "a", State: "carried_over", SuccessorID: "b", CreatedAt: reported},
-		{ID: "b", State: "need_fix", PredecessorID: "a", CreatedAt: reported.AddDate(0, 3, 0), Title: "XSS", Severity: "high"},
-		{ID: "c", State: "need_fix", Severity: "low"},
+		{ID: "b", State: "triaging", PredecessorID: "a", CreatedAt: reported.AddDate(0, 3, 0), Title: "XSS"},
+		{ID: "c", State: "valid_fix", Severity: "high"},
 	})
 	// Output: "XSS" has been open since 2025-03-01 00:00:00 +0000 UTC
 }
@@ -187,7 +193,8 @@ func Example_newReceiver() {
 		log.Fatal(err)
 	}
 	srv.Receive(hookURL, receiver)
-	if err := register(context.Background(), srv.Client(), hookURL, "s3cret"); err != nil {
+	events := []ptaas.EventAction{ptaas.EventFindingStateUpdated}
+	if err := register(context.Background(), srv.Client(), hookURL, "s3cret", events); err != nil {
 		log.Fatal(err)
 	}
 	srv.SetFindingState(srv.AddFinding(ptaas.Finding{ID: "vl_1"}).ID, ptaas.FindingStateValidFix)
@@ -196,22 +203,29 @@ func Example_newReceiver() {
 
 func TestRegister(t *testing.T) {
 	t.Parallel()
-	for name, wasDeactivated := range map[string]bool{"a new webhook": false, "one that was deactivated": true} {
+	const oldURL = "https://old.example.com/in"
+	events := []ptaas.EventAction{ptaas.EventFindingPublished, ptaas.EventFindingDeleted}
+	for name, earlier := range map[string]*ptaas.WebhookCreateParams{
+		"a new webhook":            nil,
+		"one that was deactivated": {Name: "tracker", URL: hookURL, SubscribedEventTypes: events[:1], Active: new(false)},
+		"one at another URL":       {Name: "tracker", URL: oldURL, SubscribedEventTypes: events},
+	} {
 		t.Run(name, func(t *testing.T) {
 			sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 				srv.Receive(hookURL, wiretest.Reply(http.StatusNoContent, ""))
-				if wasDeactivated {
-					params := wiretest.WebhookParams
-					params.URL, params.Active = hookURL, new(false)
-					_, err := srv.Inspect().Webhooks.Create(t.Context(), params)
+				srv.Receive(oldURL, wiretest.Reply(http.StatusNoContent, ""))
+				if earlier != nil {
+					_, err := srv.Inspect().Webhooks.Create(t.Context(), *earlier)
 					require.NoError(t, err)
 				}
-				job = func() error { return register(t.Context(), srv.Client(), hookURL, "s3cret") }
+				job = func() error { return register(t.Context(), srv.Client(), hookURL, "s3cret", events) }
 				return job, func() {
 					hooks, err := srv.Inspect().Webhooks.List(nil).Collect(t.Context())
 					require.NoError(t, err)
 					require.Len(t, hooks, 1)
 					assert.True(t, hooks[0].Active)
+					assert.Equal(t, hookURL, hooks[0].URL)
+					assert.ElementsMatch(t, events, hooks[0].SubscribedEventTypes)
 				}
 			})
 		})

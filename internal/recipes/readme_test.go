@@ -21,7 +21,7 @@ func pendingFindings(ctx context.Context, client *ptaas.Client) ([]*ptaas.Findin
 	return client.Findings.List(options).Collect(ctx)
 }
 
-// askForRetest gets one finding, and changes its state.
+// askForRetest changes a finding's state. After a carry-over, pass the copy's id.
 func askForRetest(ctx context.Context, client *ptaas.Client, id string) error {
 	finding, err := client.Findings.Get(ctx, id, nil)
 	if err != nil {

@@ -28,7 +28,7 @@ type Ticket struct {
 	OrgID, RootID string
 	Source        watch.Source
 	Chain         []string // the ids of the original and its copies
-	FindingID     string   // the latest of them
+	FindingID     string   // the latest, even if deleted
 	State         ptaas.FindingState
 }
 

@@ -28,8 +28,10 @@ func newHandler(tracker Tracker) func(context.Context, watch.Change) error {
 }
 
 // adopt needs the options of your real watcher, or the kinds that it leaves out will flood in.
-func adopt(ctx context.Context, client *ptaas.Client, store watch.Store, opts ...watch.Option) error {
-	w, err := watch.New(client, store, func(context.Context, watch.Change) error { return nil }, opts...)
+func adopt(ctx context.Context, client *ptaas.Client, store watch.Store,
+	match func(context.Context, watch.Change) error, opts ...watch.Option,
+) error {
+	w, err := watch.New(client, store, match, opts...)
 	if err != nil {
 		return err
 	}
@@ -94,12 +96,14 @@ func syncOnce(t *testing.T, client *ptaas.Client, store watch.Store, handle func
 func TestAdopt(t *testing.T) {
 	t.Parallel()
 	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
-		srv.AddFinding(ptaas.Finding{})
+		finding := srv.AddFinding(ptaas.Finding{})
 		srv.AddEngagementFinding(ptaas.EngagementFinding{})
 		srv.AddDASTFinding(ptaas.DASTFinding{})
 		store := watch.NewMemoryStore()
-		job = func() error { return adopt(t.Context(), srv.Client(), store, allKinds...) }
+		adopted := Tracker{}
+		job = func() error { return adopt(t.Context(), srv.Client(), store, newHandler(adopted), allKinds...) }
 		return job, func() {
+			assert.Contains(t, adopted, finding.ID)
 			// The real watcher meets the same service, where a list that gives 404 has no findings.
 			tracker := Tracker{}
 			require.NoError(t, syncOnce(t, srv.Client(), store, newHandler(tracker)))
