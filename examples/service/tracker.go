@@ -17,8 +17,8 @@ type tracker struct {
 
 func newTracker(out io.Writer) *tracker { return &tracker{out, make(chan struct{}, 1)} }
 
-// Upsert opens the ticket of a vulnerability, or updates it. A change can be delivered twice, so it must
-// look for the ticket before it creates one.
+// Upsert opens the ticket of a vulnerability, or updates it. A change can be delivered twice, and a fixed
+// finding can open again, so it must reuse or reopen an existing ticket.
 func (t *tracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
 	return t.print("  open or update the ticket of %q: %q is %q\n", rootID, f.Title, f.State.UIName())
 }
