@@ -20,11 +20,12 @@ import (
 	"github.com/ptaas/ptaas/watch/boltstore"
 )
 
+// A damaged offset can point past the file, into the next one that this process has mapped. If that were
+// a good copy of the same store, the damaged one would pass for good. So this test is not parallel, and
+// keeps no good copy mapped.
 func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
-	t.Parallel()
 	good, org, random := firstStore(t), firstService(t).OrgID(), rand.New(rand.NewPCG(1, 1))
-	want, err := open(t, fileWith(t, good)).Load(t.Context(), org)
-	require.NoError(t, err)
+	want := entriesIn(t, fileWith(t, good), org)
 	refused := 0
 	for range 300 {
 		data := bytes.Clone(good)
@@ -39,8 +40,7 @@ func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
 func TestADamagedFreeListIsRefusedOrHarmless(t *testing.T) {
 	t.Parallel()
 	good, org := firstStore(t), firstService(t).OrgID()
-	want, err := open(t, fileWith(t, good)).Load(t.Context(), org)
-	require.NoError(t, err)
+	want := entriesIn(t, fileWith(t, good), org)
 	refused := 0
 	for page := 2 * 4096; page < len(good); page += 4096 {
 		if good[page+8] != 0x10 { // The flag of a free list.
@@ -67,13 +67,20 @@ func isRefused(t *testing.T, data []byte, org string, want map[string]string) bo
 	if err != nil {
 		require.NoError(t, os.WriteFile(path, firstStore(t), 0o600))
 		require.NoError(t, open(t, path).Close())
+		require.NoError(t, os.Truncate(path, 0)) // After a panic, bbolt leaves the file mapped.
 		return true
 	}
 	require.NoError(t, store.Save(t.Context(), "other", map[string]string{"key": strings.Repeat("x", 3000)}))
 	require.NoError(t, store.Close())
-	store = open(t, path)
-	got, err := store.Load(t.Context(), org)
-	require.NoError(t, errors.Join(err, store.Close()))
-	assert.Equal(t, want, got)
+	assert.Equal(t, want, entriesIn(t, path, org))
 	return false
+}
+
+// entriesIn reads an organization's entries, and closes the store.
+func entriesIn(t *testing.T, path, org string) map[string]string {
+	t.Helper()
+	store := open(t, path)
+	entries, err := store.Load(t.Context(), org)
+	require.NoError(t, errors.Join(err, store.Close()))
+	return entries
 }
