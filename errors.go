@@ -36,7 +36,7 @@ var (
 //
 //	errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
 //
-// That is a good sign of a deletion and no proof, because some gateways send JSON or an empty body.
+// That suggests a deletion but does not prove it, because some gateways send JSON or an empty body.
 var ErrGateway = errors.New("the response is a gateway's")
 
 // ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
@@ -149,8 +149,8 @@ func (e *APIError) advice() string {
 	return ""
 }
 
-// Is reports whether target is the sentinel for e's status, or is [ErrGateway] and fits e's body. A
-// file store's 401 matches none, because it says nothing about the API token.
+// Is reports whether target is the sentinel for e's status. A gateway's response also matches [ErrGateway].
+// A file store's 401 matches no sentinel, because it says nothing about the API token.
 func (e *APIError) Is(target error) bool {
 	if target == ErrGateway {
 		return e.fromGateway

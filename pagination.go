@@ -28,8 +28,8 @@ import (
 // error is yielded with nil, and ends the loop. An error never looks like the end of the list.
 //
 // A service's cursors may be offsets, so items can be missed or repeated if the list
-// changes during a loop. So if your loop deletes or edits what it lists, call [Pager.Collect] first,
-// and range over its result. [FindingsService.Changes] does not have that problem.
+// changes during a loop. [FindingsService.Changes] does not have that problem. If your own loop
+// deletes or edits what it lists, call [Pager.Collect] first, and range over its result.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption

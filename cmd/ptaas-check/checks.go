@@ -84,6 +84,7 @@ func (a *account) failed(ctx context.Context) result {
 	return failure("GET %s gave %s", a.last.Route, a.lastOutcome())
 }
 
+// failure is the result of a check that a failed request or the time limit has cut short.
 func failure(format string, args ...any) result {
 	return result{verdict: skipped, text: "Not checked, because " + fmt.Sprintf(format, args...) + ".", failed: true}
 }

@@ -227,11 +227,8 @@ func checkFields(ctx context.Context, a *account, path string, needed ...string)
 		})
 	}
 	if len(absent) > 0 {
-		return differs.because(
-			"No item of GET %s has: %s. The SDK leaves such a field empty, with no error.",
-			path,
-			public(absent),
-		)
+		return differs.because("No item of GET %s has: %s. "+
+			"The SDK leaves such a field empty, with no error.", path, public(absent))
 	}
 	return ok.because("They have: %s.", public(needed))
 }

@@ -157,10 +157,8 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 		example := a.findings[i]
 		at := field.of(example)
 		query := "a filter on " + string(field.name)
-		wrong := differs.because(
-			"A filter on %s is wrong by over a second. Changes and watch will fail, or miss findings.",
-			field.name,
-		)
+		wrong := differs.because("A filter on %s is wrong by over a second. "+
+			"Changes and watch will fail, or miss findings.", field.name)
 
 		after, err := a.page(ctx, ptaas.FindingListOptions{Sort: field.name}, field.bound("gte", at.Add(margin)))
 		if err != nil {

@@ -71,10 +71,8 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	case f != nil && f.ID == id:
 		return skipped.because("The id that was made up belongs to a finding.")
 	case f != nil || isRefusal(err):
-		return differs.because(
-			"It gives status %d, and not a 404 with a JSON or empty body. watch will deliver no deletion.",
-			a.last.StatusCode,
-		)
+		return differs.because("It gives status %d, and not a 404 with a JSON or empty body. "+
+			"watch will deliver no deletion.", a.last.StatusCode)
 	}
 	return a.failed(ctx)
 }

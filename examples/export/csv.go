@@ -22,19 +22,8 @@ func csvWriter(out *bufio.Writer) func(row) error {
 		return w.Write(cells)
 	}
 	_ = write(
-		"org",
-		"asset",
-		"pentest",
-		"id",
-		"tag",
-		"title",
-		"category",
-		"severity",
-		"state",
-		"targets",
-		"created (UTC)",
-		"updated (UTC)",
-		"url",
+		"org", "asset", "pentest", "id", "tag", "title", "category", "severity",
+		"state", "targets", "created (UTC)", "updated (UTC)", "url",
 	)
 	return func(r row) error {
 		return write(r.Org, r.AssetTitle, r.PentestTitle, r.ID, r.Tag, r.Title, r.TypeCategory, string(r.Severity),

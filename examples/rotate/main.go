@@ -92,11 +92,8 @@ func tokenID(ctx context.Context, client *v1.Client, which, secret string) (stri
 		choices = append(choices, fmt.Sprintf("%q (%q)", token.ID, token.Name))
 	}
 	if len(matches) != 1 {
-		return "", fmt.Errorf(
-			"%d tokens match, so none was refreshed: set -token to one of %s",
-			len(matches),
-			strings.Join(choices, ", "),
-		)
+		all := strings.Join(choices, ", ")
+		return "", fmt.Errorf("%d tokens match, so none was refreshed: set -token to one of %s", len(matches), all)
 	}
 	return matches[0], nil
 }

@@ -64,8 +64,8 @@ type budget struct {
 	// pausedUntil delays the calls that follow a probe, if the last window was shared with another
 	// process. That process can then get its own probe in before we use up the new window.
 	pausedUntil time.Time
-	// maxInFlight bounds the requests in flight after a probe whose response had no headers, and
-	// grows with each response. It is 0 if there is no bound. If all went at once, the oldest could lose the race every time.
+	// maxInFlight bounds the requests in flight after a probe whose response had no headers. If they all
+	// went at once, the oldest could be refused every time. It grows with each response, and 0 means no bound.
 	maxInFlight int
 }
 

@@ -39,7 +39,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	if !c.hasTimeToRetry(a) {
 		return false, nil
 	}
-	if a.status == http.StatusConflict && c.mayReplaceKey() {
+	if c.needsNewKey(a) {
 		c.key = c.req.NewKey()
 	}
 	return true, nil
@@ -67,16 +67,18 @@ func (c *call) worthRetrying(a *attempt) bool {
 	if a.status == http.StatusUnauthorized {
 		return c.tokenWasReplaced(a)
 	}
-	if a.status == http.StatusConflict && c.mayReplaceKey() {
+	if c.needsNewKey(a) {
 		return true
 	}
 	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)
 }
 
-// mayReplaceKey reports whether an update that got 409 may be sent with a new key. That needs an earlier
-// attempt that may have arrived, whose key the service then knows. The key is replaced only once.
-func (c *call) mayReplaceKey() bool {
-	return c.req.NewKey != nil && c.res.Arrivals > 0 && c.key == c.req.Key
+// needsNewKey reports whether an update got 409 after an earlier attempt that may have arrived. The service
+// then knows its key, so only a resend with a new key can succeed. The key is replaced only once.
+func (c *call) needsNewKey(a *attempt) bool {
+	isRefusedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
+	mayReplaceKey := c.req.NewKey != nil && c.key == c.req.Key
+	return isRefusedResend && mayReplaceKey
 }
 
 // tokenWasReplaced reports, at most once a call, whether the token source now has another

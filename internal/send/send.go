@@ -33,7 +33,7 @@ type Request struct {
 	Header http.Header
 	// Name is logged in place of the URL.
 	Name string
-	// Route takes its place in metrics, and holds no id.
+	// Route is what metrics show in place of the URL. It holds no id.
 	Route string
 	// Write is true if the request can change something.
 	Write bool
