@@ -128,8 +128,9 @@ func checkRating(impact, likelihood int) error {
 // completeRating derives the severity from the impact and the likelihood, or them from it.
 func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, ptaas.Severity) {
 	if impact == 0 && likelihood == 0 {
+		// A severity's rank times itself is a risk of that severity.
 		impact = severity.Rank()
-		likelihood = severity.Rank() // Their product gives that severity.
+		likelihood = severity.Rank()
 	}
 	return impact, likelihood, cmp.Or(severity, ptaas.SeverityOf(impact, likelihood))
 }

@@ -71,7 +71,7 @@ type Server struct {
 	stubMux     http.ServeMux
 }
 
-// reporter hears of misuse.
+// reporter reports a misuse of the fake, by failing the test or by panicking.
 type reporter interface {
 	Helper()
 	fail(err error)

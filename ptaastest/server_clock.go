@@ -55,8 +55,8 @@ func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 		if until := max(0, c.timers[0].due.Sub(c.now())); until <= left {
 			move = until
 			run = c.timers[0].run
-			c.timers[0] = timer{}
-			c.timers = c.timers[1:] // The array would keep it alive.
+			c.timers[0] = timer{} // Otherwise the array would keep the timer alive.
+			c.timers = c.timers[1:]
 		}
 	}
 	c.ahead += move

@@ -82,8 +82,9 @@ func updateTicket(c *call, t *ticket) *reply {
 	if refusal := c.readTicket(&changed); refusal != nil {
 		return refusal
 	}
+	// An update cannot change these two fields.
 	changed.ID = t.ID
-	changed.TicketingSystem = t.TicketingSystem // These cannot change.
+	changed.TicketingSystem = t.TicketingSystem
 	t.ticketJSON = changed
 	return answer(http.StatusOK, item(changed, ""))
 }

@@ -30,7 +30,8 @@ type evidence struct {
 	pentests     listing
 }
 
-// hasBegunPentest returns [evidence.pentestBegun] for a finding.
+// hasBegunPentest reports whether the finding has a pentest that is not known to be a draft. Unlike
+// PentestBegun, it is also true if no list has shown the pentest yet.
 func (r record) hasBegunPentest() bool { return r.Pentest != "" && !r.PentestDraft }
 
 // listing is what a fresh list says of a finding's pentest.

@@ -94,8 +94,8 @@ func newConfig(opts []Option) (config, error) {
 
 func (c *config) includes(org *ptaas.Org) bool { return c.orgs == nil || c.orgs(org) }
 
-// isPeriodOver reports whether two times of the service's are a period of [WithFullPassEvery] apart. That
-// holds in either direction, so that a time which was saved far in the future blocks nothing.
+// isPeriodOver reports whether the period of [WithFullPassEvery] has passed between two times on the service's
+// clock. Their order does not matter, so that a saved time which lies far in the future blocks nothing.
 func (c *config) isPeriodOver(since, now time.Time) bool {
 	return now.Sub(since).Abs() >= c.fullPassEvery
 }

@@ -28,7 +28,8 @@ func (p *pass) readSource(source Source) step {
 	}
 }
 
-// wasReadToItsEnd takes the error of [pass.deliverList], which reads on even if it yields.
+// wasReadToItsEnd reports whether [pass.deliverList] read the whole list, given its error. It does so even
+// when it yields.
 func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYielded) }
 
 // judgeFailedList takes the error of a list that gave nothing. It returns nil if that means that the user

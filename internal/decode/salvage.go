@@ -74,7 +74,7 @@ func idOf(object []byte) string {
 	return v.ID
 }
 
-// tokenOf is idOf for the "token" field.
+// tokenOf returns the "token" field of an object, or "". A comment has its id there.
 func tokenOf(object []byte) string {
 	var v struct {
 		Token string `json:"token"`

@@ -7,7 +7,7 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// This file has the data beside that of pentests: engagements, the scanner and comments.
+// This file has the demo data for engagements, the scanner and comments.
 
 var engagements = []struct {
 	title    string
@@ -29,7 +29,7 @@ var engagements = []struct {
 	}},
 }
 
-// addEngagements seeds one for each of the last months.
+// addEngagements seeds the engagements a month apart. The last one starts a month before end.
 func addEngagements(org *ptaastest.Org, assetID string, end time.Time) {
 	for i, e := range engagements {
 		start := end.AddDate(0, i-len(engagements), 0)

@@ -18,7 +18,8 @@ func rateLimited(status int) bool {
 	return status == http.StatusTooManyRequests || status == StatusBandwidthExceeded
 }
 
-// checkRetry is the retry loop's CheckRetry. It reports whether to make another attempt.
+// checkRetry is the retry loop's CheckRetry. It reports whether to make another attempt, and gives
+// that attempt a new idempotency key if it needs one.
 func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
 	a := c.last
 	if a == nil { // The call ended while it waited for its turn.
