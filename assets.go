@@ -78,6 +78,12 @@ const (
 	AssetTypeWebPlusExternalNetwork AssetType = "web_plus_external_network"
 )
 
+var assetTypes = []AssetType{
+	AssetTypeAPI, AssetTypeCloudConfig, AssetTypeExternalNetwork, AssetTypeInternalNetwork, AssetTypeMobile, AssetTypeWeb,
+	AssetTypeWebPlusAPI, AssetTypeWebPlusMobile, AssetTypeWirelessNetwork, AssetTypeIoT, AssetTypeThickClient,
+	AssetTypePhysical, AssetTypeOther, AssetTypeDesktop, AssetTypeWebPlusExternalNetwork,
+}
+
 // AssetSort is an order of assets.
 type AssetSort string
 
@@ -102,10 +108,7 @@ type AssetListOptions struct {
 
 // normalized returns a copy with the type as the API spells it.
 func (o *AssetListOptions) normalized() AssetListOptions {
-	var n AssetListOptions
-	if o != nil {
-		n = *o
-	}
+	n := valueOf(o)
 	n.AssetType = lowerCase(n.AssetType)
 	return n
 }
@@ -143,7 +146,9 @@ func (p AssetParams) body() (assetBody, error) {
 //
 // Route: GET /assets.
 func (s *AssetsService) List(options *AssetListOptions, opts ...CallOption) *Pager[Asset] {
-	return list[Asset](s.client, options.normalized(), opts, "/assets")
+	o := options.normalized()
+	pager := list[Asset](s.client, o, opts, "/assets").refusedIf(noBlanks("Tags", o.Tags))
+	return pager.checking(isKnown("AssetType", o.AssetType, assetTypes))
 }
 
 // Get returns one asset.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/settings"
@@ -19,7 +20,11 @@ func WithHeader(name, value string) CallOption {
 	return func(c *settings.Call) { c.AddHeader(name, value) }
 }
 
-// WithQuery adds a query parameter, such as a filter that has no field here.
+// sameHeaders returns the options for a request that is made on behalf of a call with these headers.
+func sameHeaders(header http.Header) []CallOption { return []CallOption{settings.WithHeaders(header)} }
+
+// WithQuery adds a query parameter, such as a filter that has no field here. It is sent unchecked, so
+// a filter that the service does not know gives an empty list and no error.
 func WithQuery(name, value string) CallOption {
 	return func(c *settings.Call) { c.Query.Add(name, value) }
 }

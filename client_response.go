@@ -119,8 +119,7 @@ func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *
 		}
 		return nil, decoded{err: r.unreadable(res, cause)}
 	}
-	sameHeaders := func(c *settings.Call) { c.Header = r.options.Header }
-	fetch := r.client.newRequest([]CallOption{sameHeaders}, http.MethodGet, from.pattern, append(from.parentIDs, id)...)
+	fetch := r.client.newRequest(sameHeaders(r.options.Header), http.MethodGet, from.pattern, append(from.parentIDs, id)...)
 	v, err := get[T](ctx, fetch)
 	return v, decoded{err: err}
 }

@@ -104,7 +104,11 @@ type DASTFindingListOptions struct {
 //
 // Route: GET /dast/findings.
 func (s *DASTFindingsService) List(options *DASTFindingListOptions, opts ...CallOption) *Pager[DASTFinding] {
-	return list[DASTFinding](s.client, options, opts, "/dast/findings")
+	o := valueOf(options)
+	return list[DASTFinding](s.client, o, opts, "/dast/findings").checking(
+		s.client.exists("TargetID", o.TargetID, "/dast/targets/{target_id}"),
+		s.client.exists("ScanID", o.ScanID, "/dast/scans/{scan_id}"),
+	)
 }
 
 // Get returns one finding.

@@ -128,7 +128,9 @@ func (p DASTScheduleParams) body() (scheduleBody, error) {
 //
 // Route: GET /dast/scans.
 func (s *DASTScansService) List(options *DASTScanListOptions, opts ...CallOption) *Pager[DASTScan] {
-	return list[DASTScan](s.client, options, opts, "/dast/scans")
+	o := valueOf(options)
+	pager := list[DASTScan](s.client, o, opts, "/dast/scans")
+	return pager.checking(s.client.exists("TargetID", o.TargetID, "/dast/targets/{target_id}"))
 }
 
 // Get returns one scan.

@@ -44,10 +44,9 @@
 //
 // # Lists
 //
-// A List method returns a [Pager], which follows every page. If a page cannot be read, the pager
-// returns an error. If the list changes while it is read, the pager can skip or repeat rows
-// with no error. So to read every finding, or to copy them on a schedule, use
-// [FindingsService.Changes].
+// A List method returns a [Pager]. [Pager.All] yields every item once, also if the list changes while
+// it is read. A page that cannot be read is an error, and so is a mistyped filter. To copy findings on a
+// schedule, use [FindingsService.Changes].
 //
 // Comments have no pages, so [CommentsService.List] returns a slice.
 //

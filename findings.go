@@ -112,8 +112,7 @@ const (
 func (s FindingSort) Desc() FindingSort { return descending(s) }
 
 // FindingListOptions are the options of [FindingsService.List]. A finding must pass
-// every filter that is set. An unknown asset, pentest or enum value gives an empty list,
-// and no error.
+// every filter that is set. An asset, a pentest or an enum value that is not known is an error.
 type FindingListOptions struct {
 	// PageSize is the number of items to ask for at a time. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
@@ -133,6 +132,7 @@ type FindingListOptions struct {
 	UpdatedAtGTE time.Time `url:"updated_at_gte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
 	UpdatedAtLTE time.Time `url:"updated_at_lte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
 
+	// Sort is best left empty if you need no order. See [Pager.All].
 	Sort        FindingSort `url:"sort,omitempty"`
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
 }
@@ -140,10 +140,7 @@ type FindingListOptions struct {
 // normalized returns a copy with the enums as the API spells them, and with no zone offsets,
 // whose "+" a proxy can turn into a space.
 func (o *FindingListOptions) normalized() FindingListOptions {
-	var n FindingListOptions
-	if o != nil {
-		n = *o
-	}
+	n := valueOf(o)
 	n.State = lowerCase(n.State.normalized())
 	n.Severity = lowerCase(n.Severity)
 	for _, t := range []*time.Time{&n.CreatedAtGTE, &n.CreatedAtLTE, &n.UpdatedAtGTE, &n.UpdatedAtLTE} {
@@ -161,7 +158,27 @@ type FindingGetOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
-	return list[Finding](s.client, options.normalized(), opts, "/findings")
+	o := options.normalized()
+	pager := list[Finding](s.client, o, opts, "/findings").refusedIf(noBlanks("Labels", o.Labels)).checking(
+		isKnown("State", o.State, findingStates),
+		isKnown("Severity", o.Severity, severities),
+		s.client.exists("PentestID", o.PentestID, "/pentests/{pentest_id}"),
+		s.client.exists("AssetID", o.AssetID, "/assets/{asset_id}"),
+	)
+	// No description of the service's filter has these two severities.
+	if o.Severity == SeverityCritical || o.Severity == SeverityInformational {
+		anySeverity := o
+		anySeverity.Severity = ""
+		pager.local = &localFilter[Finding]{without: s.List(&anySeverity, opts...), matches: mayHaveSeverity(o.Severity)}
+	}
+	return pager
+}
+
+// mayHaveSeverity matches the findings that have a severity, and those whose severity is unreadable.
+func mayHaveSeverity(severity Severity) func(findingItem) bool {
+	return func(item findingItem) bool {
+		return lowerCase(item.Value.Severity) == severity || item.IsUnreadable("severity")
+	}
 }
 
 // Get returns one finding. The options may be nil.

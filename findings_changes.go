@@ -48,8 +48,9 @@ func (b FindingBatch) LogValue() slog.Value {
 func (b FindingBatch) String() string { return b.LogValue().String() }
 
 // Changes yields the findings that were created or changed since checkpoint, and ends
-// when it has caught up with the time at which it began. What changes after that may be left
-// to the next run. If nothing has changed, it yields nothing. The options may be nil.
+// when it has caught up with the time at which it began. So one run from the zero checkpoint delivers
+// every finding that existed then. What changes later may be left to the next run. If nothing has
+// changed, it yields nothing. The options may be nil.
 //
 // The latest version of every finding is delivered at least once, so store findings by
 // ID. That holds when findings change during the run, when thousands share one
@@ -59,7 +60,8 @@ func (b FindingBatch) String() string { return b.LogValue().String() }
 // A [*DecodeError] is yielded with its batch, whose checkpoint moves past the finding, and
 // the loop may continue. Any other error is yielded with nil, and ends the loop. A checkpoint
 // made under other filters or another organization token gives [ErrCheckpointMismatch]. It is
-// also an error if the service does not sort and filter as asked.
+// also an error if the service does not sort and filter as asked. A run from the zero checkpoint gives
+// [ErrNotFound] for a PentestID or an AssetID that is not there.
 //
 // Route: GET /findings.
 func (s *FindingsService) Changes(
@@ -68,14 +70,14 @@ func (s *FindingsService) Changes(
 	options *FindingChangesOptions,
 	opts ...CallOption,
 ) iter.Seq2[*FindingBatch, error] {
-	var o FindingChangesOptions
-	if options != nil {
-		o = *options
-	}
+	o := valueOf(options)
 	scope := Checkpoint{filters: fingerprint(o.PentestID, o.AssetID), org: fingerprint(s.client.cfg.OrgToken())}
 	r := s.client.newRequest(nil, http.MethodGet, "/findings").withQuery(o)
 	r = r.refusedIf(o.validate(opts)).refusedIf(checkpoint.checkScope(scope))
-	pager := newPager[Finding](r, opts)
+	pager := newPager[Finding](r, opts).checking(
+		s.client.exists("PentestID", o.PentestID, "/pentests/{pentest_id}"),
+		s.client.exists("AssetID", o.AssetID, "/assets/{asset_id}"),
+	)
 
 	return func(yield func(*FindingBatch, error) bool) {
 		r, list, err := pager.open(nil)
@@ -85,13 +87,18 @@ func (s *FindingsService) Changes(
 		}
 		source := &changeSource{request: r, list: list}
 		overlap := cmp.Or(o.Overlap, time.Minute)
+		isEmpty := checkpoint.at.IsZero()
 		err = changes.Read(ctx, source.fetch, checkpoint.at, overlap, func(batch changes.Batch[findingItem]) bool {
+			isEmpty = false
 			findings, faults := splitItems(batch.Values)
 			next := Checkpoint{at: batch.Checkpoint, filters: scope.filters, org: scope.org}
 			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, r.decodeErrors(faults))
 		})
 		if errors.As(err, new(changes.ServiceError)) {
 			err = r.wrap(err)
+		}
+		if err == nil && isEmpty {
+			err = r.confirmEmpty(ctx)
 		}
 		if err != nil {
 			yield(nil, err)

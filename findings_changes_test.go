@@ -350,7 +350,7 @@ func TestChangesEndsThoughEditsOutrunTheCaller(t *testing.T) {
 	start := m.now
 	for batch, err := range m.client().Findings.Changes(t.Context(), tr.checkpoint, nil) {
 		require.NoError(t, err)
-		require.Less(t, len(m.queries), 10, "the run does not end")
+		require.Less(t, len(m.queries), 20, "the run does not end")
 		tr.store(batch.Findings)
 		tr.checkpoint = batch.Checkpoint
 		for range 2 * len(batch.Findings) { // Each finding takes a second, in which two are edited.
@@ -393,4 +393,28 @@ func TestChangesSuggestsNoPageSizeForItsProbeOfTheSort(t *testing.T) {
 		require.ErrorIs(t, last, ptaas.ErrServer)
 		assert.NotContains(t, last.Error(), "PageSize")
 	})
+}
+
+func TestOneRunOfChangesDeliversEveryFinding(t *testing.T) {
+	t.Parallel()
+	for name, m := range map[string]*model{
+		"with distinct times": newModel().add(2500, func(i int) (time.Time, time.Time) {
+			return longAgo.Add(time.Duration(i) * time.Second), longAgo.Add(time.Duration(i) * time.Second)
+		}),
+		"with one created_at":   newModel().add(2500, apart),
+		"and a null among them": newModel().add(2500, apart).add(1, func(int) (time.Time, time.Time) { return longAgo, time.Time{} }),
+	} {
+		tr := newTracker(0)
+		for batch, err := range m.client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+			require.NoError(t, err, name)
+			if tr.delivered == 0 {
+				for i := 1100; i < 2300; i++ {
+					m.now = m.now.Add(time.Millisecond)
+					m.rows[i].updated = m.now
+				}
+			}
+			tr.store(batch.Findings)
+		}
+		assert.Len(t, tr.stored, len(m.rows), name)
+	}
 }

@@ -42,6 +42,8 @@ var findingStateNames = map[FindingState]string{
 	FindingStateOutOfScope:    "Invalid",
 }
 
+var findingStates = slices.Sorted(maps.Keys(findingStateNames))
+
 // UIName returns the web application's name for the state, such as "Pending Fix". An
 // unknown state is returned as it is.
 func (s FindingState) UIName() string { return cmp.Or(findingStateNames[s], string(s)) }
@@ -62,7 +64,7 @@ func ParseFindingState(text string) (FindingState, error) {
 			return state, nil
 		}
 	}
-	return "", fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, slices.Sorted(maps.Keys(findingStateNames)))
+	return "", fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, findingStates)
 }
 
 // normalized returns a known state as the API spells it, and any other as it is.

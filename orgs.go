@@ -56,9 +56,8 @@ func (s *OrgsService) List(options *OrgListOptions, opts ...CallOption) *Pager[O
 // cannot be read, the error never matches ErrNotFound, even after a 404. If several organizations have
 // the name, the error gives their ids. An unreadable field of another organization is ignored.
 func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOption) (*Org, error) {
-	pager := s.List(nil, opts...)
 	idOrName = strings.TrimSpace(idOrName)
-	pager.request = pager.request.refusedIf(required("the id or name", idOrName))
+	pager := s.List(nil, opts...).refusedIf(required("the id or name", idOrName))
 	orgs, err := pager.collectItems(ctx, nil)
 	if err != nil {
 		return nil, listError{err}
@@ -73,7 +72,7 @@ func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOpt
 type orgItem = decode.Item[Org]
 
 func matchOrg(orgs []orgItem, idOrName string) (orgItem, error) {
-	named := map[string]orgItem{} // by id, because a list can repeat a row
+	named := map[string]orgItem{} // by id
 	for _, org := range orgs {
 		if org.Value.ID == idOrName {
 			return org, nil
@@ -96,9 +95,7 @@ func matchOrg(orgs []orgItem, idOrName string) (orgItem, error) {
 
 // hasUnreadableIdentity reports whether there is no telling which organization an item is.
 func hasUnreadableIdentity(org orgItem) bool {
-	return slices.ContainsFunc(org.Faults, func(fault decode.Fault) bool {
-		return fault.Field == "resource" || fault.Field == "id" || fault.Field == "name"
-	})
+	return org.IsUnreadable("id") || org.IsUnreadable("name")
 }
 
 // listError is a list that [OrgsService.Find] could not read. It matches all that its cause

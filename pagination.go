@@ -27,12 +27,13 @@ import (
 // A [*DecodeError] is yielded together with its values, and a loop may continue past it. Any other
 // error is yielded with nil, and ends the loop. An error never looks like the end of the list.
 //
-// A service's cursors may be offsets, so items can be missed or repeated if the list
-// changes during a loop. [FindingsService.Changes] does not have that problem. If your own loop
-// deletes or edits what it lists, call [Pager.Collect] first, and range over its result.
+// An empty list is confirmed, because the service also gives one for a filter that it does not know. If
+// the options have an enum value that is not known, that is an error. If they have the id of an object that
+// is not there, the error matches [ErrNotFound].
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
+	local   *localFilter[T] // nil if there is none
 }
 
 // Page is one page of a list.
@@ -65,18 +66,27 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 	return &Pager[T]{request: r.expecting(send.Page), opts: slices.Clone(opts)}
 }
 
-// All yields every item. It fetches one page ahead while the loop's body runs, and
-// leaves no goroutine behind when the loop is left early.
+// All yields every item once, also if the list changes meanwhile or the loop's own body changes it. An
+// item that joins or leaves the list during the loop is yielded at most once. Items come in the order that
+// was asked for, except for one that a change has moved.
+//
+// Findings with no Sort and no Cursor are read by their time of creation, oldest first, which no change can
+// upset. Any other list of several pages is read at least twice, and up to four times while its rows move.
+// So are findings whose times cannot be relied on. There, an item is missed only if the list shifts past it
+// in every pass.
+//
+// All fetches one page ahead while the loop's body runs, and leaves no goroutine behind when the loop is
+// left early.
 func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		for page, err := range p.read(ctx, opts, paging.ReadAhead[T]) {
+		for page, err := range p.readWhole(ctx, opts) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
 			for i, item := range page.Items {
-				if err := ctx.Err(); err != nil {
-					yield(nil, p.request.wrap(err))
+				if ctx.Err() != nil {
+					yield(nil, p.request.wrap(settings.ContextError(ctx)))
 					return
 				}
 				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
@@ -88,7 +98,7 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 	}
 }
 
-// Collect returns every item, with any [*DecodeError] values joined. After any other
+// Collect returns what [Pager.All] yields, with any [*DecodeError] values joined. After any other
 // error it returns nil, so part of a list cannot pass for the whole.
 func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error) {
 	all, err := p.collectItems(ctx, opts)
@@ -102,7 +112,7 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 // collectItems returns every item with its unreadable fields.
 func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decode.Item[T], error) {
 	var all []decode.Item[T]
-	for page, err := range p.read(ctx, opts, paging.ReadAhead[T]) {
+	for page, err := range p.readWhole(ctx, opts) {
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +121,8 @@ func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decod
 	return all, nil
 }
 
-// Pages yields every page, with its [*DecodeError] values joined. It never reads ahead.
+// Pages yields the service's own pages, each with its [*DecodeError] values joined. It never reads ahead.
+// Rows can move from one page to another between two requests, so use [Pager.All] to get every item once.
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
 		for page, err := range p.read(ctx, opts, paging.Pages[T]) {
@@ -132,53 +143,73 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 // Page returns the first page, or the one at the options' Cursor, with its
 // [*DecodeError] values joined.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
-	var (
-		page paging.Page[T]
-		err  error
-	)
-	for page, err = range p.read(ctx, opts, paging.Pages[T]) {
-		if page.LinkErr == nil { // Otherwise its error comes next.
+	var first paging.Page[T]
+	for page, err := range p.read(ctx, opts, paging.Pages[T]) {
+		if err != nil {
+			return nil, err
+		}
+		first = page
+		if page.LinkErr == nil {
 			break
 		}
+		// The page's link is bad, and read yields that error next.
 	}
-	if err != nil {
-		return nil, err
-	}
-	return p.publicPage(page)
+	return p.publicPage(first)
 }
 
-// pageSource is [paging.Pages] or [paging.ReadAhead].
+// pageSource is [paging.Pages], [paging.Whole] or [paging.WholeByTime].
 type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Page[T]]
 
-// read yields the pages of one pass over the list. An error comes with no page, and is the
+// readWhole is read, for pages that hold every item once.
+func (p *Pager[T]) readWhole(ctx context.Context, opts []CallOption) iter.Seq2[paging.Page[T], error] {
+	if p.request.path == "/findings" && p.request.client.cfg.Version == 2 {
+		return p.read(ctx, opts, paging.WholeByTime[T])
+	}
+	return p.read(ctx, opts, paging.Whole[T])
+}
+
+// read yields the pages of one read of the list. An error comes with no page, and is the
 // last thing that it yields.
 func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages pageSource[T]) iter.Seq2[paging.Page[T], error] {
 	return func(yield func(paging.Page[T], error) bool) {
-		r, list, err := p.open(opts)
-		if err != nil {
-			yield(paging.Page[T]{}, err)
-			return
-		}
-		for page := range pages(ctx, list) {
-			err = finishPage(r, list, page)
-			if err != nil {
-				break
-			}
-			if !yield(page, nil) {
-				return
-			}
-			if page.LinkErr != nil {
-				err = r.wrap(page.LinkErr)
-				break
-			}
-		}
+		err := p.yieldPages(ctx, opts, pages, func(page paging.Page[T]) bool { return yield(page, nil) })
 		if err != nil { // By now, the page that was being read ahead has been cancelled.
 			yield(paging.Page[T]{}, err)
 		}
 	}
 }
 
-// open starts a pass over the list, with the pager's options and then opts.
+// yieldPages yields pages until the list ends, a page fails or yield returns false.
+func (p *Pager[T]) yieldPages(ctx context.Context, opts []CallOption, pages pageSource[T], yield func(paging.Page[T]) bool) error {
+	r, list, err := p.open(opts)
+	if err != nil {
+		return err
+	}
+	mayBeEmpty := !list.StartsAtCursor() // What follows a cursor is only part of the list.
+	for page := range pages(ctx, list) {
+		if err := finishPage(r, list, page); err != nil {
+			return err
+		}
+		mayBeEmpty = mayBeEmpty && page.Progress == 0
+		if mayBeEmpty && page.IsLast() {
+			page, err = p.confirmed(ctx, r, page, opts)
+			if err != nil {
+				return err
+			}
+			yield(page)
+			return nil
+		}
+		if !yield(page) {
+			return nil
+		}
+		if page.LinkErr != nil {
+			return r.wrap(page.LinkErr)
+		}
+	}
+	return nil
+}
+
+// open starts a read of the list, with the pager's options and then opts.
 func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	r := p.request
 	r.options = settings.NewCall(p.opts, opts)
@@ -205,7 +236,7 @@ func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error 
 	if err != nil {
 		return err
 	}
-	return r.wrap(list.CountItems(page.Response, len(page.Items)))
+	return r.wrap(list.CountItems(page.Response, page.Progress))
 }
 
 func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {

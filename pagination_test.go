@@ -26,26 +26,31 @@ func TestPagerFollowsEveryLink(t *testing.T) {
 		page("https://API.test:443/base/findings?cursor=c%2B2&limit=7"), // An empty page is not the end.
 		page("?severity=&cursor=c3", "3"),
 		reply(200, `{"data":[{"resource":{"id":"4"}}]}`),
+		page("", "3"), page(""), page("", "1", "2"), // The way back.
 	)
-	pager := srv.Client(ptaas.WithBaseURL("https://api.test/base")).Findings.List(&ptaas.FindingListOptions{Labels: []string{"x"}})
+	options := &ptaas.FindingListOptions{Labels: []string{"x"}, Sort: ptaas.FindingSortState}
+	pager := srv.Client(ptaas.WithBaseURL("https://api.test/base")).Findings.List(options)
 
 	ids, errs := walkIDs(t.Context(), pager)
 
 	assert.Empty(t, errs)
 	assert.Equal(t, []string{"1", "2", "3", "4"}, ids)
 	assert.Equal(t, []string{
-		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000",
-		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000",
-		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x",
-		"GET /base/findings?severity=&cursor=c3&labels_contains_all%5B%5D=x&limit=1000",
+		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x&sort=state",
+		"GET /base/findings?severity=&cursor=c3&labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x&sort=state",
+		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000&sort=state",
 	}, srv.Lines())
 }
 
 func TestALinkThatKeepsPartOfARepeatedFilter(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page("/findings?cursor=c&labels_contains_all[]=b"), page(""))
-	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Labels: []string{"a", "b"}}).Collect(t.Context())))
-	assert.Equal(t, "GET /findings?cursor=c&labels_contains_all[]=b&labels_contains_all%5B%5D=a&limit=1000", srv.Lines()[1])
+	srv := serve(t, page("/assets?cursor=c&tags_contains_all[]=b"), page(""))
+	require.NoError(t, errOf(srv.Client().Assets.List(&ptaas.AssetListOptions{Tags: []string{"a", "b"}}).Collect(t.Context())))
+	assert.Equal(t, "GET /assets?cursor=c&tags_contains_all[]=b&limit=1000&tags_contains_all%5B%5D=a", srv.Lines()[1])
 }
 
 func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
@@ -118,17 +123,19 @@ func TestPageSizeStepsDown(t *testing.T) {
 	t.Parallel()
 	t.Run("until one is accepted", func(t *testing.T) {
 		t.Parallel()
-		srv := serve(t, reply(400, ""), reply(422, ""), page("/findings?cursor=c1", "1"), page("", "2"))
-		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
+		srv := serve(t, reply(400, ""), reply(422, ""), page("/assets?cursor=c1", "1"), page("", "2"), page("", "1"))
+		all, err := srv.Client().Assets.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, all, 2)
-		assert.Equal(t, []string{"GET /findings?limit=1000", "GET /findings?limit=500", "GET /findings?limit=100", "GET /findings?cursor=c1&limit=100"}, srv.Lines())
+		assert.Equal(t, []string{
+			"GET /assets?limit=1000", "GET /assets?limit=500", "GET /assets?limit=100", "GET /assets?cursor=c1&limit=100", "GET /assets?limit=100",
+		}, srv.Lines())
 	})
 	t.Run("to the default of the service", func(t *testing.T) {
 		t.Parallel()
 		srv := serve(t, reply(400, ""))
 		require.ErrorIs(t, errOf(srv.Client().Findings.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
-		assert.Equal(t, "GET /findings?limit=10", srv.Lines()[3])
+		assert.Equal(t, "GET /findings?limit=10&sort=created_at", srv.Lines()[3])
 		assert.Len(t, srv.Lines(), 4)
 	})
 	t.Run("but not from a size that the caller chose", func(t *testing.T) {
@@ -174,27 +181,38 @@ func TestPagerIsImmutable(t *testing.T) {
 
 	require.Len(t, srv.Lines(), 4)
 	for _, line := range srv.Lines() {
-		assert.Equal(t, "GET /findings?labels_contains_all%5B%5D=a&limit=1000", line)
+		assert.Equal(t, "GET /findings?labels_contains_all%5B%5D=a&limit=1000&sort=created_at", line)
 	}
 }
 
 func TestReadAhead(t *testing.T) {
 	t.Parallel()
+	sorted := &ptaas.FindingListOptions{Sort: ptaas.FindingSortState}
 	pages := script{page("/findings?cursor=c1", "1", "2"), page("/findings?cursor=c2", "3"), page("", "4")}
 	bubble(t, "All is one page ahead", func(t *testing.T) {
 		srv := serve(t, pages...)
 		var asked []int
-		for _, err := range srv.Client().Findings.List(nil).All(t.Context()) {
+		for _, err := range srv.Client().Findings.List(sorted).All(t.Context()) {
 			require.NoError(t, err)
 			synctest.Wait()
 			asked = append(asked, len(srv.Lines()))
 		}
 		assert.Equal(t, []int{2, 2, 3, 3}, asked)
 	})
+	bubble(t, "also by time", func(t *testing.T) {
+		l := newShiftingList(1, 7, 1)
+		var asked []int
+		for _, err := range l.client().Findings.List(&ptaas.FindingListOptions{PageSize: 3}).All(t.Context()) {
+			require.NoError(t, err)
+			synctest.Wait()
+			asked = append(asked, len(l.queries))
+		}
+		assert.Equal(t, []int{3, 3, 3, 4, 4, 4, 4}, asked)
+	})
 	bubble(t, "Pages is not", func(t *testing.T) {
 		srv := serve(t, pages...)
 		var asked []int
-		for _, err := range srv.Client().Findings.List(nil).Pages(t.Context()) {
+		for _, err := range srv.Client().Findings.List(sorted).Pages(t.Context()) {
 			require.NoError(t, err)
 			synctest.Wait()
 			asked = append(asked, len(srv.Lines()))
@@ -207,7 +225,7 @@ func TestReadAhead(t *testing.T) {
 			hang(w, r)
 			ended = true
 		})
-		for _, err := range srv.Client().Findings.List(nil).All(t.Context()) {
+		for _, err := range srv.Client().Findings.List(sorted).All(t.Context()) {
 			require.NoError(t, err)
 			synctest.Wait()
 			break
@@ -219,7 +237,7 @@ func TestReadAhead(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var errs []error
-		for _, err := range serve(t, pages...).Client().Findings.List(nil).All(ctx) {
+		for _, err := range serve(t, pages...).Client().Findings.List(sorted).All(ctx) {
 			cancel()
 			errs = append(errs, err)
 		}
@@ -232,7 +250,7 @@ func TestReadAhead(t *testing.T) {
 			resp ptaas.Response
 			got  []string
 		)
-		for _, err := range srv.Client().Findings.List(nil).All(t.Context(), ptaas.WithResponse(&resp)) {
+		for _, err := range srv.Client().Findings.List(sorted).All(t.Context(), ptaas.WithResponse(&resp)) {
 			require.NoError(t, err)
 			synctest.Wait()
 			got = append(got, resp.RequestID)
@@ -244,11 +262,11 @@ func TestReadAhead(t *testing.T) {
 			runtime.Goexit()
 			return "", nil
 		}))
-		require.ErrorContains(t, errOf(client.Findings.List(nil).Collect(t.Context())), "runtime.Goexit")
+		require.ErrorContains(t, errOf(client.Findings.List(sorted).Collect(t.Context())), "runtime.Goexit")
 	})
 	bubble(t, "a panic in the caller's code reaches the caller", func(t *testing.T) {
 		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) { panic("boom") }))
-		assert.PanicsWithValue(t, "boom", func() { _, _ = client.Findings.List(nil).Collect(t.Context()) })
+		assert.PanicsWithValue(t, "boom", func() { _, _ = client.Findings.List(sorted).Collect(t.Context()) })
 	})
 }
 

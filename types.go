@@ -122,6 +122,14 @@ func hideAll(fields ...*string) {
 	}
 }
 
+// valueOf returns a copy of the options, or the zero value if they are nil.
+func valueOf[T any](options *T) (value T) {
+	if options != nil {
+		value = *options
+	}
+	return value
+}
+
 // listOf returns a list of one text, or nil if that is empty.
 func listOf(text string) []string {
 	if text == "" {

@@ -47,10 +47,17 @@ func ExampleWithMaxPageSize() {
 		srv.AddFinding(ptaas.Finding{})
 	}
 
-	findings, err := srv.Client().Findings.List(nil).Collect(context.Background())
-
-	fmt.Println(len(findings), "findings in", len(srv.Requests()), "requests:", err)
-	// Output: 5 findings in 3 requests: <nil>
+	for page, err := range srv.Client().Findings.List(nil).Pages(context.Background()) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Println("a page of", len(page.Items))
+	}
+	// Output:
+	// a page of 2
+	// a page of 2
+	// a page of 1
 }
 
 func ExampleOrg_Inspect() {

@@ -45,7 +45,7 @@ func WithVendor(vendor string) Option { return func(c *config) { c.vendor = stri
 func WithClock(now func() time.Time) Option { return func(c *config) { c.clock = now } }
 
 // WithOffsetCursors makes each cursor a count of rows, as some deployments' are. Rows
-// then shift, and are missed or repeated, when a list changes between two pages.
+// then shift from one page to another when a list changes between two requests.
 func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = true } }
 
 // WithMaxPageSize makes every list serve at most n items in a page, whatever limit is asked for. The SDK asks

@@ -7,6 +7,8 @@
 package v1
 
 import (
+	"context"
+	"net/http"
 	"slices"
 
 	"github.com/google/go-querystring/query"
@@ -90,4 +92,23 @@ func listInOrg[T any](org orgScope, path string, options any, opts []ptaas.CallO
 		opts = append(slices.Clip(opts), func(c *settings.Call) { c.Err = settings.ErrNoOrgToken })
 	}
 	return list[T](org.core, path, options, opts)
+}
+
+// isListed confirms the filter of an empty list, whose value is the id of an object in the list at path.
+// Version 1 has no route for a single object.
+func (org orgScope) isListed(field, id, path string) ptaas.CallOption {
+	return settings.IfEmpty(func(ctx context.Context, header http.Header) error {
+		if id == "" {
+			return nil
+		}
+		for object, err := range ptaas.NewPager[ptaas.Ref](org.core, path, nil, settings.WithHeaders(header)).All(ctx) {
+			if object == nil {
+				return settings.UnconfirmedFilter(field, id, err)
+			}
+			if object.ID == id {
+				return nil
+			}
+		}
+		return settings.UnconfirmedFilter(field, id, ptaas.ErrNotFound)
+	})
 }

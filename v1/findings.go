@@ -1,6 +1,8 @@
 package v1
 
 import (
+	"slices"
+
 	"github.com/ptaas/ptaas"
 )
 
@@ -42,5 +44,11 @@ type FindingListOptions struct {
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...ptaas.CallOption) *ptaas.Pager[Finding] {
+	if options != nil {
+		opts = append(slices.Clip(opts),
+			s.org.isListed("PentestID", options.PentestID, "/pentests"),
+			s.org.isListed("AssetID", options.AssetID, "/assets"),
+		)
+	}
 	return listInOrg[Finding](s.org, "/findings", options, opts)
 }

@@ -262,18 +262,15 @@ func pageOf(next string, rows []*row) string {
 	return wiretest.PageOf(next, items...)
 }
 
-// page serves only first pages, which are all that Changes asks for while times are distinct.
+// page sorts and filters only by updated_at. Its findings have no created_at.
 func (o *serviceOrg) page(r *http.Request) string {
 	from, _ := time.Parse(time.RFC3339, r.URL.Query().Get("updated_at_gte"))
 	rows := slices.DeleteFunc(slices.Clone(o.rows), func(f *row) bool { return f.updated.Before(from) || !o.pentests[f.pentest] })
 	if r.URL.Query().Get("sort") == "-updated_at" {
 		slices.Reverse(rows)
 	}
-	next := ""
-	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); len(rows) > limit {
-		rows, next = rows[:limit], "/findings?cursor=more"
-	}
-	return pageOf(next, rows)
+	limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+	return offsetPage(r, rows, limit)
 }
 
 func (r *row) json() string {

@@ -36,7 +36,7 @@ func TestAStoredSeedOpensWhole(t *testing.T) {
 		require.NoError(t, err)
 		report, err := client.Pentests.Report(ctx, "pt_q1")
 		require.NoError(t, err)
-		findings, err := client.Findings.List(nil).Collect(ctx)
+		findings, err := client.Findings.List(&ptaas.FindingListOptions{Sort: ptaas.FindingSortCreatedAt.Desc()}).Collect(ctx)
 		require.NoError(t, err)
 		others, err := client.ForOrg(orgs[1]).Findings.List(nil).Collect(ctx)
 		require.NoError(t, err)

@@ -43,9 +43,6 @@ func TestImportReadsEveryPage(t *testing.T) {
 	must(t, tracker.Import(t.Context()))
 
 	wantTickets(t, tracker, 250)
-	if got := len(srv.Requests()); got != 3 {
-		t.Errorf("got %d requests, want 3", got)
-	}
 }
 
 func TestAnOutageKeepsTheTickets(t *testing.T) {

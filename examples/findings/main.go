@@ -1,4 +1,4 @@
-// Command findings ranges over every finding, and prints a summary. With no PTAAS_ORG_TOKEN
+// Command findings reads every finding, and prints a summary. With no PTAAS_ORG_TOKEN
 // it covers every organization. With no PTAAS_ variable at all, it reads made-up data.
 package main
 
@@ -13,7 +13,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-const usage = `findings counts every finding by severity and state, and lists the worst that are open.
+const usage = `findings counts every vulnerability by severity and state, and lists the worst that are open.
 It uses the fake, unless the PTAAS_ variables are set. It has no flags.`
 
 func main() {
@@ -60,7 +60,10 @@ func addEveryOrg(ctx context.Context, client *ptaas.Client, s *summary) error {
 	return nil
 }
 
+// addFindings counts each vulnerability once. A finding that was carried over to a later pentest has a
+// copy there, and Chains joins the two.
 func addFindings(ctx context.Context, client *ptaas.Client, s *summary) error {
+	var findings []*ptaas.Finding
 	for finding, err := range client.Findings.List(nil).All(ctx) {
 		if finding == nil {
 			return err
@@ -68,7 +71,10 @@ func addFindings(ctx context.Context, client *ptaas.Client, s *summary) error {
 		if err != nil {
 			log.Print(err)
 		}
-		s.add(finding)
+		findings = append(findings, finding)
+	}
+	for _, chain := range ptaas.Chains(findings) {
+		s.add(chain)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func TestOnTheEmbeddedFake(t *testing.T) {
 	stdout, stderr, err := output(t)
 	require.NoError(t, err)
 	assert.Contains(t, stderr, "Using the embedded fake")
-	assert.Regexp(t, `^Findings: 3200, of which open: \d+\. Requests made: 4\.`, stdout)
+	assert.Regexp(t, `^Vulnerabilities: 3090, of which open: \d+\. Requests made: 5\.\s+By severity\s+critical +120\n`, stdout)
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
 	counts := regexp.MustCompile("(?s)```text\r?\n(.*?)```").FindSubmatch(readme)[1]
@@ -47,7 +47,7 @@ func TestOnAService(t *testing.T) {
 	stdout, stderr, err := output(t)
 	require.NoError(t, err)
 	assert.Empty(t, stderr)
-	assert.Contains(t, stdout, "Findings: 2, of which open: 1. Requests made: 3.")
+	assert.Contains(t, stdout, "Vulnerabilities: 2, of which open: 1. Requests made: 3.")
 	assert.Contains(t, stdout, `Log injection with \x1b[2J\r\nforged lines`)
 	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f]`, stdout)
 

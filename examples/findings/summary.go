@@ -23,7 +23,7 @@ type summary struct {
 	total, open int
 	bySeverity  map[ptaas.Severity]int
 	byState     map[string]int
-	worst       []*ptaas.Finding
+	worst       []ptaas.Chain
 }
 
 func newSummary() *summary {
@@ -32,23 +32,28 @@ func newSummary() *summary {
 
 func (s *summary) countRequest(context.Context, ptaas.Attempt) { s.requests.Add(1) }
 
-func (s *summary) add(f *ptaas.Finding) {
+// add counts one vulnerability. Its last finding says where it stands.
+func (s *summary) add(chain ptaas.Chain) {
+	f := chain.Last()
 	s.total++
 	s.bySeverity[cmp.Or(ptaas.Severity(strings.ToLower(string(f.Severity))), "unrated")]++
 	s.byState[cmp.Or(f.State.UIName(), "unknown")]++
-	if f.State.IsOpen() {
+	if f.IsOutstanding() {
 		s.open++
-		s.worst = append(s.worst, f)
-		slices.SortStableFunc(s.worst, func(a, b *ptaas.Finding) int {
-			return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), a.CreatedAt.Compare(b.CreatedAt))
-		})
+		s.worst = append(s.worst, chain)
+		slices.SortStableFunc(s.worst, worstFirst)
 		s.worst = s.worst[:min(len(s.worst), worstShown)]
 	}
 }
 
+func worstFirst(a, b ptaas.Chain) int {
+	return cmp.Or(b.Last().Severity.Rank()-a.Last().Severity.Rank(), a.ReportedAt().Compare(b.ReportedAt()))
+}
+
 func (s *summary) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "Findings: %d, of which open: %d. Requests made: %d.\n\nBy severity\n", s.total, s.open, s.requests.Load())
+	fmt.Fprintf(w, "Vulnerabilities: %d, of which open: %d. Requests made: %d.\n", s.total, s.open, s.requests.Load())
+	fmt.Fprintln(w, "\nBy severity")
 	gravestFirst := func(a, b ptaas.Severity) int { return cmp.Or(b.Rank()-a.Rank(), cmp.Compare(a, b)) }
 	for _, severity := range slices.SortedFunc(maps.Keys(s.bySeverity), gravestFirst) {
 		fmt.Fprintf(w, "  %s\t%5d\n", printable(severity), s.bySeverity[severity])
@@ -57,10 +62,11 @@ func (s *summary) print(out io.Writer) error {
 	for _, state := range slices.Sorted(maps.Keys(s.byState)) {
 		fmt.Fprintf(w, "  %s\t%5d\n", printable(state), s.byState[state])
 	}
-	fmt.Fprintln(w, "\nWorst open findings, oldest first")
-	for _, f := range s.worst {
-		created := f.CreatedAt.Format(time.DateOnly)
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), created, printable(f.Tag), printable(f.Title))
+	fmt.Fprintln(w, "\nWorst open vulnerabilities, oldest first")
+	for _, chain := range s.worst {
+		f := chain.Last()
+		reported := chain.ReportedAt().Format(time.DateOnly)
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), reported, printable(f.Tag), printable(f.Title))
 	}
 	return w.Flush()
 }

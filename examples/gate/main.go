@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -102,8 +101,7 @@ func run(ctx context.Context, env *program.Env) error {
 	return nil
 }
 
-// findAsset looks the asset up itself, because a filter on an unknown one finds no findings,
-// and that would pass.
+// findAsset returns the asset that has an id, or else a title in any letter case.
 func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.Asset, error) {
 	if which == "" {
 		return nil, errors.New("set -asset to the name or id of an asset")
@@ -132,29 +130,14 @@ func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.
 	return nil, fmt.Errorf("several assets are named %q: set -asset to one of %q", which, ids)
 }
 
-// readFindings returns the latest version of every finding, and the time by the service's
-// clock. It takes those of every asset, because a vulnerability can be carried over from one
-// to another. It goes on until a run brings no new finding, because one that is edited during
-// a run may be left to the next.
+// readFindings returns every finding, and the time by the service's clock. It takes those of every
+// asset, because a vulnerability can be carried over from one to another.
 func readFindings(ctx context.Context, client *ptaas.Client) (findings []*ptaas.Finding, now time.Time, err error) {
-	var (
-		checkpoint ptaas.Checkpoint
-		response   ptaas.Response
-		latest     = map[string]*ptaas.Finding{}
-	)
-	for known := -1; known < len(latest); {
-		known = len(latest)
-		for batch, err := range client.Findings.Changes(ctx, checkpoint, nil, ptaas.WithResponse(&response)) {
-			if err != nil {
-				return nil, now, err
-			}
-			for _, f := range batch.Findings {
-				latest[f.ID] = f
-			}
-			checkpoint = batch.Checkpoint
-		}
+	var response ptaas.Response
+	findings, err = client.Findings.List(nil).Collect(ctx, ptaas.WithResponse(&response))
+	if err != nil {
+		return nil, now, err
 	}
-	findings = slices.Collect(maps.Values(latest))
 	if slices.ContainsFunc(findings, func(f *ptaas.Finding) bool { return f.AssetID == "" }) {
 		if err := fillAssetIDs(ctx, client, findings); err != nil {
 			return nil, now, err

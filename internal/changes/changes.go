@@ -16,7 +16,8 @@
 //	5 to 6      e5 f5 g5 h5    e f g h    6                so that second is read by created_at, in steps like these
 //	6           b9             b          10               b was edited meanwhile
 //
-// Rows that also tie on created_at are read by their cursors, forward and then backward.
+// Rows that also tie on created_at are read by their cursors, forward and then backward. If the rows
+// that are edited meanwhile fill more than the last page, they are read by created_at too.
 //
 // This file has the batches and the checkpoint. The table is inorder.go, and the cursors are
 // cursors.go. Each step has a case in TestChangesNeeds, in the root package, that fails
@@ -84,7 +85,7 @@ func Read[T any](
 	yield func(Batch[T]) bool,
 ) error {
 	r := &run[T]{fetch: fetch, yield: yield, overlap: overlap, checkpoint: checkpoint, seen: map[version]bool{}}
-	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: checkpoint}}, r.readTiedRows)
+	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: checkpoint}}, r.readByCreation)
 	if err == nil {
 		err = r.finish()
 	}

@@ -37,17 +37,17 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 		// have been rounded up, and then others like it are hidden from this query too.
 		isHeld := func(row Row[T]) bool { return row.version() == p.held }
 		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, isHeld) {
-			p.askFrom(p.reached.Add(-precision(p.reached)))
+			p.askFrom(times.EarliestStored(p.reached))
 			p.held = version{}
 			continue
 		}
-		// Rows after p.end changed while we read. They are left to the next run, or a slow
-		// caller could be kept here for ever.
-		times := timesOf(page.Rows, q.SortBy)
-		isPastEnd := !p.end.IsZero() && slices.ContainsFunc(times, p.end.Before)
-		if page.Next == "" || isPastEnd {
+		if page.Next == "" {
 			r.add(page.Rows)
 			return nil
+		}
+		isPastEnd := !p.end.IsZero() && slices.ContainsFunc(timesOf(page.Rows, q.SortBy), p.end.Before)
+		if isPastEnd {
+			return r.readPastEnd(ctx, p, page.Rows)
 		}
 
 		verdict, err := r.proveOrder(ctx, p, page.Rows)
@@ -58,12 +58,24 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 			continue
 		}
 		if verdict == lacksTimes { // A filter on the time would hide such rows.
-			return r.readByCursors(ctx, p.query)
+			return readTies(ctx, p.query)
 		}
 		if err := r.getPast(ctx, p, page.Rows, readTies); err != nil {
 			return err
 		}
 	}
+}
+
+// readPastEnd finishes a read whose last page went past the time at which the list ended when the read
+// began. Rows that were created since are left to the next run. Rows that were edited since may not have
+// been delivered yet. We read those by created_at, which no edit moves. By updated_at, edits could keep
+// a slow caller here for ever.
+func (r *run[T]) readPastEnd(ctx context.Context, p *progress, rows []Row[T]) error {
+	r.add(rows)
+	if p.query.SortBy == CreatedAt {
+		return nil
+	}
+	return r.readByCreation(ctx, p.query.within(Range{From: p.end}))
 }
 
 // getPast delivers a page that is not the last, and moves the read on.
@@ -79,7 +91,7 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 	if last.After(first) && last.After(p.reached) {
 		p.reached = last
 		p.held = rows[slices.IndexFunc(rows, isLast)].version()
-		through = last.Add(-precision(last)) // A run that resumes here cannot check for a held row.
+		through = times.EarliestStored(last) // A run that resumes here cannot check for a held row.
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.
 		through = nextSecond(times.Later(last, p.reached))
@@ -98,8 +110,8 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 	return r.deliver(through)
 }
 
-// readTiedRows reads a stretch of updated_at that one page cannot hold, by created_at.
-func (r *run[T]) readTiedRows(ctx context.Context, q Query) error {
+// readByCreation reads a stretch of updated_at by created_at, because its own order is of no use.
+func (r *run[T]) readByCreation(ctx context.Context, q Query) error {
 	q.SortBy = CreatedAt
 	return r.readInOrder(ctx, q, r.readByCursors)
 }

@@ -3,6 +3,8 @@ package changes
 import (
 	"slices"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/times"
 )
 
 // Field is one of a row's two times, by its name in the API.
@@ -53,22 +55,13 @@ func (r Row[T]) time(field Field) time.Time {
 	return r.Updated.Truncate(time.Millisecond)
 }
 
-// precision returns how far the stored time can be from t. The service can store finer
-// times than it shows, can round them, and can show whole seconds.
-func precision(t time.Time) time.Duration {
-	if t.Nanosecond() == 0 {
-		return time.Second
-	}
-	return time.Millisecond
-}
-
 func nextSecond(t time.Time) time.Time { return t.Truncate(time.Second).Add(time.Second) }
 
 // allows reports whether a service that obeys r could return a row that shows the time t.
 // It may cut From to a whole second, and it may round t up.
 func (r Range) allows(t time.Time) bool {
 	isTooEarly := t.Before(r.From.Truncate(time.Second))
-	isTooLate := !r.To.IsZero() && t.Add(-precision(t)).After(r.To)
+	isTooLate := !r.To.IsZero() && times.EarliestStored(t).After(r.To)
 	return !isTooEarly && !isTooLate
 }
 

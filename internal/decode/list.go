@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,8 +56,14 @@ func scanLinks(data []byte) (Pagination, error) {
 
 // Item is one element of a list. Value is never nil.
 type Item[T any] struct {
+	Key    Key
 	Value  *T
 	Faults []Fault
+}
+
+// IsUnreadable reports whether a field of the item could not be read, or the item holds no resource.
+func (item Item[T]) IsUnreadable(field string) bool {
+	return slices.ContainsFunc(item.Faults, func(f Fault) bool { return f.Field == field || f.Field == "resource" })
 }
 
 // maxItems is far above any page size. Two bytes can stand for an item that takes hundreds
@@ -113,36 +120,46 @@ func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
 		return nil, err
 	}
 	var items []Item[T]
-	depth := dec.StackDepth()
 	shape := shapeOf[T]()
 	for dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
 		}
-		start := dec.InputOffset()
-		value, err := readCleanItem[T](dec, shape)
-		if value != nil {
-			items = append(items, Item[T]{Value: value})
-			continue
-		}
-		if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
-			return nil, err
-		}
-		for dec.StackDepth() > depth || dec.InputOffset() == start { // Find the item's end.
-			if _, err := dec.ReadToken(); err != nil {
-				return nil, err
-			}
-		}
-		item := Item[T]{Value: new(T)}
-		raw := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
-		item.Faults, err = unwrap(raw, item.Value)
+		item, err := readItem[T](dec, data, shape)
 		if err != nil {
-			item.Faults = []Fault{{Field: "resource", Err: err}}
+			return nil, err
 		}
 		items = append(items, item)
 	}
 	_, err := dec.ReadToken()
 	return items, err
+}
+
+// readItem reads the item that dec is at, in data. It fails only for JSON that is not valid.
+func readItem[T any](dec *jsontext.Decoder, data []byte, s *shape) (Item[T], error) {
+	start := dec.InputOffset()
+	depth := dec.StackDepth()
+	value, err := readCleanItem[T](dec, s)
+	if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
+		return Item[T]{}, err
+	}
+	for dec.StackDepth() > depth || dec.InputOffset() == start { // A pass that failed has not reached the item's end.
+		if _, err := dec.ReadToken(); err != nil {
+			return Item[T]{}, err
+		}
+	}
+	raw := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
+
+	item := Item[T]{Value: value}
+	if value == nil {
+		item.Value = new(T)
+		item.Faults, err = unwrap(raw, item.Value)
+		if err != nil {
+			item.Faults = []Fault{{Field: "resource", Err: err}}
+		}
+	}
+	item.Key = keyOf(s, item.Value, raw)
+	return item, nil
 }
 
 // readCleanItem reads one item of a list in a strict pass. It returns nil for an item that

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // shape says where a type of resource has the fields that need more than JSON. They may be its
@@ -14,6 +15,8 @@ import (
 type shape struct {
 	webURL    []int     // the index of WebURL, or nil
 	extra     []int     // the index of Extra, or nil
+	id        []int     // the index of the field for "id", or nil
+	created   []int     // the index of the field for "created_at", or nil
 	idIsToken bool      // the id is in "token", as a comment's is. An organization's token is a secret.
 	hasZone   zoneCheck // nil if the type holds no time
 }
@@ -42,6 +45,10 @@ func newShape(t reflect.Type) *shape {
 	}
 	if field, ok := t.FieldByName("Extra"); ok && isOurExtra(field) && leavesUnknownToUs(t) {
 		s.extra = field.Index
+	}
+	if !hasCodingMethod(reflect.PointerTo(t)) { // A type that decodes itself may put anything in its fields.
+		s.id = keyField[string](t, "ID", "id")
+		s.created = keyField[time.Time](t, "CreatedAt", "created_at", "created_at,omitzero")
 	}
 	return s
 }
@@ -108,6 +115,18 @@ func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
 		setField(&w.Known, s.extra, w.Unknown)
 	}
 	return &w.Known
+}
+
+// getField returns a field of a resource, or zero if it has no such field.
+func getField[V, T any](resource *T, index []int) (value V) {
+	if index == nil {
+		return value
+	}
+	field, err := reflect.ValueOf(resource).Elem().FieldByIndexErr(index)
+	if err == nil && field.CanInterface() {
+		value, _ = reflect.TypeAssert[V](field)
+	}
+	return value
 }
 
 // setField sets a field that the response has left empty.

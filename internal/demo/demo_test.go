@@ -51,9 +51,12 @@ func TestTheIDsStayTheSame(t *testing.T) {
 	orgs := Seed(srv)
 	assert.Equal(t, "or_jjwDYT72sQqJXZjKK2jI0p", orgs[1].OrgID())
 	for i, id := range []string{"vl_s0KJyiIjte87ebFN9iFnFy", "vl_nwJiRrgyhIzKKW0Rn1nq5a"} {
-		findings, err := orgs[i].Client().Findings.List(nil).Collect(t.Context())
-		require.NoError(t, err)
-		assert.Equal(t, id, findings[len(findings)-1].ID)
+		var last *ptaas.Finding
+		for page, err := range orgs[i].Client().Findings.List(nil).Pages(t.Context()) {
+			require.NoError(t, err)
+			last = page.Items[len(page.Items)-1]
+		}
+		assert.Equal(t, id, last.ID)
 	}
 	pentest, err := srv.Client().Pentests.Get(t.Context(), "pt_a1pcKJ2gJITAKNrC915Wcq")
 	require.NoError(t, err)

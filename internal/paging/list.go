@@ -1,5 +1,5 @@
 // Package paging reads the pages of a list. It picks a page size that the service accepts,
-// follows links, and can read one page ahead.
+// follows links, and can read a list whole while it changes.
 package paging
 
 import (
@@ -98,7 +98,15 @@ type Response struct {
 	LinkErr error
 	// CouldBeSmaller is true if a lower PageSize would make this page smaller.
 	CouldBeSmaller bool
+
+	isProbe bool // it shows the end of the list, and its items are not for the user
 }
+
+// IsLast reports whether the list ends with this page.
+func (r Response) IsLast() bool { return r.NextQuery == "" && r.LinkErr == nil }
+
+// StartsAtCursor reports whether the list resumes where an earlier read left off.
+func (l *List) StartsAtCursor() bool { return l.start.Cursor != "" }
 
 // First fetches the page that the list starts at, under its own filters and the extra ones.
 //
@@ -106,7 +114,7 @@ type Response struct {
 // which may count pages. If the service refuses the size outright it steps down under a cursor
 // too, because the cursor cannot have been made with that size.
 func (l *List) First(ctx context.Context, extra url.Values) Response {
-	mayShrink := l.start.Cursor == "" && !extra.Has("limit")
+	mayShrink := !l.StartsAtCursor() && !extra.Has("limit")
 	query := func() string { return l.start.Query(l.query(extra)) }
 	var smallerPage func() string
 	if mayShrink {
@@ -120,7 +128,7 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 		}
 	}
 	for {
-		res := l.send(ctx, Request{Query: query(), SmallerPage: smallerPage})
+		res := l.send(ctx, Request{Query: query(), SmallerPage: smallerPage, SizeHint: l.sizeHint(extra)})
 		hasSmaller := len(l.sizes) > 1
 		switch {
 		case hasSmaller && mayShrink && res.TooLarge():
@@ -132,6 +140,14 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 			return l.readLinks(res, query(), extra)
 		}
 	}
+}
+
+// sizeHint guesses the length of a first page. One with a limit of its own is small.
+func (l *List) sizeHint(extra url.Values) int {
+	if extra.Has("limit") {
+		return 0
+	}
+	return l.lastSize
 }
 
 // shrink steps down to the next size, for a reason that may pass.
@@ -168,7 +184,9 @@ func (l *List) readLinks(res *send.Result, query string, extra url.Values) Respo
 	if !res.Complete() {
 		return r
 	}
-	l.lastSize = len(res.Body)
+	if !extra.Has("limit") {
+		l.lastSize = len(res.Body)
+	}
 	prev, err := route.ParseLink(res.Links.Prev, l.base, l.path)
 	if err == nil {
 		r.PrevCursor = l.savedCursor(prev)
@@ -212,6 +230,8 @@ func (l *List) CountItems(r Response, items int) error {
 type Page[T any] struct {
 	Response
 	Items []decode.Item[T]
+	// Progress counts the items by which the page took the read further. They may have been yielded before.
+	Progress int
 	// BodyErr says why a whole 2xx response is not a page.
 	BodyErr error
 }
@@ -229,5 +249,6 @@ func Decode[T any](r Response) Page[T] {
 	if page.BodyErr == nil {
 		r.Result.Body = nil
 	}
+	page.Progress = len(page.Items)
 	return page
 }

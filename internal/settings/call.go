@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -25,6 +26,9 @@ type Call struct {
 	Secrets        []string          // among those
 	IdempotencyKey string
 	Response       *Response
+	// IfEmpty are the checks of a list's filters. They run when the whole list is empty, and get the
+	// headers of the call.
+	IfEmpty []func(context.Context, http.Header) error
 	// Err says what is wrong with an option. The call fails with it before sending.
 	Err error
 }
@@ -40,6 +44,21 @@ func NewCall[O ~func(*Call)](lists ...[]O) *Call {
 		}
 	}
 	return c
+}
+
+// WithHeaders is the option for a request that is made on behalf of a call, and sends that call's headers.
+func WithHeaders(header http.Header) func(*Call) {
+	return func(c *Call) { c.Header = header }
+}
+
+// IfEmpty is the option that adds a check to [Call.IfEmpty].
+func IfEmpty(check func(context.Context, http.Header) error) func(*Call) {
+	return func(c *Call) { c.IfEmpty = append(c.IfEmpty, check) }
+}
+
+// UnconfirmedFilter is the error of a check in [Call.IfEmpty] that could not get the object of a filter.
+func UnconfirmedFilter(field, id string, cause error) error {
+	return fmt.Errorf("the list is empty, and its filter %s %q cannot be confirmed: %w", field, id, cause)
 }
 
 var headerName = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")

@@ -9,8 +9,10 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"reflect"
 	"runtime"
+	"sort"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,6 +26,10 @@ import (
 
 const perPage = 1000
 
+func benchCreated(n int) time.Time {
+	return instant("2024-03-01T10:00:00.123Z").Add(time.Duration(n) * 7007 * time.Millisecond)
+}
+
 // benchItem returns a list item of about 3 KB that has every member, with the escapes of
 // markdown prose. Each text is unique, so a decoder's string cache cannot flatter it.
 func benchItem(n int) string {
@@ -31,7 +37,7 @@ func benchItem(n int) string {
 		return fmt.Sprint(n, " ", strings.Repeat(`The \"q\" parameter is echoed into the page without encoding, so a crafted link runs script in the session of whoever opens it.\n`, sentences))
 	}
 	at := func(step int) string {
-		return instant("2024-03-01T10:00:00.123Z").Add(time.Duration(n*7+step) * 1001 * time.Millisecond).Format("2006-01-02T15:04:05.000Z")
+		return benchCreated(n).Add(time.Duration(step) * time.Second).Format("2006-01-02T15:04:05.000Z")
 	}
 	return fmt.Sprintf(`{"resource":{"id":"vl_%022[1]d","tag":"#PT%[2]d_%[1]d","title":"Reflected XSS in search %[1]d","description":"%[3]s",`+
 		`"type_category":"Cross-Site Scripting (XSS)","labels":[{"name":"web"},{"name":"sprint-%[2]d"}],"impact":5,"likelihood":4,"severity":"high",`+
@@ -47,34 +53,31 @@ func benchItem(n int) string {
 		n, n/250, prose(5), prose(4), prose(1), prose(2), at(0), at(1), at(2), at(3))
 }
 
-// benchService serves ready-made pages on loopback. It has ten, and repeats them.
+// benchService serves findings on loopback. It obeys limit, cursor, created_at_gte and a descending sort.
 type benchService struct {
-	url     string
-	pages   int
-	latency time.Duration
-	http    *http.Client
+	url      string
+	findings int
+	http     *http.Client
+	items    []byte // the JSON of all, each with a comma after it
+	starts   []int  // of each item, and then the end
+	queries  []string
 }
 
 func newBenchService(b *testing.B, findings int, latency time.Duration) *benchService {
 	b.Helper()
-	var data [10][]byte
-	for p := range data {
-		items := make([]string, perPage)
-		for i := range items {
-			items[i] = benchItem(p*perPage + i)
-		}
-		data[p] = []byte(`{"data":[` + strings.Join(items, ",") + `],`)
+	s := &benchService{findings: findings, starts: []int{0}}
+	for n := range findings {
+		s.items = append(s.items, benchItem(n)+","...)
+		s.starts = append(s.starts, len(s.items))
 	}
-	s := &benchService{pages: findings / perPage, latency: latency}
 	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
-		tail := `"pagination":{"next_page":null,"prev_page":null}}`
-		if p+1 < s.pages {
-			tail = fmt.Sprintf(`"pagination":{"next_page":"/findings?cursor=%d","prev_page":null}}`, p+1)
-		}
-		time.Sleep(s.latency)
-		w.Header().Set("Content-Length", strconv.Itoa(len(data[p%10])+len(tail)))
-		_, _ = w.Write(data[p%10])
+		s.queries = append(s.queries, r.URL.RawQuery)
+		items, next := s.page(r.URL.Query())
+		head, tail := `{"data":[`, `],"pagination":{"next_page":`+next+`,"prev_page":null}}`
+		time.Sleep(latency)
+		w.Header().Set("Content-Length", strconv.Itoa(len(head)+len(items)+len(tail)))
+		_, _ = io.WriteString(w, head)
+		_, _ = w.Write(items)
 		_, _ = io.WriteString(w, tail)
 	}))
 	b.Cleanup(srv.Close)
@@ -82,9 +85,31 @@ func newBenchService(b *testing.B, findings int, latency time.Duration) *benchSe
 	return s
 }
 
+// page returns the items that a query asks for, and the JSON of the link to the next page.
+func (s *benchService) page(query url.Values) (items []byte, next string) {
+	limit, _ := strconv.Atoi(query.Get("limit"))
+	if strings.HasPrefix(query.Get("sort"), "-") {
+		for n := s.findings - 1; n >= s.findings-limit; n-- {
+			items = append(items, s.items[s.starts[n]:s.starts[n+1]]...)
+		}
+		return items[:len(items)-1], "null"
+	}
+	first, _ := strconv.Atoi(query.Get("cursor"))
+	if query.Has("created_at_gte") {
+		from := instant(query.Get("created_at_gte"))
+		first = sort.Search(s.findings, func(n int) bool { return !benchCreated(n).Before(from) })
+	}
+	end := min(first+limit, s.findings)
+	next = "null"
+	if end < s.findings {
+		next = fmt.Sprintf(`"/findings?cursor=%d"`, end)
+	}
+	return s.items[s.starts[first] : s.starts[end]-1], next
+}
+
 func (s *benchService) get(b *testing.B, link string, read func(io.Reader) error) {
 	b.Helper()
-	req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, s.url+link+"&limit=1000", nil)
+	req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, s.url+link, nil)
 	require.NoError(b, err)
 	resp, err := s.http.Do(req)
 	require.NoError(b, err)
@@ -92,11 +117,11 @@ func (s *benchService) get(b *testing.B, link string, read func(io.Reader) error
 	require.NoError(b, read(resp.Body))
 }
 
-// floor makes the same requests, and discards the bytes.
-func (s *benchService) floor(b *testing.B) {
+// floor makes the given requests, and discards the bytes.
+func (s *benchService) floor(b *testing.B, queries []string) {
 	b.Helper()
-	for p := range s.pages {
-		s.get(b, fmt.Sprint("/findings?cursor=", p), func(body io.Reader) error { return errOf(io.Copy(io.Discard, body)) })
+	for _, query := range queries {
+		s.get(b, "/findings?"+query, func(body io.Reader) error { return errOf(io.Copy(io.Discard, body)) })
 	}
 }
 
@@ -127,7 +152,7 @@ func (s *benchService) loop(b *testing.B, each func()) {
 				Next string `json:"next_page"`
 			} `json:"pagination"`
 		}
-		s.get(b, link, func(body io.Reader) error { return json.NewDecoder(body).Decode(&page) })
+		s.get(b, link+"&limit=1000", func(body io.Reader) error { return json.NewDecoder(body).Decode(&page) })
 		for range page.Data {
 			each()
 		}
@@ -147,7 +172,7 @@ func (s *benchService) sdk(b *testing.B, each func()) {
 		n++
 		each()
 	}
-	require.Equal(b, s.pages*perPage, n)
+	require.Equal(b, s.findings, n)
 }
 
 // working returns a caller's body that spends d on each page, as if waiting for a tracker.
@@ -170,9 +195,11 @@ func BenchmarkFindings(b *testing.B) {
 			s := newBenchService(b, 10_000, c.latency)
 			var sdk, loop, floor time.Duration
 			for b.Loop() {
+				s.queries = nil
 				sdk += timed(func() { s.sdk(b, working(c.work)) })
+				queries := s.queries
 				loop += timed(func() { s.loop(b, working(c.work)) })
-				floor += timed(func() { s.floor(b) })
+				floor += timed(func() { s.floor(b, queries) })
 			}
 			b.ReportMetric(float64(sdk)/float64(b.N), "ns/op")
 			b.ReportMetric(float64(loop)/float64(sdk), "x-loop-speed")

@@ -1,0 +1,69 @@
+package decode
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Key is what a walk of a list needs to know of an item, whatever type the item is decoded into. A
+// field that is missing or unreadable is zero.
+type Key struct {
+	ID      string    `json:"id"`
+	Created time.Time `json:"created_at"`
+}
+
+// keyOf returns the key of an item that has been decoded into value. It reads the item's JSON a second
+// time only if value does not hold the key.
+func keyOf[T any](s *shape, value *T, item jsontext.Value) Key {
+	key := Key{ID: getField[string](value, s.id), Created: getField[time.Time](value, s.created)}
+	if key.ID != "" && !key.Created.IsZero() {
+		return key
+	}
+	return readKey(item)
+}
+
+func readKey(item jsontext.Value) Key {
+	var key Key
+	_, _ = unwrap(item, &key) // The item's own decoding reports what is unreadable.
+	return key
+}
+
+// keyField returns the index of the field that holds one part of a [Key] as it is on the wire, or nil.
+func keyField[V any](t reflect.Type, name string, tags ...string) []int {
+	field, ok := t.FieldByName(name)
+	if !ok || field.Type != reflect.TypeFor[V]() || !slices.Contains(tags, field.Tag.Get("json")) {
+		return nil
+	}
+	return field.Index
+}
+
+// LastKey returns the key of a page's last item. It usually reads only that item, so the next page
+// can be asked for before this one is decoded.
+func LastKey(data []byte) Key {
+	data = trim(data)
+	if i := bytes.LastIndex(data, []byte(`"resource":`)); i >= 0 {
+		// This parses to the end only if the field belongs to an item of the list.
+		key, err := scanLastKey(append([]byte(`{"data":[{`), data[i:]...))
+		if err == nil {
+			return key
+		}
+	}
+	key, _ := scanLastKey(data) // Whoever decodes the page will say what is wrong with it.
+	return key
+}
+
+func scanLastKey(data []byte) (Key, error) {
+	var page struct {
+		Data []jsontext.Value `json:"data"`
+	}
+	err := json.Unmarshal(data, &page, common)
+	if err != nil || len(page.Data) == 0 {
+		return Key{}, err
+	}
+	return readKey(page.Data[len(page.Data)-1]), nil
+}

@@ -1,0 +1,140 @@
+package ptaas_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	v1 "github.com/ptaas/ptaas/v1"
+)
+
+// dated returns a finding that was created on a day of one month, with any further fields.
+func dated(id string, day int, more string) string {
+	return fmt.Sprintf(`{"id":%q,"created_at":"2024-03-%02dT10:00:00.5Z"%s}`, id, day, more)
+}
+
+func TestFindingsAreReadByTime(t *testing.T) {
+	t.Parallel()
+	const nested = `,"cves":[{"threat_intel":{"resource":{"created_at":"2030-01-01T00:00:00Z"}}}]`
+	srv := serve(t,
+		reply(200, pageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, `,"impact":"dire"`))),
+		reply(200, pageOf("", dated("d", 4, ""), dated("c", 3, ""))),
+		reply(200, pageOf("/findings?cursor=c2", dated("b", 2, `,"impact":"dire"`), dated("c", 3, nested))),
+		reply(200, pageOf("", dated("c", 3, ""), dated("d", 4, ""))),
+	)
+
+	ids, errs := walkIDs(t.Context(), srv.Client().Findings.List(&ptaas.FindingListOptions{State: ptaas.FindingStateNew}))
+
+	assert.Equal(t, []string{"a", "b", "c", "d"}, ids)
+	require.Len(t, errs, 1, "an unreadable field is reported once")
+	require.ErrorAs(t, errs[0], new(*ptaas.DecodeError))
+	assert.Equal(t, []string{
+		"GET /findings?limit=1000&sort=created_at&state=new",
+		"GET /findings?limit=10&sort=-created_at&state=new",
+		"GET /findings?created_at_gte=2024-03-02T10%3A00%3A00.499Z&limit=1000&sort=created_at&state=new",
+		"GET /findings?created_at_gte=2024-03-03T10%3A00%3A00.499Z&limit=1000&sort=created_at&state=new",
+	}, srv.Lines())
+}
+
+func TestAFailureInAWalkByTime(t *testing.T) {
+	t.Parallel()
+	first := reply(200, pageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))
+	probe := reply(200, pageOf("", dated("c", 3, ""), dated("b", 2, "")))
+	for name, responses := range map[string]script{"of the probe": {first, reply(403, "")}, "of a page": {first, probe, reply(403, "")}} {
+		bubble(t, name+" is an error", func(t *testing.T) {
+			srv := serve(t, responses...)
+			ids, errs := walkIDs(t.Context(), srv.Client().Findings.List(nil))
+			assert.Equal(t, []string{"a", "b"}, ids)
+			require.Len(t, errs, 1)
+			require.ErrorIs(t, errs[0], ptaas.ErrForbidden)
+			assert.Len(t, srv.Lines(), len(responses))
+		})
+	}
+	tooLarge := reply(200, pageOf("", dated("c", 3, fmt.Sprintf(`,"title":"%01000d"`, 0))))
+	bubble(t, "a probe that is too large leaves the list to its cursors", func(t *testing.T) {
+		client := serve(t, first, tooLarge, page("", "a", "b", "c")).Client(ptaas.WithMaxResponseBytes(500))
+		all, err := client.Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all))
+	})
+	bubble(t, "a later page that is too large shrinks", func(t *testing.T) {
+		srv := serve(t, first, probe, tooLarge, reply(200, pageOf("", dated("c", 3, ""))))
+		all, err := srv.Client(ptaas.WithMaxResponseBytes(500)).Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all))
+		assert.Contains(t, srv.Lines()[3], "limit=500")
+	})
+}
+
+func TestAFirstPageOfOneTimeProvesNoOrder(t *testing.T) {
+	t.Parallel()
+	// The service ignores the sort, and the first page is deleted. The filter then hides "old".
+	rest := reply(200, pageOf("", dated("c", 3, ""), dated("old", 1, "")))
+	srv := serve(t, reply(200, pageOf("/findings?cursor=c1", dated("a", 2, ""), dated("b", 2, ""))),
+		rest, reply(200, pageOf("", dated("c", 3, ""))), rest)
+	all, err := srv.Client().Findings.List(nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "b", "c", "old"}, idsOf(all))
+}
+
+// shouting is a user's type that decodes itself, and keeps no id.
+type shouting struct {
+	ID string `json:"id"`
+}
+
+func (s *shouting) UnmarshalJSON([]byte) error {
+	s.ID = "SAME"
+	return nil
+}
+
+func TestItemsAreToldApartByTheIDOnTheWire(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("cursor") {
+			reply(200, pageOf("", `{"id":2,"name":"same"}`, `{"id":"c","name":"same"}`, `{"name":"no id"}`))(w, r)
+		} else {
+			reply(200, pageOf("?cursor=c1", `{"id":"a","name":"same"}`, `{"name":"no id"}`, `{"id":2,"name":"same"}`))(w, r)
+		}
+	})
+	type named struct {
+		ID string `json:"name"`
+	}
+	old, err := v1.NewClient(srv.Options()...)
+	require.NoError(t, err)
+	assertFive := func(items any, err error) {
+		t.Helper()
+		require.NoError(t, err)
+		assert.Len(t, items, 5)
+	}
+	assertFive(ptaas.NewPager[named](srv.Client(), "/things", nil).Collect(t.Context()))
+	assertFive(ptaas.NewPager[shouting](srv.Client(), "/things", nil).Collect(t.Context()))
+	assertFive(ptaas.NewPager[json.RawMessage](srv.Client(), "/things", nil).Collect(t.Context()))
+	assertFive(srv.Client().Findings.List(nil).Collect(t.Context()))
+	before := len(srv.Lines())
+	assertFive(old.Findings.List(nil).Collect(t.Context()))
+	assert.Equal(t, "GET /findings?limit=1000", srv.Lines()[before], "version 1 has no sort")
+}
+
+func TestAListThatRepeatsOnePageUnderNewCursorsIsAnError(t *testing.T) {
+	t.Parallel()
+	requests := 0
+	srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requests++
+		page(fmt.Sprint("?cursor=", requests), "a")(w, r)
+	})
+	_, err := srv.Client().Assets.List(nil).Collect(t.Context())
+	require.ErrorContains(t, err, "still has no end")
+}
+
+func TestALongWayBackIsNoEndlessList(t *testing.T) {
+	t.Parallel()
+	l := newShiftingList(1, 1010, 1)
+	all, err := l.client().Assets.List(&ptaas.AssetListOptions{PageSize: 1}).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, all, 1010)
+}
