@@ -118,10 +118,20 @@ type AssetParams struct {
 	// Title and AssetType are required, in an update too.
 	Title     string
 	AssetType AssetType
-	// Description is not sent if nil. Use new("") to clear it.
+	// Description is kept by an update if it is nil, at the cost of a read. Use new("") to clear it.
 	Description *string
 	// Tags replace the asset's tags. Nil leaves them alone, and an empty slice clears them.
 	Tags []string
+}
+
+// Params returns the params that would leave the asset as it is. Change what you need in them, and pass
+// them to [AssetsService.Update].
+func (a *Asset) Params() AssetParams {
+	tags := make([]string, len(a.Tags))
+	for i, tag := range a.Tags {
+		tags[i] = tag.Name
+	}
+	return AssetParams{Title: a.Title, AssetType: a.AssetType, Description: new(a.Description), Tags: tags}
 }
 
 type assetBody struct {
@@ -166,12 +176,34 @@ func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...
 	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
 }
 
-// Update changes an asset, and returns it.
+// Update changes an asset, and returns it. See [Asset.Params] for changing one field.
 //
 // Route: PUT /assets/{asset_id}.
 func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
-	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id)
-	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
+	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).withJSON(params.body())
+	if params.Description == nil && r.validate() == nil { // Nothing promises that the service keeps one that is left out.
+		var err error
+		params.Description, err = readDescription(ctx, r.readFirst(http.MethodGet, "/assets/{asset_id}", id))
+		if err != nil {
+			return nil, r.wrap(fmt.Errorf("reading the description to keep: %w", err))
+		}
+		r = r.withJSON(params.body())
+	}
+	return write[Asset](ctx, r, fetchedFrom("/assets/{asset_id}"))
+}
+
+// readDescription returns an asset's description, or nil if it has none.
+func readDescription(ctx context.Context, r request) (*string, error) {
+	asset, err := get[struct {
+		Description *string `json:"description"`
+	}](ctx, r)
+	if asset == nil {
+		return nil, err
+	}
+	if fault, ok := errors.AsType[*DecodeError](err); ok && fault.Field == "description" {
+		return nil, errors.New(fault.Error()) // It must not match DecodeError, because callers go on past those.
+	}
+	return asset.Description, nil
 }
 
 // Delete removes an asset and its tags.

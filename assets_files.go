@@ -173,9 +173,7 @@ func download[T any, P attachmentOwner[T]](
 			return r.finish(res, decoded{})
 		}
 	}
-	strict := *c.cfg
-	strict.OnDecodeError = nil // Unreadable attachments must not pass for missing ones.
-	fresh, err := get[T](ctx, newClient(&strict, c.limiter).newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
+	fresh, err := get[T](ctx, c.strict().newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
 	if fresh == nil {
 		return err
 	}

@@ -40,6 +40,16 @@ func formFile(t *testing.T, r wiretest.Request) (name, content string) {
 	return params["filename"], string(data)
 }
 
+// forwardOnly can seek only by dropping bytes, as a stream that is being unpacked can.
+type forwardOnly struct{ io.ReadSeeker }
+
+func (f forwardOnly) Seek(offset int64, whence int) (int64, error) {
+	if whence == io.SeekStart || offset < 0 {
+		return 0, errors.New("cannot seek back")
+	}
+	return f.ReadSeeker.Seek(offset, whence)
+}
+
 func TestARetrySendsTheWholeFile(t *testing.T) {
 	t.Parallel()
 	large := strings.Repeat("0123456789abcdef", 40_000)
@@ -54,11 +64,20 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 		reader io.Reader
 		want   string
 	}{
-		"the rest of a file":       {file, large},
-		"a large one-shot reader":  {io.MultiReader(strings.NewReader(large)), large},
-		"a small one-shot reader":  {iotest.OneByteReader(strings.NewReader("abc")), "abc"},
-		"a reader that only seeks": {struct{ io.ReadSeeker }{strings.NewReader(large)}, large},
-		"nothing":                  {strings.NewReader(""), ""},
+		"the rest of a file":               {file, large},
+		"a large one-shot reader":          {io.MultiReader(strings.NewReader(large)), large},
+		"a small one-shot reader":          {iotest.OneByteReader(strings.NewReader("abc")), "abc"},
+		"a reader that only seeks":         {struct{ io.ReadSeeker }{strings.NewReader(large)}, large},
+		"a reader that seeks only forward": {forwardOnly{strings.NewReader(large)}, large},
+		"one that can also ReadAt": {struct {
+			forwardOnly
+			io.ReaderAt
+		}{forwardOnly{strings.NewReader(large)}, strings.NewReader(large)}, large},
+		"a nil Seeker": {struct {
+			io.Reader
+			io.Seeker
+		}{Reader: strings.NewReader(large)}, large},
+		"nothing": {strings.NewReader(""), ""},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := serve(t, reply(503, ""), dropConnection, attachmentCreated)

@@ -81,6 +81,14 @@ func (c *Client) ForOrg(org *Org) *Client {
 	return newClient(&cfg, c.limiter)
 }
 
+// strict returns a client that has no handler for unreadable fields, for a call that must not take one
+// of those for an empty one.
+func (c *Client) strict() *Client {
+	cfg := *c.cfg
+	cfg.OnDecodeError = nil
+	return newClient(&cfg, c.limiter)
+}
+
 // Do calls a route that has no method here, with the same authentication, retries
 // and errors. The path is escaped, lies under the base address, and may have a
 // query. The organization token is sent if the client has one. A write keeps its idempotency key

@@ -84,8 +84,8 @@ func uuid(b []byte, version byte) string {
 // WithIdempotencyKey sets the key of a POST, PUT or PATCH. Other calls, and those of
 // version 1, carry no key and ignore it.
 //
-// A key of yours is never replaced. So an update is applied at most once, and fails with
-// [ErrMaybeApplied] if its response is lost.
+// A key of yours is never replaced, and a call that repeats it within five minutes gets [ErrConflict].
+// The service promises to honour keys only for a POST, so an update may still be applied twice.
 func WithIdempotencyKey(key string) CallOption {
 	return func(c *settings.Call) {
 		c.IdempotencyKey = key

@@ -84,7 +84,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	}, {
 		name:    "Assets.Update",
 		call:    func() (any, error) { return c.Assets.Update(ctx, "as_1", assetParams) },
-		request: "PUT /assets/as_1", body: `{"title":"Shop","asset_type":"web"}`,
+		request: "PUT /assets/as_1", body: `{"title":"Shop","description":"Sells","asset_type":"web"}`,
 		answer: one(200, assetJSON), want: wantAsset,
 	}, {
 		name:    "Assets.Delete",
@@ -136,8 +136,10 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 			`"mobile":{"num_of_views":5,"num_of_roles":6,"num_of_operating_systems":7},"network":{"num_of_ips":8},"web":{"num_of_pages":9,"num_of_roles":0}}}`,
 		answer: one(201, pentestJSON), want: wantPentest,
 	}, {
-		name:    "Pentests.Update",
-		call:    func() (any, error) { return c.Pentests.Update(ctx, "pt_1", pentestParams) },
+		name: "Pentests.Update",
+		call: func() (any, error) {
+			return c.Pentests.Update(ctx, "pt_1", changed(pentestParams, func(p *ptaas.PentestParams) { p.ClearOmitted = true }))
+		},
 		request: "PUT /pentests/pt_1", body: `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go"}`,
 		answer: one(200, pentestJSON), want: wantPentest,
 	}, {
@@ -188,7 +190,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	}, {
 		name: "Webhooks.Update",
 		call: func() (any, error) {
-			return c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret("")), Active: new(false)})
+			return c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{RemoveSecret: true, Active: new(false)})
 		},
 		request: "PATCH /webhooks/wb_1", body: `{"secret":"","active":false}`,
 		answer: reply(200, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
@@ -222,7 +224,7 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	}, {
 		name: "Tickets.Update",
 		call: func() (any, error) {
-			return c.Tickets.Update(ctx, "efr_1", ptaas.TicketParams{Title: "SEC-1", TicketingSystem: "jira"})
+			return c.Tickets.Update(ctx, "efr_1", ptaas.TicketParams{Title: "SEC-1"})
 		},
 		request: "PATCH /external_ticket_references/efr_1", body: `{"title":"SEC-1"}`,
 		answer: reply(200, `{"resource":`+ticketJSON+`}`), want: wantTicket,
@@ -429,6 +431,9 @@ func TestEveryEndpoint(t *testing.T) {
 			}
 			if !strings.HasPrefix(e.request, "GET") {
 				want.Set("Content-Type", mediaType)
+			}
+			if e.name == "Tickets.Create" {
+				want.Set("Content-Type", "application/json")
 			}
 			if _, params, _ := mime.ParseMediaType(got.Header.Get("Content-Type")); strings.Contains(e.body, "BOUNDARY") {
 				want.Set("Content-Type", "multipart/form-data; boundary="+params["boundary"])

@@ -234,8 +234,8 @@ func WithBaseURL(address string) Option {
 	}
 }
 
-// WithInsecureHTTP allows plain http to hosts other than loopback, where anyone on
-// the path can read the tokens.
+// WithInsecureHTTP allows plain http to hosts other than loopback: for the service, for downloads, and
+// as a webhook's URL. Anyone on the path can then read the tokens and the webhook's secret.
 func WithInsecureHTTP() Option {
 	return func(c *settings.Client) { c.InsecureHTTP = true }
 }

@@ -42,10 +42,11 @@ type request struct {
 	id          string // of the object that an update or a delete is about
 	collection  string // the path segment before the id in the Location of a create
 
-	json    []byte
-	form    *upload.Form
-	secrets []string // in the body, to be masked if the service echoes them
-	expect  send.Content
+	json        []byte
+	form        *upload.Form
+	contentType string   // of the body, if that is not the client's media type
+	secrets     []string // in the body, to be masked if the service echoes them
+	expect      send.Content
 
 	invalid error // why the request must not be sent
 }
@@ -170,10 +171,20 @@ func (r request) validate() error {
 		return r.options.Err
 	case !settings.ValidHeaderValue(token):
 		return errors.New("the organization token holds a control character")
+	case settings.IsMask(token):
+		return fmt.Errorf("the organization token %w", settings.ErrMask)
 	case token == "" && r.orgRequired:
 		return settings.ErrNoOrgToken
 	}
 	return nil
+}
+
+// readFirst returns the request for a read that a write depends on. It has the write's headers, and
+// reports every unreadable field, also if the client has a handler for those.
+func (r request) readFirst(method, pattern string, ids ...string) request {
+	read := r.client.strict().newRequest(sameHeaders(r.options.Header), method, pattern, ids...)
+	read.options.Response = r.options.Response
+	return read.asRead()
 }
 
 // send makes the request, with all its attempts.
@@ -215,7 +226,7 @@ func (r request) header() http.Header {
 	cfg := r.client.cfg
 	header := http.Header{"Accept": {cfg.MediaType}, "User-Agent": {cfg.UserAgent}}
 	if r.write || r.json != nil {
-		header.Set("Content-Type", cfg.MediaType) // The service wants it even with no body.
+		header.Set("Content-Type", cmp.Or(r.contentType, cfg.MediaType)) // The service wants it even with no body.
 	}
 	if strings.HasPrefix(r.path, "/dast/") {
 		header.Set("X-Request-Id", NewIdempotencyKey()) // One source says that the scanner's routes require it.
@@ -237,6 +248,9 @@ func encodeBody(value any) (encoded []byte, secrets []string, err error) {
 		return json.MarshalEncode(enc, string(secret))
 	})
 	encoded, err = json.Marshal(value, bodyOptions, json.WithMarshalers(json.JoinMarshalers(noteSecret, writeNumber)))
+	if slices.ContainsFunc(secrets, settings.IsMask) {
+		return nil, nil, fmt.Errorf("a secret %w", settings.ErrMask)
+	}
 	return encoded, secrets, err
 }
 
@@ -253,37 +267,3 @@ var bodyOptions = json.JoinOptions(
 var writeNumber = json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
 	return json.MarshalEncode(enc, jsonv1.Number(n), json.WithMarshalers(nil))
 })
-
-// lowerCase spells an enum value as the service does. In a filter, another case would silently
-// match nothing.
-func lowerCase[S ~string](value S) S { return S(strings.ToLower(strings.TrimSpace(string(value)))) }
-
-func required[S ~string](field string, value S) error {
-	if strings.TrimSpace(string(value)) == "" {
-		return fmt.Errorf("%s is required", field)
-	}
-	return nil
-}
-
-// noBlanks refuses a list that has a blank element.
-func noBlanks[S ~string](field string, values []S) error {
-	for i, value := range values {
-		if strings.TrimSpace(string(value)) == "" {
-			return fmt.Errorf("%s[%d] is empty", field, i)
-		}
-	}
-	return nil
-}
-
-// commaList joins values for a comma-separated field. It returns nil for nil.
-func commaList(field string, values []string) (*string, error) {
-	if values == nil {
-		return nil, nil
-	}
-	for i, value := range values {
-		if strings.Contains(value, ",") {
-			return nil, fmt.Errorf("%s[%d] holds a comma, and the service would split it in two", field, i)
-		}
-	}
-	return new(strings.Join(values, ",")), noBlanks(field, values)
-}

@@ -44,7 +44,7 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"Targets[1] holds a comma":         pentest(func(p *ptaas.PentestParams) { p.Targets = []string{"a", "https://b/?c=1,2"} }),
 		"Name is required":                 webhook(func(p *ptaas.WebhookCreateParams) { p.Name = "" }),
 		"URL is required":                  webhook(func(p *ptaas.WebhookCreateParams) { p.URL = "" }),
-		"Secret holds a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\n" }),
+		"Secret holds a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\ns" }),
 		"SubscribedEventTypes must name":   webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
 		"wb_1: SubscribedEventTypes must":  errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
 
@@ -137,6 +137,6 @@ func TestWithBodyField(t *testing.T) {
 	}
 
 	require.Len(t, srv.Requests(), 3)
-	assert.Equal(t, `{"asset_type":"web","image":"a<b","n":9223372036854775808,"title":null}`, srv.Requests()[0].Body) //nolint:testifylint // The digits must be exact.
+	assert.Equal(t, `{"asset_type":"web","description":"Sells","image":"a<b","n":9223372036854775808,"title":null}`, srv.Requests()[0].Body) //nolint:testifylint // The digits must be exact.
 	assert.JSONEq(t, `{"image":"a<b"}`, srv.Requests()[1].Body)
 }

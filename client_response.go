@@ -170,23 +170,30 @@ func (r request) finish(res *send.Result, body decoded) error {
 
 // failure returns the error of a request that did not get the 2xx response that it needs.
 func (r request) failure(res *send.Result) error {
+	if r.write && res.Accepted() {
+		return nil // It was applied, even if the response is cut short.
+	}
+	if r.wasDeletedEarlier(res) {
+		return nil
+	}
 	cause := res.Err
 	if res.Throttled {
 		cause = fmt.Errorf("%w: %w", ErrRateLimited, cause)
 	}
-	isResentDelete := r.method == http.MethodDelete && res.Arrivals > 0
-	isNotFound := res.Status == http.StatusNotFound && decode.IsJSONOrBlank(res.Body)
-	switch {
-	case isResentDelete && isNotFound:
-		return nil // An earlier attempt has deleted it.
-	case res.Accepted() && r.write:
-		return nil // It was applied, even if the response is cut short.
-	case res.Accepted() || res.Status == 0:
+	wasRefused := res.Status != 0 && !res.Accepted()
+	if !wasRefused {
 		return r.wrap(cause)
-	case cause == nil:
-		return r.apiError(res)
 	}
-	return fmt.Errorf("%w; then: %w", r.apiError(res), cause)
+	if cause != nil { // The call went on after its last response, and then ended.
+		return fmt.Errorf("%w; then: %w", r.apiError(res), cause)
+	}
+	return r.apiError(res)
+}
+
+// wasDeletedEarlier reports whether a DELETE got the service's own 404 after an attempt that may have arrived.
+func (r request) wasDeletedEarlier(res *send.Result) bool {
+	isResent := r.method == http.MethodDelete && res.Arrivals > 0
+	return isResent && res.Status == http.StatusNotFound && decode.IsServiceError(res.Body)
 }
 
 // writtenID returns the id of the object that a write touched, or "".

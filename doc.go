@@ -72,8 +72,8 @@
 // A POST carries one key on all its attempts, and no attempt is made once the service
 // might have forgotten that key. It is not resent after a 500, a 504 or a timeout.
 //
-// An update whose response was lost is sent again with a new key. It can thus be applied
-// twice, with two events, unless you use [WithIdempotencyKey].
+// An update whose response was lost is sent again, and can be applied twice, with two events. It
+// gets a new key if the service knows the old one, unless the first attempt may still be running.
 //
 // If a write fails after an attempt that may have arrived, the error matches
 // [ErrMaybeApplied]; test for that first. After any other error, the call has changed nothing.

@@ -283,6 +283,66 @@ func ExamplePentestsService_Create() {
 	// Output: Draft [go postgres] Focus on refunds.
 }
 
+func ExamplePentestParams_clearOmitted() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	ctx := context.Background()
+	pentest := srv.AddPentest(ptaas.Pentest{Targets: []string{"shop.example.com"}})
+	brief := ptaas.PentestParams{AssetID: pentest.AssetID, Title: "Q2", Description: "All of it", TechnologyStack: []string{"go"}}
+
+	if _, err := srv.Client().Pentests.Update(ctx, pentest.ID, brief); err != nil {
+		fmt.Println("refused, because it would clear the targets and more")
+	}
+
+	brief.ClearOmitted = true // This is the whole brief.
+	pentest, err := srv.Client().Pentests.Update(ctx, pentest.ID, brief)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(pentest.Title, pentest.Targets)
+	// Output:
+	// refused, because it would clear the targets and more
+	// Q2 []
+}
+
+func ExampleAsset_Params() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	asset := srv.AddAsset(ptaas.Asset{Title: "Shop", Description: "Sells shoes", Tags: []ptaas.Tag{{Name: "pci"}}})
+
+	params := asset.Params()
+	params.Tags = append(params.Tags, "eu")
+	asset, err := srv.Client().Assets.Update(context.Background(), asset.ID, params)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(asset.Title, asset.Description, asset.Tags)
+	// Output: Shop Sells shoes [{pci} {eu}]
+}
+
+func ExampleWebhookUpdateParams_removeSecret() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	ctx := context.Background()
+	const address = "https://hooks.example.com/in"
+	srv.Receive(address, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Printf("a delivery with the secret %q\n", r.Header.Get("X-Secret"))
+	}))
+	events := []ptaas.EventAction{ptaas.EventFindingDeleted}
+	hook, err := srv.Client().Webhooks.Create(ctx, ptaas.WebhookCreateParams{Name: "in", URL: address, Secret: "s3cret", SubscribedEventTypes: events})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	if _, err := srv.Client().Webhooks.Update(ctx, hook.ID, ptaas.WebhookUpdateParams{RemoveSecret: true}); err != nil {
+		log.Fatal(err)
+	}
+	srv.DeleteFinding(srv.AddFinding(ptaas.Finding{}).ID)
+	// Output:
+	// a delivery with the secret "s3cret"
+	// a delivery with the secret ""
+}
+
 func ExamplePentestsService_Report() {
 	srv := ptaastest.New()
 	defer srv.Close()

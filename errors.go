@@ -28,15 +28,15 @@ var (
 	ErrServer        = errors.New("server error")         // any other 5xx
 )
 
-// ErrGateway matches an [*APIError] whose body is not the service's JSON, but text or a web page, as
-// a proxy or a load balancer sends. The error also matches the sentinel of its status. A response
-// from a file store never matches.
+// ErrGateway matches an [*APIError] whose body is not one of the service's own errors: {"error":{…}}, or an
+// array of those inner objects. A proxy or a load balancer sends text, a web page, other JSON or nothing.
+// The error also matches the sentinel of its status. A response from a file store never matches.
 //
 // Before you drop your own copy of an object, test the error of its Get like this:
 //
 //	errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
 //
-// That suggests a deletion but does not prove it, because some gateways send JSON or an empty body.
+// The service then has no such object for this user.
 var ErrGateway = errors.New("the response is a gateway's")
 
 // ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
@@ -97,7 +97,7 @@ func (r request) apiError(res *send.Result) *APIError {
 		Path:          r.path,
 		Body:          []byte(body[:min(len(body), maxErrorBody)]),
 		fromFileStore: fromFileStore,
-		fromGateway:   !fromFileStore && !decode.IsJSONOrBlank(res.Body),
+		fromGateway:   !fromFileStore && !decode.IsServiceError(res.Body),
 	}
 }
 
@@ -165,8 +165,8 @@ func (e *APIError) Is(target error) bool {
 }
 
 // MaybeAppliedError reports a write that failed after the service may have received
-// it. An update or delete is safe to call again. Before you repeat a create, look
-// for the object: by ID if that is known, or else in a list.
+// it. An update or delete is safe to call again; if you gave it a key, give it another, or it gets
+// [ErrConflict]. Before you repeat a create, look for the object: by ID if that is known, or else in a list.
 type MaybeAppliedError struct {
 	// IdempotencyKey is the last key that the write was sent with, if any.
 	IdempotencyKey string

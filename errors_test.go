@@ -44,8 +44,14 @@ func TestErrGateway(t *testing.T) {
 		"text that gets masked": {"the-api-token is unknown", true},
 		"text past the cut":     {strings.Repeat(" ", 5000) + "no route", true},
 		"an object":             {` {"error":{}}`, false},
-		"an array after a mark": {"\ufeff[]", false},
-		"nothing":               {"\r\n", false},
+		"an array after a mark": {"\ufeff[{\"message\":\"taken\"}]", false},
+		"nothing":               {"\r\n", true},
+		"Kong's JSON":           {`{"message":"no Route matched"}`, true},
+		"an error that is text": {`{"error":"Not Found"}`, true},
+		"an error that is null": {`{"error":null}`, true},
+		"an empty array":        {`[]`, true},
+		"an array of text":      {`["Not Found"]`, true},
+		"an array of null":      {`[null]`, true},
 	} {
 		for status, sentinel := range map[int]error{404: ptaas.ErrNotFound, 502: ptaas.ErrServer} {
 			t.Run(fmt.Sprint(name, " as ", status), func(t *testing.T) {

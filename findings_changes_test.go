@@ -418,3 +418,23 @@ func TestOneRunOfChangesDeliversEveryFinding(t *testing.T) {
 		assert.Len(t, tr.stored, len(m.rows), name)
 	}
 }
+
+func TestOneRunOfChangesIsCompleteWithANullTimeAndEditsAtEveryRequest(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		m, tr := newModel(), newTracker(4)
+		m.add(30, func(i int) (time.Time, time.Time) {
+			return longAgo.Add(time.Duration(i) * time.Minute), longAgo.Add(time.Duration(i) * time.Minute)
+		})
+		m.rows[0].updated = time.Time{}
+		m.between = func() {
+			for range 3 {
+				m.now = m.now.Add(time.Millisecond)
+				m.rows[1+random.IntN(29)].updated = m.now
+			}
+		}
+		require.NoError(t, tr.run(t.Context(), m.client()))
+		assert.Len(t, tr.stored, 30, "seed %d", seed)
+	}
+}

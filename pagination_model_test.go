@@ -294,8 +294,12 @@ func TestUnsortedFindingsAreExactWithAChangeAtEveryRequest(t *testing.T) {
 		l := newShiftingList(seed, 40, 1)
 		l.countsPages = seed%2 == 0
 		l.newestFirst = seed%4 < 2
-		l.before = func(int) { l.changeAnyhow() }
-		require.Empty(t, l.walk(t, ptaas.FindingListOptions{PageSize: 2 + int(seed%7)}, nil), "seed %d", seed)
+		l.before = func(int) {
+			for range 1 + seed%8 {
+				l.changeAnyhow()
+			}
+		}
+		require.Empty(t, l.walk(t, ptaas.FindingListOptions{PageSize: 3 + int(seed%7)}, nil), "seed %d", seed)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,24 +73,61 @@ func TestAFailureInAWalkByTime(t *testing.T) {
 	})
 }
 
-func TestAFirstPageOfOneTimeProvesNoOrder(t *testing.T) {
+// In each case a filter on the time would hide the finding "hidden", which a plain list has.
+func TestAnyDoubtAboutTheOrderHasThePlainListRead(t *testing.T) {
 	t.Parallel()
-	// The service ignores the sort, and the first page is deleted. The filter then hides "old".
-	rest := reply(200, pageOf("", dated("c", 3, ""), dated("old", 1, "")))
-	srv := serve(t, reply(200, pageOf("/findings?cursor=c1", dated("a", 2, ""), dated("b", 2, ""))),
-		rest, reply(200, pageOf("", dated("c", 3, ""))), rest)
+	a, b, c := dated("a", 2, ""), dated("b", 3, ""), dated("c", 4, "")
+	for name, tt := range map[string]struct{ first, probe, second []string }{
+		"a first page of one time":               {[]string{a, dated("b", 2, "")}, []string{c, a}, []string{c}},
+		"an end that is before the first page's": {[]string{a, b}, []string{a, a}, []string{b, c}},
+		"an end that is out of order":            {[]string{a, b}, []string{c, a, b}, []string{b, c}},
+		"an end that has a null time":            {[]string{a, b}, []string{c, `{"id":"hidden"}`}, []string{b, c}},
+		"a first page that has a null time":      {[]string{`{"id":"a"}`, b}, []string{c, b}, []string{b, c}},
+		"a later page that is out of order":      {[]string{a, b}, []string{c, b}, []string{c, b}},
+		"a later page with an item of no id":     {[]string{a, b}, []string{c, b}, []string{b, dated("", 3, ""), c}},
+	} {
+		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			body := pageOf("", a, b, c, dated("hidden", 1, ""))
+			switch query := r.URL.Query(); {
+			case query.Has("created_at_gte"):
+				body = pageOf("", tt.second...)
+			case query.Get("sort") == "created_at":
+				body = pageOf("?cursor=c1", tt.first...)
+			case query.Get("sort") == "-created_at":
+				body = pageOf("", tt.probe...)
+			}
+			reply(200, body)(w, r)
+		})
+		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err, name)
+		assert.Equal(t, []string{"a", "b", "c", "hidden"}, slices.Sorted(slices.Values(idsOf(all))), name)
+	}
+}
+
+func TestABoundThatCannotBeReadIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, page("", "a"))
+	require.NoError(t, errOf(srv.Client().Findings.List(nil, ptaas.WithQuery("created_at_gte", "yesterday")).Collect(t.Context())))
+	assert.Equal(t, []string{"GET /findings?created_at_gte=yesterday&limit=1000"}, srv.Lines())
+}
+
+func TestItemsWithNoIDAreNoEmptyList(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, pageOf("?cursor=c1", dated("", 1, ""))), reply(200, pageOf("", dated("z", 3, ""))),
+		reply(200, pageOf("", dated("", 1, ""), dated("", 2, ""))))
 	all, err := srv.Client().Findings.List(nil).Collect(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a", "b", "c", "old"}, idsOf(all))
+	assert.Len(t, all, 2)
 }
 
 // shouting is a user's type that decodes itself, and keeps no id.
 type shouting struct {
-	ID string `json:"id"`
+	ID        string    `json:"id"`
+	CreatedAt time.Time `json:"created_at"`
 }
 
 func (s *shouting) UnmarshalJSON([]byte) error {
-	s.ID = "SAME"
+	s.ID, s.CreatedAt = "SAME", longAgo
 	return nil
 }
 
@@ -96,13 +135,14 @@ func TestItemsAreToldApartByTheIDOnTheWire(t *testing.T) {
 	t.Parallel()
 	srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("cursor") {
-			reply(200, pageOf("", `{"id":2,"name":"same"}`, `{"id":"c","name":"same"}`, `{"name":"no id"}`))(w, r)
+			reply(200, pageOf("", `{"id":2,"name":"same","created_at":"2024-03-01"}`, `{"id":"c","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`))(w, r)
 		} else {
-			reply(200, pageOf("?cursor=c1", `{"id":"a","name":"same"}`, `{"name":"no id"}`, `{"id":2,"name":"same"}`))(w, r)
+			reply(200, pageOf("?cursor=c1", `{"id":"a","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`, `{"id":2,"name":"same","created_at":"2024-03-01"}`))(w, r)
 		}
 	})
 	type named struct {
-		ID string `json:"name"`
+		ID        string    `json:"name"`
+		CreatedAt time.Time `json:"created_at"`
 	}
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 )
 
 // TicketsService links findings of any kind to the tickets in a tracker of yours.
@@ -103,6 +105,10 @@ func (p TicketParams) createBody() (ticketBody, error) {
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead()
+	return searchTickets(ctx, r, search)
+}
+
+func searchTickets(ctx context.Context, r request, search TicketSearch) ([]*Ticket, error) {
 	tickets, err := getAll[Ticket](ctx, r.withJSON(search.body()))
 	for _, t := range tickets {
 		t.adoptReferenceType()
@@ -116,16 +122,42 @@ func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts .
 // Route: POST /external_ticket_references.
 func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts ...CallOption) (*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references")
+	r.contentType = "application/json" // It is the only type that this route lists.
 	return writeTicket(ctx, r.withJSON(params.createBody()))
 }
 
-// Update changes the fields that are set in params, and returns the reference. The
-// TicketingSystem cannot be changed, and is not sent.
+// Update changes the fields that are set in params, and returns the reference. The TicketingSystem
+// cannot be changed. If it is set, Update searches for the reference first, and refuses another system.
 //
 // Route: PATCH /external_ticket_references/{ticket_id}.
 func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id)
-	return writeTicket(ctx, r.withJSON(params.updateBody(), nil))
+	r = r.withJSON(params.updateBody(), nil)
+	if params.TicketingSystem != "" && r.validate() == nil {
+		search := r.readFirst(http.MethodPost, "/external_ticket_references/search")
+		if err := checkTicketingSystem(ctx, search, id, params.TicketingSystem); err != nil {
+			return nil, r.wrap(err)
+		}
+	}
+	return writeTicket(ctx, r)
+}
+
+// checkTicketingSystem returns an error unless a reference has the given system. No route gets one
+// reference, and a search takes no id, so it searches for them all.
+func checkTicketingSystem(ctx context.Context, search request, id, system string) error {
+	tickets, err := searchTickets(ctx, search, TicketSearch{})
+	if tickets == nil {
+		return fmt.Errorf("checking the TicketingSystem: %w", err)
+	}
+	i := slices.IndexFunc(tickets, func(t *Ticket) bool { return t.ID == id })
+	if i < 0 {
+		return fmt.Errorf("checking the TicketingSystem: the reference is %w in a search", ErrNotFound)
+	}
+	current := tickets[i].TicketingSystem
+	if lowerCase(current) != lowerCase(system) {
+		return fmt.Errorf("the TicketingSystem cannot be changed from %q to %q: create another reference", current, system)
+	}
+	return nil
 }
 
 // Delete removes a reference, and leaves the ticket in the tracker alone.

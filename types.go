@@ -122,10 +122,10 @@ func hideAll(fields ...*string) {
 	}
 }
 
-// valueOf returns a copy of the options, or the zero value if they are nil.
-func valueOf[T any](options *T) (value T) {
-	if options != nil {
-		value = *options
+// valueOf returns what p points to, or the zero value if it is nil.
+func valueOf[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
 	}
 	return value
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,10 +26,10 @@ var withoutExtra = []string{"Org", "PentestReport", "PossibleStates", "Webhook"}
 // also covers the resources that are yet to be added.
 func TestEveryResourceKeepsUnknownFieldsAndLogsNoSecret(t *testing.T) {
 	t.Parallel()
-	const resource = `{"id":"x","token":"hunter2","status":"completed","surprise":"hunter2","logo":"hunter2","attachments":[{"download_url":"hunter2"}]}`
+	const resource = `{"id":"x","token":"hunter2","status":"completed","ticketing_system":"x","surprise":"hunter2","logo":"hunter2","attachments":[{"download_url":"hunter2"}]}`
 	listClient := serve(t, reply(200, pageOf("", resource))).Client()
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Has("limit") {
+		if r.URL.Query().Has("limit") || strings.HasSuffix(r.URL.Path, "/search") {
 			reply(200, pageOf("", resource))(w, r)
 		} else {
 			reply(200, `{"resource":`+resource+`}`)(w, r)
@@ -96,6 +97,8 @@ func validArgument(t *testing.T, typ reflect.Type) reflect.Value {
 		value.Set(reflect.ValueOf(t.Context()))
 	case typ == now.Type():
 		value.Set(now)
+	case typ == reflect.TypeFor[*ptaas.Scoping]():
+		value.Set(reflect.ValueOf(&ptaas.Scoping{Web: &ptaas.WebScoping{}}))
 	case typ.Kind() == reflect.String:
 		value.SetString("x")
 	case typ.Kind() == reflect.Slice:

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas/internal/settings"
@@ -38,10 +40,11 @@ type WebhookListOptions struct {
 
 // WebhookCreateParams describe a new webhook.
 type WebhookCreateParams struct {
-	// Name and URL are required, and each must be unique in the organization.
+	// Name and URL are required, and each must be unique in the organization. A URL with plain http is
+	// refused, unless it is on loopback or the client has [WithInsecureHTTP].
 	Name string
 	URL  string
-	// Secret, if set, comes with each delivery as X-Secret.
+	// Secret, if set, comes with each delivery as X-Secret. Space around it is removed.
 	Secret Secret
 	// Active is true if nil.
 	Active *bool
@@ -59,9 +62,12 @@ func (p WebhookCreateParams) LogValue() slog.Value {
 // WebhookUpdateParams describe a change to a webhook. What is empty or nil is left alone.
 type WebhookUpdateParams struct {
 	Name string
-	URL  string
-	// Secret replaces the secret. Use new(ptaas.Secret("")) to remove it.
+	// URL and Secret are checked as in [WebhookCreateParams]. An empty Secret is refused, because it is
+	// what a variable that is not set gives.
+	URL    string
 	Secret *Secret
+	// RemoveSecret makes the service send events with no secret.
+	RemoveSecret bool
 	// Active is new(false) to deactivate the webhook, and new(true) to re-activate it.
 	Active *bool
 	// SubscribedEventTypes replaces all subscriptions. Unless nil, it must not be empty.
@@ -85,7 +91,7 @@ type webhookBody struct {
 	SubscribedEventTypes []EventAction `json:"subscribed_event_types,omitzero"`
 }
 
-func (p WebhookCreateParams) body() (webhookBody, error) {
+func (p WebhookCreateParams) body(allowsHTTP bool) (webhookBody, error) {
 	events := append([]EventAction{}, p.SubscribedEventTypes...) // Not nil: none is an error here.
 	update := WebhookUpdateParams{
 		Name:                 p.Name,
@@ -96,19 +102,51 @@ func (p WebhookCreateParams) body() (webhookBody, error) {
 	if p.Secret != "" {
 		update.Secret = &p.Secret
 	}
-	body, err := update.body()
+	body, err := update.body(allowsHTTP)
 	return body, errors.Join(required("Name", p.Name), required("URL", p.URL), err)
 }
 
-func (p WebhookUpdateParams) body() (webhookBody, error) {
-	errs := []error{noBlanks("SubscribedEventTypes", p.SubscribedEventTypes)}
+func (p WebhookUpdateParams) body(allowsHTTP bool) (webhookBody, error) {
+	secret, secretErr := p.secret()
+	body := webhookBody{Name: p.Name, URL: p.URL, Secret: secret, Active: p.Active, SubscribedEventTypes: p.SubscribedEventTypes}
+	errs := []error{secretErr, checkWebhookURL(p.URL, allowsHTTP), noBlanks("SubscribedEventTypes", p.SubscribedEventTypes)}
 	if p.SubscribedEventTypes != nil && len(p.SubscribedEventTypes) == 0 {
 		errs = append(errs, errors.New("SubscribedEventTypes must name at least one action"))
 	}
-	if p.Secret != nil && !settings.ValidHeaderValue(string(*p.Secret)) {
-		errs = append(errs, errors.New("the Secret holds a control character, which no header can carry"))
+	return body, errors.Join(errs...)
+}
+
+// secret returns the secret to send. The service keeps its own for nil, and removes it for "".
+func (p WebhookUpdateParams) secret() (*Secret, error) {
+	if p.RemoveSecret && p.Secret != nil {
+		return nil, errors.New("set either Secret or RemoveSecret, and not both")
 	}
-	return webhookBody(p), errors.Join(errs...)
+	if p.RemoveSecret {
+		return new(Secret("")), nil
+	}
+	if p.Secret == nil {
+		return nil, nil
+	}
+	secret := settings.TrimSecret(string(*p.Secret))
+	if secret == "" {
+		return nil, errors.New("the Secret is empty: set one, or use RemoveSecret in an update")
+	}
+	if !settings.ValidHeaderValue(secret) {
+		return nil, errors.New("the Secret holds a control character, which no header can carry")
+	}
+	return new(Secret(secret)), nil
+}
+
+// checkWebhookURL does not quote the URL, which can hold a credential.
+func checkWebhookURL(address string, allowsHTTP bool) error {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return errors.New("the URL is malformed")
+	}
+	if settings.IsExposed(u) && !allowsHTTP {
+		return errors.New("the URL is plain http, which would expose the secret and the events: use https, or WithInsecureHTTP")
+	}
+	return nil
 }
 
 // List returns a pager over the organization's webhooks. The options may be nil.
@@ -132,10 +170,11 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
-	return write[Webhook](ctx, r.withJSON(params.body()), fetchedFrom("/webhooks/{webhook_id}"))
+	return write[Webhook](ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
-// Update changes the given fields of a webhook, and returns it.
+// Update changes the given fields of a webhook, and returns it. Re-activating one can fail, so check the
+// error and the result's Active.
 //
 // Route: PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Update(
@@ -145,7 +184,7 @@ func (s *WebhooksService) Update(
 	opts ...CallOption,
 ) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
-	return write[Webhook](ctx, r.withJSON(params.body()), fetchedFrom("/webhooks/{webhook_id}"))
+	return write[Webhook](ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), fetchedFrom("/webhooks/{webhook_id}"))
 }
 
 // Delete removes a webhook.

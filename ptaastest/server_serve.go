@@ -29,7 +29,8 @@ type call struct {
 	version int
 	org     *Org
 
-	isInspection bool // it is from [Org.Inspect]
+	isInspection   bool // it is from [Org.Inspect]
+	takesPlainJSON bool // its route also takes a body of the type application/json
 }
 
 // ServeHTTP serves the fake from a server of your own, such as one with TLS or HTTP/2.

@@ -67,6 +67,7 @@ func (c *call) readTicket(t *ticketJSON) *reply {
 }
 
 func createTicket(c *call) *reply {
+	c.takesPlainJSON = true
 	var given ticketJSON
 	if refusal := c.readTicket(&given); refusal != nil {
 		return refusal

@@ -29,6 +29,9 @@ func TestTickets(t *testing.T) {
 	} {
 		assert.Equal(t, want, a.want(200, "POST "+tickets+"/search", search).ids(), search)
 	}
+	plain := a.with("Content-Type", "application/json")
+	plain.want(201, "POST "+tickets, reference)
+	plain.want(406, "PATCH "+tickets+"/"+first, `{"title":"SEC-2"}`)
 	other := a.with("X-Org-Token", a.AddOrg("Other").OrgToken())
 	assert.JSONEq(t, `{"data":[]}`, other.want(200, "POST "+tickets+"/search", `{}`).body)
 	other.want(403, "DELETE "+tickets+"/"+first)

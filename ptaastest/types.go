@@ -137,7 +137,10 @@ func mapped[A, B any](list []A, f func(A) B) []B {
 
 // readJSON reads a request's body. Names are case-sensitive, and unknown ones are ignored.
 func (c *call) readJSON(into any) *reply {
-	if want := c.s.cfg.mediaType(c.version); mediaTypeOf(c.req.Header.Get("Content-Type")) != want {
+	given := mediaTypeOf(c.req.Header.Get("Content-Type"))
+	want := c.s.cfg.mediaType(c.version)
+	isAllowedPlain := c.takesPlainJSON && given == "application/json"
+	if given != want && !isAllowedPlain {
 		return problem(http.StatusNotAcceptable, "Content-Type must be %s", want)
 	}
 	if len(c.body) > maxJSON {

@@ -412,7 +412,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 	})
 	scenario(t, "losing it after an audit has listed the pentest", func(t *testing.T, s *service) {
 		s.seed("a", 1)
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		s.sync()
 		s.fail("", 0, "")
 		wait(day)
@@ -454,7 +454,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 		wait(day)
 		assert.NotContains(t, s.requestsOf(func() { require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrServer) }), "/findings/a-1")
 		assert.Empty(t, s.told())
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrForbidden)
 		assert.Empty(t, s.told(), "nor if the token may not list them")
 		s.fail("", 0, "")
@@ -538,7 +538,7 @@ func TestACopyThatIsDeleted(t *testing.T) {
 	})
 	scenario(t, "whose original is hidden, so that its last state decides", func(t *testing.T, s *service) {
 		carry(s)
-		s.fail("/findings/first", 403, "")
+		s.fail("/findings/first", 403, ownError)
 		wait(day)
 		assert.Equal(t, []string{"deleted copy<first"}, s.sync())
 	})
@@ -593,7 +593,7 @@ func BenchmarkCopiesWithoutOriginals(b *testing.B) {
 		for _, r := range s.org("a").rows {
 			r.predecessor = "missing-" + r.id
 		}
-		s.fail("/findings/missing", 404, "{}")
+		s.fail("/findings/missing", 404, ownError)
 		began := time.Now()
 		require.Len(b, s.sync(), n)
 		return time.Since(began).Seconds()

@@ -22,7 +22,7 @@ func TestAListOfParentsThatFailsOnItsSecondPage(t *testing.T) {
 			case r.URL.Path != "/assets":
 				return 0, ""
 			case r.URL.Query().Has("cursor"):
-				return http.StatusForbidden, ""
+				return http.StatusForbidden, ownError
 			}
 			return http.StatusOK, wiretest.PageOf("?cursor=1", `{"id":"as_1"}`)
 		}
@@ -49,7 +49,7 @@ func TestParentsAreListedNoMoreThanNeeded(t *testing.T) {
 			assert.Equal(t, 1, s.timesAsked(path, func() { require.Error(t, s.watcher(logTo(&log)).Sync(t.Context())) }))
 			assert.NotContains(t, log.String(), "may lack", "the error is enough")
 
-			s.fail(path, 403, "")
+			s.fail(path, 403, ownError)
 			w := s.watcher(logTo(&log))
 			require.NoError(t, w.Sync(t.Context()))
 			assert.Equal(t, 1, strings.Count(log.String(), "may lack"))

@@ -31,7 +31,7 @@ func TestWhichEventsCostARequest(t *testing.T) {
 		stored, err := s.store.Load(t.Context(), "a")
 		require.NoError(t, err)
 
-		s.fail(scanner+"?", 403, "")
+		s.fail(scanner+"?", 403, ownError)
 		require.ErrorContains(t, w.Sync(t.Context()), "now hidden")
 		assert.NotContains(t, fmt.Sprint(s.requestsOf(func() { _ = s.notify(w, "first", "d-0", "unknown").Sync(t.Context()) })), "findings/")
 		after, err := s.store.Load(t.Context(), "a")
@@ -139,7 +139,7 @@ func TestRetriesMakeNoNeedlessRequest(t *testing.T) {
 		s.seed("a", 1)
 		s.sync()
 		s.remove("a", "a-0")
-		s.fail("/findings/a-0", 403, "")
+		s.fail("/findings/a-0", 403, ownError)
 		var log bytes.Buffer
 		w := s.watcher(logTo(&log))
 		for range 2 {
@@ -179,7 +179,7 @@ func TestAListOfAnotherKindIsReadTwice(t *testing.T) {
 				hasSkipped = true
 				return http.StatusOK, wiretest.PageOf("")
 			}
-			return map[bool]int{true: 404}[isForOneFinding(r)], ""
+			return map[bool]int{true: 404}[isForOneFinding(r)], ownError
 		}
 		s.run(watch.WithDASTFindings(), watch.WithInterval(time.Minute))
 		wait(10 * time.Minute)

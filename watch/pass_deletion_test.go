@@ -15,7 +15,7 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-// loseRoute has a gateway give 404 to each request that it picks. They are numbered from 1, from now on.
+// loseRoute gives a false 404 to each request that it picks. They are numbered from 1, from now on.
 func (s *service) loseRoute(body string, picks func(n int, r *http.Request) bool) {
 	n := 0
 	s.fault = func(r *http.Request) (int, string) {
@@ -74,7 +74,7 @@ func TestNo404ClosesALiveTicket(t *testing.T) {
 			"only":                 func(n int, _ *http.Request) bool { return n == nth },
 			"single findings from": func(n int, r *http.Request) bool { return n >= nth && isForOneFinding(r) },
 		} {
-			for _, body := range []string{"", `{"message":"no Route matched"}`} {
+			for _, body := range []string{"", ownError} {
 				scenario(t, fmt.Sprint(name, " ", nth, " ", body), func(t *testing.T, s *service) { story(t, s, body, picks) })
 			}
 		}
@@ -86,7 +86,7 @@ func TestAGatewayThatLosesItsRoute(t *testing.T) {
 	scenario(t, "after an event", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.sync()
-		s.loseRoute("{}", func(n int, _ *http.Request) bool { return n >= 3 })
+		s.loseRoute(ownError, func(n int, _ *http.Request) bool { return n >= 3 })
 		require.ErrorIs(t, s.notify(s.watcher(), "a-0").Sync(t.Context()), ptaas.ErrNotFound)
 		assert.Empty(t, s.closed)
 	})
@@ -94,7 +94,7 @@ func TestAGatewayThatLosesItsRoute(t *testing.T) {
 		s.seed("a", 4000)
 		s.sync()
 		require.NoError(t, s.watcher().Resend(t.Context()))
-		s.loseRoute("", func(n int, _ *http.Request) bool { return n > 8 })
+		s.loseRoute(ownError, func(n int, _ *http.Request) bool { return n > 8 })
 		assert.Less(t, len(s.requestsOf(func() { require.Error(t, s.watcher().Sync(t.Context())) })), 120)
 		assert.Empty(t, s.closed)
 		assert.InDelta(t, 3000, len(s.changes), 100)
@@ -109,7 +109,7 @@ func TestAGatewayThatLosesItsRoute(t *testing.T) {
 		isLost := false
 		s.fault = func(r *http.Request) (int, string) {
 			if isLost {
-				return http.StatusNotFound, "{}"
+				return http.StatusNotFound, ownError
 			}
 			if isLost = r.URL.Query().Has("cursor"); isLost { // A deletion between two pages moves d-2 to the first.
 				s.org("a").others[scanner] = s.org("a").others[scanner][1:]
@@ -151,7 +151,7 @@ func TestADeletionNeedsACompleteList(t *testing.T) {
 		s.seed("a", 3)
 		s.sync()
 		delete(s.org("a").pentests, "pt_1")
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		for w := s.notify(s.watcher(), "a-0"); len(s.requests) < 30; {
 			require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrForbidden)
 		}
@@ -162,7 +162,7 @@ func TestADeletionNeedsACompleteList(t *testing.T) {
 		s.sync()
 		s.remove("a", "a-0")
 		s.fault = func(r *http.Request) (int, string) {
-			return map[bool]int{true: 403}[r.URL.Path == "/pentests" && s.requests[len(s.requests)-2] == "/findings/a-0"], ""
+			return map[bool]int{true: 403}[r.URL.Path == "/pentests" && s.requests[len(s.requests)-2] == "/findings/a-0"], ownError
 		}
 		wait(day)
 		assert.Equal(t, "a-0", findingError(t, s.watcher().Sync(t.Context())).FindingID)
@@ -254,7 +254,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 	scenario(t, "for a finding that is listed and always gives 404", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.sync()
-		s.fail("/findings/a-0", 404, "{}")
+		s.fail("/findings/a-0", 404, ownError)
 		w := s.notify(s.watcher(), "a-0")
 		s.audits = 0
 		for attempt := 1; attempt <= 3; attempt++ {
@@ -271,7 +271,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		s.put("a", row{id: "first", state: "carried_over"}, row{id: "copy", predecessor: "first"})
 		s.sync()
 		s.remove("a", "copy")
-		s.fail("/findings/first", 404, "{}")
+		s.fail("/findings/first", 404, ownError)
 		w := s.notify(s.watcher(), "copy")
 		require.NoError(t, w.Sync(t.Context()))
 		require.Error(t, w.Sync(t.Context()))
@@ -288,7 +288,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		s.put("a", row{id: "first", state: "carried_over"}, row{id: "copy", predecessor: "first"})
 		s.sync()
 		s.remove("a", "copy")
-		s.fail("/findings/first", 404, "{}")
+		s.fail("/findings/first", 404, ownError)
 		s.audits = 0
 		require.NoError(t, s.notify(s.watcher(), "copy").Sync(t.Context()))
 		assert.Equal(t, 1, s.audits)
@@ -324,7 +324,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		}
 		wait(time.Hour)
 		s.sync()
-		s.loseRoute("", func(_ int, r *http.Request) bool { return isForOneFinding(r) })
+		s.loseRoute(ownError, func(_ int, r *http.Request) bool { return isForOneFinding(r) })
 		w := s.run()
 		for _, id := range []string{"copy-x", "copy-y"} {
 			s.remove("a", id)
@@ -342,7 +342,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		scenario(t, "until "+name, func(t *testing.T, s *service) {
 			s.seed("a", 1)
 			s.sync()
-			s.fail("/findings/a-0", 404, "{}")
+			s.fail("/findings/a-0", 404, ownError)
 			require.Error(t, s.notify(s.watcher(), "a-0").Sync(t.Context()))
 			s.fail("", 0, "")
 			mend(s)
@@ -400,7 +400,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		ids := s.seed("a", 10)
 		s.sync()
 		s.remove("a", ids...)
-		s.fail("/findings/a-", 403, "")
+		s.fail("/findings/a-", 403, ownError)
 		wait(day)
 		s.sync()
 		s.notify(s.run(), ids...)
@@ -410,7 +410,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		s.seed("a", 3)
 		s.sync()
 		s.remove("a", "a-0")
-		s.fail("/findings/a-0", 403, "")
+		s.fail("/findings/a-0", 403, ownError)
 		require.NoError(t, s.notify(s.watcher(), "a-0").Sync(t.Context()))
 		s.fail("", 0, "")
 		wait(day / 2)
@@ -446,12 +446,12 @@ func TestADeletionIsNotLost(t *testing.T) {
 		s.seed("a", 1500)
 		s.org("a").rows[0].state, s.org("a").rows[1].predecessor = "carried_over", "a-0"
 		s.sync()
-		s.fail("/findings/a-0", 404, "{}")
+		s.fail("/findings/a-0", 404, ownError)
 		require.Error(t, s.notify(s.watcher(), "a-0").Sync(t.Context()))
 		s.remove("a", "a-1")
 		s.fault = func(r *http.Request) (int, string) {
-			status, body := failAfterTheFirstPage(r)
-			return max(status, map[bool]int{true: 404}[isForOneFinding(r)]), body
+			status, _ := failAfterTheFirstPage(r)
+			return max(status, map[bool]int{true: 404}[isForOneFinding(r)]), ownError
 		}
 		require.Error(t, s.notify(s.watcher(), "a-1").Sync(t.Context()))
 		s.fault = nil
@@ -493,7 +493,7 @@ func TestHiddenFindingsAndTheGuard(t *testing.T) {
 		}
 		require.NoError(t, s.store.Save(t.Context(), "a", entries))
 		s.fault = func(r *http.Request) (int, string) {
-			return map[bool]int{true: 403}[isForOneFinding(r) && r.URL.Path != "/findings/a-69"], ""
+			return map[bool]int{true: 403}[isForOneFinding(r) && r.URL.Path != "/findings/a-69"], ownError
 		}
 		wait(day)
 		assert.Equal(t, []string{"deleted a-69"}, s.sync())
@@ -546,7 +546,7 @@ func TestA404ForAPredecessorThatIsItselfWaiting(t *testing.T) {
 		s.fail("/findings/first", 500, "")
 		require.Error(t, s.watcher().Sync(t.Context()))
 		s.put("a", row{id: "third", predecessor: "second"})
-		s.fail("/findings/second", 404, "")
+		s.fail("/findings/second", 404, ownError)
 		assert.Equal(t, "second", findingError(t, s.watcher().Sync(t.Context())).FindingID)
 		assert.Equal(t, map[string]string{"first": "third"}, s.tickets)
 	})

@@ -27,7 +27,7 @@ func TestLostAccessClosesNoTicket(t *testing.T) {
 				delete(s.org("a").pentests, "pt_1")
 			}
 			if r.URL.Path == "/pentests" {
-				return pentestsStatus, ""
+				return pentestsStatus, ownError
 			}
 			return 0, ""
 		}
@@ -93,7 +93,7 @@ func TestAPentestThatIsNoLongerListed(t *testing.T) {
 		s.fail("/findings/copy", 500, "")
 		require.Error(t, s.watcher().Sync(t.Context()))
 		s.put("a", row{id: "copy", pentest: "pt_2", predecessor: "first"})
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		s.sync()
 		s.fail("", 0, "")
 		delete(s.org("a").pentests, "pt_2")
@@ -102,7 +102,7 @@ func TestAPentestThatIsNoLongerListed(t *testing.T) {
 	})
 	scenario(t, "cannot be judged by a token that may not list pentests, which is unhealthy", func(t *testing.T, s *service) {
 		s.seed("a", 2)
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		w := s.run()
 		wait(2 * time.Hour)
 		require.NoError(t, w.CheckHealth(time.Hour))
@@ -131,7 +131,7 @@ func TestAHiddenScannerFindingIsAskedForOnceADay(t *testing.T) {
 			auditStatus := trouble(s, ids)
 			s.fault = func(r *http.Request) (int, string) {
 				if r.URL.Path == scanner+"/d-0" {
-					return http.StatusForbidden, ""
+					return http.StatusForbidden, ownError
 				}
 				if isAudit(r) {
 					return auditStatus, ""

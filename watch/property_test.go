@@ -173,7 +173,7 @@ func (c *chaos) serveOther(w http.ResponseWriter, req *http.Request) {
 	case slices.Contains(otherLists, req.URL.Path):
 		wiretest.Reply(200, wiretest.PageOf("", items...))(w, req)
 	case len(items) == 0:
-		wiretest.Reply(404, "{}")(w, req)
+		wiretest.Reply(404, ownError)(w, req)
 	default:
 		wiretest.Reply(200, `{"resource":`+items[0]+`}`)(w, req)
 	}
@@ -219,7 +219,7 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	recorder := httptest.NewRecorder()
 	if c.losesRoute(req) {
-		wiretest.Reply(404, "{}")(recorder, req)
+		wiretest.Reply(404, ownError)(recorder, req)
 	} else if slices.ContainsFunc(otherLists, func(list string) bool { return strings.HasPrefix(req.URL.Path, list) }) {
 		c.serveOther(recorder, req)
 	} else {

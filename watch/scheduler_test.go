@@ -399,7 +399,7 @@ func TestRunFollowsTheListOfOrganizations(t *testing.T) {
 		s.org("b")
 		w := s.run()
 		wait(time.Minute)
-		s.fail("/orgs", 403, "")
+		s.fail("/orgs", 403, ownError)
 		assert.Less(t, s.timeToDeliver(w, "a", "new"), 5*time.Second, "the last list serves while that fails")
 
 		s.fail("/orgs", 200, wiretest.PageOf("", `{"id":"a","token":"b"}`))
@@ -475,7 +475,7 @@ func TestConcurrentOrgs(t *testing.T) {
 		var reports atomic.Int32
 		s.run(watch.WithConcurrentOrgs(2), watch.WithInterval(time.Minute), watch.WithErrorHandler(func(error) { reports.Add(1) }))
 		wait(time.Second)
-		s.fail("/orgs", 403, "")
+		s.fail("/orgs", 403, ownError)
 		wait(time.Minute)
 		assert.Equal(t, int32(1), reports.Load())
 	})

@@ -61,6 +61,9 @@ type row struct {
 	updated                                          time.Time
 }
 
+// ownError is the body of the service's own error. With any other, a 403 or a 404 is a gateway's.
+const ownError = `{"error":{"message":"no"}}`
+
 // hang is a fault's status for a request that never gets a response.
 const hang = -1
 

@@ -89,7 +89,7 @@ func TestSetState(t *testing.T) {
 		}
 		assert.Empty(t, *writes)
 
-		s.fail("/orgs", 403, "")
+		s.fail("/orgs", 403, ownError)
 		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrForbidden)
 	})
 	scenario(t, "of an organization that is known to be excluded needs no lock", func(t *testing.T, s *service) {
@@ -219,7 +219,7 @@ func TestSetStateAfterAnOrganizationsTokenWasReplaced(t *testing.T) {
 				if r.Header.Get("X-Org-Token") == "new" {
 					return 204, ""
 				}
-				return tt.statuses[min(writes, len(tt.statuses))-1], ""
+				return tt.statuses[min(writes, len(tt.statuses))-1], ownError
 			}
 			require.ErrorIs(t, w.SetState(t.Context(), "a", "d-0", "check_fix"), tt.want)
 			assert.Equal(t, tt.writes, writes)

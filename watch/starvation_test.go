@@ -119,7 +119,7 @@ func TestLiveTicketsStayOpen(t *testing.T) {
 	}
 	scenario(t, "when they are hidden, and then the list of pentests is too", func(t *testing.T, s *service) {
 		hideSome(s)
-		s.fail("/pentests", 403, "")
+		s.fail("/pentests", 403, ownError)
 		assert.Empty(t, s.sync())
 	})
 	scenario(t, "when all that are not hidden vanish", func(t *testing.T, s *service) {
@@ -145,7 +145,7 @@ func TestLiveTicketsStayOpen(t *testing.T) {
 		s.seed("a", 1)
 		s.sync()
 		s.fault = func(r *http.Request) (int, string) {
-			return map[bool]int{true: 404}[!strings.HasPrefix(r.URL.Path, "/orgs")], ""
+			return map[bool]int{true: 404}[!strings.HasPrefix(r.URL.Path, "/orgs")], ownError
 		}
 		w := s.watcher()
 		require.NoError(t, w.Notify(t.Context(), deletion("a-0")))

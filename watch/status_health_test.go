@@ -48,7 +48,7 @@ func TestATroubleIsReportedAfterItsGraceAndUntilItEnds(t *testing.T) {
 			func(s *service) { s.fail("/orgs", 200, `{"data":[{"resource":{"id":"b","token":"b"}}]}`) }, mendService, `"a" has not been listed`, nil,
 		},
 		"its findings cannot be read": {func(s *service) { s.fail("/findings?", 500, "") }, mendService, "catching up", ptaas.ErrServer},
-		"the scanner's list is lost":  {func(s *service) { s.fail(scanner, 403, "") }, mendService, "lost its list of dast findings", ptaas.ErrForbidden},
+		"the scanner's list is lost":  {func(s *service) { s.fail(scanner, 403, ownError) }, mendService, "lost its list of dast findings", ptaas.ErrForbidden},
 		"the store fails": {
 			func(s *service) { s.store.(outageStore).down.Store(true) }, func(s *service) { s.store.(outageStore).down.Store(false) }, "loading from the store", errInjected,
 		},
@@ -115,7 +115,7 @@ func TestHealth(t *testing.T) {
 	})
 	scenario(t, "when the error handler does not return", func(t *testing.T, s *service) {
 		s.org("a")
-		s.fail("/findings", 403, "")
+		s.fail("/findings", 403, ownError)
 		w := s.run(watch.WithErrorHandler(func(error) { wait(2 * time.Hour) }))
 		wait(time.Minute)
 		s.fail("", 0, "")
@@ -179,7 +179,7 @@ func TestHealth(t *testing.T) {
 		syncBriefly()
 		require.NoError(t, w.CheckHealth(0), "that is no failure")
 
-		s.fail("/findings", 403, "")
+		s.fail("/findings", 403, ownError)
 		syncBriefly()
 		wait(time.Hour)
 		syncBriefly()
@@ -240,7 +240,7 @@ func TestAListOfAnotherKindThatIsRefused(t *testing.T) {
 		s.seedOthers("a", scanner, "old", 1)
 		w := s.watcher(allKinds...)
 		require.NoError(t, w.Sync(t.Context()))
-		s.fail(scanner, 403, "")
+		s.fail(scanner, 403, ownError)
 		s.seedOthers("a", scanner, "new", 7)
 		require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrForbidden)
 		for range 7 {
@@ -257,7 +257,7 @@ func TestAListOfAnotherKindThatIsRefused(t *testing.T) {
 		s.seedOthers("a", scanner, "d", 30)
 		w := s.watcher(allKinds...)
 		require.NoError(t, w.Sync(t.Context()))
-		s.fail(scanner, 403, "")
+		s.fail(scanner, 403, ownError)
 		require.Error(t, w.Sync(t.Context()))
 		s.fail("", 0, "")
 		s.org("a").others[scanner] = nil
@@ -272,7 +272,7 @@ func TestAListOfAnotherKindThatIsRefused(t *testing.T) {
 	scenario(t, "after its first page", func(t *testing.T, s *service) {
 		s.seedOthers("a", scanner, "d", 2)
 		s.pageSize = 1
-		s.fail("cursor=", 403, "")
+		s.fail("cursor=", 403, ownError)
 		for w := s.watcher(allKinds...); len(s.requests) < 12; {
 			require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrForbidden)
 			assert.Zero(t, w.Status().Orgs[0].Hidden)
@@ -280,7 +280,7 @@ func TestAListOfAnotherKindThatIsRefused(t *testing.T) {
 	})
 	scenario(t, "and has never had a finding", func(t *testing.T, s *service) {
 		s.org("a")
-		s.fail(scanner, 403, "")
+		s.fail(scanner, 403, ownError)
 		var log bytes.Buffer
 		w := s.watcher(logTo(&log), watch.WithDASTFindings())
 		for range 3 {

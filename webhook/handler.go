@@ -4,7 +4,8 @@
 // 5 seconds apart, then every hour, and after 48 hours it deactivates the webhook. So
 // return an error only if a later try can succeed. A handler that fails for ever on one
 // event, say because its finding has since been deleted, gets the webhook deactivated,
-// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done, but not as proof of a deletion.
+// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done, unless the error also matches
+// [ptaas.ErrGateway].
 package webhook
 
 import (
@@ -20,17 +21,18 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // NewHandler returns a handler that calls handle with each authentic event, of known
 // and unknown actions alike. Calls for different events can run at the same time.
 //
-// It compares X-Secret with secret, in constant time, before it reads the body. Its responses are:
+// It compares X-Secret with secret, in constant time, before it reads the body. Space around the secret
+// is ignored. Its responses are:
 //
 //	204  handle returned nil; also a test event, and an event that was handled before
 //	400  the body is not an event
@@ -65,7 +67,7 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 		return nil, errors.New("webhook: WithTimeout: must be positive")
 	}
 	authentic := func(given string) bool { // A closure, so that fmt cannot print the digests.
-		sum := sha256.Sum256([]byte(strings.TrimSpace(given)))
+		sum := sha256.Sum256([]byte(settings.TrimSecret(given)))
 		matches := 0
 		for _, digest := range digests {
 			matches |= subtle.ConstantTimeCompare(sum[:], digest[:])

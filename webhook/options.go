@@ -3,9 +3,11 @@ package webhook
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
-	"strings"
 	"time"
+
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // Option configures a handler.
@@ -57,8 +59,10 @@ func WithLogger(logger *slog.Logger) Option {
 func (c *config) digests() ([][sha256.Size]byte, error) {
 	var digests [][sha256.Size]byte
 	for i, secret := range c.secrets {
-		secret = strings.TrimSpace(secret)
+		secret = settings.TrimSecret(secret)
 		switch {
+		case settings.IsMask(secret):
+			return nil, fmt.Errorf("a secret %w", settings.ErrMask)
 		case secret != "":
 			digests = append(digests, sha256.Sum256([]byte(secret)))
 		case i > 0:

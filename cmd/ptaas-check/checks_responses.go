@@ -67,11 +67,11 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	f, err := a.client.Findings.Get(ctx, id, nil)
 	switch {
 	case errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway):
-		return ok.because("It gives a 404 with a JSON or empty body, which watch needs to confirm a deletion.")
+		return ok.because("It gives a 404 with the service's error object, which watch needs to confirm a deletion.")
 	case f != nil && f.ID == id:
 		return skipped.because("The id that was made up belongs to a finding.")
 	case f != nil || isRefusal(err):
-		return differs.because("It gives status %d, and not a 404 with a JSON or empty body. "+
+		return differs.because("It gives status %d, and not a 404 with the service's error object. "+
 			"watch will deliver no deletion.", a.last.StatusCode)
 	}
 	return a.failed(ctx)

@@ -59,7 +59,7 @@ func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 	case f == nil && !errors.Is(err, ptaas.ErrNotFound), errors.Is(err, ptaas.ErrGateway):
 		return err
 	case f == nil && e.Action != ptaas.EventFindingDeleted:
-		return nil // Some gateways send a 404 that looks like the service's, so that alone closes no ticket.
+		return nil // The user may only have lost access to it, so a 404 alone closes no ticket.
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

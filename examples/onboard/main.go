@@ -21,6 +21,8 @@ func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "onboard gives a system an asset, a scope document and a draft pentest. It is safe to run twice."
 	title := env.Flags.String("title", "Partner portal", "the asset's title")
 	scopePath := env.Flags.String("scope", "", "a `file` to attach, in place of a made-up one")
+	tag := env.Flags.String("tag", "", "a `tag` to add to the asset")
+	resetsBrief := env.Flags.Bool("reset-brief", false, "replace the draft's whole brief, and clear what people have added to it")
 	client, err := env.ConnectToWrite("create an asset and a draft pentest")
 	if err != nil {
 		return err
@@ -43,6 +45,12 @@ func run(ctx context.Context, env *program.Env) error {
 	})
 	if err != nil {
 		return err
+	}
+
+	if *tag != "" {
+		if err := addTag(ctx, client, assetID, *tag); err != nil {
+			return err
+		}
 	}
 
 	_, err = ensure(env, "attachment", func() (string, error) {
@@ -70,13 +78,33 @@ func run(ctx context.Context, env *program.Env) error {
 		TechnologyStack: []string{"go", "postgres"},
 		Scoping:         &ptaas.Scoping{Web: &ptaas.WebScoping{NumOfPages: new(25), NumOfRoles: new(2)}},
 	}
-	_, err = ensure(env, "pentest", func() (string, error) {
+	pentestID, err := ensure(env, "pentest", func() (string, error) {
 		pentests := client.Pentests.List(&ptaas.PentestListOptions{AssetID: assetID})
 		return first(ctx, pentests, func(p *ptaas.Pentest) (string, bool) { return p.ID, p.Title == brief.Title })
 	}, func() error {
 		_, err := client.Pentests.Create(ctx, brief, key("pentest", assetID))
 		return err
 	})
+	if err != nil || !*resetsBrief {
+		return err
+	}
+	brief.ClearOmitted = true
+	_, err = client.Pentests.Update(ctx, pentestID, brief)
+	return err
+}
+
+// addTag keeps the asset's other tags, and all its other fields.
+func addTag(ctx context.Context, client *ptaas.Client, assetID, tag string) error {
+	asset, err := client.Assets.Get(ctx, assetID)
+	if err != nil {
+		return err // Even an unreadable field would be written back empty.
+	}
+	params := asset.Params()
+	if slices.Contains(params.Tags, tag) {
+		return nil
+	}
+	params.Tags = append(params.Tags, tag)
+	_, err = client.Assets.Update(ctx, assetID, params)
 	return err
 }
 

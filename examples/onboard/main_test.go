@@ -44,3 +44,24 @@ func TestTwoRunsAndLostAnswersMakeOneOfEach(t *testing.T) {
 	require.Len(t, assets, 1)
 	assert.Len(t, assets[0].Attachments, 1)
 }
+
+func TestItChangesOnlyWhatItIsAskedTo(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.Setenv(t)
+	asset := srv.AddAsset(ptaas.Asset{Title: "Partner portal", Description: "For partners", Tags: []ptaas.Tag{{Name: "pci"}}})
+	draft := srv.AddPentest(ptaas.Pentest{AssetID: asset.ID, Title: "First pentest of Partner portal", Targets: []string{"a.test"}})
+	targetsAfter := func(args ...string) []string {
+		_, _, err := programtest.Run(t, run, append(args, "-write", "-tag", "eu")...)
+		require.NoError(t, err)
+		pentest, err := srv.Inspect().Pentests.Get(t.Context(), draft.ID)
+		require.NoError(t, err)
+		return pentest.Targets
+	}
+
+	assert.Equal(t, []string{"a.test"}, targetsAfter())
+	assert.Empty(t, targetsAfter("-reset-brief"))
+	asset, err := srv.Inspect().Assets.Get(t.Context(), asset.ID)
+	require.NoError(t, err)
+	assert.Equal(t, "For partners", asset.Description)
+	assert.Equal(t, []ptaas.Tag{{Name: "pci"}, {Name: "eu"}}, asset.Tags)
+}

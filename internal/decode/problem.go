@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -31,10 +32,20 @@ func IsPlainText(data []byte) bool {
 	return !isStructured && strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
-// IsJSONOrBlank reports whether an error body could be the service's own. Text and HTML are a gateway's.
-func IsJSONOrBlank(data []byte) bool {
+// IsServiceError reports whether an error body has one of the service's two shapes: {"error":{…}}, or an
+// array of those inner objects. A gateway sends text, a web page, nothing at all, or JSON of its own.
+func IsServiceError(data []byte) bool {
+	var (
+		wrapped struct {
+			Error *struct{} `json:"error"`
+		}
+		list []*struct{}
+	)
 	data = trim(data)
-	return len(data) == 0 || data[0] == '{' || data[0] == '['
+	if json.Unmarshal(data, &wrapped, common) == nil {
+		return wrapped.Error != nil
+	}
+	return json.Unmarshal(data, &list, common) == nil && len(list) > 0 && !slices.Contains(list, nil)
 }
 
 // problemReader takes only texts that are meant as messages, because the rest of a body can echo a

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -28,18 +29,25 @@ var urlQuery = regexp.MustCompile(`(/[^\s"<>?]*)\?(?:[^\s"<>\\]|\\[^"])+`)
 // Text masks the secrets in s, as they are and as JSON or a URL would spell
 // them, and the query of every URL.
 func Text(s string, secrets []string) string {
+	var forms []string
 	for _, secret := range secrets {
-		if len(secret) < minSecret {
-			continue
-		}
-		quoted, _ := json.Marshal(secret) // A string always encodes.
-		escaped := string(quoted[1 : len(quoted)-1])
-		withEscapedSlashes := strings.ReplaceAll(escaped, "/", `\/`)
-		for _, form := range []string{secret, escaped, plainJSON.Replace(escaped), withEscapedSlashes, url.QueryEscape(secret)} {
-			s = strings.ReplaceAll(s, form, Mask)
+		if len(secret) >= minSecret {
+			forms = append(forms, spellings(secret)...)
 		}
 	}
+	// One secret can hold another. If the shorter were masked first, the longer would no longer match.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	for _, form := range forms {
+		s = strings.ReplaceAll(s, form, Mask)
+	}
 	return urlQuery.ReplaceAllString(s, "$1?"+Mask)
+}
+
+func spellings(secret string) []string {
+	quoted, _ := json.Marshal(secret) // A string always encodes.
+	escaped := string(quoted[1 : len(quoted)-1])
+	withEscapedSlashes := strings.ReplaceAll(escaped, "/", `\/`)
+	return []string{secret, escaped, plainJSON.Replace(escaped), withEscapedSlashes, url.QueryEscape(secret)}
 }
 
 // plainJSON undoes the escapes that only some encoders use.

@@ -76,10 +76,13 @@ func (c *call) worthRetrying(a *attempt) bool {
 
 // needsNewKey reports whether an update got 409 after an earlier attempt that may have arrived. The service
 // then knows its key, so only a resend with a new key can succeed. The key is replaced only once.
+//
+// It is kept if that attempt may still be running. The call would succeed, and the attempt could then land
+// after the caller's next write, and undo it.
 func (c *call) needsNewKey(a *attempt) bool {
 	isRefusedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
 	mayReplaceKey := c.req.NewKey != nil && c.key == c.req.Key
-	return isRefusedResend && mayReplaceKey
+	return isRefusedResend && mayReplaceKey && !c.mayStillRun
 }
 
 // tokenWasReplaced reports, at most once a call, whether the token source now has another

@@ -51,7 +51,7 @@ func (c *Client) address(t Text) (*url.URL, error) {
 		return nil, fmt.Errorf("%s: want an address such as https://api.example.com", t.From)
 	case u.User != nil || strings.ContainsAny(raw, "?#"):
 		return nil, fmt.Errorf("%s: an address takes no user name, query or fragment", t.From)
-	case u.Scheme == "http" && !c.InsecureHTTP && !IsLoopback(u.Hostname()):
+	case IsExposed(u) && !c.InsecureHTTP:
 		return nil, fmt.Errorf("%s: plain http would expose the token: use https, or WithInsecureHTTP", t.From)
 	}
 	return u, nil
@@ -59,6 +59,9 @@ func (c *Client) address(t Text) (*url.URL, error) {
 
 // IsHTTP reports whether an address is http or https.
 func IsHTTP(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" }
+
+// IsExposed reports whether what is sent to an address leaves this machine in clear text.
+func IsExposed(u *url.URL) bool { return u.Scheme == "http" && !IsLoopback(u.Hostname()) }
 
 // IsLoopback reports whether host names this machine, without a DNS lookup.
 func IsLoopback(host string) bool {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/ptaas/ptaas/internal/redact"
 )
 
 func (c *Client) token() (func(context.Context) (string, error), error) {
@@ -39,8 +41,20 @@ func CleanToken(t Text) (string, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", fmt.Errorf("%s: the token holds a space, a control character or a non-ASCII character", t.From)
 	}
+	if IsMask(token) {
+		return "", fmt.Errorf("%s: the token %w", t.From, ErrMask)
+	}
 	return token, nil
 }
+
+// ErrMask ends the sentence that says why a token or a secret is refused for [IsMask].
+var ErrMask = errors.New("is " + redact.Mask + ", which is what printing a Secret gives: use string(secret) to get its text")
+
+// IsMask reports whether a secret is what a printed secret shows in its place, which anyone can guess.
+func IsMask(secret string) bool { return trimPasted(secret) == redact.Mask }
+
+// TrimSecret removes what a file adds around a webhook's secret: space, and a byte order mark.
+func TrimSecret(secret string) string { return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")) }
 
 // trimPasted removes surrounding space, quotes and invisible marks such as a
 // byte order mark.

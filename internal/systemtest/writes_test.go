@@ -71,7 +71,9 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"404 in JSON after a 503": {script: script{reply(503, ""), reply(404, ` [{"message":"no"}]`)}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
 		"404 in text after a 503": {script: script{reply(503, ""), reply(404, "404 page not found")}, want: outcome{2, true, ptaas.ErrNotFound}},
 		"404 in HTML after a 503": {script: script{reply(503, ""), reply(404, "<html>")}, want: outcome{2, true, ptaas.ErrNotFound}},
-		"404 after a drop":        {script: script{dropConnection, reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
+		"a blank 404 after a 503": {script: script{reply(503, ""), reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}},
+		"Kong's 404 after a 503":  {script: script{reply(503, ""), reply(404, `{"message":"no Route matched"}`)}, want: outcome{2, true, ptaas.ErrNotFound}},
+		"404 after a drop":        {script: script{dropConnection, reply(404, `{"error":{}}`)}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
 	} {
 		for kind, write := range writes {
 			want := tt.want
@@ -117,15 +119,19 @@ func TestA409ForOurResend(t *testing.T) {
 	}{
 		"has a PUT sent with a new key": {script: script{dropConnection, conflict, updated}, call: update, keys: "aab"},
 		"has a PATCH sent with a new key": {
-			script: script{reply(504, ""), conflict, reply(204, "")}, keys: "aab",
+			script: script{reply(502, ""), conflict, reply(204, "")}, keys: "aab",
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
 				return c.Findings.SetState(ctx, "vl_1", "check_fix", opts...)
 			},
 		},
-		"changes the key only once":       {script: script{dropConnection, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
-		"keeps the new key for its retry": {script: script{dropConnection, conflict, dropConnection, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
-		"leaves a later refusal unknown":  {script: script{dropConnection, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
-		"counts toward MaxAttempts":       {script: script{dropConnection, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
+		"keeps the key after our timeout":      {script: script{hang, conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
+		"keeps the key after a 504":            {script: script{reply(504, ""), conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
+		"keeps the key after a 520":            {script: script{reply(520, ""), conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
+		"keeps the key after a 524 and a drop": {script: script{reply(524, ""), dropConnection, conflict, updated}, call: update, keys: "aaa", cause: ptaas.ErrConflict},
+		"changes the key only once":            {script: script{dropConnection, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
+		"keeps the new key for its retry":      {script: script{dropConnection, conflict, dropConnection, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
+		"leaves a later refusal unknown":       {script: script{dropConnection, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
+		"counts toward MaxAttempts":            {script: script{dropConnection, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
 		"ends a POST": {
 			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
@@ -261,7 +267,7 @@ func TestAResentDeleteSucceedsInDoToo(t *testing.T) {
 	t.Parallel()
 	bubble(t, "whatever the 404 says", func(t *testing.T) {
 		var out struct{ ID string }
-		require.NoError(t, serve(t, dropConnection, reply(404, `{"id":"e1"}`)).Client().Do(t.Context(), http.MethodDelete, "/x", nil, &out))
+		require.NoError(t, serve(t, dropConnection, reply(404, `{"id":"e1","error":{}}`)).Client().Do(t.Context(), http.MethodDelete, "/x", nil, &out))
 		assert.Zero(t, out)
 	})
 }

@@ -86,15 +86,37 @@ func (f *Form) Close() {
 
 // load uses r in place if it can be read at any offset, and copies it otherwise.
 func (f *Form) load(ctx context.Context, r io.Reader) error {
-	start, size, err := measure(r)
-	if err != nil {
+	start, err := seek(r, 0, io.SeekCurrent)
+	file, readsAnywhere := r.(io.ReaderAt)
+	if err == nil && readsAnywhere {
+		end, _ := seek(r, 0, io.SeekEnd)
+		_, _ = seek(r, start, io.SeekStart) // ReadAt needs no position, so this may fail.
+		if end > start {                    // A file such as those in /proc claims to be empty.
+			f.content = io.NewSectionReader(recoveringFile{file}, start, end-start)
+			return nil
+		}
+	}
+	if err := f.copyFrom(ctx, r); err != nil {
 		return err
 	}
-	if file, ok := r.(io.ReaderAt); ok && size > 0 {
-		f.content = io.NewSectionReader(recoveringFile{file}, start, size)
-		return nil
+	if start > 0 && f.content.Size() == 0 {
+		return fmt.Errorf("it has %d bytes, and the reader is at its end: seek to its start first", start)
 	}
-	return f.copyFrom(ctx, r)
+	return nil
+}
+
+// seek returns 0 and an error if r cannot seek. A reader that embeds a nil io.Seeker has the method, and panics.
+func seek(r io.Reader, offset int64, whence int) (position int64, err error) {
+	defer recoverInto(&err)
+	seeker, ok := r.(io.Seeker)
+	if !ok {
+		return 0, errors.ErrUnsupported
+	}
+	position, err = seeker.Seek(offset, whence)
+	if err != nil {
+		return 0, err
+	}
+	return position, nil
 }
 
 // copyFrom copies the rest of r: to memory if that is short, and to a temporary file otherwise.
@@ -118,30 +140,6 @@ func (f *Form) copyFrom(ctx context.Context, r io.Reader) error {
 	size, err := io.Copy(f.spool, io.MultiReader(&start, r))
 	f.content = io.NewSectionReader(f.spool, 0, size)
 	return err
-}
-
-// measure returns where r stands and how many bytes it has left, and leaves its position alone. The size
-// is 0 if it is not known: for a pipe, and for a file such as those in /proc that claims to be empty.
-func measure(r io.Reader) (start, size int64, err error) {
-	file, ok := r.(io.Seeker)
-	if !ok {
-		return 0, 0, nil
-	}
-	start, err = file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return 0, 0, nil //nolint:nilerr // It cannot seek, and gets copied.
-	}
-	end, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return 0, 0, nil //nolint:nilerr // Likewise.
-	}
-	if _, err := file.Seek(start, io.SeekStart); err != nil {
-		return 0, 0, err
-	}
-	if end > 0 && start >= end {
-		return 0, 0, fmt.Errorf("it has %d bytes, and the reader is at its end: seek to its start first", end)
-	}
-	return start, max(0, end-start), nil
 }
 
 // recoveringFile turns a panic of the user's file into an error. The transport reads the file on a

@@ -19,7 +19,7 @@ import (
 
 // Valid params for each kind of create, and a response that holds an asset.
 var (
-	AssetParams   = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb}
+	AssetParams   = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb, Description: new("Sells")}
 	PentestParams = ptaas.PentestParams{AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go"}}
 	WebhookParams = ptaas.WebhookCreateParams{
 		Name:                 "in",

@@ -1,0 +1,195 @@
+package ptaas_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/webhook"
+)
+
+// These tests are of writes that would lose or expose what the caller did not ask to.
+
+func TestAPentestUpdateClearsOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	type params = ptaas.PentestParams
+	whole := changed(pentestParams, func(p *params) {
+		p.Targets, p.Instructions, p.AdditionalRequests = []string{"a"}, "b", "c"
+		p.TestCredentials, p.TestCredentialsOption = "d", ptaas.TestCredentialsProvided
+		p.Scoping = &ptaas.Scoping{Network: &ptaas.NetworkScoping{NumOfIPs: new(1)}}
+	})
+	for field, empty := range map[string]func(*params){
+		"Targets":               func(p *params) { p.Targets = []string{} },
+		"Instructions":          func(p *params) { p.Instructions = "" },
+		"AdditionalRequests":    func(p *params) { p.AdditionalRequests = " \n" },
+		"TestCredentials":       func(p *params) { p.TestCredentials = "" },
+		"TestCredentialsOption": func(p *params) { p.TestCredentialsOption = "" },
+		"Scoping":               func(p *params) { p.Scoping = &ptaas.Scoping{} },
+		"Targets, Instructions, AdditionalRequests, TestCredentials, TestCredentialsOption, Scoping": func(p *params) { *p = pentestParams },
+	} {
+		srv := serve(t, reply(200, `{"resource":{"id":"pt_1"}}`))
+		pentests, partial := srv.Client().Pentests, changed(whole, empty)
+		require.ErrorContains(t, errOf(pentests.Update(t.Context(), "pt_1", partial)), "set "+field+", or else ClearOmitted")
+		assert.Empty(t, srv.Lines())
+
+		require.NoError(t, errOf(pentests.Create(t.Context(), partial)))
+		require.NoError(t, errOf(pentests.Update(t.Context(), "pt_1", whole)))
+		partial.ClearOmitted = true
+		require.NoError(t, errOf(pentests.Update(t.Context(), "pt_1", partial)))
+		assert.Equal(t, srv.Requests()[0].Body, srv.Requests()[2].Body)
+	}
+}
+
+func TestAWebhooksSecretAndURL(t *testing.T) {
+	t.Parallel()
+	type params = ptaas.WebhookUpdateParams
+	secret := func(text ptaas.Secret) *ptaas.Secret { return &text }
+	for _, tt := range []struct {
+		params        params
+		option        ptaas.Option
+		body, refusal string
+	}{
+		{params: params{Secret: secret("")}, refusal: "the Secret is empty"},
+		{params: params{Secret: secret("\r\n")}, refusal: "the Secret is empty"},
+		{params: params{Secret: secret("s"), RemoveSecret: true}, refusal: "not both"},
+		{params: params{RemoveSecret: true}, body: `{"secret":""}`},
+		{params: params{Secret: secret("\ufeff a b\r\n")}, body: `{"secret":"a b"}`},
+		{params: params{URL: "http://hooks.test/in"}, refusal: "plain http"},
+		{params: params{URL: " HTTP://hooks.test/in"}, refusal: "plain http"},
+		{params: params{URL: "http://hooks.test/%"}, refusal: "malformed"},
+		{params: params{URL: "http://localhost:8080/in"}, body: `{"url":"http://localhost:8080/in"}`},
+		{params: params{URL: "http://hooks.test/in"}, option: ptaas.WithInsecureHTTP(), body: `{"url":"http://hooks.test/in"}`},
+	} {
+		srv := serve(t, reply(200, `{"resource":{"id":"wb_1"}}`))
+		_, err := srv.Client(tt.option).Webhooks.Update(t.Context(), "wb_1", tt.params)
+		if tt.refusal != "" {
+			require.ErrorContains(t, err, tt.refusal)
+			assert.Empty(t, srv.Lines())
+			continue
+		}
+		require.NoError(t, err)
+		assert.JSONEq(t, tt.body, srv.Requests()[0].Body)
+	}
+
+	srv := serve(t, reply(201, `{"resource":{"id":"wb_1"}}`))
+	create := func(edit func(*ptaas.WebhookCreateParams)) error {
+		return errOf(srv.Client().Webhooks.Create(t.Context(), changed(webhookParams, edit)))
+	}
+	require.ErrorContains(t, create(func(p *ptaas.WebhookCreateParams) { p.URL = "http://hooks.test/in" }), "plain http")
+	require.ErrorContains(t, create(func(p *ptaas.WebhookCreateParams) { p.Secret = "\n" }), "the Secret is empty")
+	require.NoError(t, create(func(p *ptaas.WebhookCreateParams) { p.Secret = "from a file\n" }))
+	assert.Contains(t, srv.Requests()[0].Body, `"secret":"from a file"`)
+}
+
+func TestAnAssetUpdateKeepsTheDescription(t *testing.T) {
+	t.Parallel()
+	const unchanged = `{"title":"Shop","asset_type":"web"}`
+	params := ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb}
+	tolerant := ptaas.WithDecodeErrorHandler(func(*ptaas.DecodeError) {})
+	for asset, want := range map[string]string{
+		`{"id":"as_1","description":"Sells","tags":7}`: `{"title":"Shop","asset_type":"web","description":"Sells"}`,
+		`{"id":"as_1","description":null}`:             unchanged,
+	} {
+		srv := serve(t, reply(200, `{"resource":`+asset+`}`), reply(200, assetResponse))
+		require.NoError(t, errOf(srv.Client().Assets.Update(t.Context(), "as_1", params, ptaas.WithHeader("X-Trace", "t"))))
+		assert.Equal(t, []string{"GET /assets/as_1", "PUT /assets/as_1"}, srv.Lines())
+		assert.Equal(t, "t", srv.Requests()[0].Header.Get("X-Trace"))
+		assert.JSONEq(t, want, srv.Requests()[1].Body)
+	}
+	for status, body := range map[int]string{404: notFoundJSON, 200: `{"resource":{"id":"as_1","description":{"text":"Sells"}}}`} {
+		srv := serve(t, reply(status, body))
+		var response ptaas.Response
+		_, err := srv.Client(tolerant).Assets.Update(t.Context(), "as_1", params, ptaas.WithResponse(&response))
+		require.ErrorContains(t, err, "PUT /assets/as_1: reading the description to keep")
+		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
+		assert.Equal(t, []string{"GET /assets/as_1"}, srv.Lines())
+		assert.Equal(t, status, response.StatusCode)
+	}
+}
+
+func TestTheParamsOfAnAssetLeaveItAsItIs(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, reply(200, assetResponse))
+	params := wantAsset.Params()
+	require.NoError(t, errOf(srv.Client().Assets.Update(t.Context(), "as_1", params)))
+	params.Tags = slices.Delete(params.Tags, 0, 1)
+	require.NoError(t, errOf(srv.Client().Assets.Update(t.Context(), "as_1", params)))
+
+	assert.JSONEq(t, `{"title":"Shop","description":"Sells","asset_type":"web","tags":[{"name":"pci"}]}`, srv.Requests()[0].Body)
+	assert.JSONEq(t, `{"title":"Shop","description":"Sells","asset_type":"web","tags":[]}`, srv.Requests()[1].Body)
+	assert.Equal(t, []string{}, new(ptaas.Asset).Params().Tags)
+}
+
+func TestATicketKeepsItsSystem(t *testing.T) {
+	t.Parallel()
+	const search, patch = "POST /external_ticket_references/search", "PATCH /external_ticket_references/efr_1"
+	found := reply(200, pageOf("", `{"id":"efr_0","ticketing_system":"github"}`, `{"id":"efr_1","reference_type":"jira"}`))
+	for _, tt := range []struct {
+		system, refusal string
+		search          http.HandlerFunc
+	}{
+		{"Jira", "", found},
+		{"github", `cannot be changed from "jira" to "github"`, found},
+		{"jira", "not found in a search", page("")},
+		{"jira", "403", reply(403, "")},
+	} {
+		srv := serve(t, tt.search, reply(200, `{"resource":`+ticketJSON+`}`))
+		_, err := srv.Client().Tickets.Update(t.Context(), "efr_1", ptaas.TicketParams{Title: "SEC-2", TicketingSystem: tt.system})
+		if tt.refusal == "" {
+			require.NoError(t, err)
+			assert.Equal(t, []string{search, patch}, srv.Lines())
+			continue
+		}
+		require.ErrorContains(t, err, tt.refusal)
+		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+		assert.Equal(t, []string{search}, srv.Lines())
+	}
+}
+
+func TestAPrintedSecretIsRefused(t *testing.T) {
+	for _, verb := range []string{"%v", "%q\n"} {
+		printed := ptaas.Secret(fmt.Sprintf(verb, ptaas.Secret("real")))
+		t.Setenv("PTAAS_API_TOKEN", string(printed))
+		srv, ctx := serve(t, reply(200, assetResponse)), t.Context()
+		source := ptaas.WithTokenSource(func(context.Context) (string, error) { return string(printed), nil })
+		handle := func(context.Context, *ptaas.Event) error { return nil }
+		for name, err := range map[string]error{
+			"WithToken":        errOf(ptaas.NewClient(srv.Options(ptaas.WithToken(printed))...)),
+			"WithOrgToken":     errOf(ptaas.NewClient(srv.Options(ptaas.WithOrgToken(printed))...)),
+			"FromEnv":          errOf(ptaas.NewClient(srv.Options(ptaas.FromEnv())...)),
+			"WithTokenSource":  errOf(srv.Client(source).Assets.Get(ctx, "as_1")),
+			"ForOrg":           errOf(srv.Client().ForOrg(&ptaas.Org{Token: ptaas.Secret(strings.TrimSpace(string(printed)))}).Assets.Get(ctx, "as_1")),
+			"Webhooks.Create":  errOf(srv.Client().Webhooks.Create(ctx, changed(webhookParams, func(p *ptaas.WebhookCreateParams) { p.Secret = printed }))),
+			"Webhooks.Update":  errOf(srv.Client().Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{Secret: &printed})),
+			"Pentests.Create":  errOf(srv.Client().Pentests.Create(ctx, changed(pentestParams, func(p *ptaas.PentestParams) { p.TestCredentials = printed }))),
+			"WithBodyField":    errOf(srv.Client().Assets.Create(ctx, assetParams, ptaas.WithBodyField("key", printed))),
+			"NewHandler":       errOf(webhook.NewHandler(printed, handle)),
+			"WithExtraSecrets": errOf(webhook.NewHandler("real", handle, webhook.WithExtraSecrets(printed))),
+		} {
+			require.ErrorContains(t, err, "is [redacted], which is what printing a Secret gives", name)
+		}
+		assert.Empty(t, srv.Lines())
+	}
+}
+
+func TestASecretThatHoldsAnotherIsMaskedWhole(t *testing.T) {
+	t.Parallel()
+	for _, inner := range []string{"kim@example.com", wiretest.OrgToken, wiretest.Token} {
+		body := "The password of " + inner + " is hunter2"
+		srv := serve(t, reply(422, `{"error":{"message":"bad body: `+body+`"}}`))
+		_, err := srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: body, AuthorEmail: "kim@example.com"})
+		var refusal *ptaas.APIError
+		require.ErrorAs(t, err, &refusal)
+		assert.Equal(t, "bad body: [redacted]", refusal.Message)
+		assert.NotContains(t, string(refusal.Body), "hunter2")
+	}
+}
