@@ -65,8 +65,8 @@ type Change struct {
 	// vulnerability. It never changes, even if that finding is deleted. Key tickets by it.
 	RootID string
 	// Superseded is true if the ticket follows another finding with the same RootID, so
-	// this change should leave it alone. That is a copy in a later pentest or, when a copy
-	// is deleted, its original.
+	// this change should leave it alone. That is a copy in a later pentest, even one that
+	// cannot be read, or, when a copy is deleted, its original.
 	Superseded bool
 }
 

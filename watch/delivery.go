@@ -15,6 +15,9 @@ type deliverer struct {
 	timeout time.Duration
 	calls   semaphore
 	current sync.Map // the calls that are running, as keys of type *handlerCall
+
+	mu       sync.Mutex
+	failures streak // of calls that followed each other with no pause
 }
 
 type handlerCall struct {
@@ -49,12 +52,36 @@ func (d *deliverer) deliver(ctx context.Context, change Change, failures int) er
 	timeout, limit := d.timeoutFor(ctx, failures)
 	callCtx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{d}, call), timeout)
 	defer cancel()
+	began := time.Now()
 	err := contain(func() error { return d.handle(callCtx, change) })
-	hasTimedOut := callCtx.Err() != nil && ctx.Err() == nil
-	if err != nil && hasTimedOut {
-		return fmt.Errorf("the handler timed out after %v (%s): %w", timeout, limit, err)
+	if ctx.Err() != nil {
+		return err
 	}
+	if err != nil && callCtx.Err() != nil {
+		err = fmt.Errorf("the handler timed out after %v (%s): %w", timeout, limit, err)
+	}
+	d.noteCall(began, err)
 	return err
+}
+
+func (d *deliverer) noteCall(began time.Time, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if began.Sub(d.failures.latest) > timeSlice {
+		d.failures = streak{}
+	}
+	d.failures = d.failures.after(err)
+}
+
+// keepsFailing returns an error if the handler has been busy for longer than grace, with calls that all
+// failed. When a tracker hangs for many organizations, hours can pass before any one finding fails twice.
+func (d *deliverer) keepsFailing(grace time.Duration) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.failures.latest) > d.timeout+timeSlice {
+		return nil
+	}
+	return d.failures.check(grace, "every call of the handler has failed")
 }
 
 // timeoutFor returns how long a call may take, and the name of that limit. A finding whose call always

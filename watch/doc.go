@@ -1,16 +1,6 @@
 // Package watch calls your handler with each finding that is new, changed or deleted, in every organization
-// and across restarts. Use it to keep the tickets in your tracker up to date.
-//
-//	w, err := watch.New(client, store, func(ctx context.Context, c watch.Change) error {
-//		switch {
-//		case c.Superseded:
-//			return nil // The ticket follows another finding with the same RootID.
-//		case c.Kind == watch.Deleted || !c.Finding.IsOutstanding():
-//			return tracker.Close(ctx, c.RootID) // It does nothing if there is no open ticket.
-//		default:
-//			return tracker.Upsert(ctx, c.RootID, c.Finding)
-//		}
-//	})
+// and across restarts. Use it to keep the tickets in your tracker up to date. The package's example, and
+// the module's README, have a handler to copy.
 //
 // [Watcher.Sync] makes one pass, and [Watcher.Run] makes passes until it is stopped. Their state is
 // in a [Store]. Package [github.com/ptaas/ptaas/watch/boltstore] keeps it in a file, and
@@ -18,8 +8,7 @@
 //
 // [Watcher.CheckHealth] is for alerts, and [Watcher.SetState] writes a ticket's state back to the service.
 //
-// By default only the findings of pentests are watched. See [WithEngagementFindings] and
-// [WithDASTFindings] for the other two kinds.
+// Without [WithEngagementFindings] and [WithDASTFindings], only the findings of pentests are watched.
 //
 // # The promise
 //
@@ -43,9 +32,9 @@
 // become visible, and edits that left updated_at alone. An event given to [Watcher.Notify] reveals a
 // deletion or such an edit sooner.
 //
-// A finding is deleted only if a complete list lacks it, and its own GET then gives 404. So a 404 alone,
-// a 403, a pentest that the user can no longer see, and an organization that is no longer listed are not
-// deletions. See also [ErrMassDeletion].
+// A finding is deleted only if a complete list lacks it, the service gives 404 for it, and its pentest,
+// engagement or target is still listed. So a gateway's response, a 403, lost access and a copy that was never
+// read are not deletions. See also [ErrMassDeletion].
 //
 // The module's docs/watch.md is a guide, and docs/watch-operations.md has what an operator needs.
 package watch

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -35,15 +36,24 @@ func (e *FindingError) Error() string {
 // Unwrap returns the cause.
 func (e *FindingError) Unwrap() error { return e.Err }
 
-// isNotFound reports whether err is a 404 from the service itself. A gateway's says nothing about
-// what was asked for.
-func isNotFound(err error) bool {
-	return errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
+// isOutOfReach reports whether the service itself says that the token may not read what was asked for, or
+// that it is not there. A gateway's 403 or 404 says nothing about that, and is an outage like any other.
+func isOutOfReach(err error) bool {
+	return serviceSays(err, ptaas.ErrForbidden) || serviceSays(err, ptaas.ErrNotFound)
 }
 
-// isOutOfReach reports whether err says that the token may not read what was asked for, or that
-// it is not there.
-func isOutOfReach(err error) bool { return isNotFound(err) || errors.Is(err, ptaas.ErrForbidden) }
+func serviceSays(err, status error) bool {
+	return errors.Is(err, status) && !errors.Is(err, ptaas.ErrGateway)
+}
+
+// withCause makes an error that is due to the end of ctx match the cause of that too.
+func withCause(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	if cause == nil || !errors.Is(err, ctx.Err()) || errors.Is(err, cause) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
 
 // contain calls f, which runs the user's code, on a goroutine of its own. It returns an error if
 // f panics or ends that goroutine.

@@ -41,7 +41,7 @@ func Example() {
 	srv := ptaastest.New()
 	defer srv.Close()
 	tracker := Tracker{}
-	w, err := watch.New(srv.Client(), watch.NewMemoryStore(), handler(tracker))
+	w, err := watch.New(srv.Client(), watch.NewMemoryStore(), handler(tracker), watch.WithEngagementFindings(), watch.WithDASTFindings())
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -251,7 +251,7 @@ func TestAPredecessorThatCannotBeRead(t *testing.T) {
 		wait(day)
 	}
 	scenario(t, "410", func(t *testing.T, s *service) {
-		start(s, 410, "")
+		start(s, 410, ownError)
 		assert.ElementsMatch(t, []string{"added copy<bad*", "added next<bad", "added other<gone", "deleted a-0"}, s.sync())
 	})
 	for status, body := range map[int]string{500: "", 404: "<html>"} {
@@ -388,7 +388,7 @@ func TestWhatIsNoDeletion(t *testing.T) {
 		assert.Equal(t, 100, w.Status().Orgs[0].Hidden)
 		for range 2 {
 			wait(day)
-			assert.Len(t, s.requestsOf(func() { require.NoError(t, w.Sync(t.Context())) }), 5)
+			assert.Len(t, s.requestsOf(func() { require.NoError(t, w.Sync(t.Context())) }), 4)
 		}
 		assert.Empty(t, s.told())
 		assert.Equal(t, 100, w.Status().Orgs[0].Hidden)

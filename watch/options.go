@@ -19,7 +19,7 @@ type config struct {
 	concurrentOrgs          int
 	sources                 [len(refusedKeys)]bool
 	massDeletions           bool
-	logger                  *slog.Logger
+	logger                  *slog.Logger // nil unless the user gave one
 	onError                 func(error)
 }
 
@@ -61,8 +61,9 @@ func WithConcurrentOrgs(n int) Option { return func(c *config) { c.concurrentOrg
 // WithMassDeletions delivers deletions however many they are. See [ErrMassDeletion].
 func WithMassDeletions() Option { return func(c *config) { c.massDeletions = true } }
 
-// WithLogger logs the errors of [Watcher.Run], and warns of findings, assets and pentests
-// that cannot be read. By default nothing is logged.
+// WithLogger sets where the errors of [Watcher.Run] go, and warnings of findings and lists that cannot be
+// read. The default is [slog.Default], which gets no errors if there is an error handler. A healthy watcher
+// logs nothing. To silence one, pass slog.New(slog.DiscardHandler).
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
 // WithErrorHandler passes the errors of each pass of [Watcher.Run] to handle, joined. Its calls
@@ -78,7 +79,6 @@ func newConfig(opts []Option) (config, error) {
 			opt(&c)
 		}
 	}
-	c.logger = cmp.Or(c.logger, slog.New(slog.DiscardHandler))
 	switch {
 	case c.interval <= 0:
 		return c, errors.New("watch: WithInterval: must be positive")
@@ -91,6 +91,8 @@ func newConfig(opts []Option) (config, error) {
 	}
 	return c, nil
 }
+
+func (c *config) log() *slog.Logger { return cmp.Or(c.logger, slog.Default()) }
 
 func (c *config) includes(org *ptaas.Org) bool { return c.orgs == nil || c.orgs(org) }
 

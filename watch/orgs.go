@@ -47,7 +47,7 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 		w.status.listFailed(err)
 	}
 	if orgs != nil && len(orgs) == 0 {
-		w.config.logger.WarnContext(ctx, "watch: there is no organization to watch: check the API token, and WithOrgs")
+		w.config.log().WarnContext(ctx, "watch: there is no organization to watch: check the API token, and WithOrgs")
 	}
 	return orgs, err
 }
@@ -78,7 +78,7 @@ func (w *Watcher) knownOrg(id string) (*ptaas.Org, error) {
 func (w *Watcher) freshOrg(ctx context.Context, id string) (*ptaas.Org, error) {
 	orgs, err := w.listOrgs(ctx)
 	if orgs == nil {
-		return nil, err
+		return nil, noRefusal{err}
 	}
 	org, isWatched := orgs[id]
 	if !isWatched {

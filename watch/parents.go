@@ -9,19 +9,24 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// catalog is an organization's assets or its pentests. A pass lists them when it first needs one.
+// catalog is an organization's assets, pentests, engagements or targets. A pass lists them when it first needs one.
 type catalog[T any] struct {
 	name  string
 	pager *ptaas.Pager[T]
 	idOf  func(*T) string
-	// onListed, if set, is called with the items of each list.
-	onListed func(map[string]*T)
 
 	items map[string]*T
 	listState
 	// mayBeStale is true if findings have been read since the list, so one may have a newer parent.
 	mayBeStale bool
 	absent     map[string]bool // ids that were looked for in a fresh list, and were not there
+}
+
+// parentList is the catalog of the parents of one kind of finding.
+type parentList interface {
+	list(context.Context, *pass)
+	says(id string) listing
+	whyIncomplete() error
 }
 
 // listState is how the last read of a list went.
@@ -34,8 +39,8 @@ type listState struct {
 func (l listState) isComplete() bool { return l.isListed && l.err == nil && l.refusal == nil }
 func (l listState) hasFailed() bool  { return l.err != nil }
 
-func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string) catalog[T] {
-	return catalog[T]{name: name, pager: pager, idOf: idOf, absent: map[string]bool{}}
+func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string) *catalog[T] {
+	return &catalog[T]{name: name, pager: pager, idOf: idOf, absent: map[string]bool{}}
 }
 
 // list reads as much of the list as can be had, and notes an error among the pass's problems.
@@ -59,14 +64,10 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 			c.err = err
 		}
 		if err != nil && c.err == nil { // It is a refusal, or an unreadable field.
-			const message = "watch: changes may lack their asset or pentest"
-			p.w.config.logger.WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
+			p.w.config.log().WarnContext(ctx, "watch: the "+c.name+" cannot all be read", "org", p.job.org.ID, "error", err)
 		}
 	}
 	delete(c.items, "")
-	if c.onListed != nil {
-		c.onListed(c.items)
-	}
 	if c.hasFailed() && !failedBefore && ctx.Err() == nil {
 		p.problems.add(c.whyIncomplete())
 	}
@@ -97,12 +98,12 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	return nil, c.hasFailed()
 }
 
-// says returns what the last list says of an id.
+// says returns what the last list says of an id. No list has the empty one.
 func (c *catalog[T]) says(id string) listing {
 	switch {
 	case c.items[id] != nil:
 		return listHasIt
-	case c.isComplete():
+	case c.isComplete(), id == "":
 		return listLacksIt
 	}
 	return listFailed
@@ -114,7 +115,6 @@ func (p *pass) addParents(ctx context.Context, c *Change) (lacksAsset, lacksPent
 	assetID := c.Finding.AssetID
 	if c.Pentest != nil {
 		assetID = cmp.Or(assetID, c.Pentest.AssetID)
-		p.records.notePentest(c.ID, c.Pentest)
 	}
 	c.Asset, lacksAsset = p.assets.find(ctx, p, assetID)
 	return lacksAsset, lacksPentest

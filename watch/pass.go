@@ -28,9 +28,12 @@ type pass struct {
 
 	records  *records
 	known    map[Source]int // how many findings were visible when the pass began
-	assets   catalog[ptaas.Asset]
-	pentests catalog[ptaas.Pentest]
+	assets   *catalog[ptaas.Asset]
+	pentests *catalog[ptaas.Pentest]
+	parents  map[Source]parentList
 	problems problems
+	// newlyHidden counts the findings that this pass has hidden.
+	newlyHidden int
 	// listErrs is for the lists of engagement and scanner findings. It has nil for a list that this pass
 	// has read to its end, and the 403 or 404 for one that the user can no longer read.
 	listErrs map[Source]error
@@ -67,7 +70,11 @@ func (w *Watcher) newPass(j job) *pass {
 		checked:     map[string]bool{},
 		unreadable:  map[string]error{},
 	}
-	p.pentests.onListed = func(pentests map[string]*ptaas.Pentest) { p.records.notePentests(pentests) }
+	p.parents = map[Source]parentList{
+		SourcePentest:    p.pentests,
+		SourceEngagement: newCatalog("engagements", client.Engagements.List(nil), func(e *ptaas.Engagement) string { return e.ID }),
+		SourceDAST:       newCatalog("targets", client.DASTTargets.List(nil), func(t *ptaas.DASTTarget) string { return t.ID }),
+	}
 	return p
 }
 

@@ -87,9 +87,7 @@ func (p *pass) continueAudit(ctx context.Context) error {
 	return err
 }
 
-// readForAudit reads the rest of the list. It then catches up, because a finding that is edited during
-// the audit can move past it. It repeats that for as long as it finds some that were lacking, as during
-// a bulk edit.
+// readForAudit reads the rest of the list.
 func (p *pass) readForAudit(ctx context.Context) error {
 	s := p.records
 	// Each finding gets one retry in an audit, so that the audit gets further each time it resumes.
@@ -97,18 +95,7 @@ func (p *pass) readForAudit(ctx context.Context) error {
 		hasFailedInThisAudit := s.byID[v.ID].FailureNumber > s.audit.LastFailure
 		return !hasFailedInThisAudit && p.retryIfDue(v)
 	}
-	if err := p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retryOnce); err != nil {
-		return err
-	}
-	for {
-		lackingBefore := len(s.missedByAudit())
-		if err := p.catchUp(ctx); err != nil {
-			return err
-		}
-		if len(s.missedByAudit()) == lackingBefore {
-			return nil
-		}
-	}
+	return p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retryOnce)
 }
 
 // failAudit drops an audit that has been stuck for a period, so that the pages before one that always
@@ -125,25 +112,20 @@ func (p *pass) failAudit(ctx context.Context, cause error) {
 // findings that it has listed are asked for again.
 func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	s := p.records
-	missed := s.missedByAudit()
-	p.listPentestsForAudit(ctx, missed)
-	lacks, err := p.hideThoseOfLostPentests(ctx, missed)
-	if err != nil {
-		return err
-	}
-	ended := s.audit
-	s.audit = nil
-	isPeriodic := p.isPeriodicAuditDue(ended.Began)
-
-	list := completeList{source: SourcePentest, lacks: lacks, known: ended.Findings, isPeriodicAudit: isPeriodic}
-	err = s.markMissing(list, &p.w.config)
-	if err != nil {
+	isPeriodic := p.isPeriodicAuditDue(s.audit.Began)
+	list := completeList{source: SourcePentest, lacks: s.missedByAudit(), known: s.audit.Findings, isPeriodicAudit: isPeriodic}
+	err := p.judgeLacking(ctx, list)
+	switch {
+	case errors.Is(err, ErrMassDeletion):
 		p.problems.add(err)
 		p.auditsMade.required = true // Another in this pass would only find the same mass deletion.
-	} else if isPeriodic {
-		s.lastAudit = ended.Began
+	case err != nil:
+		return err
+	case isPeriodic:
+		s.lastAudit = s.audit.Began
 	}
 
+	s.audit = nil
 	s.checkAgainIfListed(doubted)
 	clear(p.checked)
 	clear(p.unreadable)

@@ -12,7 +12,7 @@ import (
 const (
 	// maxChecksWithoutAudit bounds the requests that a pass makes in place of an audit that fails.
 	maxChecksWithoutAudit = 100
-	// The findings that gave 403 or 404 are judged together, with one list of the pentests, once the
+	// The findings that gave 403 or 404 are judged together, with one list of their parents, once the
 	// first of them has waited this long.
 	judgeAfter = 5 * time.Second
 )

@@ -13,7 +13,7 @@ import (
 // This file gathers the evidence for the rules in deletion.go, and acts on the verdict. Every 403 or 404
 // for a finding that has a record comes through here, whatever it was asked for.
 
-// refusal is a 403, or the service's 404, for a finding.
+// refusal is the service's 403 or 404 for a finding.
 type refusal struct {
 	id  string
 	err error
@@ -30,10 +30,10 @@ var (
 // settle judges the findings that were refused, and delivers those that are deleted. All are judged
 // first, because whether a deletion closes a ticket depends on the rest of its chain.
 func (p *pass) settle(ctx context.Context, refusals []refusal) error {
-	p.listPentestsFor(ctx, refusals...)
+	p.listParentsFor(ctx, refusals...)
 	var goneIDs []string
 	for _, refused := range refusals {
-		if err := p.applyVerdict(ctx, refused); err != nil {
+		if err := p.applyVerdict(refused); err != nil {
 			_ = p.failRead(ctx, refused.id, "", err) // The end of ctx is returned below.
 			continue
 		}
@@ -49,33 +49,37 @@ func (p *pass) settle(ctx context.Context, refusals []refusal) error {
 	return ctx.Err()
 }
 
-// listPentestsFor lists the pentests if a verdict depends on them. The service may send 404 for what
-// the user cannot see, so the list has to be later than those responses.
-func (p *pass) listPentestsFor(ctx context.Context, refusals ...refusal) {
-	if slices.ContainsFunc(refusals, func(refused refusal) bool { return p.evidenceOf(refused).needsPentests() }) {
-		p.pentests.list(ctx, p)
+// listParentsFor reads the lists of parents that a verdict depends on. The service may send 404 for what
+// the user cannot see, so a list has to be later than those responses.
+func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
+	isListed := map[Source]bool{}
+	for _, refused := range refusals {
+		source := p.records.byID[refused.id].Source
+		if !isListed[source] && p.evidenceOf(refused).needsParents() {
+			p.parents[source].list(ctx, p)
+			isListed[source] = true
+		}
 	}
 }
 
 func (p *pass) evidenceOf(refused refusal) evidence {
 	r := p.records.byID[refused.id]
 	return evidence{
-		presence:     r.Presence,
-		forbidden:    errors.Is(refused.err, ptaas.ErrForbidden),
-		pentestBegun: r.hasBegunPentest(),
-		pentests:     p.pentests.says(r.Pentest),
+		presence:  r.Presence,
+		forbidden: errors.Is(refused.err, ptaas.ErrForbidden),
+		parent:    p.parents[r.Source].says(r.Parent),
 	}
 }
 
 // applyVerdict marks a finding as gone or as hidden, or returns why it has to wait.
-func (p *pass) applyVerdict(ctx context.Context, refused refusal) error {
+func (p *pass) applyVerdict(refused refusal) error {
 	e := p.evidenceOf(refused)
 	switch judge(e) {
 	case verdictDelete:
 		p.records.markGone(refused.id)
 		return nil
 	case verdictHide:
-		p.hide(ctx, refused.id, e.forbidden)
+		p.hide(refused.id, e.forbidden)
 		return nil
 	default:
 		return p.waitForEvidence(refused, e)
@@ -84,54 +88,50 @@ func (p *pass) applyVerdict(ctx context.Context, refused refusal) error {
 
 // waitForEvidence returns why a finding cannot be judged yet, and asks for an audit if that would help.
 func (p *pass) waitForEvidence(refused refusal, e evidence) error {
-	if e.needsPentests() {
-		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.pentests.whyIncomplete())
+	r := p.records.byID[refused.id]
+	if e.needsParents() {
+		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.parents[r.Source].whyIncomplete())
 	}
 	// An audit has answered this very doubt already, so another would be of no use until the period is over.
-	if p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now) {
+	if r.ListedSince && !p.isPeriodicAuditDue(p.now) {
 		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
 	}
 	p.records.askForAudit(refused.id)
 	return errAwaitsAudit
 }
 
-// hide marks a finding as hidden, and warns of it the first time.
-func (p *pass) hide(ctx context.Context, id string, forbidden bool) {
-	r := p.records.byID[id]
-	wasHidden := r.Presence == hidden || r.Forbidden
-	if !wasHidden {
-		p.w.config.logger.WarnContext(ctx, "watch: a finding is no longer visible", "org", p.job.org.ID, "id", id)
+// hide marks a finding as hidden, and counts it for the pass's warning if that is news.
+func (p *pass) hide(id string, forbidden bool) {
+	if !p.records.byID[id].isHidden() {
+		p.newlyHidden++
 	}
 	p.records.hide(id, forbidden, p.now)
 }
 
-// listPentestsForAudit lists the pentests if an audit lacks findings. It also does if some pentest may be a
-// draft, because whether it has gone live must be known before it vanishes from the list.
-func (p *pass) listPentestsForAudit(ctx context.Context, lacking []string) {
-	mayHaveDrafts := p.records.has(func(r record) bool { return r.Pentest != "" && !r.PentestBegun })
-	if len(lacking) > 0 || mayHaveDrafts {
-		p.pentests.list(ctx, p)
+// judgeLacking takes a complete list. It hides the findings that the list lacks and whose parent is not
+// listed, and marks the rest as missing. So a lost permission costs no request for each finding, and is no
+// mass deletion. The error matches [ErrMassDeletion], or else is a stepFailure.
+func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
+	toJudge := slices.DeleteFunc(list.lacks, func(id string) bool { return !p.records.wouldGoMissing(id, list, &p.w.config) })
+	parents := p.parents[list.source]
+	if len(toJudge) > 0 {
+		parents.list(ctx, p)
 	}
-}
-
-// hideThoseOfLostPentests takes the findings that an audit lacks. It hides those whose pentest is no longer
-// listed, and returns the rest. So a lost permission costs no request for each finding, and is no mass deletion.
-func (p *pass) hideThoseOfLostPentests(ctx context.Context, lacking []string) (rest []string, err error) {
-	for _, id := range lacking {
+	list.lacks = nil
+	for _, id := range toJudge {
 		r := p.records.byID[id]
-		ifItGave404 := evidence{presence: missing, pentestBegun: r.hasBegunPentest(), pentests: p.pentests.says(r.Pentest)}
-		switch judge(ifItGave404) {
-		case verdictDelete: // Its own GET has yet to confirm that.
-			rest = append(rest, id)
-		case verdictHide:
-			p.hide(ctx, id, false)
-		case verdictWait: // The list of pentests has failed. That does not matter for a finding that is hidden already.
+		switch parents.says(r.Parent) {
+		case listHasIt: // Its own GET has yet to confirm a deletion.
+			list.lacks = append(list.lacks, id)
+		case listLacksIt:
+			p.hide(id, false)
+		case listFailed: // That does not matter for a finding that is hidden already.
 			if r.Presence != hidden {
-				err = failStep("telling deleted findings from hidden ones", p.pentests.whyIncomplete())
+				return failStep("telling deleted findings from hidden ones", parents.whyIncomplete())
 			}
 		}
 	}
-	return rest, err
+	return p.records.markMissing(list, &p.w.config)
 }
 
 // hideSource hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
@@ -139,7 +139,7 @@ func (p *pass) hideThoseOfLostPentests(ctx context.Context, lacking []string) (r
 func (p *pass) hideSource(source Source, cause error) {
 	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
 	for _, id := range visible {
-		p.records.hide(id, false, p.now)
+		p.hide(id, false)
 	}
 	if len(visible) > 0 {
 		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
@@ -204,7 +204,7 @@ func (p *pass) getRelative(ctx context.Context, id string) (*version, error) {
 func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error {
 	_, hasRecord := p.records.byID[id]
 	if !hasRecord { // No list can make it missing, so the response is all that there is to go by.
-		if isOutOfReach(getErr) || errors.Is(getErr, ptaas.ErrGone) {
+		if isOutOfReach(getErr) || serviceSays(getErr, ptaas.ErrGone) {
 			return errOutOfReach
 		}
 		return getErr
@@ -213,8 +213,8 @@ func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error
 		return getErr
 	}
 	refused := refusal{id: id, err: getErr, at: time.Now()}
-	p.listPentestsFor(ctx, refused)
-	if err := p.applyVerdict(ctx, refused); err != nil {
+	p.listParentsFor(ctx, refused)
+	if err := p.applyVerdict(refused); err != nil {
 		return err
 	}
 	return errOutOfReach

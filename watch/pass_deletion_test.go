@@ -31,7 +31,7 @@ func isForOneFinding(r *http.Request) bool { return strings.Contains(r.URL.Path,
 // The sweep's story gives every reason to ask for a finding: an event, a retry, an original and an expected copy.
 func TestNo404ClosesALiveTicket(t *testing.T) {
 	t.Parallel()
-	reallyDeleted := []string{"a-1", "review-1", "scanned-1", "unseen"}
+	reallyDeleted := []string{"a-1", "review-1", "scanned-1"}
 	story := func(t *testing.T, s *service, body string, picks func(int, *http.Request) bool) (requests int) {
 		t.Helper()
 		s.pageSize = 2
@@ -61,10 +61,10 @@ func TestNo404ClosesALiveTicket(t *testing.T) {
 		wait(day)
 		require.NoError(t, w.Sync(t.Context()))
 		assert.ElementsMatch(t, reallyDeleted, s.closed)
-		assert.Len(t, s.tickets, 8)
+		assert.Len(t, s.tickets, 9)
 		return requests
 	}
-	const length = 45
+	const length = 50
 	scenario(t, "no fault", func(t *testing.T, s *service) {
 		assert.Less(t, story(t, s, "", func(int, *http.Request) bool { return false }), length, "the sweep covers every request")
 	})

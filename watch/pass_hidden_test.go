@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -59,46 +60,17 @@ func TestLostAccessClosesNoTicket(t *testing.T) {
 
 func TestAPentestThatIsNoLongerListed(t *testing.T) {
 	t.Parallel()
-	stored := func(t *testing.T, s *service, id string) string {
-		entries, err := s.store.Load(t.Context(), "a")
-		require.NoError(t, err)
-		return entries["f/"+id]
-	}
-	scenario(t, "was deleted if it was a draft", func(t *testing.T, s *service) {
+	scenario(t, "hides its findings, also if it was last seen as a draft", func(t *testing.T, s *service) {
 		s.seed("a", 1)
-		s.org("a").drafts = map[string]bool{"pt_1": true}
-		s.sync()
-		assert.Contains(t, stored(t, s, "a-0"), `"draft":true`)
-		delete(s.org("a").pentests, "pt_1")
-		wait(day)
-		assert.Equal(t, []string{"deleted a-0"}, s.sync())
-	})
-	scenario(t, "is hidden if the draft was seen to go live", func(t *testing.T, s *service) {
-		s.seed("a", 1)
-		s.org("a").drafts = map[string]bool{"pt_1": true}
-		s.sync()
-		s.org("a").drafts = nil
-		wait(day)
-		s.sync()
-		assert.Contains(t, stored(t, s, "a-0"), `"begun":true`, "the last release reads this")
-		delete(s.org("a").pentests, "pt_1")
-		wait(day)
-		assert.Empty(t, s.sync())
-	})
-	scenario(t, "is no draft because that of the finding's original was", func(t *testing.T, s *service) {
-		s.org("a").drafts = map[string]bool{"pt_1": true}
-		s.put("a", row{id: "first"})
-		s.sync()
-		s.put("a", row{id: "first", state: "carried_over", successor: "copy"})
-		s.fail("/findings/copy", 500, "")
-		require.Error(t, s.watcher().Sync(t.Context()))
-		s.put("a", row{id: "copy", pentest: "pt_2", predecessor: "first"})
-		s.fail("/pentests", 403, ownError)
+		s.fail("/pentests", 200, wiretest.PageOf("", `{"id":"pt_1","state":"new"}`))
 		s.sync()
 		s.fail("", 0, "")
-		delete(s.org("a").pentests, "pt_2")
+		delete(s.org("a").pentests, "pt_1")
 		wait(day)
-		assert.Empty(t, s.sync())
+		w := s.watcher()
+		require.NoError(t, w.Sync(t.Context()))
+		assert.Empty(t, s.told())
+		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
 	})
 	scenario(t, "cannot be judged by a token that may not list pentests, which is unhealthy", func(t *testing.T, s *service) {
 		s.seed("a", 2)
@@ -151,15 +123,187 @@ func TestAHiddenScannerFindingIsAskedForOnceADay(t *testing.T) {
 			assert.Equal(t, []int{0, 24, 48}, askedAt)
 		})
 	}
-	scenario(t, "also if the last release hid it", func(t *testing.T, s *service) {
+	scenario(t, "and stays hidden if the store does not name its target", func(t *testing.T, s *service) {
 		s.seed("a", 1)
 		s.sync()
 		require.NoError(t, s.store.Save(t.Context(), "a", map[string]string{"f/d-0": `{"source":2,"ok":true,"hidden":true}`}))
 		w := s.watcher(watch.WithDASTFindings())
-		require.NoError(t, w.Sync(t.Context()))
+		for range 2 {
+			require.NoError(t, w.Sync(t.Context()))
+			wait(day)
+		}
 		assert.Empty(t, s.closed)
-		wait(day)
-		require.NoError(t, w.Sync(t.Context()))
-		assert.Equal(t, []string{"d-0"}, s.closed)
+		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
 	})
+}
+
+func TestNoTicketClosesWithoutProof(t *testing.T) {
+	t.Parallel()
+	// settle makes passes for three days, each in a new watcher, and returns the last.
+	settle := func(t *testing.T, s *service) (w *watch.Watcher) {
+		for range 3 {
+			w = s.watcher(allKinds...)
+			require.NoError(t, w.Sync(t.Context()))
+			wait(day)
+		}
+		return w
+	}
+	carryOverOutOfSight := func(t *testing.T, s *service) {
+		s.put("a", row{id: "first"})
+		s.sync()
+		s.put("a", row{id: "first", state: "carried_over", successor: "copy"}, row{id: "copy", pentest: "pt_secret", predecessor: "first"})
+		assert.Equal(t, 1, settle(t, s).Status().Orgs[0].Hidden)
+		assert.Equal(t, map[string]string{"first": "first"}, s.tickets)
+		assert.Empty(t, s.closed)
+	}
+	scenario(t, "a copy that is never read, until it is", func(t *testing.T, s *service) {
+		carryOverOutOfSight(t, s)
+		s.org("a").pentests["pt_secret"] = true
+		settle(t, s)
+		assert.Equal(t, map[string]string{"first": "copy"}, s.tickets)
+		s.remove("a", "copy")
+		settle(t, s)
+		assert.Equal(t, []string{"first"}, s.closed, "it was read, and then deleted")
+	})
+	scenario(t, "a copy that is never read, and whose original is deleted", func(t *testing.T, s *service) {
+		carryOverOutOfSight(t, s)
+		s.remove("a", "first")
+		settle(t, s)
+		assert.Empty(t, s.closed)
+	})
+	scenario(t, "a copy that is never read, and whose carry-over is undone", func(t *testing.T, s *service) {
+		carryOverOutOfSight(t, s)
+		s.put("a", row{id: "first", successor: "copy"})
+		s.told()
+		assert.Zero(t, settle(t, s).Status().Orgs[0].Hidden)
+		assert.Equal(t, []string{"updated first"}, s.told(), "it leads its chain again")
+		s.remove("a", "first")
+		settle(t, s)
+		assert.Equal(t, []string{"first"}, s.closed)
+	})
+	scenario(t, "a copy that is never read, and is carried over itself", func(t *testing.T, s *service) {
+		carryOverOutOfSight(t, s)
+		s.put("a", row{id: "third", pentest: "pt_2", predecessor: "copy"})
+		assert.Zero(t, settle(t, s).Status().Orgs[0].Hidden)
+		assert.Equal(t, map[string]string{"first": "third"}, s.tickets)
+		s.remove("a", "third")
+		settle(t, s)
+		assert.Equal(t, []string{"first"}, s.closed)
+	})
+	scenario(t, "a copy that is never read, and whose whole chain is undone", func(t *testing.T, s *service) {
+		s.put("a", row{id: "first", state: "carried_over"}, row{id: "second", pentest: "pt_2", predecessor: "first"}, row{id: "third", predecessor: "second"})
+		s.put("a", row{id: "second", state: "carried_over", predecessor: "first"})
+		s.sync()
+		s.put("a", row{id: "third", state: "carried_over", predecessor: "second", successor: "copy"})
+		settle(t, s)
+		s.remove("a", "third")
+		s.put("a", row{id: "second", predecessor: "first"})
+		w := settle(t, s)
+		assert.Equal(t, map[string]string{"first": "second"}, s.tickets)
+		writes := s.acceptWrites(204)
+		require.NoError(t, w.SetState(t.Context(), "a", "first", "check_fix"))
+		assert.Equal(t, []string{`PATCH /findings/second {"state":"check_fix"}`}, *writes)
+	})
+	scenario(t, "a deleted copy whose original has a new one that is never read", func(t *testing.T, s *service) {
+		s.put("a", row{id: "first", state: "carried_over", successor: "copy"}, row{id: "copy", pentest: "pt_2", predecessor: "first"})
+		s.sync()
+		s.remove("a", "copy")
+		s.put("a", row{id: "first", state: "carried_over", successor: "secret"})
+		wait(day)
+		settle(t, s)
+		assert.Empty(t, s.closed)
+	})
+	scenario(t, "a finding that is carried over and names no copy", func(t *testing.T, s *service) {
+		s.put("a", row{id: "first"})
+		s.sync()
+		s.put("a", row{id: "first", state: "carried_over"})
+		settle(t, s)
+		assert.Empty(t, s.closed)
+	})
+	for _, list := range []string{engagements, scanner} {
+		scenario(t, "lost access to one parent of "+list, func(t *testing.T, s *service) {
+			s.seedOthers("a", list, "lost", 30)
+			s.seedOthers("a", list, "kept", 2)
+			settle(t, s)
+			s.org("a").lost["lost"] = true
+			s.remove("a", "kept-0")
+			w := settle(t, s)
+			assert.Equal(t, 30, w.Status().Orgs[0].Hidden)
+			assert.Equal(t, []string{"kept-0"}, s.closed)
+			require.NoError(t, w.Sync(t.Context()))
+			assert.Len(t, s.requestsOf(func() { require.NoError(t, w.Sync(t.Context())) }), 4, "they cost nothing in most passes")
+		})
+		scenario(t, "lost access between "+list+" and the 404", func(t *testing.T, s *service) {
+			s.seedOthers("a", list, "lost", 1)
+			settle(t, s)
+			s.remove("a", "lost-0")
+			s.fault = func(r *http.Request) (int, string) {
+				s.org("a").lost["lost"] = s.org("a").lost["lost"] || isForOneFinding(r)
+				return 0, ""
+			}
+			settle(t, s)
+			assert.Empty(t, s.closed)
+		})
+	}
+	scenario(t, "a blank 404 for the daily check of a hidden finding", func(t *testing.T, s *service) {
+		s.seed("a", 1)
+		s.sync()
+		s.remove("a", "a-0")
+		s.fail("/findings/a-0", 403, ownError)
+		wait(day)
+		w := settle(t, s)
+		s.fail("/findings/a-0", 404, "")
+		for range 3 {
+			require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrGateway)
+			wait(day)
+		}
+		assert.Empty(t, s.closed)
+		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
+	})
+}
+
+func TestAGatewaysRefusalIsAnOutage(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{403, 404} {
+		for _, list := range []string{scanner, engagements, "/assets", "/pentests", "/dast/targets", "/engagements"} {
+			scenario(t, fmt.Sprint(status, " for ", list), func(t *testing.T, s *service) {
+				s.seedOthers("a", scanner, "d", 2)
+				s.seedOthers("a", engagements, "e", 2)
+				w := s.run(allKinds...)
+				wait(time.Minute)
+				s.fail(list+"?", status, "<html>")
+				s.put("a", row{id: "new"})
+				if list == "/dast/targets" || list == "/engagements" {
+					s.remove("a", map[string]string{"/dast/targets": "d-0", "/engagements": "e-0"}[list])
+				}
+				wait(2 * time.Hour)
+				require.ErrorIs(t, w.CheckHealth(time.Hour), ptaas.ErrGateway)
+				assert.Zero(t, w.Status().Orgs[0].Hidden)
+				assert.Empty(t, s.closedTickets())
+			})
+		}
+		scenario(t, fmt.Sprint(status, " for a list that has never had a finding"), func(t *testing.T, s *service) {
+			s.org("a")
+			s.fail(scanner, status, "")
+			require.ErrorIs(t, s.watcher(allKinds...).Sync(t.Context()), ptaas.ErrGateway)
+		})
+		scenario(t, fmt.Sprint(status, " for a finding that is retried"), func(t *testing.T, s *service) {
+			s.seed("a", 1)
+			s.refuse("a-0", 0)
+			require.Error(t, s.watcher().Sync(t.Context()))
+			s.refuse("nothing", 0)
+			s.fail("/findings/a-0", status, "<html>")
+			require.ErrorIs(t, s.watcher().Sync(t.Context()), ptaas.ErrGateway)
+			s.fail("", 0, "")
+			assert.Equal(t, []string{"added a-0"}, s.sync())
+		})
+	}
+	for _, status := range []int{403, 404, 410} {
+		scenario(t, fmt.Sprint(status, " for a predecessor"), func(t *testing.T, s *service) {
+			s.put("a", row{id: "copy", predecessor: "first"})
+			s.fail("/findings/first", status, "")
+			require.ErrorIs(t, s.watcher().Sync(t.Context()), ptaas.ErrGateway)
+			assert.Empty(t, s.tickets)
+		})
+	}
 }

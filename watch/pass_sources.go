@@ -18,7 +18,9 @@ func (p *pass) readSource(source Source) step {
 		seen := map[string]bool{}
 		err := p.deliverCompleteList(ctx, source, seen)
 		if wasReadToItsEnd(err) {
-			p.endList(source, seen)
+			if endErr := p.endList(ctx, source, seen); endErr != nil {
+				return endErr
+			}
 			return err
 		}
 		if len(seen) > 0 { // Part of the list was read, so the user has access, and err is an ordinary failure.
@@ -35,30 +37,31 @@ func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYi
 // judgeFailedList takes the error of a list that gave nothing. It returns nil if that means that the user
 // has lost the list, or never had it.
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
+	if !isOutOfReach(err) {
+		return err
+	}
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
-	if hadFindings && isOutOfReach(err) {
+	if hadFindings {
 		p.hideSource(source, err)
 		return nil
 	}
-	isUnavailable := errors.Is(err, ptaas.ErrNotFound) || errors.Is(err, ptaas.ErrForbidden) // A deployment may lack the route.
-	if hadFindings || !isUnavailable {
-		return err
-	}
 	if p.w.status.isFirstWarning(p.job.org.ID, source) {
 		const message = "watch: a kind of finding cannot be listed, and is taken to have none"
-		p.w.config.logger.WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
+		p.w.config.log().WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
 	}
 	return nil
 }
 
-// endList marks the findings that a complete list lacks as missing.
-func (p *pass) endList(source Source, seen map[string]bool) {
-	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-	list := completeList{source: source, lacks: lacks, known: p.known[source], readAt: p.now}
-	if err := p.records.markMissing(list, &p.w.config); err != nil {
-		p.problems.add(err)
-	}
+// endList judges the findings that a complete list lacks.
+func (p *pass) endList(ctx context.Context, source Source, seen map[string]bool) error {
 	p.listErrs[source] = nil
+	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
+	err := p.judgeLacking(ctx, completeList{source: source, lacks: lacks, known: p.known[source], readAt: p.now})
+	if errors.Is(err, ErrMassDeletion) {
+		p.problems.add(err)
+		return nil
+	}
+	return err
 }
 
 // deliverCompleteList reads a list once more if it lacks a finding, because a list can skip those that

@@ -87,7 +87,7 @@ func TestAMassDeletionOfAnotherKindStopsOnlyThatKind(t *testing.T) {
 
 func TestAFindingOnTwoPagesIsDeliveredAgainOnlyIfItChanged(t *testing.T) {
 	r := newRigOfAllKinds(t)
-	r.Inject(ptaastest.Fault{Route: "GET /engagement_findings", Status: 404, Body: "<html>"})
+	r.Inject(ptaastest.Fault{Route: "GET /engagement_findings", Status: 404})
 	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Body: wiretest.PageOf("?cursor=1", `{"id":"a","title":"Old"}`, `{"id":"b"}`)})
 	r.Inject(ptaastest.Fault{Route: "GET /dast/findings", Times: 1, Status: 200, Body: wiretest.PageOf("", `{"id":"a","title":"New"}`, `{"id":"b"}`)})
 	require.NoError(t, r.watcher().Sync(t.Context()))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"path"
 	"reflect"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -36,6 +38,7 @@ func TestMain(m *testing.M) {
 	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
 		debug.SetGCPercent(800) // The tests make much short-lived garbage. Benchmarks keep the default.
 	}
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // Most tests make a watcher fail.
 	os.Exit(m.Run())
 }
 
@@ -56,6 +59,7 @@ type chaos struct {
 	ids     []string          // every finding there has been
 	origin  map[string]string // the first finding of each one's chain
 	carried map[string]bool
+	served  map[string]bool // the findings that a response has held
 	undone  map[string]bool // the carry-overs that were undone during this Sync, which it may not have seen
 	events  []*ptaas.Event  // on their way
 
@@ -163,7 +167,7 @@ func (c *chaos) serveOther(w http.ResponseWriter, req *http.Request) {
 	var items []string
 	for _, p := range slices.Sorted(maps.Keys(c.others)) {
 		if strings.HasPrefix(p, req.URL.Path) && req.Header.Get("X-Org-Token") == c.srv.OrgToken() {
-			items = append(items, fmt.Sprintf(`{"id":%q,"title":%q,"state":"need_fix","scan_ids":["%d"]}`, path.Base(p), c.others[p], c.random.IntN(9)*strings.Count(p, "dast")))
+			items = append(items, fmt.Sprintf(`{"id":%q,"engagement_id":"scr_1","target_id":"dt_1","title":%q,"state":"need_fix","scan_ids":["%d"]}`, path.Base(p), c.others[p], c.random.IntN(9)*strings.Count(p, "dast")))
 		}
 	}
 	offset, _ := strconv.Atoi(req.URL.Query().Get("cursor"))
@@ -225,7 +229,18 @@ func (c *chaos) RoundTrip(req *http.Request) (*http.Response, error) {
 	} else {
 		c.srv.ServeHTTP(recorder, req)
 	}
+	c.noteServed(recorder.Body.String())
 	return recorder.Result(), nil
+}
+
+var findingID = regexp.MustCompile(`"id":"(vl_\w+)"`)
+
+func (c *chaos) noteServed(body string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, match := range findingID.FindAllStringSubmatch(body, -1) {
+		c.served[match[1]] = true
+	}
 }
 
 // losesRoute reports whether a gateway gives 404 for a single finding. It spares one that has no root yet, and
@@ -250,6 +265,7 @@ func (c *chaos) losesRoute(req *http.Request) bool {
 func (c *chaos) checkDeletion(t *testing.T, change watch.Change) {
 	t.Helper()
 	assert.Nil(t, c.live[change.ID], "%s is not deleted", change.ID)
+	assert.True(t, c.served[change.ID] || change.Source != watch.SourcePentest, "%s was never read", change.ID)
 	if change.Source != watch.SourcePentest {
 		assert.True(t, c.wasDeleted[change.ID], "%s was never deleted", change.ID) // Such an id can come back.
 	}
@@ -311,9 +327,11 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	srv := ptaastest.NewServer(t, ptaastest.WithOffsetCursors(), ptaastest.WithRequestLogLimit(0))
 	c := &chaos{
 		srv: srv, orgs: []*ptaastest.Org{srv.Org, srv.AddOrg("Two"), srv.AddOrg("Three")}[:1+seed%3], random: rand.New(rand.NewPCG(seed, 0)),
-		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{}, undone: map[string]bool{},
+		live: map[string]*ptaastest.Org{}, origin: map[string]string{}, carried: map[string]bool{}, served: map[string]bool{}, undone: map[string]bool{},
 		others: map[string]string{}, wasDeleted: map[string]bool{}, stored: watch.NewMemoryStore(), tickets: map[string]*ptaas.Finding{}, known: map[string]*ptaas.Finding{}, roots: map[string]string{},
 	}
+	srv.AddEngagement(ptaas.Engagement{ID: "scr_1"})
+	srv.AddDASTTarget(ptaas.DASTTarget{ID: "dt_1"})
 	for range 8 {
 		c.add()
 	}
@@ -375,6 +393,14 @@ func (c *chaos) mayAwaitAudit(id string) bool {
 	})
 }
 
+// hasUnseenCopy reports whether a chain has a deleted copy that the handler never got. Nothing proves that
+// deletion, so the chain's ticket may stay.
+func (c *chaos) hasUnseenCopy(root string) bool {
+	return slices.ContainsFunc(c.ids, func(id string) bool {
+		return c.origin[id] == c.origin[root] && id != c.origin[id] && c.live[id] == nil && c.roots[id] == ""
+	})
+}
+
 func (c *chaos) check(t *testing.T) {
 	t.Helper()
 	summary := func(f *ptaas.Finding) string {
@@ -400,7 +426,7 @@ func (c *chaos) check(t *testing.T) {
 		}
 	}
 	for root, f := range c.tickets {
-		if f != nil {
+		if f != nil && (slices.Contains(wantTickets, summary(f)) || !c.hasUnseenCopy(root)) {
 			tickets = append(tickets, summary(f))
 			assert.Equal(t, c.origin[f.ID], c.origin[root])
 		}

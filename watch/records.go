@@ -25,12 +25,11 @@ type record struct {
 	// These are from the last time that the finding was read.
 	Successor   string `json:"succ,omitzero"`
 	CarriedOver bool   `json:"carried,omitzero"`
-	Pentest     string `json:"pentest,omitzero"`
-	Audit       int    `json:"audit,omitzero"` // the number of the last audit during which it was read
-	// These say how a list last showed the pentest: as a draft, which can be deleted, or as begun. If that is
-	// not known, PentestDraft is false. Earlier releases may share the store, and keep only PentestBegun.
-	PentestDraft bool `json:"draft,omitzero"`
-	PentestBegun bool `json:"begun,omitzero"`
+	Parent      string `json:"pentest,omitzero"` // its pentest, engagement or target
+	Audit       int    `json:"audit,omitzero"`   // the number of the last audit during which it was read
+	// Unread marks a copy that its original names, and that has never been read. It has no Parent, so it is
+	// never deleted. See [records.expectSuccessorOf].
+	Unread bool `json:"-"`
 
 	// Accepted is true once the handler has accepted the finding, and State is from the last time.
 	Accepted bool               `json:"ok,omitzero"`
@@ -86,6 +85,7 @@ func (f failure) retryAt(interval time.Duration) time.Time {
 type version struct {
 	*ptaas.Finding
 	source Source
+	parent string
 	hash   string
 
 	// One of these is the original, unless the source is a pentest.
@@ -94,14 +94,16 @@ type version struct {
 }
 
 func engagementVersion(f *ptaas.EngagementFinding) version {
-	return version{Finding: f.AsFinding(), source: SourceEngagement, hash: engagementHash(f), engagement: f}
+	return version{Finding: f.AsFinding(), source: SourceEngagement, parent: f.EngagementID, hash: engagementHash(f), engagement: f}
 }
 
 func dastVersion(f *ptaas.DASTFinding) version {
-	return version{Finding: f.AsFinding(), source: SourceDAST, hash: dastHash(f), dast: f}
+	return version{Finding: f.AsFinding(), source: SourceDAST, parent: f.TargetID, hash: dastHash(f), dast: f}
 }
 
-func newVersion(f *ptaas.Finding) version { return version{Finding: f, hash: hash(f)} }
+func newVersion(f *ptaas.Finding) version {
+	return version{Finding: f, parent: f.PentestID, hash: hash(f)}
+}
 
 // records is what is known of one organization. It notes which parts have not been saved.
 type records struct {
@@ -170,18 +172,14 @@ func (s *records) absorb(versions []version) (needed []version) {
 
 // noteRead updates what a record keeps of the last read. A new finding starts without a root.
 func (s *records) noteRead(v version) {
-	_, isKnown := s.byID[v.ID]
+	before, isKnown := s.byID[v.ID]
 	delete(s.waiting, v.ID)
 	s.update(v.ID, func(r *record) {
 		r.Source = v.source
 		r.Successor = v.SuccessorID
 		r.CarriedOver = v.State == ptaas.FindingStateCarriedOver
-		if v.PentestID != "" && v.PentestID != r.Pentest {
-			// A record that expectSuccessorOf made has its original's pentest. If that was a draft, the
-			// copy's own need not be.
-			r.Pentest = v.PentestID
-			r.PentestDraft = false
-		}
+		r.Parent = cmp.Or(v.parent, r.Parent)
+		r.Unread = false
 		r.Presence = present
 		r.Forbidden = false
 		r.Named = false
@@ -196,6 +194,8 @@ func (s *records) noteRead(v version) {
 			r.Predecessor = v.PredecessorID
 		}
 	})
+	s.forgetUnlessExpected(before.Successor)
+	s.forgetUnlessExpected(v.PredecessorID)
 }
 
 // changedOf returns the versions that the handler does not have, and marks them as pending.
@@ -345,20 +345,4 @@ func (s *records) resendWithParents(assets, pentests listState) {
 			r.LacksPentest = r.LacksPentest && pentests.hasFailed()
 		})
 	}
-}
-
-// notePentests learns from a list of pentests which of them cannot be deleted any more.
-func (s *records) notePentests(pentests map[string]*ptaas.Pentest) {
-	for id, r := range s.byID {
-		if pentest := pentests[r.Pentest]; pentest != nil {
-			s.notePentest(id, pentest)
-		}
-	}
-}
-
-func (s *records) notePentest(id string, pentest *ptaas.Pentest) {
-	s.update(id, func(r *record) {
-		r.PentestDraft = pentest.State.CanDelete()
-		r.PentestBegun = !r.PentestDraft
-	})
 }

@@ -175,15 +175,17 @@ func (s *records) copiesOf(id, root string) (copies []string) {
 	return copies
 }
 
-// isSuperseded reports whether a later finding has taken the place of this one, under the same root. A
-// finding that is carried_over stays superseded when its copy is deleted. In any other state, it
-// is then the last of its chain again.
+// isSuperseded reports whether a later finding has taken the place of this one, under the same root.
+//
+// A finding that is carried_over is superseded also if its copy is deleted or unknown. The exception is
+// a copy that has another root, and so a ticket of its own. In any other state, a finding is the last of
+// its chain again when its copy is deleted.
 func (s *records) isSuperseded(id string) bool {
 	r := s.byID[id]
-	if r.CarriedOver {
-		return len(s.copiesOf(id, cmp.Or(r.Root, id))) > 0
+	if !r.CarriedOver {
+		return s.hasLiveCopy(id)
 	}
-	return s.hasLiveCopy(id)
+	return !s.hasRoot(r.Successor) || len(s.copiesOf(id, cmp.Or(r.Root, id))) > 0
 }
 
 // hasLiveCopy reports whether any later finding of the chain is known to exist.
@@ -197,7 +199,7 @@ func (s *records) hasLiveCopy(id string) bool {
 		if seen[next] {
 			continue
 		}
-		if r, ok := s.byID[next]; ok && r.isLive() {
+		if r, ok := s.byID[next]; ok && r.isLive() && !r.Unread {
 			return true
 		}
 		seen[next] = true
@@ -221,6 +223,10 @@ func (s *records) leadersOf(root string) []string {
 // leaderFor returns the latest live finding of the chain that has the given root or member.
 func (s *records) leaderFor(id string) (leader string, ok bool) {
 	leaders := s.leadersOf(cmp.Or(s.byID[id].Root, id))
+	isUnread := func(id string) bool { return s.byID[id].Unread }
+	if read := slices.DeleteFunc(slices.Clone(leaders), isUnread); len(read) > 0 {
+		leaders = read
+	}
 	switch {
 	case len(leaders) == 0:
 		return "", false
@@ -257,6 +263,7 @@ func (s *records) markGone(id string) {
 	before := s.leadersOf(root)
 	s.update(id, func(r *record) {
 		r.Presence = gone
+		r.Forbidden = false
 		r.Pending = true
 		r.Named = false
 	})
@@ -301,31 +308,36 @@ func (s *records) expectSuccessors() {
 }
 
 // expectSuccessorOf makes a pending record for a successor that was never read, if its chain may
-// have a ticket. The handler ignores a superseded finding, so if the successor has been deleted
-// already, only that deletion can close the ticket.
+// have a ticket. That copy now leads the chain, so no other finding's deletion closes the ticket. It is
+// asked for by itself, and counts as hidden if it cannot be had.
 func (s *records) expectSuccessorOf(id string) {
 	original := s.byID[id]
 	root := cmp.Or(original.Root, id)
-	namesCopy := original.CarriedOver && original.Successor != "" && original.Successor != root
 	_, isCopyKnown := s.byID[original.Successor]
-	if !namesCopy || isCopyKnown {
+	if isCopyKnown || original.Successor == root || !s.endsWith(id, original.Successor) {
 		return
 	}
 	mayHaveTicket := slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket })
 	if !mayHaveTicket {
 		return
 	}
-	// Access goes by asset, so the original's pentest shows whether the copy is hidden.
 	s.update(original.Successor, func(r *record) {
-		*r = record{
-			Root:         root,
-			Predecessor:  id,
-			Pentest:      original.Pentest,
-			PentestDraft: original.PentestDraft,
-			PentestBegun: original.PentestBegun,
-			Pending:      true,
-		}
+		*r = record{Root: root, Predecessor: id, Unread: true, Pending: true}
 	})
+}
+
+// endsWith reports whether a finding is carried over to a copy, and nothing is known to follow that copy.
+func (s *records) endsWith(originalID, copyID string) bool {
+	original := s.byID[originalID]
+	return copyID != "" && original.CarriedOver && original.Successor == copyID && len(s.links.copies[copyID]) == 0
+}
+
+// forgetUnlessExpected drops the record of an unread copy that its chain no longer ends with. It could
+// never be deleted, and so would keep the chain's ticket open for ever.
+func (s *records) forgetUnlessExpected(id string) {
+	if r := s.byID[id]; r.Unread && !s.endsWith(r.Predecessor, id) {
+		s.forget(id)
+	}
 }
 
 // oldestFirst orders versions so that each comes after its predecessor, even where a deleted

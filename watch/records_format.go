@@ -32,44 +32,62 @@ var refusedKeys = [...]string{
 	SourceDAST:       "refused_of/dast",
 }
 
-// storedRecord is the JSON of a record, in which its presence is a few flags.
+// storedRecord is the JSON of a record, in which Presence and Forbidden are these flags:
+//
+//	Presence   not forbidden            forbidden
+//	present    none
+//	missing    missing                  missing, hidden
+//	hidden     hidden, not_forbidden    hidden
+//	gone       gone
+//	deleted    deleted
 type storedRecord struct {
 	record
-	Missing bool `json:"missing,omitzero"`
-	Gone    bool `json:"gone,omitzero"`
-	Deleted bool `json:"deleted,omitzero"`
-	Hidden  bool `json:"hidden,omitzero"` // also beside Missing, while a forbidden finding is asked for again
-	// NotForbidden is negative, so that a hidden finding whose record does not say counts as forbidden.
+	Missing      bool `json:"missing,omitzero"`
+	Gone         bool `json:"gone,omitzero"`
+	Deleted      bool `json:"deleted,omitzero"`
+	Hidden       bool `json:"hidden,omitzero"`
 	NotForbidden bool `json:"not_forbidden,omitzero"`
 }
 
 func (r record) stored() storedRecord {
-	isHidden := r.Presence == hidden
-	isAskedForAgain := r.Presence == missing && r.Forbidden
 	return storedRecord{
 		record:       r,
-		Missing:      r.isLacking(),
+		Missing:      r.Presence == missing,
 		Gone:         r.Presence == gone,
 		Deleted:      r.Presence == deleted,
-		Hidden:       isHidden || isAskedForAgain,
-		NotForbidden: isHidden && !r.Forbidden,
+		Hidden:       r.isHidden(),
+		NotForbidden: r.isHidden() && !r.Forbidden,
 	}
 }
 
-func (r storedRecord) inMemory() record {
-	switch {
-	case r.Deleted:
-		r.Presence = deleted
-	case r.Gone:
-		r.Presence = gone
-	case r.Missing:
-		r.Presence = missing
-	case r.Hidden:
-		r.Presence = hidden
-	}
-	r.Forbidden = r.Hidden && !r.NotForbidden
+func (stored storedRecord) inMemory() record {
+	r := stored.record
+	r.Presence = stored.presence()
+	r.Forbidden = stored.Hidden && !stored.NotForbidden
 	r.Pending = r.Pending || r.isLacking() // The handler may have accepted a version after the list lacked it.
-	return r.record
+
+	// A copy that has been read shows it in one of these, because it is delivered as soon as it has a root.
+	wasRead := r.Accepted || r.MayHaveTicket || r.FailedHash != "" || r.CarriedOver || r.Successor != ""
+	if r.Root != "" && r.isLive() && !wasRead {
+		r.Unread = true
+		r.Parent = "" // A store may hold the pentest of its original.
+	}
+	return r
+}
+
+// presence takes the first flag that is set, because a store may hold "missing" beside "gone".
+func (stored storedRecord) presence() presence {
+	switch {
+	case stored.Deleted:
+		return deleted
+	case stored.Gone:
+		return gone
+	case stored.Missing:
+		return missing
+	case stored.Hidden:
+		return hidden
+	}
+	return present
 }
 
 // progress is how far the reads of an organization have come.
@@ -183,7 +201,7 @@ func (s *records) parseEntry(key, value string) error {
 // migrateFormat1 fills in what format 1 did not keep. The hashes are replaced later, each when
 // its finding is next read.
 func (s *records) migrateFormat1() {
-	s.lastAudit = time.Time{} // Until an audit has noted each finding's pentest, lost access looks like a deletion.
+	s.lastAudit = time.Time{} // A finding cannot be deleted until an audit has noted its pentest.
 	for id := range s.byID {
 		s.update(id, func(r *record) {
 			looksCarriedOver := !r.Accepted && r.Successor != "" // Until it is accepted, a record has no State.

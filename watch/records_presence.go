@@ -28,6 +28,9 @@ const (
 // isLive reports whether the finding may still exist.
 func (r record) isLive() bool { return r.Presence != gone && r.Presence != deleted }
 
+// isHidden is also true while a forbidden finding is being asked for again.
+func (r record) isHidden() bool { return r.Presence == hidden || r.Forbidden }
+
 // isLacking reports whether a complete list has lacked the finding, and its deletion is not yet delivered.
 func (r record) isLacking() bool { return r.Presence == missing || r.Presence == gone }
 
@@ -106,7 +109,12 @@ type completeList struct {
 // markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
 // returns an error that matches [ErrMassDeletion].
 func (s *records) markMissing(list completeList, c *config) error {
-	ids, vanished := s.newlyLacking(list, c)
+	vanished := 0
+	for _, id := range list.lacks {
+		if !s.byID[id].Forbidden {
+			vanished++
+		}
+	}
 	known := s.countBeforeMassDeletion[list.source]
 	if known == 0 {
 		known = max(list.known, vanished)
@@ -117,7 +125,7 @@ func (s *records) markMissing(list completeList, c *config) error {
 			ErrMassDeletion, vanished, known, list.source)
 	}
 	s.countBeforeMassDeletion[list.source] = 0
-	for _, id := range ids {
+	for _, id := range list.lacks {
 		s.update(id, func(r *record) {
 			r.Presence = missing
 			r.Pending = true
@@ -128,23 +136,13 @@ func (s *records) markMissing(list completeList, c *config) error {
 	return nil
 }
 
-// newlyLacking returns the findings that a list would make missing, and how many of them count toward
-// a mass deletion.
-func (s *records) newlyLacking(list completeList, c *config) (ids []string, vanished int) {
-	for _, id := range list.lacks {
-		r := s.byID[id]
-		if r.isLacking() {
-			continue
-		}
-		if r.Presence == hidden && !s.isRecheckDue(r, list, c) {
-			continue
-		}
-		ids = append(ids, id)
-		if !r.Forbidden {
-			vanished++
-		}
+// wouldGoMissing reports whether a finding that a list lacks is to be judged now.
+func (s *records) wouldGoMissing(id string, list completeList, c *config) bool {
+	r := s.byID[id]
+	if r.Presence == hidden {
+		return s.isRecheckDue(r, list, c)
 	}
-	return ids, vanished
+	return !r.isLacking()
 }
 
 // beginAudit starts an audit, with a number that no record has.

@@ -143,12 +143,12 @@ func TestAFindingWaitsOnlyForTheParentThatItLacked(t *testing.T) {
 	assert.Equal(t, map[string]record{"a": {LacksAsset: true}, "b": {LacksPentest: true}}, s.byID)
 }
 
-func TestAnExpectedCopyHasItsOriginalsPentest(t *testing.T) {
+func TestAnExpectedCopyHasNoParent(t *testing.T) {
 	t.Parallel()
 	s, err := parseRecords(map[string]string{"version": "2", "f/a": `{"succ":"b","carried":true,"led":true,"pentest":"pt_1","draft":true}`})
 	require.NoError(t, err)
 	s.expectSuccessors()
-	assert.Equal(t, record{Root: "a", Predecessor: "a", Pentest: "pt_1", PentestDraft: true, Pending: true}, s.byID["b"])
+	assert.Equal(t, record{Root: "a", Predecessor: "a", Unread: true, Pending: true}, s.byID["b"])
 }
 
 func TestOnlyAHiddenFindingOfTheOtherKindsKeepsItsTime(t *testing.T) {

@@ -22,7 +22,9 @@ func (r *reports) add(ctx context.Context, err error) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	r.w.config.logger.ErrorContext(ctx, "watch: a pass had errors", "error", err)
+	if r.w.config.logger != nil || r.w.config.onError == nil {
+		r.w.config.log().ErrorContext(ctx, "watch: a pass had errors", "error", err)
+	}
 	if r.w.config.onError != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -48,6 +50,12 @@ func (r *reports) callErrorHandler(ctx context.Context) {
 		return
 	}
 	defer r.w.errorHandlerMutex.release()
+	if r.w.config.concurrentOrgs == 1 { // It takes the handler's turn, so the two can share state with no lock.
+		if err := r.w.deliverer.calls.acquire(ctx); err != nil {
+			return
+		}
+		defer r.w.deliverer.calls.release()
+	}
 	r.w.status.setErrorHandlerDeadline(time.Now().Add(r.w.config.handlerTimeout))
 	defer r.w.status.setErrorHandlerDeadline(time.Time{})
 	r.w.config.onError(r.takeQueued())

@@ -18,7 +18,7 @@ const (
 )
 
 // Run makes a pass over each organization at once, and another after each interval or call of
-// [Watcher.Notify]. It reports errors to [WithLogger] and [WithErrorHandler], and goes on. When ctx
+// [Watcher.Notify]. It logs errors, or passes them to [WithErrorHandler], and goes on. When ctx
 // ends, it saves its progress and returns the error of ctx.
 //
 // Passes that find nothing make about 40 requests a minute, to leave room in the rate limit. So
@@ -35,7 +35,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 
 	r.running.Go(func() { r.keepListing(ctx) })
 	r.reports.serve(ctx)
-	return ctx.Err()
+	return withCause(ctx, ctx.Err())
 }
 
 // runner is the state of one call of Run. It has a goroutine for each organization, and one that

@@ -28,7 +28,7 @@ func (w *Watcher) Sync(ctx context.Context) error {
 			errs = append(errs, o.err)
 		}
 	}
-	return joinWorstFirst(errs)
+	return withCause(ctx, joinWorstFirst(errs))
 }
 
 // passOverEach starts the passes in order, and returns their outcomes by organization. One that yields
@@ -86,7 +86,7 @@ func (w *Watcher) loadOrder(ctx context.Context, ids []string) []string {
 		err = json.Unmarshal([]byte(entries[orderKey]), &saved)
 	}
 	if err != nil {
-		w.config.logger.WarnContext(ctx, "watch: cannot load the order of the organizations", "error", err)
+		w.config.log().WarnContext(ctx, "watch: cannot load the order of the organizations", "error", err)
 	}
 	places := make(map[string]int, len(saved))
 	for i, id := range saved {
@@ -105,7 +105,7 @@ func (w *Watcher) saveOrder(ctx context.Context, order []string, outcomes map[st
 	ctx, cancel := outliving(ctx)
 	defer cancel()
 	if err := w.storage.save(ctx, orderOrgID, map[string]string{orderKey: encode(next)}); err != nil {
-		w.config.logger.WarnContext(ctx, "watch: cannot save the order of the organizations", "error", err)
+		w.config.log().WarnContext(ctx, "watch: cannot save the order of the organizations", "error", err)
 	}
 }
 

@@ -49,7 +49,7 @@ type service struct {
 type serviceOrg struct {
 	rows     []*row // by updated_at
 	pentests map[string]bool
-	drafts   map[string]bool   // among the pentests
+	lost     map[string]bool   // each engagement and target, and whether the user has lost access to it
 	others   map[string][]*row // the other two kinds, by the path of their list
 }
 
@@ -58,6 +58,7 @@ const engagements, scanner = "/engagement_findings", "/dast/findings"
 // row is a finding. More is added to its JSON as it is.
 type row struct {
 	id, pentest, state, predecessor, successor, more string
+	parent                                           string // its engagement or target
 	updated                                          time.Time
 }
 
@@ -92,7 +93,7 @@ func (s *service) locked(change func()) {
 
 func (s *service) org(id string) *serviceOrg {
 	if s.orgs[id] == nil {
-		s.orgs[id] = &serviceOrg{pentests: map[string]bool{"pt_1": true, "pt_2": true}, others: map[string][]*row{}}
+		s.orgs[id] = &serviceOrg{pentests: map[string]bool{"pt_1": true, "pt_2": true}, lost: map[string]bool{}, others: map[string][]*row{}}
 	}
 	return s.orgs[id]
 }
@@ -107,12 +108,13 @@ func (s *service) seed(org string, n int) (ids []string) {
 	return ids
 }
 
-// seedOthers gives an organization n findings of another kind, from prefix-0 on.
+// seedOthers gives an organization n findings of another kind, from prefix-0 on. Their parent has the id prefix.
 func (s *service) seedOthers(org, path, prefix string, n int) {
 	o := s.org(org)
 	for i := range n {
-		o.others[path] = append(o.others[path], &row{id: fmt.Sprint(prefix, "-", i), state: "need_fix"})
+		o.others[path] = append(o.others[path], &row{id: fmt.Sprint(prefix, "-", i), parent: prefix, state: "need_fix"})
 	}
+	o.lost[prefix] = false
 }
 
 // put adds findings to an organization, or replaces them, and dates them now.
@@ -222,20 +224,22 @@ func (s *service) body(r *http.Request) string {
 		items = []string{`{"id":"as_1"}`}
 	case "/pentests":
 		for id := range org.pentests {
-			state := "live"
-			if org.drafts[id] {
-				state = "new"
+			items = append(items, fmt.Sprintf(`{"id":%q}`, id))
+		}
+	case "/engagements", "/dast/targets":
+		for id, isLost := range org.lost {
+			if !isLost {
+				items = append(items, fmt.Sprintf(`{"id":%q}`, id))
 			}
-			items = append(items, fmt.Sprintf(`{"id":%q,"state":%q}`, id, state))
 		}
 	case "/findings":
 		return org.page(r)
 	case engagements, scanner:
-		return offsetPage(r, org.others[r.URL.Path], s.pageSize)
+		return offsetPage(r, org.visible(r.URL.Path), s.pageSize)
 	default:
 		rows := org.rows
 		if list := path.Dir(r.URL.Path); list != "/findings" {
-			rows = org.others[list]
+			rows = org.visible(list)
 		}
 		i := slices.IndexFunc(rows, func(f *row) bool {
 			return f.id == path.Base(r.URL.Path) && (f.pentest == "" || org.pentests[f.pentest])
@@ -246,6 +250,11 @@ func (s *service) body(r *http.Request) string {
 		return `{"resource":` + rows[i].json() + `}`
 	}
 	return wiretest.PageOf("", items...)
+}
+
+// visible returns the findings of another kind that the user can see.
+func (o *serviceOrg) visible(list string) []*row {
+	return slices.DeleteFunc(slices.Clone(o.others[list]), func(f *row) bool { return o.lost[f.parent] })
 }
 
 func offsetPage(r *http.Request, rows []*row, size int) string {
@@ -277,7 +286,11 @@ func (o *serviceOrg) page(r *http.Request) string {
 }
 
 func (r *row) json() string {
-	return `{"id":"` + r.id + `","state":"` + r.state + `","pentest_id":"` + r.pentest + `","asset_id":"as_1","predecessor_id":"` + r.predecessor +
+	parent := ""
+	if r.parent != "" {
+		parent = fmt.Sprintf(`"engagement_id":%q,"target_id":%[1]q,`, r.parent)
+	}
+	return `{` + parent + `"id":"` + r.id + `","state":"` + r.state + `","pentest_id":"` + r.pentest + `","asset_id":"as_1","predecessor_id":"` + r.predecessor +
 		`","successor_id":"` + r.successor + `","updated_at":"` + r.updated.UTC().Format(time.RFC3339Nano) + `"` + r.more + `}`
 }
 
@@ -291,7 +304,7 @@ func (s *service) watcher(opts ...watch.Option) *watch.Watcher {
 		s.locked(func() {
 			switch s.changes = append(s.changes, c); {
 			case c.Superseded:
-			case c.Kind == watch.Deleted:
+			case c.Kind == watch.Deleted || c.Finding.State == ptaas.FindingStateCarriedOver:
 				delete(s.tickets, c.RootID)
 				s.closed = append(s.closed, c.RootID)
 			default:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ptaas/ptaas"
 )
@@ -32,6 +34,9 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 	if w.deliverer.isInCall(ctx) {
 		return errors.New("watch: SetState would wait for the pass that is calling the handler: call it from a queue")
 	}
+	if strings.TrimSpace(string(state)) == "" {
+		return fmt.Errorf("watch: SetState: the state is empty: %w", ptaas.ErrBadRequest)
+	}
 	// Fail early if WithOrgs excludes the organization. One that the last list lacks is looked up later.
 	if _, err := w.knownOrg(orgID); err != nil {
 		return orgError(orgID, err)
@@ -40,7 +45,7 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 	// If every call queued for the lock, a pass would have to wait behind them all.
 	turn := w.writers.of(orgID)
 	if err := turn.acquire(ctx); err != nil {
-		return orgError(orgID, err)
+		return orgError(orgID, withCause(ctx, err))
 	}
 	defer turn.release()
 	defer w.wake.ring()
@@ -53,7 +58,19 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 		}
 		return w.writeInOrg(ctx, orgID, target, state)
 	})
-	return orgError(orgID, err)
+	return orgError(orgID, withCause(ctx, err))
+}
+
+// noRefusal is the failure of a read that a write depends on. It matches all that its cause does, except for
+// the errors that would tell the user's queue to drop the write.
+type noRefusal struct{ cause error }
+
+func (e noRefusal) Error() string      { return e.cause.Error() }
+func (e noRefusal) As(target any) bool { return errors.As(e.cause, target) }
+
+func (e noRefusal) Is(target error) bool {
+	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+	return !slices.Contains(refusals, target) && errors.Is(e.cause, target)
 }
 
 // writeTarget is the finding that a state is written to.
@@ -132,7 +149,7 @@ func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state
 	}
 	last, err := lastCopyOf(ctx, client, id)
 	if err != nil {
-		return fmt.Errorf("looking for a copy of the finding %q: %w", id, err)
+		return fmt.Errorf("looking for a copy of the finding %q: %w", id, noRefusal{err})
 	}
 	if last == id {
 		return writeErr
@@ -151,7 +168,7 @@ func lastCopyOf(ctx context.Context, client *ptaas.Client, id string) (string, e
 		}
 		seen[next] = true
 		f, err := client.Findings.Get(ctx, next, nil)
-		if isOutOfReach(err) && !errors.Is(err, ptaas.ErrGateway) {
+		if isOutOfReach(err) {
 			break
 		}
 		if f == nil {

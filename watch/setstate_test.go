@@ -88,9 +88,26 @@ func TestSetState(t *testing.T) {
 			require.NotErrorAs(t, err, new(*ptaas.APIError))
 		}
 		assert.Empty(t, *writes)
-
-		s.fail("/orgs", 403, ownError)
-		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "a-0", "check_fix"), ptaas.ErrForbidden)
+	})
+	scenario(t, "is refused only if a retry is of no use", func(t *testing.T, s *service) {
+		isRefusal := func(err error) bool { // as the comment of SetState defines it
+			refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+			matches := slices.ContainsFunc(refusals, func(target error) bool { return errors.Is(err, target) })
+			return matches && !errors.Is(err, ptaas.ErrGateway) && !errors.Is(err, ptaas.ErrMaybeApplied)
+		}
+		s.seed("a", 1)
+		s.sync()
+		assert.True(t, isRefusal(s.watcher().SetState(t.Context(), "a", "a-0", " ")))
+		for _, status := range []int{400, 403, 404, 422} {
+			s.fail("/orgs", status, ownError)
+			err := s.watcher().SetState(t.Context(), "a", "a-0", "check_fix")
+			require.ErrorAs(t, err, new(*ptaas.APIError))
+			assert.False(t, isRefusal(err), status)
+		}
+		s.fault = func(r *http.Request) (int, string) {
+			return map[string]int{"PATCH /findings/a-0": 422, "GET /findings/a-0": 400}[r.Method+" "+r.URL.Path], ownError
+		}
+		assert.False(t, isRefusal(s.watcher().SetState(t.Context(), "a", "a-0", "check_fix")), "it may have a copy")
 	})
 	scenario(t, "of an organization that is known to be excluded needs no lock", func(t *testing.T, s *service) {
 		s.seed("a", 1)

@@ -187,7 +187,7 @@ func countFindings(p *pass) (counts OrgStatus) {
 		switch {
 		case r.Presence == deleted || !p.w.config.watches(r.Source):
 			continue
-		case r.Presence == hidden:
+		case r.isHidden():
 			counts.Hidden++
 		case r.Pending || r.LacksAsset || r.LacksPentest:
 			counts.Pending++

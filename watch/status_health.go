@@ -16,14 +16,12 @@ import (
 //   - The passes over an organization fail, as for an audit, the store, or [ErrMassDeletion].
 //   - A list of engagement or scanner findings can no longer be read, so its findings are hidden.
 //   - A finding keeps failing. errors.As finds its [*FindingError].
+//   - Every call of the handler fails, as when your tracker hangs.
 //   - Neither Run nor Sync is running.
 //   - A call of the handler or of the error handler has run past [WithHandlerTimeout].
 //
 // A failure lasts from its first time to its latest, with no success between, so a single one is never
 // unhealthy. Nor is a long first import, or waiting for an organization that another replica holds.
-//
-// If your tracker hangs for many organizations, each call takes the handler's whole timeout in turn, and
-// the alert can be hours late. So give the tracker's client a timeout.
 //
 // It knows only what this watcher has seen, so from cron, use the error of Sync. Use it for alerts, and
 // not for restarts or load balancers: taking replicas away cures none of these, and loses webhooks.
@@ -37,6 +35,7 @@ func (w *Watcher) CheckHealth(grace time.Duration) error {
 		checkSince(s.idleSince, grace, "neither Run nor Sync has been running"),
 		checkSince(s.errorHandlerDeadline, grace, "the error handler has been stuck"),
 		w.deliverer.stuck(grace),
+		w.deliverer.keepsFailing(grace),
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
 		errs = append(errs, s.orgs[id].checkHealth(grace))

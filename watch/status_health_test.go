@@ -3,6 +3,7 @@ package watch_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -112,6 +113,46 @@ func TestHealth(t *testing.T) {
 			wait(time.Minute)
 		}
 		require.ErrorIs(t, w.CheckHealth(15*time.Minute), watch.ErrMassDeletion)
+	})
+	scenario(t, "when the tracker hangs for 20 organizations", func(t *testing.T, s *service) {
+		for i := range 20 {
+			s.seed(fmt.Sprint("org", i), 3)
+		}
+		var isMended atomic.Bool
+		s.handle = func(ctx context.Context, _ watch.Change) error {
+			if !isMended.Load() {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		w := s.run()
+		wait(time.Hour)
+		require.NoError(t, w.CheckHealth(time.Hour))
+		wait(29 * time.Minute)
+		for range 60 {
+			require.ErrorContains(t, w.CheckHealth(time.Hour), "every call of the handler has failed")
+			wait(7 * time.Minute)
+		}
+		isMended.Store(true)
+		wait(2 * time.Hour)
+		require.NoError(t, w.CheckHealth(time.Hour))
+	})
+	scenario(t, "when calls have failed in a row, and another replica has delivered them", func(t *testing.T, s *service) {
+		s.seed("a", 9)
+		var isMended atomic.Bool
+		s.handle = func(ctx context.Context, _ watch.Change) error {
+			if !isMended.Load() {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		w := s.watcher()
+		require.Error(t, w.Sync(t.Context()))
+		require.Error(t, w.CheckHealth(time.Hour))
+		isMended.Store(true)
+		s.sync()
+		wait(15 * time.Minute)
+		require.NoError(t, w.CheckHealth(time.Hour))
 	})
 	scenario(t, "when the error handler does not return", func(t *testing.T, s *service) {
 		s.org("a")

@@ -25,7 +25,7 @@ type Watcher struct {
 	// lastOrgs is the last list of organizations, with those that WithOrgs excludes.
 	lastOrgs atomic.Pointer[orgsByID]
 
-	errorHandlerMutex semaphore
+	errorHandlerMutex semaphore // so that two calls of Run never call the error handler together
 }
 
 // New returns a watcher that calls handle with each change. It does no I/O. The client needs
@@ -42,7 +42,7 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 	case handle == nil:
 		return nil, errors.New("watch: the handler is nil")
 	}
-	w := &Watcher{
+	return &Watcher{
 		client:    client,
 		config:    config,
 		storage:   storage{store: store, mutex: newMutex()},
@@ -50,12 +50,9 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 		hints:     hints{taken: map[string]int{}},
 		status:    statusBoard{orgs: map[string]*orgState{}, idleSince: time.Now()},
 		wake:      newAlarm(),
-	}
-	w.errorHandlerMutex = newMutex()
-	if config.concurrentOrgs == 1 {
-		w.errorHandlerMutex = w.deliverer.calls // So the two handlers can share state with no lock.
-	}
-	return w, nil
+
+		errorHandlerMutex: newMutex(),
+	}, nil
 }
 
 // Notify wakes [Watcher.Run], and returns nil at once. It fits webhook.NewHandler. If the event
@@ -84,7 +81,7 @@ func (w *Watcher) Resend(ctx context.Context) error {
 		errs = append(errs, orgError(id, err))
 	}
 	w.wake.ring()
-	return errors.Join(errs...)
+	return withCause(ctx, errors.Join(errs...))
 }
 
 func (w *Watcher) resendOrg(ctx context.Context, orgID string) error {
@@ -105,6 +102,10 @@ func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	err := contain(func() error { return w.storage.withLock(ctx, j.org.ID, j.maxLockWait, run) })
 	if errors.Is(err, errLocked) {
 		return outcome{wasLocked: true}
+	}
+	if p.newlyHidden > 0 {
+		const message = "watch: findings are no longer visible, and their tickets are no longer updated"
+		w.config.log().WarnContext(ctx, message, "org", j.org.ID, "findings", p.newlyHidden)
 	}
 	wasStopped := ctx.Err() != nil
 	if err != nil && wasStopped && !errors.Is(err, ctx.Err()) {

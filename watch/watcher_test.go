@@ -332,7 +332,7 @@ func TestATrackerThatWasDownCostsAFullReadAndNotARequestEach(t *testing.T) {
 	require.ErrorContains(t, r.watcher().Sync(t.Context()), "and 200 more errors")
 	r.told()
 	r.act = func(watch.Change) error { return nil }
-	assert.Equal(t, 6, r.requests(func() { assert.Len(t, r.sync(), 300) }))
+	assert.Equal(t, 5, r.requests(func() { assert.Len(t, r.sync(), 300) }))
 }
 
 func TestACleanStopRepeatsNothing(t *testing.T) {
@@ -436,13 +436,13 @@ func TestCarryOvers(t *testing.T) {
 		r.UpdateFinding("a", func(f *ptaas.Finding) { f.State, f.SuccessorID = "carried_over", "b" })
 		assert.Equal(t, []string{"updated a"}, r.sync())
 	})
-	t.Run("close their ticket when the copy was never seen", func(t *testing.T) {
+	t.Run("leave their ticket alone when the copy was never seen", func(t *testing.T) {
 		r := newRig(t)
 		r.add("a")
 		r.sync()
 		b := r.carry("a")
 		r.DeleteFinding(b)
-		assert.Equal(t, []string{"updated a*", "deleted " + b + "<a"}, r.sync())
+		assert.Equal(t, []string{"updated a*"}, r.sync())
 		assert.Empty(t, r.fullSync())
 	})
 }
@@ -545,7 +545,7 @@ func TestRequestsForTenThousandFindings(t *testing.T) {
 	r.Advance(time.Hour)
 	assert.Equal(t, 15, r.requests(func() { assert.Len(t, r.sync(), 10_000) }))
 	assert.Equal(t, 2, r.requests(func() { assert.Empty(t, r.sync()) }))
-	assert.Equal(t, 15, r.requests(func() { assert.Empty(t, r.fullSync()) }))
+	assert.Equal(t, 14, r.requests(func() { assert.Empty(t, r.fullSync()) }))
 }
 
 func TestTheStoreHoldsNoTextOrToken(t *testing.T) {

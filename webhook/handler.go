@@ -10,14 +10,12 @@ package webhook
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
@@ -79,18 +77,18 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 		handle:    handle,
 		maxBody:   cfg.maxBody,
 		timeout:   cfg.timeout,
-		logger:    cmp.Or(cfg.logger, noLogger),
+		logger:    cfg.logger,
+		hasSecret: len(digests) > 0,
 	}, nil
 }
-
-var noLogger = slog.New(slog.DiscardHandler)
 
 type handler struct {
 	authentic func(secret string) bool
 	handle    func(context.Context, *ptaas.Event) error
 	maxBody   int64
 	timeout   time.Duration
-	logger    *slog.Logger
+	logger    *slog.Logger // nil unless the user gave one
+	hasSecret bool
 	ledger    ledger
 }
 
@@ -104,8 +102,21 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status == http.StatusInternalServerError {
 		level = slog.LevelError
 	}
-	h.logger.Log(r.Context(), level, "webhook: delivery not accepted", "status", status, "error", err)
+	h.loggerFor(status).Log(r.Context(), level, "webhook: delivery not accepted", "status", status, "error", err)
 	http.Error(w, http.StatusText(status), status) // The cause is not the sender's business.
+}
+
+// loggerFor returns where to log a trouble, by the status that it gets. The default log takes none that a
+// stranger can cause, or anyone could fill it.
+func (h *handler) loggerFor(status int) *slog.Logger {
+	hasBadBody := status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge
+	switch {
+	case h.logger != nil:
+		return h.logger
+	case status == http.StatusInternalServerError, hasBadBody && h.hasSecret:
+		return slog.Default()
+	}
+	return slog.New(slog.DiscardHandler)
 }
 
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err error) {
@@ -153,9 +164,6 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 		if p := recover(); p != nil {
 			status = http.StatusInternalServerError
 			err = fmt.Errorf("event %q: panic: %v\n%s", id, p, debug.Stack())
-			if h.logger == noLogger {
-				logToServer(ctx, err)
-			}
 		}
 		h.ledger.end(id, status == http.StatusNoContent)
 	}()
@@ -179,19 +187,6 @@ func (h *handler) workContext(request context.Context) (context.Context, context
 	return ctx, cancel
 }
 
-// logToServer reports a panic where the server that runs the handler reports its own.
-func logToServer(ctx context.Context, err error) {
-	server, ok := ctx.Value(http.ServerContextKey).(*http.Server)
-	if !ok {
-		return
-	}
-	errorLog := server.ErrorLog
-	if errorLog == nil {
-		errorLog = log.Default()
-	}
-	errorLog.Printf("webhook: %v", err)
-}
-
 type faultsKey struct{}
 
 func (h *handler) withFaults(ctx context.Context, faults []decode.Fault) context.Context {
@@ -201,7 +196,7 @@ func (h *handler) withFaults(ctx context.Context, faults []decode.Fault) context
 	}
 	err := errors.Join(errs...)
 	if err != nil {
-		h.logger.WarnContext(ctx, "webhook: part of an event is unreadable", "error", err)
+		h.loggerFor(http.StatusBadRequest).WarnContext(ctx, "webhook: part of an event is unreadable", "error", err)
 	}
 	return context.WithValue(ctx, faultsKey{}, err)
 }

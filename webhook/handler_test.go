@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -235,20 +234,36 @@ func TestASlowFunctionOutlivesItsSender(t *testing.T) {
 	})
 }
 
-func TestWithNoLoggerAPanicGoesToTheServersLog(t *testing.T) {
-	t.Parallel()
-	var logged bytes.Buffer
+func TestTheDefaultLog(t *testing.T) {
+	logged := wiretest.DefaultLog(t)
 	r := newReceiver(t)
+	open, err := webhook.NewHandler("", func(context.Context, *ptaas.Event) error { return nil }, webhook.WithInsecureNoSecret())
+	require.NoError(t, err)
+	assert.Equal(t, 204, r.post(`{"id":"eve_0","action":"FINDING_PUBLISHED"}`))
+	assert.Equal(t, 401, send(r, http.MethodPost, "guess", strings.NewReader(published)).Code)
+	assert.Equal(t, 405, send(r, http.MethodGet, "", nil).Code)
+	assert.Equal(t, 400, send(open, http.MethodPost, "", strings.NewReader("junk")).Code)
+	assert.Equal(t, 204, send(open, http.MethodPost, "", strings.NewReader(`{"id":"e","action":"A","timestamp":"junk"}`)).Code)
+	silenced := newReceiver(t, webhook.WithLogger(slog.New(slog.DiscardHandler)))
+	silenced.act = func(context.Context) error { panic("boom") }
+	assert.Equal(t, 500, silenced.post(published))
+	assert.Empty(t, logged())
+
+	r.act = func(context.Context) error { return errors.New("the tracker is down") }
+	assert.Equal(t, 500, r.post(published))
 	r.act = func(context.Context) error { panic("boom") }
-	srv := &http.Server{ErrorLog: log.New(&logged, "", 0)}
-	req := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.ServerContextKey, srv), http.MethodPost, "/", strings.NewReader(published))
-	req.Header.Set("X-Secret", "hunter2")
-	w := httptest.NewRecorder()
+	assert.Equal(t, 500, r.post(published))
+	assert.Equal(t, 400, r.post("junk"))
+	assert.Regexp(t, `ERROR.*eve_1.*the tracker is down.*\n.*ERROR.*panic: boom.*handler_test.go.*\n.*WARN.*status=400`, logged())
+}
 
-	r.ServeHTTP(w, req)
-
-	assert.Equal(t, 500, w.Code)
-	assert.Regexp(t, `(?s)event "eve_1": panic: boom.*handler_test.go`, logged.String())
+func TestASecretFromAFileMatches(t *testing.T) {
+	t.Parallel()
+	h, err := webhook.NewHandler("\ufeffold\r\n", func(context.Context, *ptaas.Event) error { return nil }, webhook.WithExtraSecrets("new\n"))
+	require.NoError(t, err)
+	for _, secret := range []string{"old", "new"} {
+		assert.Equal(t, 204, send(h, http.MethodPost, secret, strings.NewReader(published)).Code)
+	}
 }
 
 func TestTheFunctionHasATimeout(t *testing.T) {

@@ -47,9 +47,9 @@ func WithTimeout(timeout time.Duration) Option {
 	return func(c *config) { c.timeout = timeout }
 }
 
-// WithLogger logs why a delivery was not accepted, with the handler's error or panic.
-// Without it, only a panic is logged: to the ErrorLog of the [net/http.Server], as a panic in
-// any handler would be.
+// WithLogger logs why any delivery was not accepted. Without it, [slog.Default] gets the handler's errors
+// and panics, and any delivery that has the right secret and cannot be read. To silence those, pass
+// slog.New(slog.DiscardHandler).
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.logger = logger }
 }

@@ -101,7 +101,7 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 		default:
 			return tracker.Upsert(ctx, c.RootID, c.Finding)
 		}
-	}, watch.WithLogger(logger))
+	}, watch.WithEngagementFindings(), watch.WithDASTFindings(), watch.WithLogger(logger))
 	if err != nil {
 		return err
 	}

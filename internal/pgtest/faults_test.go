@@ -3,7 +3,10 @@ package pgtest
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,16 +114,47 @@ func TestNobodyWaitsOutALeaseWhoseResponseWasLost(t *testing.T) {
 		store := behind.store(pgstore.WithLease(time.Hour))
 		n.loseResponse(hex.EncodeToString([]byte("or_1")))
 
-		_, unlock, err := store.Lock(within(t, patience), "or_1")
-		if d.driver == "pgx" {
-			require.ErrorContains(t, err, "pgstore")
-		} else {
-			require.NoError(t, err, "database/sql has sent the statement again")
-			unlock()
-		}
-		_, unlock, err = d.store().Lock(within(t, patience), "or_1")
+		_, _, err := store.Lock(within(t, patience), "or_1")
+		require.ErrorContains(t, err, "pgstore")
+		_, unlock, err := d.store().Lock(within(t, patience), "or_1")
 		require.NoError(t, err)
 		unlock()
+	})
+}
+
+// A second take for one holder could bring its lease back, and with it a save that is still on its way.
+func TestALeaseIsTakenAtMostOnceForEachHolder(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		org := hex.EncodeToString([]byte("or_1"))
+		behind, n := d.behindNetwork()
+		store := behind.store(pgstore.WithLease(time.Hour))
+		n.hangUp.Store(true)
+		n.hold(org)
+		_, _, err := store.Lock(within(t, patience), "or_1")
+		require.ErrorContains(t, err, "pgstore")
+		assert.Equal(t, 2, n.countSent(org), "the take, and the release")
+
+		lock(t, d.store())
+		n.forgetSent()
+		_, _, err = store.Lock(within(t, time.Second), "or_1")
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		holders := n.findSent(regexp.MustCompile(`[A-Z2-7]{26}`))
+		require.Greater(t, len(holders), 1)
+		assert.Len(t, slices.Compact(slices.Clone(holders)), len(holders))
+	})
+}
+
+func TestAnErrorMatchesTheCauseOfItsContext(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		store, cause := d.store(), errors.New("shutting down")
+		ctx, stop := context.WithCancelCause(t.Context())
+		stop(cause)
+		_, loadErr := store.Load(ctx, "or_1")
+		_, _, lockErr := store.Lock(ctx, "or_1")
+		for _, err := range []error{loadErr, lockErr, store.Save(ctx, "or_1", entry)} {
+			require.ErrorIs(t, err, cause)
+			require.ErrorIs(t, err, context.Canceled)
+		}
 	})
 }
 

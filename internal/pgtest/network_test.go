@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,6 +74,18 @@ func (n *network) countSent(text string) int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return bytes.Count(n.sent.Bytes(), []byte(text))
+}
+
+func (n *network) findSent(pattern *regexp.Regexp) []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return pattern.FindAllString(n.sent.String(), -1)
+}
+
+func (n *network) forgetSent() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.sent.Reset()
 }
 
 func (n *network) connect(client net.Conn, address string) {

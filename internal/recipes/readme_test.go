@@ -61,7 +61,7 @@ func syncTickets(ctx context.Context, client *ptaas.Client, tracker Tracker, pat
 		default:
 			return tracker.Upsert(ctx, c.RootID, c.Finding)
 		}
-	})
+	}, watch.WithEngagementFindings(), watch.WithDASTFindings())
 	if err != nil {
 		return err
 	}

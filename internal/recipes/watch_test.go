@@ -14,6 +14,10 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
+func newWatcher(client *ptaas.Client, store watch.Store, tracker Tracker) (*watch.Watcher, error) {
+	return watch.New(client, store, newHandler(tracker), watch.WithEngagementFindings(), watch.WithDASTFindings())
+}
+
 func newHandler(tracker Tracker) func(context.Context, watch.Change) error {
 	return func(ctx context.Context, c watch.Change) error {
 		switch {
@@ -154,4 +158,16 @@ func TestCopyStore(t *testing.T) {
 			assert.Empty(t, tracker)
 		}
 	})
+}
+
+func TestTheFirstWatcherMissesNoKindOfFinding(t *testing.T) {
+	t.Parallel()
+	srv, tracker := ptaastest.NewServer(t), Tracker{}
+	srv.AddFinding(ptaas.Finding{})
+	srv.AddEngagementFinding(ptaas.EngagementFinding{})
+	srv.AddDASTFinding(ptaas.DASTFinding{})
+	w, err := newWatcher(srv.Client(), watch.NewMemoryStore(), tracker)
+	require.NoError(t, err)
+	require.NoError(t, w.Sync(t.Context()))
+	assert.Len(t, tracker, 3)
 }

@@ -106,7 +106,7 @@ func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 
 	handler := regexp.MustCompile(`(?s)switch \{.*?\}`).FindString(readDoc(t, "docs/watch.md"))
 	require.NotEmpty(t, handler)
-	for _, path := range []string{"README.md", "watch/doc.go", "watch/example_test.go", "examples/service/main.go"} {
+	for _, path := range []string{"README.md", "watch/example_test.go", "examples/service/main.go"} {
 		assert.Contains(t, words(readDoc(t, path)), words(handler), "%s has the same handler", path)
 	}
 }

@@ -27,13 +27,12 @@ type leaseKey struct{ name, orgID string }
 
 func newHolder() string { return rand.Text() }
 
-// In these statements, $3 is the holder and $4 is the length of the lease in milliseconds. takeLease also
-// succeeds for the holder itself, because database/sql can send it again if the response was lost.
+// In these statements, $3 is the holder and $4 is the length of the lease in milliseconds.
 const (
 	leaseEnd  = `clock_timestamp() + $4::bigint * interval '1 millisecond'`
 	takeLease = `INSERT INTO ptaas_watch_leases AS lease VALUES (` + thisName + `, ` + thisOrg + `, $3, ` + leaseEnd + `)
 		ON CONFLICT (name, org) DO UPDATE SET holder = excluded.holder, expires_at = ` + leaseEnd + `
-		WHERE lease.expires_at <= clock_timestamp() OR lease.holder = excluded.holder`
+		WHERE lease.expires_at <= clock_timestamp()`
 	renewLease = `UPDATE ptaas_watch_leases SET expires_at = ` + leaseEnd + `
 		WHERE ` + isOfOrg + ` AND holder = $3 AND expires_at > clock_timestamp()`
 	releaseLease = `DELETE FROM ptaas_watch_leases WHERE ` + isOfOrg + ` AND holder = $3`
@@ -43,23 +42,26 @@ const (
 // database's clock. The lease is renewed until unlock is called. lockCtx ends with ctx, and also when
 // the lease could not be renewed in time. Pass lockCtx to [Store.Save].
 func (s *Store) Lock(ctx context.Context, orgID string) (lockCtx context.Context, unlock func(), err error) {
-	l := &lease{store: s, orgID: orgID, holder: newHolder(), saving: make(chan struct{}, 1)}
-	validUntil, err := l.acquire(ctx)
+	l, validUntil, err := s.acquire(ctx, orgID)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, withCause(ctx, err)
 	}
-	l.life, l.end = context.WithCancelCause(context.WithoutCancel(ctx)) // A watcher that is stopped saves once more.
-	lockCtx, lose := context.WithCancelCause(context.WithValue(ctx, leaseKey{s.name, orgID}, l))
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
+	// The lease outlives ctx, because a watcher that is stopped saves once more.
+	l.life, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
+
+	lockCtx = context.WithValue(ctx, leaseKey{s.name, orgID}, l)
+	lockCtx, endLock := context.WithCancelCause(lockCtx)
+	var keeping sync.WaitGroup
+	keeping.Go(func() {
 		l.keep(validUntil)
-		lose(context.Cause(l.life))
+		endLock(context.Cause(l.life))
 	})
-	return lockCtx, sync.OnceFunc(func() {
+	unlock = sync.OnceFunc(func() {
 		l.end(nil)
-		renewing.Wait()
+		keeping.Wait()
 		l.release(ctx)
-	}), nil
+	})
+	return lockCtx, unlock, nil
 }
 
 // lease is one holder's claim on an organization.
@@ -73,20 +75,23 @@ type lease struct {
 	saving chan struct{}
 }
 
-// acquire takes the lease as soon as it is free.
-func (l *lease) acquire(ctx context.Context) (validUntil time.Time, err error) {
+// acquire takes a lease as soon as one is free. Each try has a holder of its own, and is sent at most once.
+// If a second take for one holder arrived late, it would bring the lease back after others have held
+// the organization, and an old save of that holder could then land over theirs.
+func (s *Store) acquire(ctx context.Context, orgID string) (l *lease, validUntil time.Time, err error) {
 	for ctx.Err() == nil {
+		l := &lease{store: s, orgID: orgID, holder: newHolder(), saving: make(chan struct{}, 1)}
 		taken := l.tryToTake(ctx)
 		if taken.err != nil {
 			l.release(ctx) // The statement may have been applied, and the others would have to wait out the lease.
-			return time.Time{}, taken.err
+			return nil, time.Time{}, taken.err
 		}
 		if taken.isOurs() {
-			return taken.validUntil, nil
+			return l, taken.validUntil, nil
 		}
 		sleep(ctx, pollEvery)
 	}
-	return time.Time{}, ctx.Err()
+	return nil, time.Time{}, ctx.Err()
 }
 
 // tryToTake asks for the lease once. If ctx ends meanwhile, the statement may go on for the length of grace.
@@ -110,10 +115,12 @@ type extension struct {
 
 func (e extension) isOurs() bool { return !e.validUntil.IsZero() }
 
+func (e extension) wasRefused() bool { return e.err == nil && !e.isOurs() }
+
 func (l *lease) extend(ctx context.Context, statement string) extension {
 	sent := time.Now()
 	args := l.store.args(l.orgID, l.holder, l.store.lease.Milliseconds())
-	rows, err := query(ctx, l.store, oneColumn[bool], statement+` RETURNING true`, args...)
+	rows, err := queryAtMostOnce(ctx, l.store, statement+` RETURNING true`, args...)
 	if err != nil {
 		return extension{err: fmt.Errorf("pgstore: %w", err)}
 	}
@@ -133,26 +140,28 @@ func (l *lease) keep(validUntil time.Time) {
 	for l.life.Err() == nil {
 		select {
 		case <-ticks:
-			go func() {
-				renewal := l.extend(l.life, renewLease)
-				select {
-				case renewals <- renewal:
-				case <-l.life.Done():
-				}
-			}()
+			go l.renew(renewals)
 		case renewal := <-renewals:
-			lastErr = renewal.err
-			switch {
-			case renewal.err != nil: // The next one may work.
-			case !renewal.isOurs():
+			lastErr = renewal.err // After an error, the next renewal may still work.
+			if renewal.wasRefused() {
 				l.end(errLeaseEnded)
-			case renewal.validUntil.After(validUntil):
+			}
+			if renewal.validUntil.After(validUntil) { // Renewals can return out of order.
 				validUntil = renewal.validUntil
 			}
 		case <-time.After(time.Until(validUntil)):
 			l.end(errors.Join(errLeaseEnded, lastErr))
 		case <-l.life.Done():
 		}
+	}
+}
+
+// renew makes one renewal, and sends its outcome unless the lease's life has ended.
+func (l *lease) renew(outcomes chan<- extension) {
+	renewal := l.extend(l.life, renewLease)
+	select {
+	case outcomes <- renewal:
+	case <-l.life.Done():
 	}
 }
 

@@ -6,7 +6,7 @@
 //		return err
 //	}
 //	db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
-//	db.SetConnMaxIdleTime(time.Minute)     // With lib/pq, one that the server has closed fails a save.
+//	db.SetConnMaxIdleTime(time.Minute)     // With lib/pq, one that the server has closed fails a pass.
 //	store, err := pgstore.New(ctx, db)
 //
 // It is tested with pgx and lib/pq. Give it a pool of its own, so that your queries cannot starve the
@@ -69,7 +69,7 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 		return nil, errors.New("pgstore: WithLease: must be at least a millisecond")
 	}
 	if err := s.ensureSchema(ctx); err != nil {
-		return nil, fmt.Errorf("pgstore: %w", err)
+		return nil, withCause(ctx, fmt.Errorf("pgstore: %w", err))
 	}
 	return s, nil
 }
@@ -94,7 +94,7 @@ func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, erro
 	scan := func(e *entry) []any { return []any{&e.key, &e.value} }
 	rows, err := query(ctx, s, scan, `SELECT key, value FROM ptaas_watch_entries WHERE `+isOfOrg, s.args(orgID)...)
 	if err != nil {
-		return nil, fmt.Errorf("pgstore: %w", err)
+		return nil, withCause(ctx, fmt.Errorf("pgstore: %w", err))
 	}
 	entries := make(map[string]string, len(rows))
 	for _, row := range rows {
@@ -145,11 +145,13 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 
 	l, hasLease := ctx.Value(leaseKey{s.name, orgID}).(*lease)
 	if !hasLease {
-		return s.saveIf(ctx, ifNoLeaseIsHeld, errHeldByAnother, s.args(orgID, string(object), newHolder()))
+		err := s.saveIf(ctx, ifNoLeaseIsHeld, errHeldByAnother, s.args(orgID, string(object), newHolder()))
+		return withCause(ctx, err)
 	}
-	return l.save(ctx, func(ctx context.Context) error {
+	err := l.save(ctx, func(ctx context.Context) error {
 		return s.saveIf(ctx, ifLeaseIsHeld, errLeaseEnded, s.args(orgID, string(object), l.holder))
 	})
+	return withCause(ctx, err)
 }
 
 // saveIf sends a save under one of the two conditions, and returns refusal if that does not hold.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statem
 	})
 }
 
-// queryAtMostOnce is for a save. It uses one connection, because if that drops, database/sql can send the
+// queryAtMostOnce is for a save or a lease. It uses one connection, because if that drops, database/sql can send the
 // statement again on another, and the first may still arrive.
 func queryAtMostOnce(ctx context.Context, s *Store, statement string, args ...any) ([]bool, error) {
 	return bounded(ctx, s, func(ctx context.Context, onRow func()) ([]bool, error) {
@@ -144,4 +145,13 @@ func sleep(ctx context.Context, d time.Duration) {
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
+}
+
+// withCause makes an error that is due to the end of ctx match both the error of ctx and its cause.
+func withCause(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	if cause == nil || errors.Is(err, cause) == errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return fmt.Errorf("pgstore: %w: %w", ctx.Err(), cause)
 }
