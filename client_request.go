@@ -203,7 +203,7 @@ func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result
 		Method:      r.method,
 		URL:         route.URL(cfg.Base, r.path, page.Query),
 		Header:      r.header(),
-		Name:        r.path,
+		Name:        r.pathPrefix() + r.path,
 		Route:       r.pattern,
 		Write:       r.write,
 		Key:         r.key,

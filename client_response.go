@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -237,5 +238,13 @@ func (r request) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("ptaas: %s %s: %w", r.method, r.path, err)
+	return fmt.Errorf("ptaas: %s %s: %w", r.method, r.pathPrefix()+r.path, err)
+}
+
+// pathPrefix returns what the base address puts before the request's path. A download has no such path.
+func (r request) pathPrefix() string {
+	if !strings.HasPrefix(r.path, "/") {
+		return ""
+	}
+	return r.client.cfg.Base.EscapedPath()
 }

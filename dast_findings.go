@@ -23,9 +23,9 @@ type DASTFinding struct {
 	ScanIDs     []string  `json:"scan_ids"`
 	LastFoundAt time.Time `json:"last_found_at,omitzero"`
 	Title       string    `json:"title"`
-	// Severity is what the service sent, which can be a number such as "30" or a word. Use
+	// Severity can be a number such as "30", or a word in lower case. Use
 	// [DASTFinding.AsFinding] to get a [Severity].
-	Severity       string         `json:"severity"`
+	Severity       string         `json:"severity" case:"lower"`
 	State          FindingState   `json:"state"`
 	AffectedURL    string         `json:"affected_url"`
 	Description    string         `json:"description"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -166,9 +167,9 @@ func (s *DASTScansService) Schedule(
 // scanPollInterval leaves most of the rate limit free, even while several scans are waited for.
 const scanPollInterval = 20 * time.Second
 
-// Wait reads a scan three times a minute until its status is final, and returns it. A scan that
-// failed is no error, so check its Status. A scan can take hours or stay paused, so give ctx a
-// deadline. If a read fails, Wait returns that error, and it is safe to call again.
+// Wait reads a scan three times a minute until its status is final, and returns it. If the scan failed
+// or was canceled, it comes with an error. A scan can take hours or stay paused, so give ctx a deadline.
+// If a read fails, Wait returns nil and that error, and it is safe to call again.
 //
 // Route: GET /dast/scans/{scan_id}.
 func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {
@@ -177,6 +178,9 @@ func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOpti
 		scan, err := s.Get(ctx, id, opts...) // It fails at once if ctx has ended.
 		if scan == nil {
 			return nil, err
+		}
+		if scan.Status == DASTScanStatusFailed || scan.Status == DASTScanStatusCanceled {
+			return scan, fmt.Errorf("ptaas: the scan %q did not complete: its status is %s", id, scan.Status)
 		}
 		isUnreadable := scan.Status == "" && err != nil
 		if scan.Status.IsFinal() || isUnreadable {

@@ -36,7 +36,11 @@ func TestWait(t *testing.T) {
 			srv, start := serve(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
 			ctx, bound := stopAfter(t, 10)
 			scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
-			require.NoError(t, err)
+			if final == "failed" || final == "canceled" {
+				require.ErrorContains(t, err, "its status is "+final)
+			} else {
+				require.NoError(t, err)
+			}
 			assert.EqualValues(t, final, scan.Status)
 			assert.Equal(t, time.Minute, time.Since(start))
 		})

@@ -27,7 +27,7 @@ type EngagementFinding struct {
 	AffectedResource    string                `json:"affected_resource"`
 	ProofOfConcept      string                `json:"proof_of_concept"`
 	SuggestedFix        string                `json:"suggested_fix"`
-	Severity            Severity              `json:"severity"`
+	Severity            Severity              `json:"severity" case:"lower"`
 	SeverityDescription string                `json:"severity_description"`
 	Impact              int                   `json:"impact"`
 	Likelihood          int                   `json:"likelihood"`

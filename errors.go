@@ -65,7 +65,7 @@ var sentinels = map[int]error{
 type APIError struct {
 	StatusCode int
 	// Message is the service's explanation as one printable line, if it gave one. For a 400 or 422, it
-	// includes what the service said of each field, such as "title: is too long".
+	// includes what the body says of single fields, such as "title: is too long".
 	Message string
 	// RequestID identifies the request to the service's support.
 	RequestID string
@@ -78,6 +78,7 @@ type APIError struct {
 	// Body holds at most the first 4 KiB of the response.
 	Body []byte
 
+	pathPrefix    string // of the base address
 	fromFileStore bool
 	fromGateway   bool
 }
@@ -96,6 +97,7 @@ func (r request) apiError(res *send.Result) *APIError {
 		Method:        r.method,
 		Path:          r.path,
 		Body:          []byte(body[:min(len(body), maxErrorBody)]),
+		pathPrefix:    r.pathPrefix(),
 		fromFileStore: fromFileStore,
 		fromGateway:   !fromFileStore && !decode.IsServiceError(res.Body),
 	}
@@ -108,14 +110,14 @@ func problem(res *send.Result) (message, requestID string) {
 	return redact.Line(res.Redact(message), maxMessage), redact.Line(res.Redact(requestID), maxMessage)
 }
 
-// Error names the call, the status and what the service said. After a 401, a 406 or a redirect, it also
-// says which settings to check.
+// Error names the call, with the whole path that was sent, the status and what the service said. After a
+// 401, a 406 or a redirect, it also says which settings to check.
 func (e *APIError) Error() string {
 	status := http.StatusText(e.StatusCode)
 	if e.StatusCode == send.StatusBandwidthExceeded {
 		status = "Rate Limited"
 	}
-	text := strings.TrimSpace(fmt.Sprintf("ptaas: %s %s: %d %s", e.Method, e.Path, e.StatusCode, status))
+	text := strings.TrimSpace(fmt.Sprintf("ptaas: %s %s: %d %s", e.Method, e.pathPrefix+e.Path, e.StatusCode, status))
 	if e.fromFileStore {
 		text += " from the file store"
 	}

@@ -1,6 +1,7 @@
 package ptaas_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -147,4 +149,45 @@ func TestADecodeErrorHandlerLetsAPlainLoopGoOn(t *testing.T) {
 
 	require.NoError(t, errOf(client.Assets.Create(t.Context(), assetParams)))
 	require.ErrorContains(t, client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", io.Discard), `cannot read "attachments"`)
+}
+
+func TestAnErrorShowsThePathThatWasSent(t *testing.T) {
+	t.Parallel()
+	prefixed := ptaas.WithBaseURL("https://api.test/v2/")
+	_, err := serve(t, reply(404, "")).Client(prefixed).Assets.Get(t.Context(), "as_1")
+	require.EqualError(t, err, "ptaas: GET /v2/assets/as_1: 404 Not Found")
+	var refusal *ptaas.APIError
+	require.ErrorAs(t, err, &refusal)
+	assert.Equal(t, "/assets/as_1", refusal.Path)
+
+	client := serve(t, reply(200, "<html>")).Client(prefixed)
+	require.ErrorContains(t, errOf(client.Assets.List(nil).Collect(t.Context())), "ptaas: GET /v2/assets: cannot read")
+	require.ErrorContains(t, client.Assets.DownloadAttachment(t.Context(), nil, "at_1", io.Discard), `ptaas: GET attachment "at_1"`)
+}
+
+func TestAnErrorMatchesTheCauseOfItsContext(t *testing.T) {
+	t.Parallel()
+	cause := errors.New("shutting down")
+	for name, call := range map[string]func(*testing.T, context.Context, func()) error{
+		"in the body of a loop": func(t *testing.T, ctx context.Context, stop func()) (last error) {
+			for _, last = range serve(t, page("", "a", "b")).Client().Assets.List(nil).All(ctx) {
+				stop()
+			}
+			return last
+		},
+		"in an upload that is blocked": func(t *testing.T, ctx context.Context, stop func()) error {
+			blocked, w := io.Pipe()
+			defer w.Close()
+			time.AfterFunc(time.Second, stop)
+			return errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(ctx, "as_1", "f", blocked))
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			defer cancel(nil)
+			err := call(t, ctx, func() { cancel(cause) })
+			require.ErrorIs(t, err, cause)
+			require.ErrorIs(t, err, context.Canceled)
+		})
+	}
 }

@@ -28,7 +28,7 @@ type Finding struct {
 	Likelihood int `json:"likelihood"`
 	// Severity is empty until the finding is rated. It is the service's verdict, and
 	// can differ from what [SeverityOf] gives.
-	Severity              Severity `json:"severity"`
+	Severity              Severity `json:"severity" case:"lower"`
 	AffectedTargets       []string `json:"affected_targets"`
 	ProofOfConcept        string   `json:"proof_of_concept"`
 	SeverityJustification string   `json:"severity_justification"`
@@ -177,7 +177,7 @@ func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) 
 // mayHaveSeverity matches the findings that have a severity, and those whose severity is unreadable.
 func mayHaveSeverity(severity Severity) func(findingItem) bool {
 	return func(item findingItem) bool {
-		return lowerCase(item.Value.Severity) == severity || item.IsUnreadable("severity")
+		return item.Value.Severity == severity || item.IsUnreadable("severity")
 	}
 }
 

@@ -48,7 +48,7 @@ func (f *Finding) asOf(t time.Time) *Finding {
 	if len(past.Log) == len(f.Log) && !f.UpdatedAt.After(t) {
 		return &past // It has not changed since, so its own fields are right even if its log is incomplete.
 	}
-	past.State = f.StateAt(t)
+	past.State, _ = f.StateAt(t)
 	if f.State == FindingStateCarriedOver && past.State != f.State {
 		past.SuccessorID = "" // The copy may not be among the findings.
 	}

@@ -39,12 +39,17 @@ func (c Chain) ReportedAt() (first time.Time) {
 
 // TimeToFix returns how long the vulnerability took to fix: from [Chain.ReportedAt] to the fix of its
 // last finding, which is dated as in [Finding.TimeToFix]. It reports false if that finding is not
-// fixed, or the logs do not say when, as for the other kinds of finding: see [Finding.Log].
+// fixed, if the logs do not say when, or if the chain lacks the vulnerability's first finding.
 func (c Chain) TimeToFix() (time.Duration, bool) {
-	if len(c) == 0 {
+	if len(c) == 0 || c.First().PredecessorID != "" || c.Last().State != FindingStateValidFix {
 		return 0, false
 	}
-	return c.Last().timeToFixSince(c.ReportedAt())
+	reported := c.ReportedAt()
+	fixed := c.Last().fixedAt()
+	if reported.IsZero() || fixed.Before(reported) {
+		return 0, false
+	}
+	return fixed.Sub(reported), true
 }
 
 // LogValue logs each finding as it would be logged alone.
@@ -58,9 +63,10 @@ func (c Chain) String() string { return c.LogValue().String() }
 // none of the findings, or links form a loop.
 //
 // Each chain is oldest first, and the chains are in the order in which they first appear.
-// Pass each finding once: [FindingsService.Changes] can deliver several versions of one.
+// Of several versions of one finding, as [FindingsService.Changes] can deliver, it keeps the one with
+// the latest UpdatedAt.
 func Chains(findings []*Finding) []Chain {
-	g := newCarryOvers(slices.DeleteFunc(slices.Clone(findings), func(f *Finding) bool { return f == nil }))
+	g := newCarryOvers(findings)
 	var chains []Chain
 	for i := range g.findings {
 		if !g.grouped[i] {
@@ -79,14 +85,16 @@ type carryOvers struct {
 	grouped, placed []bool
 }
 
-func newCarryOvers(findings []*Finding) *carryOvers {
+func newCarryOvers(versions []*Finding) *carryOvers {
+	findings, index := latestVersions(versions)
 	n := len(findings)
-	g := &carryOvers{findings, make([][]int, n), slices.Repeat([]int{-1}, n), make([]bool, n), make([]bool, n)}
-	index := make(map[string]int, n)
-	for i, f := range findings {
-		index[f.ID] = i
+	g := &carryOvers{
+		findings:   findings,
+		neighbours: make([][]int, n),
+		previous:   slices.Repeat([]int{-1}, n),
+		grouped:    make([]bool, n),
+		placed:     make([]bool, n),
 	}
-	delete(index, "")
 	for i, f := range findings {
 		if predecessor, ok := index[f.PredecessorID]; ok {
 			g.link(predecessor, i)
@@ -96,6 +104,26 @@ func newCarryOvers(findings []*Finding) *carryOvers {
 		}
 	}
 	return g
+}
+
+// latestVersions returns each finding once, where it first appears, and the index of each id. Of two
+// versions with one UpdatedAt, it keeps the one that was read later.
+func latestVersions(versions []*Finding) (findings []*Finding, index map[string]int) {
+	index = make(map[string]int, len(versions))
+	for _, f := range versions {
+		if f == nil {
+			continue
+		}
+		i, isKnown := index[f.ID]
+		if !isKnown || f.ID == "" {
+			index[f.ID] = len(findings)
+			findings = append(findings, f)
+		} else if !f.UpdatedAt.Before(findings[i].UpdatedAt) {
+			findings[i] = f
+		}
+	}
+	delete(index, "")
+	return findings, index
 }
 
 func (g *carryOvers) link(from, to int) {
@@ -127,18 +155,29 @@ func (g *carryOvers) order(members []int) Chain {
 	}
 	chain := make(Chain, 0, len(members))
 	for _, member := range members {
-		start := len(chain)
-		i := member
-		for ; i >= 0 && !g.placed[i]; i = g.previous[i] {
-			g.placed[i] = true
-			chain = append(chain, g.findings[i])
+		if !g.placed[member] {
+			chain = append(chain, g.place(member)...)
 		}
-		if i == member && start < len(chain) { // The links led back to it, so it starts a loop.
-			start++
-		}
-		slices.Reverse(chain[start:])
 	}
 	return chain
+}
+
+// place returns a finding with those of its predecessors that have no place yet, in their order. The
+// predecessors come first, unless their links lead back to the finding, which then starts the loop.
+func (g *carryOvers) place(member int) Chain {
+	g.placed[member] = true
+	var earlier Chain
+	i := g.previous[member]
+	for i >= 0 && !g.placed[i] {
+		g.placed[i] = true
+		earlier = append(earlier, g.findings[i])
+		i = g.previous[i]
+	}
+	slices.Reverse(earlier)
+	if i == member {
+		return slices.Insert(earlier, 0, g.findings[member])
+	}
+	return append(earlier, g.findings[member])
 }
 
 // isLine reports whether the links alone give a group its order.

@@ -56,19 +56,16 @@ func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// StateAt returns the state that the finding was in at t, by its log. That is empty before
-// the finding existed, and new until its first change of state. If the log has no change of
-// state, it is the present state.
-//
-// The empty state counts as open. So for a report on a past day, use [FindingsAsOf], which leaves
-// out the findings that did not exist yet. Neither works for the other kinds of finding: see [Finding.Log].
-func (f *Finding) StateAt(t time.Time) FindingState {
+// StateAt returns the state that the finding was in at t, by its log. It reports false if the finding did
+// not exist yet. The state is new until its first change or, if the log has no change of state, the present
+// one. For the other kinds of finding, see [Finding.Log].
+func (f *Finding) StateAt(t time.Time) (FindingState, bool) {
+	if t.Before(f.existedSince()) {
+		return "", false
+	}
 	changes := f.stateChanges()
-	switch {
-	case t.Before(f.existedSince()):
-		return ""
-	case len(changes) == 0:
-		return f.State
+	if len(changes) == 0 {
+		return f.State, true
 	}
 	state := FindingStateNew
 	for _, change := range changes {
@@ -76,7 +73,7 @@ func (f *Finding) StateAt(t time.Time) FindingState {
 			state = change.Value.State
 		}
 	}
-	return state
+	return state, true
 }
 
 // ReportedAt returns when the finding first became open or, if its log does not say, when it
@@ -121,18 +118,9 @@ func (f *Finding) IsOutstanding() bool {
 // to when the finding was sent to the retest that passed, so the wait for that retest is not counted.
 // If it was marked fixed with no retest, the fix is dated to then.
 //
-// It reports false if the finding is not fixed, or its log does not say when. For a finding that was
-// carried over from another, use [Chain.TimeToFix]. It is always false for the other kinds of finding:
-// see [Finding.Log].
-func (f *Finding) TimeToFix() (time.Duration, bool) { return f.timeToFixSince(f.ReportedAt()) }
-
-func (f *Finding) timeToFixSince(reported time.Time) (time.Duration, bool) {
-	fixed := f.fixedAt()
-	if f.State != FindingStateValidFix || reported.IsZero() || fixed.Before(reported) {
-		return 0, false
-	}
-	return fixed.Sub(reported), true
-}
+// It reports false if the finding is not fixed, or its log does not say when, as for the other kinds of
+// finding. It also does for a carried-over copy, whose time began earlier: [Chain.TimeToFix] has that.
+func (f *Finding) TimeToFix() (time.Duration, bool) { return Chain{f}.TimeToFix() }
 
 // fixedAt returns the date of the fix that the log ends with, or zero.
 func (f *Finding) fixedAt() (at time.Time) {

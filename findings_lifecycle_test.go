@@ -16,6 +16,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/ptaastest"
+	v1 "github.com/ptaas/ptaas/v1"
 )
 
 func TestDispositions(t *testing.T) {
@@ -106,7 +107,7 @@ func TestTheDatesOfAFinding(t *testing.T) {
 		"fixed with no log":    {logged("valid_fix", "0:valid_fix 6:"), ",valid_fix,valid_fix,valid_fix", 5, 0, none},
 	} {
 		f, log := tt.finding, slices.Clone(tt.finding.Log)
-		assert.Equal(t, tt.onDays4To7, fmt.Sprintf("%s,%s,%s,%s", f.StateAt(onDay(4)), f.StateAt(onDay(5)), f.StateAt(onDay(6)), f.StateAt(onDay(7))), name)
+		assert.Equal(t, tt.onDays4To7, fmt.Sprintf("%s,%s,%s,%s", stateAt(t, f, onDay(4)), stateAt(t, f, onDay(5)), stateAt(t, f, onDay(6)), stateAt(t, f, onDay(7))), name)
 		assert.Equal(t, onDay(tt.reported), f.ReportedAt(), name)
 		assert.Equal(t, onDay(tt.resolved), f.ResolvedAt(), name)
 		took, ok := f.TimeToFix()
@@ -114,6 +115,38 @@ func TestTheDatesOfAFinding(t *testing.T) {
 		assert.Equal(t, time.Duration(max(0, tt.daysToFix))*24*time.Hour, took, name)
 		assert.Equal(t, log, f.Log, "the log is left as it was")
 	}
+}
+
+// stateAt returns "" for a finding that did not exist yet.
+func stateAt(t *testing.T, f *ptaas.Finding, at time.Time) ptaas.FindingState {
+	t.Helper()
+	state, existed := f.StateAt(at)
+	assert.Equal(t, state != "", existed)
+	return state
+}
+
+func TestOnlyAWholeChainHasTheTimeToFixOfACopy(t *testing.T) {
+	t.Parallel()
+	original, copied := logged("carried_over", "6:need_fix"), logged("valid_fix", "20:need_fix 21:valid_fix")
+	original.ID, copied.ID, copied.PredecessorID = "a", "b", "a"
+	_, ok := copied.TimeToFix()
+	assert.False(t, ok)
+	_, ok = ptaas.Chains([]*ptaas.Finding{copied})[0].TimeToFix()
+	assert.False(t, ok)
+	took, ok := ptaas.Chains([]*ptaas.Finding{copied, original})[0].TimeToFix()
+	assert.True(t, ok)
+	assert.Equal(t, 15*24*time.Hour, took)
+}
+
+func TestChainsKeepsTheLatestVersion(t *testing.T) {
+	t.Parallel()
+	older := &ptaas.Finding{ID: "a", UpdatedAt: onDay(1)}
+	newer := &ptaas.Finding{ID: "a", UpdatedAt: onDay(2), SuccessorID: "b"}
+	relabelled := &ptaas.Finding{ID: "a", UpdatedAt: onDay(2), SuccessorID: "b", Labels: []ptaas.Label{{Name: "pci"}}}
+	copied := &ptaas.Finding{ID: "b"}
+	assert.Equal(t, []ptaas.Chain{{newer, copied}}, ptaas.Chains([]*ptaas.Finding{older, copied, newer}))
+	assert.Equal(t, []ptaas.Chain{{newer, copied}}, ptaas.Chains([]*ptaas.Finding{newer, copied, older}))
+	assert.Equal(t, []ptaas.Chain{{relabelled}}, ptaas.Chains([]*ptaas.Finding{newer, relabelled}))
 }
 
 func TestStateAtAgreesWithRandomHistories(t *testing.T) {
@@ -149,7 +182,7 @@ func TestStateAtAgreesWithRandomHistories(t *testing.T) {
 		require.NoError(t, err)
 		for _, f := range findings {
 			for moment, was := range moments {
-				require.Equal(t, was[f.ID], f.StateAt(moment), "seed %d", seed)
+				require.Equal(t, was[f.ID], stateAt(t, f, moment), "seed %d", seed)
 			}
 		}
 	}
@@ -191,12 +224,42 @@ func TestChains(t *testing.T) {
 	assert.Nil(t, ptaas.Chain{}.Last())
 }
 
-func TestSeveritiesRankInAnyLetterCase(t *testing.T) {
+func TestAtLeast(t *testing.T) {
 	t.Parallel()
-	f, err := serve(t, reply(200, `{"resource":{"id":"vl_1","severity":"Critical"}}`)).Client().Findings.Get(t.Context(), "vl_1", nil)
+	for severity, want := range map[ptaas.Severity]bool{"Critical": true, "low": false, "very_high": true, "25": true, "": false, " ": false} {
+		assert.Equal(t, want, severity.AtLeast("High"), severity)
+	}
+}
+
+func TestASeverityIsReadInLowerCase(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	for _, more := range []string{"", `,"title":7`} { // The second takes the lenient pass.
+		resource := `{"id":"x","severity":"Critical","cvsss":[{"severity":"High"}]` + more + `}`
+		one, list := serve(t, reply(200, `{"resource":`+resource+`}`)), serve(t, reply(200, pageOf("", resource)))
+		f, err := one.Client().Findings.Get(ctx, "x", nil)
+		require.NoError(t, err)
+		assert.Equal(t, "High", f.CVSSs[0].Severity, "that is no Severity, and is in a watcher's hash")
+		reviewed, err := list.Client().EngagementFindings.List(nil).Collect(ctx)
+		require.NoError(t, err)
+		scanned, err := one.Client().DASTFindings.Get(ctx, "x")
+		require.NoError(t, err)
+		old, err := v1.NewClient(list.Options()...)
+		require.NoError(t, err)
+		oldFindings, err := old.Findings.List(nil).Collect(ctx)
+		require.NoError(t, err)
+		var raw struct {
+			Data []struct{ Resource *struct{ ptaas.Finding } }
+			None *ptaas.Finding
+		}
+		require.NoError(t, list.Client().Do(ctx, "GET", "/findings", nil, &raw))
+
+		got := []ptaas.Severity{f.Severity, reviewed[0].Severity, ptaas.Severity(scanned.Severity), oldFindings[0].Severity, raw.Data[0].Resource.Severity}
+		assert.Equal(t, slices.Repeat([]ptaas.Severity{ptaas.SeverityCritical}, 5), got)
+	}
+
+	const groups = `{"resource":{"id":"pt_1","findings":{"severity":{"High":[{"id":"b"}],"high":[{"id":"a"}]}}}}`
+	report, err := serve(t, reply(200, groups)).Client().Pentests.Report(ctx, "pt_1")
 	require.NoError(t, err)
-	assert.EqualValues(t, "Critical", f.Severity)
-	assert.Equal(t, 5, f.Severity.Rank())
-	assert.True(t, f.Severity.AtLeast("HIGH"))
-	assert.False(t, ptaas.SeverityLow.AtLeast("High"))
+	assert.Equal(t, map[ptaas.Severity][]ptaas.Ref{"high": {{ID: "a"}, {ID: "b"}}}, report.Findings.Severity)
 }

@@ -116,7 +116,8 @@ func (s FindingState) Disposition() Disposition {
 // IsOpen reports whether the state's disposition is [DispositionOpen].
 func (s FindingState) IsOpen() bool { return s.Disposition() == DispositionOpen }
 
-// Severity is how grave a finding is. The empty Severity means not yet rated.
+// Severity is how grave a finding is. The empty Severity means not yet rated. One that the client has read
+// is in lower case, whatever the service sent.
 type Severity string
 
 // The severities, from least to most grave.
@@ -129,16 +130,19 @@ const (
 )
 
 // Rank orders severities, in any letter case: 1 is informational and 5 is critical. It is 0 for
-// one that is empty or unknown.
+// one that is empty or unknown. Under < and >, "critical" would come before "high".
 func (s Severity) Rank() int {
 	return 1 + slices.Index(severities, lowerCase(s))
 }
 
 var severities = []Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
 
-// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. Do not compare
-// severities with >=, under which "critical" comes before "high".
-func (s Severity) AtLeast(floor Severity) bool { return s.Rank() >= floor.Rank() }
+// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. One that is not known, such as
+// "very_high", always is, so that a release gate fails safe. One that is empty is not.
+func (s Severity) AtLeast(floor Severity) bool {
+	isUnknown := s.Rank() == 0 && !isBlank(s)
+	return isUnknown || s.Rank() >= floor.Rank()
+}
 
 // ParseSeverity reads a severity as people type it: in any case, and with space around it.
 // The error lists the choices.

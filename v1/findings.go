@@ -20,7 +20,7 @@ type Finding struct {
 	Labels          []ptaas.Label      `json:"labels"`
 	Impact          int                `json:"impact"`
 	Likelihood      int                `json:"likelihood"`
-	Severity        ptaas.Severity     `json:"severity"`
+	Severity        ptaas.Severity     `json:"severity" case:"lower"`
 	AffectedTargets []string           `json:"affected_targets"`
 	ProofOfConcept  string             `json:"proof_of_concept"`
 	SuggestedFix    string             `json:"suggested_fix"`

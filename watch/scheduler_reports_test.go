@@ -1,6 +1,7 @@
 package watch_test
 
 import (
+	"context"
 	"log/slog"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/watch"
@@ -42,6 +44,26 @@ func TestTheDefaultLog(t *testing.T) {
 				wait(3 * day)
 			})
 			assert.Regexp(t, tt.want, strings.TrimSpace(logged()))
+		})
+	}
+}
+
+func TestAnErrorMatchesTheCauseOfItsContext(t *testing.T) {
+	t.Parallel()
+	for name, call := range map[string]func(*watch.Watcher, context.Context) error{
+		"Sync": (*watch.Watcher).Sync, "Run": (*watch.Watcher).Run, "Resend": (*watch.Watcher).Resend,
+		"SetState": func(w *watch.Watcher, ctx context.Context) error { return w.SetState(ctx, "a", "a-0", "check_fix") },
+	} {
+		scenario(t, name, func(t *testing.T, s *service) {
+			s.seed("a", 1)
+			_, unlock, err := s.store.(watch.Locker).Lock(t.Context(), "a")
+			require.NoError(t, err)
+			defer unlock()
+			ctx, cancel := context.WithCancelCause(t.Context())
+			time.AfterFunc(time.Second, func() { cancel(errInjected) })
+			err = call(s.watcher(), ctx)
+			require.ErrorIs(t, err, errInjected)
+			require.ErrorIs(t, err, context.Canceled)
 		})
 	}
 }

@@ -204,7 +204,7 @@ func (a *account) unlessChanged(ctx context.Context, f *ptaas.Finding, r result)
 }
 
 func checkSeverityFilter(ctx context.Context, a *account) result {
-	return checkFilter(ctx, a, "severity", func(f *ptaas.Finding) string { return strings.ToLower(string(f.Severity)) })
+	return checkFilter(ctx, a, "severity", func(f *ptaas.Finding) string { return string(f.Severity) })
 }
 
 func checkStateFilter(ctx context.Context, a *account) result {

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"encoding/csv"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -40,11 +41,16 @@ func asText(cell string) string {
 		}
 		return r
 	}, cell)
-	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 || strings.IndexAny(cell, "\t\r\n") == 0 {
+	cell = formulaStart.ReplaceAllString(cell, "$1'$2")
+	if strings.IndexAny(cell, "\t\r\n") == 0 {
 		return "'" + cell
 	}
 	return cell
 }
+
+// formulaStart matches a formula wherever a cell can begin. A spreadsheet whose separator is a semicolon
+// or a tab ignores our quotes, and starts a cell after each of those, and after each line break.
+var formulaStart = regexp.MustCompile(`(^|[;\t\r\n])([\p{Z}"]*[=+\-@＝＋－＠])`)
 
 func dateTime(t time.Time) string {
 	if t.IsZero() {

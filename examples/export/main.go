@@ -79,6 +79,9 @@ func exportOrg(ctx context.Context, env *program.Env, client *ptaas.Client, name
 		if env.Tolerate(err) != nil {
 			return err
 		}
+		for i := range f.Attachments {
+			f.Attachments[i].DownloadURL = "" // It would give the file to anyone who has the export.
+		}
 		if err := write(row{name, titles[f.AssetID], titles[f.PentestID], f}); err != nil {
 			return err
 		}

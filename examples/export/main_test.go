@@ -28,6 +28,8 @@ func TestJSONLinesOnTheEmbeddedFake(t *testing.T) {
 	assert.Equal(t, "Acme Labs", last.Org)
 	assert.Contains(t, last.PentestTitle, last.AssetTitle+", ")
 	assert.NotEmpty(t, last.ID)
+	assert.Contains(t, stdout, `"download_url":""`)
+	assert.NotRegexp(t, `"download_url":"[^"]`, stdout)
 	assert.Contains(t, stderr, `"Acme": 2000 so far`)
 }
 
@@ -39,6 +41,7 @@ func TestCSVCellsStayText(t *testing.T) {
 	for title, cell := range map[string]string{
 		"=1+1 is run by the CSV export": "'=1+1 is run by the CSV export",
 		" @x":                           "' @x", "-2": "'-2", "\tx": "'\tx", "＝1": "'＝1", "a=1, \"b\"\nc": "a=1, \"b\"\nc", "\x1b[2J": "\ufffd[2J",
+		"a;=1+1": "a;'=1+1", `a; "=1"`: `a;' "=1"`, "a;\n-1\t@x": "a;\n'-1\t'@x", "a; b-c": "a; b-c",
 	} {
 		want[srv.AddFinding(ptaas.Finding{Title: title}).ID] = cell
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"text/tabwriter"
 	"time"
@@ -36,7 +35,7 @@ func (s *summary) countRequest(context.Context, ptaas.Attempt) { s.requests.Add(
 func (s *summary) add(chain ptaas.Chain) {
 	f := chain.Last()
 	s.total++
-	s.bySeverity[cmp.Or(ptaas.Severity(strings.ToLower(string(f.Severity))), "unrated")]++
+	s.bySeverity[cmp.Or(f.Severity, "unrated")]++
 	s.byState[cmp.Or(f.State.UIName(), "unknown")]++
 	if f.IsOutstanding() {
 		s.open++

@@ -3,8 +3,8 @@
 //
 //	go run ./examples/gate -asset "Web shop" -sla critical=7d,high=30d
 //
-// By default it judges the findings of pentests. With -all it also judges those of engagements and of
-// the scanner. A scanner's target names no asset, so the findings of every target count.
+// It judges the asset's findings of pentests and of engagements. A scanner's target names no asset, so its
+// findings are left out, unless -all makes those of every target count.
 //
 // It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell. Build it
 // to see the difference, because "go run" turns every failure into 1.
@@ -50,7 +50,8 @@ func run(ctx context.Context, env *program.Env) error {
 		"It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell."
 	which := env.Flags.String("asset", "", "the asset's `name or id`")
 	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed for each `severity`; others are not gated")
-	all := env.Flags.Bool("all", false, "also gate the asset's engagement findings, and the findings of every scanner target")
+	all := env.Flags.Bool("all", false, "also gate the findings of every scanner target")
+	noEngagements := env.Flags.Bool("no-engagements", false, "leave out the findings of engagements, if your account has none")
 	unreadable := map[string][]string{} // fields, by the id of their resource
 	client, err := env.Connect(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
 		fmt.Fprintln(env.Stderr, "warning:", e)
@@ -70,20 +71,21 @@ func run(ctx context.Context, env *program.Env) error {
 	if err != nil {
 		return err
 	}
+	kinds := otherKinds{engagements: !*noEngagements, scanner: *all}
 	findings, now, err := readFindings(ctx, client)
-	if err == nil && *all {
-		var others []*ptaas.Finding
-		others, err = readOtherKinds(ctx, client, asset.ID)
-		findings = append(findings, others...)
-	}
 	if err != nil {
 		return fmt.Errorf("the findings could not all be read: %w", err)
 	}
+	others, err := kinds.read(ctx, client, asset.ID)
+	if err != nil {
+		return fmt.Errorf("the findings could not all be read: %w", err)
+	}
+	findings = append(findings, others...)
 	if len(unreadable[""]) > 0 {
 		return errors.New("a resource has no readable id")
 	}
 
-	r := &report{asset: asset, allowed: allowed, now: now, unreadable: unreadable}
+	r := &report{asset: asset, allowed: allowed, now: now, unreadable: unreadable, kinds: kinds}
 	for _, chain := range ptaas.Chains(findings) {
 		if err := r.add(chain); err != nil {
 			return fmt.Errorf("cannot tell whether %q is late: %w", chain.Last().ID, err)

@@ -94,10 +94,11 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		"is not a time":          {args: []string{"-sla", "high=1m"}},
 		"given twice":            {args: []string{"-sla", "high=1d,high=900d"}},
 		"could not all be read":  {fault: ptaastest.Fault{Route: "GET /findings", Status: 403}},
+		"pass -no-engagements":   {fault: ptaastest.Fault{Route: "GET /engagement_findings", Status: 404}},
 		"the state of":           {fault: only(`"asset_id":"as_1","state":{}`)},
 		"it has no date":         {fault: only(`"pentest_id":"pt_1"`)},
 		"nor its pentest":        {fault: only(`"state":"need_fix"`)},
-		`"P0" is not a severity`: {fault: only(`"asset_id":"as_1","severity":"P0"`)},
+		`"p0" is not a severity`: {fault: only(`"asset_id":"as_1","severity":"P0"`)},
 		"does not list":          {fault: only(`"asset_id":"as_1","state":"carried_over","successor_id":"vl_2"`)},
 		"its first report":       {fault: only(`"asset_id":"as_1","created_at":"2099-01-01T00:00:00Z","predecessor_id":"vl_0"`)},
 		"names no copy":          {fault: only(`"asset_id":"as_1","state":"carried_over"`)},
@@ -120,7 +121,7 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 	}
 }
 
-func TestTheOtherKindsCountOnlyUnderTheFlag(t *testing.T) {
+func TestEngagementsCountByDefaultAndTheScannerUnderAFlag(t *testing.T) {
 	srv := newFakeWithShop(t)
 	srv.AddEngagementFinding(ptaas.EngagementFinding{Title: "Key", Severity: "critical", EngagementID: srv.AddEngagement(ptaas.Engagement{AssetIDs: []string{"as_1"}}).ID})
 	srv.AddEngagementFinding(ptaas.EngagementFinding{Severity: "critical", TargetAssetID: srv.AddAsset(ptaas.Asset{}).ID})
@@ -132,8 +133,12 @@ func TestTheOtherKindsCountOnlyUnderTheFlag(t *testing.T) {
 		srv.Advance(20 * day)
 	}
 	stdout, _, err := programtest.Run(t, run, "-asset", "Shop")
+	assert.Equal(t, 1, exitCode(err))
+	assert.Regexp(t, `(?s)1 open, 1 late.*The scanner's findings were left out.*"Key"`, stdout)
+
+	stdout, _, err = programtest.Run(t, run, "-asset", "Shop", "-no-engagements")
 	require.NoError(t, err)
-	assert.Contains(t, stdout, "0 open")
+	assert.Contains(t, stdout, "The findings of engagements were left out")
 
 	stdout, _, err = programtest.Run(t, run, "-asset", "Shop", "-all")
 	assert.Equal(t, 1, exitCode(err))

@@ -2,20 +2,40 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/ptaas/ptaas"
 )
 
-// readOtherKinds returns the findings of engagements and of the scanner, as findings of a pentest.
-func readOtherKinds(ctx context.Context, client *ptaas.Client, assetID string) ([]*ptaas.Finding, error) {
-	reviewed, err := readEngagementFindings(ctx, client, assetID)
-	if err != nil {
-		return nil, err
+// otherKinds says which findings are judged beside those of pentests.
+type otherKinds struct{ engagements, scanner bool }
+
+// read returns the findings of those kinds, as findings of a pentest.
+func (k otherKinds) read(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
+	if k.engagements {
+		findings, err = readEngagementFindings(ctx, client, assetID)
+		if err != nil {
+			return nil, fmt.Errorf("%w; if your account has no engagements, pass -no-engagements", err)
+		}
+	}
+	if !k.scanner {
+		return findings, nil
 	}
 	scanned, err := readScannerFindings(ctx, client, assetID)
-	return append(reviewed, scanned...), err
+	return append(findings, scanned...), err
+}
+
+// printLeftOut says which kinds are not judged.
+func (k otherKinds) printLeftOut(w io.Writer) {
+	if !k.engagements {
+		fmt.Fprintln(w, "The findings of engagements were left out.")
+	}
+	if !k.scanner {
+		fmt.Fprintln(w, "The scanner's findings were left out, because a target names no asset. Pass -all to judge them all.")
+	}
 }
 
 // readEngagementFindings gives a finding that names no asset one of its engagement's: the asset that is

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -22,6 +21,7 @@ type report struct {
 	allowed    map[ptaas.Severity]time.Duration
 	now        time.Time
 	unreadable map[string][]string
+	kinds      otherKinds
 
 	open, ungated int
 	late          []ptaas.Chain
@@ -98,7 +98,7 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 	case !gated:
 		r.ungated++
 	case last.AssetID == "":
-		return errors.New("neither it nor its pentest names an asset")
+		return errors.New("neither it nor its pentest or engagement names an asset")
 	case chain.ReportedAt().IsZero():
 		return errors.New("it has no date")
 	case r.now.Sub(chain.ReportedAt()) > allowed:
@@ -114,6 +114,7 @@ func (r *report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "%q: %d open, %d late. ", r.asset.Title, r.open, len(r.late))
 	fmt.Fprintf(w, "%d of the open have a severity that is not gated, or none.\n", r.ungated)
+	r.kinds.printLeftOut(w)
 	slices.SortFunc(r.late, func(a, b ptaas.Chain) int {
 		return cmp.Or(
 			b.Last().Severity.Rank()-a.Last().Severity.Rank(),
@@ -124,7 +125,7 @@ func (r *report) print(out io.Writer) error {
 	for _, chain := range r.late {
 		f := chain.Last()
 		age := days(r.now.Sub(chain.ReportedAt()))
-		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", strings.TrimSpace(string(f.Severity)), age, f.Tag, f.Title)
+		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", f.Severity, age, f.Tag, f.Title)
 	}
 	fmt.Fprintln(w, "\nMedian time to fix")
 	for rank, name := range slices.Backward([]string{"unrated", "informational", "low", "medium", "high", "critical"}) {

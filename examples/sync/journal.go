@@ -64,6 +64,9 @@ func scanJournal(data []byte) (findings, cutShort int, err error) {
 func store(journal *os.File, findings []*ptaas.Finding) error {
 	lines := json.NewEncoder(journal)
 	for _, f := range findings {
+		for i := range f.Attachments {
+			f.Attachments[i].DownloadURL = "" // It needs no token, and DownloadAttachment gets a fresh one.
+		}
 		if err := lines.Encode(f); err != nil {
 			return err
 		}

@@ -22,14 +22,11 @@ type keyCounter struct {
 
 // openKeyCounter reads the last number, and raises it to that of the tickets if theirs is higher.
 func openKeyCounter(path string, tickets []*ticket) (*keyCounter, error) {
-	k := &keyCounter{path: path}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		k.last, err = strconv.Atoi(strings.TrimSpace(string(text)))
+	last, err := readLastKey(path)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	k := &keyCounter{path: path, last: last}
 	for _, t := range tickets {
 		number, _ := strconv.Atoi(strings.TrimPrefix(t.Key, keyPrefix)) // Any other key cannot clash with ours.
 		k.last = max(k.last, number)
@@ -38,6 +35,22 @@ func openKeyCounter(path string, tickets []*ticket) (*keyCounter, error) {
 		return nil, err
 	}
 	return k, nil
+}
+
+// readLastKey returns 0 if there is no such file yet.
+func readLastKey(path string) (int, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	last, err := strconv.Atoi(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	if err != nil {
+		return 0, fmt.Errorf("%s should hold the number of the last key that was given out, such as 12 for %s12", path, keyPrefix)
+	}
+	return last, nil
 }
 
 // next saves a new number before it returns the key.

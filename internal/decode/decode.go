@@ -2,8 +2,9 @@
 // an object that fails it is read again, leniently and field by field, so that
 // an unreadable value costs one field.
 //
-// It knows the service's envelopes, and two things about resources: a WebURL field gets the
-// link that stands beside the resource, and an Extra field gets the fields that are unknown.
+// It knows the service's envelopes, and three things about resources. A WebURL field gets the link
+// that stands beside the resource, an Extra field gets the fields that are unknown, and a field with the
+// tag case:"lower" is put in lower case.
 package decode
 
 import (
@@ -47,6 +48,7 @@ type Fault struct {
 
 // Value reads data into the pointer out, unwrapping no envelope.
 func Value(data []byte, out any) ([]Fault, error) {
+	defer shapeOfType(reflect.TypeOf(out).Elem()).lowerCase(out)
 	data = trim(data)
 	if err := checkStart(data); err != nil {
 		return nil, err

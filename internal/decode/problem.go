@@ -48,11 +48,16 @@ func IsServiceError(data []byte) bool {
 	return json.Unmarshal(data, &list, common) == nil && len(list) > 0 && !slices.Contains(list, nil)
 }
 
+// maxMessages is the length after which no more messages are taken. It is far more than an error shows.
+// Without it, one long field name before each of many messages would cost the square of the body's size.
+const maxMessages = 8 << 10
+
 // problemReader takes only texts that are meant as messages, because the rest of a body can echo a
 // secret. What it cannot read gives no message.
 type problemReader struct {
 	withFields bool
 	messages   []string
+	length     int // of all the messages
 	requestID  string
 }
 
@@ -74,8 +79,9 @@ func (p *problemReader) read(v jsontext.Value, prefix string, depth int) {
 	switch v.Kind() { //nolint:exhaustive // The other kinds hold no message.
 	case '"':
 		_ = json.Unmarshal(v, &text, common)
-		if text != "" {
+		if text != "" && p.length < maxMessages {
 			p.messages = append(p.messages, prefix+text)
+			p.length += len(prefix) + len(text)
 		}
 	case '[':
 		_ = json.Unmarshal(v, &list, common)

@@ -122,6 +122,7 @@ func plainResource[T any](s *shape, e entry[T]) *T {
 	if e.Links.UI.URL != "" {
 		setField(e.Resource, s.webURL, e.Links.UI.URL)
 	}
+	s.lowerCase(e.Resource)
 	return e.Resource
 }
 

@@ -19,12 +19,14 @@ type shape struct {
 	created   []int     // the index of the field for "created_at", or nil
 	idIsToken bool      // the id is in "token", as a comment's is. An organization's token is a secret.
 	hasZone   zoneCheck // nil if the type holds no time
+	lower     lowerer   // nil if the type holds no field to put in lower case
 }
 
 var shapes sync.Map // reflect.Type to *shape
 
-func shapeOf[T any]() *shape {
-	t := reflect.TypeFor[T]()
+func shapeOf[T any]() *shape { return shapeOfType(reflect.TypeFor[T]()) }
+
+func shapeOfType(t reflect.Type) *shape {
 	cached, ok := shapes.Load(t)
 	if !ok {
 		cached, _ = shapes.LoadOrStore(t, newShape(t))
@@ -33,7 +35,7 @@ func shapeOf[T any]() *shape {
 }
 
 func newShape(t reflect.Type) *shape {
-	s := &shape{hasZone: newZoneCheck(t)}
+	s := &shape{hasZone: newZoneCheck(t), lower: newLowerer(t)}
 	if t.Kind() != reflect.Struct {
 		return s
 	}
@@ -114,6 +116,7 @@ func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
 	if w.Unknown != nil {
 		setField(&w.Known, s.extra, w.Unknown)
 	}
+	s.lowerCase(&w.Known)
 	return &w.Known
 }
 

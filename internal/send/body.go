@@ -15,7 +15,7 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
-	// maxPresized bounds the buffer that is allocated on the word of Content-Length.
+	// maxPresized bounds a buffer that is allocated before its bytes have come.
 	maxPresized = 16 << 20
 	// maxValues bounds memory where the cap on bytes cannot, because "{}" can stand for a
 	// struct of hundreds of bytes. A page of 1000 findings has about 70,000 values.
@@ -71,8 +71,8 @@ func (c *call) checkContent() error {
 	return nil
 }
 
-// readBody reads at most limit bytes, counted after unzipping. It returns what it
-// got even on failure.
+// readBody reads at most limit bytes, counted after unzipping. It returns what it got even on failure, except
+// for a 2xx body that is too large, which is of no use.
 func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 	var body io.Reader = resp.Body
 	if body == http.NoBody {
@@ -90,13 +90,40 @@ func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 		body = unzipped
 	}
 	size := resp.ContentLength
-	if size < 0 { // Growing a buffer by doubling costs about a tenth of the time to read a page.
+	if size < 0 { // With a good guess, the body needs one chunk, and is not copied.
 		size = int64(sizeHint + sizeHint/8)
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(size, limit, maxPresized)+bytes.MinRead))
-	_, err := buf.ReadFrom(http.MaxBytesReader(nil, io.NopCloser(body), limit))
+	limited := http.MaxBytesReader(nil, io.NopCloser(body), limit)
+	chunks, err := readChunks(limited, int(min(size, limit, maxPresized))+bytes.MinRead)
 	if errors.As(err, new(*http.MaxBytesError)) {
 		err = errTooLarge
 	}
-	return buf.Bytes(), err
+	if errors.Is(err, errTooLarge) && resp.StatusCode/100 == 2 {
+		return nil, err
+	}
+	if len(chunks) == 1 {
+		return chunks[0], err
+	}
+	return bytes.Join(chunks, nil), err
+}
+
+// readChunks reads r to its end, into a chunk of the given size and as many more as it takes. One buffer
+// that grew would be copied each time, and take several times the size of a large body.
+func readChunks(r io.Reader, size int) ([][]byte, error) {
+	var full [][]byte
+	chunk := make([]byte, 0, size)
+	for {
+		n, err := r.Read(chunk[len(chunk):cap(chunk)])
+		chunk = chunk[:len(chunk)+n]
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a body that is cut short.
+			return append(full, chunk), nil
+		}
+		if err != nil {
+			return append(full, chunk), err
+		}
+		if len(chunk) == cap(chunk) {
+			full = append(full, chunk)
+			chunk = make([]byte, 0, min(2*cap(chunk), maxPresized))
+		}
+	}
 }

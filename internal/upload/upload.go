@@ -16,6 +16,8 @@ import (
 	"path"
 	"strings"
 	"unicode"
+
+	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // inMemory is the most that is read into memory from a source that cannot seek.
@@ -160,7 +162,7 @@ func recoverInto(err *error) {
 // interruptible returns a reader of r that fails as soon as ctx ends, even if r is stuck.
 func interruptible(ctx context.Context, r io.Reader) (reader io.Reader, stop func()) {
 	pr, pw := io.Pipe()
-	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(ctx.Err()) })
+	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(settings.ContextError(ctx)) })
 	go func() {
 		err := errors.New("the reader ended its goroutine with runtime.Goexit, as t.Fatal does")
 		defer func() { pw.CloseWithError(err) }()
