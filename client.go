@@ -15,7 +15,7 @@ import (
 )
 
 // Client calls the service. Make one with [NewClient]. It is safe for concurrent use, and
-// has nothing to close. Share one in a program, because its calls share the rate limit.
+// has nothing to close. Make one for each user, because the rate limit is the user's and its calls share it.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService

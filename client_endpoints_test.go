@@ -464,7 +464,7 @@ func TestTheDocsListEveryEndpoint(t *testing.T) {
 	all := endpoints(t, nil, nil)
 	assert.Len(t, regexp.MustCompile("(?m)^\\| `[A-Z]+ /").FindAllString(table, -1), len(all))
 	for _, e := range all {
-		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\d\b`).ReplaceAllString(e.request, "/ID"), "?")
+		route, _, _ := strings.Cut(regexp.MustCompile(`/[a-z]+_\w*\d\w*`).ReplaceAllString(e.request, "/ID"), "?")
 		assert.Contains(t, table, "| `"+route+"` | `"+e.name+"` |")
 	}
 }

@@ -144,15 +144,15 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 // [*DecodeError] values joined.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
 	var first paging.Page[T]
-	for page, err := range p.read(ctx, opts, paging.Pages[T]) {
-		if err != nil {
-			return nil, err
-		}
+	err := p.yieldPages(ctx, opts, paging.Pages[T], func(page paging.Page[T]) bool {
 		first = page
-		if page.LinkErr == nil {
-			break
-		}
-		// The page's link is bad, and read yields that error next.
+		return false
+	})
+	if err != nil {
+		return nil, err
+	}
+	if first.LinkErr != nil { // The page could pass for the last one.
+		return nil, p.request.wrap(first.LinkErr)
 	}
 	return p.publicPage(first)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/wiretest"
 	"github.com/ptaas/ptaas/watch"
 )
 
@@ -388,6 +389,7 @@ func TestAuditsOnRequestAreBounded(t *testing.T) {
 		}
 	})
 	scenario(t, "for a mass deletion, if each outlasts the interval", func(t *testing.T, s *service) {
+		wiretest.Long(t)
 		ids := s.seed("a", 9000)
 		s.sync()
 		s.remove("a", ids[:5000]...)

@@ -546,6 +546,12 @@ func TestRequestsForTenThousandFindings(t *testing.T) {
 	assert.Equal(t, 15, r.requests(func() { assert.Len(t, r.sync(), 10_000) }))
 	assert.Equal(t, 2, r.requests(func() { assert.Empty(t, r.sync()) }))
 	assert.Equal(t, 14, r.requests(func() { assert.Empty(t, r.fullSync()) }))
+
+	r.DeleteFinding(ids[5000])
+	w := r.watcher()
+	require.NoError(t, w.Notify(t.Context(), deletion(ids[5000])))
+	assert.Equal(t, 18, r.requests(func() { require.NoError(t, w.Sync(t.Context())) }))
+	assert.Equal(t, []string{"deleted " + ids[5000]}, r.told())
 }
 
 func TestTheStoreHoldsNoTextOrToken(t *testing.T) {

@@ -13,8 +13,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-go@v6
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # .ci/api needs the commit of the last release.
+      - uses: actions/setup-go@v7
         with:
           go-version: "1.26.x"
           check-latest: true # govulncheck also reports on the standard library.

@@ -1,6 +1,6 @@
 module github.com/ptaas/ptaas/examples/service
 
-go 1.26
+go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0

@@ -21,8 +21,8 @@ import (
 func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	waited, err := c.waitForTurn()
 	if err != nil {
-		c.abandon(err)
-		return nil, notSentError{err}
+		c.turnErr = err
+		return nil, err
 	}
 	a := c.begin(waited)
 	defer a.end()
@@ -41,24 +41,25 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// notSentError is why a call ended while it waited for its turn.
-type notSentError struct{ error }
-
-// record puts the end of an attempt into the call's state.
+// record puts the end of an attempt into the call's state. Each step uses those before it.
 func (c *call) record(a *attempt, err error) {
+	c.noteOutcome(a, err)
+	c.countArrival(a)
+	a.queued = c.canWaitInQueue(a)
+	c.countFailure(a)
+	c.exemptTime(a)
+	c.shrinkPage = c.needsSmallerPage()
+}
+
+// noteOutcome makes an attempt the call's last one, and its error the call's.
+func (c *call) noteOutcome(a *attempt, err error) {
 	a.took = c.elapsed() - a.began
-	c.last = a
-	c.res.Err = c.explain(a, err)
-	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
 	if a.upload != nil {
 		a.unsent = a.upload.stop()
 	}
-	c.countArrival(a)
-	c.countFailure(a)
-	if a.queued || a.movedBytes.Load() { // The default MaxElapsed counts neither a queue nor a file that is moving.
-		c.notCounted += a.took
-	}
-	c.shrinkPage = c.needsSmallerPage()
+	c.last = a
+	c.res.Err = c.explain(a, err)
+	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
 }
 
 // attempt is what is known of one attempt.
@@ -218,14 +219,6 @@ func (c *call) explain(a *attempt, err error) error {
 		return context.Cause(a.ctx)
 	}
 	return redact.Error(err, c.res.secrets)
-}
-
-// abandon ends the call between two attempts, and keeps the last attempt's error too.
-func (c *call) abandon(err error) {
-	if c.res.Err != nil {
-		err = fmt.Errorf("%w, after %w", err, c.res.Err)
-	}
-	c.res.Err = err
 }
 
 // timeoutError is a limit of ours that ran out.

@@ -43,19 +43,23 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	if c.needsNewKey(a) {
 		c.key = c.req.NewKey()
 	}
+	if a.status == http.StatusUnauthorized {
+		c.retriedToken = true
+	}
 	return true, nil
 }
 
-// countFailure counts an attempt toward the limit that applies to it if it is retried.
+// canWaitInQueue reports whether an attempt was rate limited, and the call has time to wait for its next turn.
+func (c *call) canWaitInQueue(a *attempt) bool {
+	return rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
+}
+
+// countFailure counts an attempt toward the limit that applies to it if it is retried. One that waits in
+// the queue counts toward none.
 func (c *call) countFailure(a *attempt) {
 	if !rateLimited(a.status) {
 		c.failures++
-		return
-	}
-	canWait := c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
-	if canWait {
-		a.queued = true
-	} else {
+	} else if !a.queued {
 		c.refusals++
 	}
 }
@@ -66,7 +70,7 @@ func (c *call) worthRetrying(a *attempt) bool {
 		return true
 	}
 	if a.status == http.StatusUnauthorized {
-		return c.tokenWasReplaced(a)
+		return !c.retriedToken && c.hasNewToken(a)
 	}
 	if c.needsNewKey(a) {
 		return true
@@ -85,13 +89,11 @@ func (c *call) needsNewKey(a *attempt) bool {
 	return isRefusedResend && mayReplaceKey && !c.mayStillRun
 }
 
-// tokenWasReplaced reports, at most once a call, whether the token source now has another
-// token than the one that was refused.
-func (c *call) tokenWasReplaced(a *attempt) bool {
-	if c.req.Download != nil || c.retriedToken {
+// hasNewToken reports whether the token source now has another token than the one that was refused.
+func (c *call) hasNewToken(a *attempt) bool {
+	if c.req.Download != nil { // It carries none.
 		return false
 	}
-	c.retriedToken = true
 	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
 	defer cancel()
 	token, err := c.cfg.Token(ctx)

@@ -11,6 +11,7 @@ package send
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"io"
 	"math"
@@ -167,6 +168,8 @@ type call struct {
 
 	// last is the attempt that has just ended. It is nil while the call waits for the next one.
 	last *attempt
+	// turnErr is why the call ended while it waited for its turn under the rate limit.
+	turnErr error
 
 	start        time.Time
 	wallStart    time.Time     // start with no monotonic reading
@@ -178,9 +181,9 @@ type call struct {
 	backedOff    time.Duration // before the next attempt
 	shrinkPage   bool          // the next attempt should ask for a smaller page
 	smallerQuery string        // from SmallerPage
-	retriedToken bool
-	mayStillRun  bool   // the service may still be at work on an attempt that we, or a gateway, gave up on
-	key          string // the idempotency key of the next attempt
+	retriedToken bool          // a 401 has been retried with a new API token
+	mayStillRun  bool          // the service may still be at work on an attempt that we, or a gateway, gave up on
+	key          string        // the idempotency key of the next attempt
 }
 
 // Do sends req until it succeeds or the retry policy gives up.
@@ -210,14 +213,25 @@ func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
 	// The result is in c.res, which keeps the last response even where the loop drops it.
-	_, err = loop.Do(httpReq) //nolint:bodyclose // RoundTrip has closed it.
-	switch {
-	case c.last != nil:
-		c.logLastAttempt()
-	case !errors.As(err, new(notSentError)): // The context ended during a backoff.
-		c.abandon(settings.ContextError(ctx))
-	}
+	_, _ = loop.Do(httpReq) //nolint:bodyclose // RoundTrip has closed it.
+	c.conclude()
 	return &c.res
+}
+
+// conclude ends a call, which has stopped either with an attempt or in a wait before one.
+func (c *call) conclude() {
+	if c.last != nil {
+		c.logLastAttempt()
+		return
+	}
+	err := c.turnErr
+	if err == nil { // It did not reach the queue, so the context ended during a backoff.
+		err = settings.ContextError(c.ctx)
+	}
+	if c.res.Err != nil {
+		err = fmt.Errorf("%w, after %w", err, c.res.Err)
+	}
+	c.res.Err = err
 }
 
 func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -111,24 +111,41 @@ func (c *call) keyLeft() time.Duration {
 	return c.firstArrival + keyLife - c.elapsed()
 }
 
-// timeToWait returns how long the call can afford to wait. Three limits hold even in a queue
-// that keeps moving: the context's deadline, a MaxElapsed that the user set, and the key's
-// life. Some time is kept in reserve for the attempt that follows the wait.
+// timeToWait returns how long the call can afford to wait, and still have time for the attempt that follows.
 func (c *call) timeToWait() time.Duration {
 	if c.cfg.Retry.MaxAttempts == 1 {
 		return 0
 	}
+	left := c.timeToHardLimit()
+	wholeLimit := c.elapsed() + left
+	return max(0, left-c.reserveOf(wholeLimit))
+}
+
+// timeToHardLimit returns the time until the first of the three limits that hold even in a queue which keeps
+// moving: the context's deadline, the key's life, and a MaxElapsed that the user set.
+func (c *call) timeToHardLimit() time.Duration {
 	left := min(c.cfg.Clock.TimeLeft(c.ctx), c.keyLeft())
 	if c.cfg.MaxElapsedIsSet {
 		left = min(left, c.timeLeft())
 	}
-	// A short limit keeps only a part of itself in reserve, so that it still allows a retry.
-	total := left + c.elapsed()
-	reserve := min(readReserve, total/10)
+	return left
+}
+
+// reserveOf returns how much of a time limit is kept for the attempt after a wait. A short limit keeps only
+// a part of itself, so that it still allows a retry.
+func (c *call) reserveOf(limit time.Duration) time.Duration {
 	if c.req.Write {
-		reserve = min(writeReserve, c.cfg.Timeout, total/2)
+		return min(writeReserve, c.cfg.Timeout, limit/2)
 	}
-	return max(0, left-reserve)
+	return min(readReserve, limit/10)
+}
+
+// exemptTime keeps an attempt from counting toward the default MaxElapsed, if it led back to the queue or
+// moved part of a file.
+func (c *call) exemptTime(a *attempt) {
+	if a.queued || a.movedBytes.Load() {
+		c.notCounted += a.took
+	}
 }
 
 // timeToFinish returns how long an attempt may go on, and the error for when that runs out.

@@ -94,14 +94,38 @@ func words(text string) string {
 	return strings.Join(strings.Fields(regexp.MustCompile(`(?m)^//`).ReplaceAllString(text, "")), " ")
 }
 
+// readme holds the README's Go snippets by what they are, so their number and order can change.
+type readme struct{ programs, tests, functions, statements []string }
+
+func readmeSnippets(t *testing.T) (r readme) {
+	t.Helper()
+	for _, match := range goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1) {
+		snippet := match[1]
+		switch {
+		case strings.HasPrefix(snippet, "package main"):
+			r.programs = append(r.programs, snippet)
+		case strings.Contains(snippet, "func Test"):
+			r.tests = append(r.tests, snippet)
+		case regexp.MustCompile(`(?m)^func `).MatchString(snippet):
+			r.functions = append(r.functions, snippet)
+		default:
+			r.statements = append(r.statements, "{\n"+snippet+"}\n")
+		}
+	}
+	require.NotEmpty(t, r.functions)
+	return r
+}
+
 func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
 	tested := words(readDocs(t, "internal/recipes/*_test.go"))
 	snippets := goBlock.FindAllStringSubmatch(readDocs(t, "docs/*.md"), -1)
 	require.NotEmpty(t, snippets)
-	readme := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
-	for _, snippet := range append(snippets, readme[2], readme[4]) { // TestTheREADMEsSnippetsRun has the others.
+	for _, snippet := range snippets {
 		assert.Contains(t, tested, words(snippet[1]))
+	}
+	for _, snippet := range readmeSnippets(t).functions { // TestTheREADMEsSnippetsRun has the others.
+		assert.Contains(t, tested, words(snippet))
 	}
 
 	handler := regexp.MustCompile(`(?s)switch \{.*?\}`).FindString(readDoc(t, "docs/watch.md"))
@@ -139,12 +163,12 @@ func TestTheGuideToWebhooksNamesEventsThatCanBeSubscribedTo(t *testing.T) {
 func TestTheREADMEsSnippetsRun(t *testing.T) {
 	wiretest.Long(t)
 	t.Parallel()
-	snippets := goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
-	require.Len(t, snippets, 5)
+	snippets := readmeSnippets(t)
+	require.Len(t, snippets.programs, 1)
 	dir := t.TempDir()
 	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
-	require.NoError(t, os.WriteFile(program, []byte(snippets[1][1]), 0o600))
-	tests := fmt.Sprintf(aroundSnippets, snippets[0][1]) + snippets[2][1] + snippets[3][1] + snippets[4][1]
+	require.NoError(t, os.WriteFile(program, []byte(snippets.programs[0]), 0o600))
+	tests := fmt.Sprintf(aroundSnippets, strings.Join(snippets.statements, "")) + strings.Join(append(snippets.functions, snippets.tests...), "")
 	require.NoError(t, os.WriteFile(test, []byte(tests), 0o600))
 
 	// One binary with no debug information, because linking takes most of the time.
