@@ -125,7 +125,8 @@ type AssetParams struct {
 }
 
 // Params returns the params that would leave the asset as it is. Change what you need in them, and pass
-// them to [AssetsService.Update].
+// them to [AssetsService.Update]. Use an asset that was read with no [*DecodeError], because a field that
+// could not be read is empty.
 func (a *Asset) Params() AssetParams {
 	tags := make([]string, len(a.Tags))
 	for i, tag := range a.Tags {

@@ -45,8 +45,8 @@
 // # Lists
 //
 // A List method returns a [Pager]. [Pager.All] yields every item once, also if the list changes while
-// it is read. A page that cannot be read is an error, and so is a mistyped filter. To copy findings on a
-// schedule, use [FindingsService.Changes].
+// it is read. A page that cannot be read is an error, and so is a mistyped id or enum value in a filter.
+// To copy findings on a schedule, use [FindingsService.Changes].
 //
 // Comments have no pages, so [CommentsService.List] returns a slice.
 //

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -72,19 +71,20 @@ func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOpt
 type orgItem = decode.Item[Org]
 
 func matchOrg(orgs []orgItem, idOrName string) (orgItem, error) {
-	named := map[string]orgItem{} // by id
+	var named orgItem
+	var ids []string
 	for _, org := range orgs {
 		if org.Value.ID == idOrName {
 			return org, nil
 		}
 		if strings.EqualFold(strings.TrimSpace(org.Value.Name), idOrName) {
-			named[org.Value.ID] = org
+			named = org
+			ids = append(ids, org.Value.ID)
 		}
 	}
-	ids := slices.Sorted(maps.Keys(named))
 	switch {
 	case len(ids) == 1:
-		return named[ids[0]], nil
+		return named, nil
 	case len(ids) > 1:
 		return orgItem{}, fmt.Errorf("%q is ambiguous: %d organizations have that name, with the ids %q", idOrName, len(ids), ids)
 	case slices.ContainsFunc(orgs, hasUnreadableIdentity):

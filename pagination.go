@@ -29,7 +29,8 @@ import (
 //
 // An empty list is confirmed, because the service also gives one for a filter that it does not know. If
 // the options have an enum value that is not known, that is an error. If they have the id of an object that
-// is not there, the error matches [ErrNotFound].
+// is not there, the error matches [ErrNotFound]. The service's filter may lack the severities critical and
+// informational, so the findings are then filtered here, and come as one page. Labels and tags are not checked.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
@@ -70,8 +71,8 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 // item that joins or leaves the list during the loop is yielded at most once. Items come in the order that
 // was asked for, except for one that a change has moved.
 //
-// Findings with no Sort and no Cursor are read by their time of creation, oldest first, which no change can
-// upset. Any other list of several pages is read at least twice, and up to four times while its rows move.
+// Findings with no Sort and no Cursor are read by their time of creation, oldest first, so no change can
+// hide one. Any other list of several pages is read at least twice, and up to four times while its rows move.
 // So are findings whose times cannot be relied on. There, an item is missed only if the list shifts past it
 // in every pass.
 //
@@ -180,7 +181,12 @@ func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages pageSource
 }
 
 // yieldPages yields pages until the list ends, a page fails or yield returns false.
-func (p *Pager[T]) yieldPages(ctx context.Context, opts []CallOption, pages pageSource[T], yield func(paging.Page[T]) bool) error {
+func (p *Pager[T]) yieldPages(
+	ctx context.Context,
+	opts []CallOption,
+	pages pageSource[T],
+	yield func(paging.Page[T]) bool,
+) error {
 	r, list, err := p.open(opts)
 	if err != nil {
 		return err

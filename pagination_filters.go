@@ -33,7 +33,8 @@ func isKnown[S ~string](field string, value S, known []S) CallOption {
 		if value == "" || slices.Contains(known, value) {
 			return nil
 		}
-		return fmt.Errorf("the list is empty, and its filter %s %q is not known: want one of %v, or use WithQuery", field, value, known)
+		const format = "the list is empty, and its filter %s %q is not known: want one of %v, or use WithQuery"
+		return fmt.Errorf(format, field, value, known)
 	})
 }
 

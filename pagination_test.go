@@ -134,8 +134,8 @@ func TestPageSizeStepsDown(t *testing.T) {
 	t.Run("to the default of the service", func(t *testing.T) {
 		t.Parallel()
 		srv := serve(t, reply(400, ""))
-		require.ErrorIs(t, errOf(srv.Client().Findings.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
-		assert.Equal(t, "GET /findings?limit=10&sort=created_at", srv.Lines()[3])
+		require.ErrorIs(t, errOf(srv.Client().Assets.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
+		assert.Equal(t, "GET /assets?limit=10", srv.Lines()[3])
 		assert.Len(t, srv.Lines(), 4)
 	})
 	t.Run("but not from a size that the caller chose", func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,6 +84,7 @@ func TestAnyDoubtAboutTheOrderHasThePlainListRead(t *testing.T) {
 		"an end that is out of order":            {[]string{a, b}, []string{c, a, b}, []string{b, c}},
 		"an end that has a null time":            {[]string{a, b}, []string{c, `{"id":"hidden"}`}, []string{b, c}},
 		"a first page that has a null time":      {[]string{`{"id":"a"}`, b}, []string{c, b}, []string{b, c}},
+		"an empty list for the filter":           {[]string{a, b}, []string{c, b}, nil},
 		"a later page that is out of order":      {[]string{a, b}, []string{c, b}, []string{c, b}},
 		"a later page with an item of no id":     {[]string{a, b}, []string{c, b}, []string{b, dated("", 3, ""), c}},
 	} {
@@ -101,6 +103,28 @@ func TestAnyDoubtAboutTheOrderHasThePlainListRead(t *testing.T) {
 		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err, name)
 		assert.Equal(t, []string{"a", "b", "c", "hidden"}, slices.Sorted(slices.Values(idsOf(all))), name)
+	}
+}
+
+func TestARefusalOfOurOwnQueryHasThePlainListRead(t *testing.T) {
+	t.Parallel()
+	for _, refused := range []string{"sort=created_at", "sort=-created_at", "created_at_gte"} {
+		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			switch query := r.URL.RawQuery; {
+			case strings.Contains(query, refused), strings.Contains(query, "limit=1000"):
+				reply(400, "")(w, r)
+			case strings.Contains(query, "sort=created_at"):
+				reply(200, pageOf("?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))(w, r)
+			case strings.Contains(query, "sort=-created_at"):
+				reply(200, pageOf("", dated("c", 3, "")))(w, r)
+			default:
+				page("", "a", "b", "c")(w, r)
+			}
+		})
+		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
+		require.NoError(t, err, refused)
+		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all), refused)
+		assert.Equal(t, "GET /findings?limit=500", srv.Lines()[len(srv.Lines())-1], refused)
 	}
 }
 

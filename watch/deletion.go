@@ -1,7 +1,7 @@
 package watch
 
-// This file has the rules for deleted and for hidden findings. It does no I/O. A finding's parent is its
-// pentest, engagement or target. The rule for a deletion is the same for all three kinds:
+// This file has the rules for deleted and for hidden findings. pass_deletion.go applies them. A finding's
+// parent is its pentest, engagement or target. The rule for a deletion is the same for all three kinds:
 //
 //  1. Only a complete list makes a finding missing.
 //  2. A 404 for a finding that is not missing only asks for an audit.
@@ -18,52 +18,6 @@ package watch
 //  3. A complete list that lacks it makes it missing when isRecheckDue says so, which is about once in
 //     each period. That does not happen while its parent stays unlisted.
 //  4. It is no longer hidden as soon as it is read.
-
-// evidence is what is known of a finding for whose GET the service gave 403 or 404.
-type evidence struct {
-	presence  presence
-	forbidden bool // the GET gave 403
-	parent    listing
-}
-
-// listing is what a fresh list says of a finding's parent.
-type listing int
-
-const (
-	listFailed listing = iota
-	listHasIt
-	listLacksIt
-)
-
-// verdict is what to do about a finding that gave 403 or 404.
-type verdict int
-
-const (
-	verdictWait verdict = iota
-	verdictHide
-	verdictDelete
-)
-
-// needsParents reports whether the verdict depends on the list of parents.
-func (e evidence) needsParents() bool {
-	return !e.forbidden && (e.presence == missing || e.presence == gone)
-}
-
-// judge applies the rules at the top of this file.
-func judge(e evidence) verdict {
-	switch {
-	case e.forbidden, e.presence == hidden:
-		return verdictHide
-	case e.presence == present:
-		return verdictWait
-	case e.parent == listHasIt:
-		return verdictDelete
-	case e.parent == listLacksIt:
-		return verdictHide
-	default:
-		return verdictWait
-	}
-}
 
 // isRecheckDue reports whether a hidden finding that a list lacks is to be asked for again. That is rare,
 // because it takes a request for each.

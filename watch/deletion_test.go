@@ -6,31 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func (e evidence) with(parent listing) evidence {
-	e.parent = parent
-	return e
-}
-
-func TestJudge(t *testing.T) {
-	t.Parallel()
-	const wait, hide, remove = verdictWait, verdictHide, verdictDelete
-	for _, tt := range []struct {
-		evidence
-		// The verdicts if the list of parents has the finding's, lacks it, or has failed.
-		want [3]verdict
-	}{
-		{evidence{presence: present}, [3]verdict{wait, wait, wait}},
-		{evidence{presence: missing}, [3]verdict{remove, hide, wait}},
-		{evidence{presence: gone}, [3]verdict{remove, hide, wait}},
-		{evidence{presence: hidden}, [3]verdict{hide, hide, hide}},
-		{evidence{presence: present, forbidden: true}, [3]verdict{hide, hide, hide}},
-		{evidence{presence: missing, forbidden: true}, [3]verdict{hide, hide, hide}},
-	} {
-		assert.Equal(t, tt.want, [3]verdict{judge(tt.with(listHasIt)), judge(tt.with(listLacksIt)), judge(tt.with(listFailed))}, "%+v", tt.evidence)
-		assert.Equal(t, tt.want[0] != tt.want[1], tt.needsParents(), "%+v", tt.evidence)
-	}
-}
-
 func TestPresenceIsStoredAsFlags(t *testing.T) {
 	t.Parallel()
 	for want, text := range map[presence]string{
@@ -59,10 +34,11 @@ func TestPresenceIsStoredAsFlags(t *testing.T) {
 func TestRecordsOfTheLastReleaseOpenWhole(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]record{
-		`{"pentest":"pt_1","draft":true,"ok":true}`:                        {Parent: "pt_1", Accepted: true},
-		`{"pentest":"pt_1","begun":true,"missing":true,"gone":true}`:       {Parent: "pt_1", Presence: gone, Pending: true},
-		`{"root":"a","pred":"a","pentest":"pt_1","begun":true,"due":true}`: {Root: "a", Predecessor: "a", Unread: true, Pending: true},
-		`{"root":"a","pred":"a","pentest":"pt_2","led":true,"due":true}`:   {Root: "a", Predecessor: "a", Parent: "pt_2", MayHaveTicket: true, Pending: true},
+		`{"pentest":"pt_1","draft":true,"ok":true}`:                           {Parent: "pt_1", Accepted: true},
+		`{"pentest":"pt_1","begun":true,"missing":true,"gone":true}`:          {Parent: "pt_1", Presence: gone, Pending: true},
+		`{"root":"a","pred":"a","pentest":"pt_1","begun":true,"due":true}`:    {Root: "a", Predecessor: "a", Unread: true, Pending: true},
+		`{"root":"a","pred":"a","pentest":"pt_1","missing":true,"gone":true}`: {Root: "a", Predecessor: "a", Unread: true, Presence: gone, Pending: true},
+		`{"root":"a","pred":"a","pentest":"pt_2","led":true,"due":true}`:      {Root: "a", Predecessor: "a", Parent: "pt_2", MayHaveTicket: true, Pending: true},
 	} {
 		s, err := parseRecords(map[string]string{"version": "2", "f/b": text})
 		if assert.NoError(t, err) {

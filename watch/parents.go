@@ -29,6 +29,15 @@ type parentList interface {
 	whyIncomplete() error
 }
 
+// listing is what a list says of an id.
+type listing int
+
+const (
+	listFailed listing = iota
+	listHasIt
+	listLacksIt
+)
+
 // listState is how the last read of a list went.
 type listState struct {
 	isListed bool
@@ -64,7 +73,7 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 			c.err = err
 		}
 		if err != nil && c.err == nil { // It is a refusal, or an unreadable field.
-			p.w.config.log().WarnContext(ctx, "watch: the "+c.name+" cannot all be read", "org", p.job.org.ID, "error", err)
+			p.warnOnce(ctx, "watch: the "+c.name+" cannot all be read", err)
 		}
 	}
 	delete(c.items, "")
@@ -74,11 +83,7 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 }
 
 func (c *catalog[T]) whyIncomplete() error {
-	cause := c.err
-	if cause == nil {
-		cause = c.refusal
-	}
-	return fmt.Errorf("listing the %s: %w", c.name, cause)
+	return fmt.Errorf("listing the %s: %w", c.name, cmp.Or(c.err, c.refusal))
 }
 
 // find returns the item with an id, or nil. It reports whether that is nil because the list failed.
@@ -98,12 +103,12 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	return nil, c.hasFailed()
 }
 
-// says returns what the last list says of an id. No list has the empty one.
+// says returns what the last list says of an id.
 func (c *catalog[T]) says(id string) listing {
 	switch {
 	case c.items[id] != nil:
 		return listHasIt
-	case c.isComplete(), id == "":
+	case c.isComplete():
 		return listLacksIt
 	}
 	return listFailed

@@ -32,8 +32,8 @@ type pass struct {
 	pentests *catalog[ptaas.Pentest]
 	parents  map[Source]parentList
 	problems problems
-	// newlyHidden counts the findings that this pass has hidden.
-	newlyHidden int
+	// newlyHidden has the RootID of each finding that this pass has hidden.
+	newlyHidden []string
 	// listErrs is for the lists of engagement and scanner findings. It has nil for a list that this pass
 	// has read to its end, and the 403 or 404 for one that the user can no longer read.
 	listErrs map[Source]error
@@ -70,11 +70,9 @@ func (w *Watcher) newPass(j job) *pass {
 		checked:     map[string]bool{},
 		unreadable:  map[string]error{},
 	}
-	p.parents = map[Source]parentList{
-		SourcePentest:    p.pentests,
-		SourceEngagement: newCatalog("engagements", client.Engagements.List(nil), func(e *ptaas.Engagement) string { return e.ID }),
-		SourceDAST:       newCatalog("targets", client.DASTTargets.List(nil), func(t *ptaas.DASTTarget) string { return t.ID }),
-	}
+	engagements := newCatalog("engagements", client.Engagements.List(nil), func(e *ptaas.Engagement) string { return e.ID })
+	targets := newCatalog("targets", client.DASTTargets.List(nil), func(t *ptaas.DASTTarget) string { return t.ID })
+	p.parents = map[Source]parentList{SourcePentest: p.pentests, SourceEngagement: engagements, SourceDAST: targets}
 	return p
 }
 
@@ -148,7 +146,7 @@ func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 type stepTime struct {
 	began      time.Time
 	delivering time.Duration
-	listing    time.Duration // the assets or the pentests
+	listing    time.Duration // the catalogs
 	pacing     time.Duration
 }
 
@@ -203,6 +201,13 @@ func (p *pass) takeHints(ctx context.Context) error {
 
 func (p *pass) save(ctx context.Context) error {
 	return p.w.storage.saveRecords(ctx, p.job.org.ID, p.records)
+}
+
+// warnOnce logs a trouble that is no error, unless this watcher has logged it for the organization before.
+func (p *pass) warnOnce(ctx context.Context, message string, err error) {
+	if _, wasLogged := p.w.warned.LoadOrStore([2]string{p.job.org.ID, message}, nil); !wasLogged {
+		p.w.config.log().WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
+	}
 }
 
 // noteCaughtUp is the step after those that read what is new.

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// This file gathers the evidence for the rules in deletion.go, and acts on the verdict. Every 403 or 404
+// This file gathers the evidence for the rules in deletion.go, and applies them. Every 403 or 404
 // for a finding that has a record comes through here, whatever it was asked for.
 
 // refusal is the service's 403 or 404 for a finding.
@@ -19,6 +20,8 @@ type refusal struct {
 	err error
 	at  time.Time
 }
+
+func (r refusal) isForbidden() bool { return errors.Is(r.err, ptaas.ErrForbidden) }
 
 var (
 	// errAwaitsAudit is no failure. The finding is checked again when an audit has ended.
@@ -30,10 +33,12 @@ var (
 // settle judges the findings that were refused, and delivers those that are deleted. All are judged
 // first, because whether a deletion closes a ticket depends on the rest of its chain.
 func (p *pass) settle(ctx context.Context, refusals []refusal) error {
+	// Reading a later finding may have shown that an unread copy is no longer expected.
+	refusals = slices.DeleteFunc(refusals, func(refused refusal) bool { return !p.records.knows(refused.id) })
 	p.listParentsFor(ctx, refusals...)
 	var goneIDs []string
 	for _, refused := range refusals {
-		if err := p.applyVerdict(refused); err != nil {
+		if err := p.judge(refused); err != nil {
 			_ = p.failRead(ctx, refused.id, "", err) // The end of ctx is returned below.
 			continue
 		}
@@ -49,61 +54,52 @@ func (p *pass) settle(ctx context.Context, refusals []refusal) error {
 	return ctx.Err()
 }
 
-// listParentsFor reads the lists of parents that a verdict depends on. The service may send 404 for what
+// listParentsFor reads the lists of parents that [pass.judge] needs. The service may send 404 for what
 // the user cannot see, so a list has to be later than those responses.
 func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
 	isListed := map[Source]bool{}
 	for _, refused := range refusals {
-		source := p.records.byID[refused.id].Source
-		if !isListed[source] && p.evidenceOf(refused).needsParents() {
-			p.parents[source].list(ctx, p)
-			isListed[source] = true
+		r := p.records.byID[refused.id]
+		if r.isLacking() && !refused.isForbidden() && !isListed[r.Source] {
+			p.parents[r.Source].list(ctx, p)
+			isListed[r.Source] = true
 		}
 	}
 }
 
-func (p *pass) evidenceOf(refused refusal) evidence {
+// judge marks a finding as gone or as hidden, or returns why it has to wait.
+func (p *pass) judge(refused refusal) error {
 	r := p.records.byID[refused.id]
-	return evidence{
-		presence:  r.Presence,
-		forbidden: errors.Is(refused.err, ptaas.ErrForbidden),
-		parent:    p.parents[r.Source].says(r.Parent),
-	}
-}
-
-// applyVerdict marks a finding as gone or as hidden, or returns why it has to wait.
-func (p *pass) applyVerdict(refused refusal) error {
-	e := p.evidenceOf(refused)
-	switch judge(e) {
-	case verdictDelete:
+	parents := p.parents[r.Source]
+	switch {
+	case refused.isForbidden(), r.Presence == hidden:
+		p.hide(refused.id, refused.isForbidden())
+	case r.Presence == present:
+		return p.awaitAudit(refused)
+	case parents.says(r.Parent) == listHasIt:
 		p.records.markGone(refused.id)
-		return nil
-	case verdictHide:
-		p.hide(refused.id, e.forbidden)
-		return nil
+	case parents.says(r.Parent) == listLacksIt:
+		p.hide(refused.id, false)
 	default:
-		return p.waitForEvidence(refused, e)
+		return fmt.Errorf("telling whether it is deleted or hidden: %w", parents.whyIncomplete())
 	}
+	return nil
 }
 
-// waitForEvidence returns why a finding cannot be judged yet, and asks for an audit if that would help.
-func (p *pass) waitForEvidence(refused refusal, e evidence) error {
-	r := p.records.byID[refused.id]
-	if e.needsParents() {
-		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.parents[r.Source].whyIncomplete())
-	}
+// awaitAudit takes a 404 for a finding that no list has lacked, and asks for an audit if that would help.
+func (p *pass) awaitAudit(refused refusal) error {
 	// An audit has answered this very doubt already, so another would be of no use until the period is over.
-	if r.ListedSince && !p.isPeriodicAuditDue(p.now) {
+	if p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now) {
 		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
 	}
 	p.records.askForAudit(refused.id)
 	return errAwaitsAudit
 }
 
-// hide marks a finding as hidden, and counts it for the pass's warning if that is news.
+// hide marks a finding as hidden, and notes it for the pass's warning if that is news.
 func (p *pass) hide(id string, forbidden bool) {
-	if !p.records.byID[id].isHidden() {
-		p.newlyHidden++
+	if r := p.records.byID[id]; !r.isHidden() {
+		p.newlyHidden = append(p.newlyHidden, cmp.Or(r.Root, id))
 	}
 	p.records.hide(id, forbidden, p.now)
 }
@@ -202,8 +198,7 @@ func (p *pass) getRelative(ctx context.Context, id string) (*version, error) {
 // judgeRelative takes the error of a relative's GET. It returns errOutOfReach if the relative is deleted or
 // hidden, and otherwise why it has to be waited for.
 func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error {
-	_, hasRecord := p.records.byID[id]
-	if !hasRecord { // No list can make it missing, so the response is all that there is to go by.
+	if !p.records.knows(id) { // No list can make it missing, so the response is all that there is to go by.
 		if isOutOfReach(getErr) || serviceSays(getErr, ptaas.ErrGone) {
 			return errOutOfReach
 		}
@@ -214,7 +209,7 @@ func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error
 	}
 	refused := refusal{id: id, err: getErr, at: time.Now()}
 	p.listParentsFor(ctx, refused)
-	if err := p.applyVerdict(refused); err != nil {
+	if err := p.judge(refused); err != nil {
 		return err
 	}
 	return errOutOfReach

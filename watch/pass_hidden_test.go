@@ -183,6 +183,7 @@ func TestNoTicketClosesWithoutProof(t *testing.T) {
 	})
 	scenario(t, "a copy that is never read, and is carried over itself", func(t *testing.T, s *service) {
 		carryOverOutOfSight(t, s)
+		s.remove("a", "first")
 		s.put("a", row{id: "third", pentest: "pt_2", predecessor: "copy"})
 		assert.Zero(t, settle(t, s).Status().Orgs[0].Hidden)
 		assert.Equal(t, map[string]string{"first": "third"}, s.tickets)
@@ -217,8 +218,22 @@ func TestNoTicketClosesWithoutProof(t *testing.T) {
 		s.put("a", row{id: "first"})
 		s.sync()
 		s.put("a", row{id: "first", state: "carried_over"})
-		settle(t, s)
+		w := settle(t, s)
 		assert.Empty(t, s.closed)
+		writes := s.acceptWrites(204)
+		require.NoError(t, w.SetState(t.Context(), "a", "first", "check_fix"))
+		assert.Len(t, *writes, 1, "the service decides, and may name a copy by now")
+	})
+	scenario(t, "a copy that is refused just before its carry-over is seen to be undone", func(t *testing.T, s *service) {
+		s.put("a", row{id: "first"})
+		wait(time.Hour)
+		s.sync()
+		require.NoError(t, s.store.Save(t.Context(), "a", map[string]string{
+			"f/first": `{"succ":"copy","carried":true,"pentest":"pt_1","ok":true,"led":true,"due":true,"try":1}`,
+			"f/copy":  `{"root":"first","pred":"first","due":true}`,
+		}))
+		s.fail("/findings/copy", 403, ownError)
+		assert.Equal(t, 1, settle(t, s).Status().Orgs[0].Findings)
 	})
 	for _, list := range []string{engagements, scanner} {
 		scenario(t, "lost access to one parent of "+list, func(t *testing.T, s *service) {

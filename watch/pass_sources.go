@@ -45,10 +45,7 @@ func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) er
 		p.hideSource(source, err)
 		return nil
 	}
-	if p.w.status.isFirstWarning(p.job.org.ID, source) {
-		const message = "watch: a kind of finding cannot be listed, and is taken to have none"
-		p.w.config.log().WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
-	}
+	p.warnOnce(ctx, "watch: the "+source.String()+" findings cannot be listed, and there are taken to be none", err)
 	return nil
 }
 

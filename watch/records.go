@@ -94,7 +94,8 @@ type version struct {
 }
 
 func engagementVersion(f *ptaas.EngagementFinding) version {
-	return version{Finding: f.AsFinding(), source: SourceEngagement, parent: f.EngagementID, hash: engagementHash(f), engagement: f}
+	sum := engagementHash(f)
+	return version{Finding: f.AsFinding(), source: SourceEngagement, parent: f.EngagementID, hash: sum, engagement: f}
 }
 
 func dastVersion(f *ptaas.DASTFinding) version {
@@ -146,6 +147,11 @@ func (s *records) idsWhere(match func(id string, r record) bool) (ids []string) 
 
 func (s *records) compareFailures(a, b string) int {
 	return cmp.Or(s.byID[a].FailureNumber-s.byID[b].FailureNumber, cmp.Compare(a, b))
+}
+
+func (s *records) knows(id string) bool {
+	_, ok := s.byID[id]
+	return ok
 }
 
 // has reports whether any record matches.

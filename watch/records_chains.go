@@ -222,7 +222,12 @@ func (s *records) leadersOf(root string) []string {
 
 // leaderFor returns the latest live finding of the chain that has the given root or member.
 func (s *records) leaderFor(id string) (leader string, ok bool) {
-	leaders := s.leadersOf(cmp.Or(s.byID[id].Root, id))
+	root := cmp.Or(s.byID[id].Root, id)
+	// One that is carried over to an unknown copy counts here, because the service may name the copy by now.
+	leaders := slices.DeleteFunc(s.chainOf(root), func(id string) bool {
+		hasKnownSuccessor := s.isSuperseded(id) && len(s.copiesOf(id, root)) > 0
+		return !s.byID[id].isLive() || hasKnownSuccessor
+	})
 	isUnread := func(id string) bool { return s.byID[id].Unread }
 	if read := slices.DeleteFunc(slices.Clone(leaders), isUnread); len(read) > 0 {
 		leaders = read
@@ -263,7 +268,6 @@ func (s *records) markGone(id string) {
 	before := s.leadersOf(root)
 	s.update(id, func(r *record) {
 		r.Presence = gone
-		r.Forbidden = false
 		r.Pending = true
 		r.Named = false
 	})
@@ -313,8 +317,7 @@ func (s *records) expectSuccessors() {
 func (s *records) expectSuccessorOf(id string) {
 	original := s.byID[id]
 	root := cmp.Or(original.Root, id)
-	_, isCopyKnown := s.byID[original.Successor]
-	if isCopyKnown || original.Successor == root || !s.endsWith(id, original.Successor) {
+	if s.knows(original.Successor) || original.Successor == root || !s.endsWith(id, original.Successor) {
 		return
 	}
 	mayHaveTicket := slices.ContainsFunc(s.chainOf(root), func(id string) bool { return s.byID[id].MayHaveTicket })

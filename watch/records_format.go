@@ -68,7 +68,7 @@ func (stored storedRecord) inMemory() record {
 
 	// A copy that has been read shows it in one of these, because it is delivered as soon as it has a root.
 	wasRead := r.Accepted || r.MayHaveTicket || r.FailedHash != "" || r.CarriedOver || r.Successor != ""
-	if r.Root != "" && r.isLive() && !wasRead {
+	if r.Root != "" && r.Presence != deleted && !wasRead {
 		r.Unread = true
 		r.Parent = "" // A store may hold the pentest of its original.
 	}

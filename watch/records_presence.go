@@ -10,9 +10,9 @@ import (
 //	any              to present   it was read
 //	present          to missing   a complete list lacked it
 //	hidden           to missing   a complete list lacked it, and it was due to be checked again
-//	missing          to gone      the verdict was to delete it
+//	missing          to gone      its deletion was confirmed
 //	gone             to deleted   the handler accepted that
-//	any but deleted  to hidden    the verdict was to hide it, or the list of its kind gave 403 or 404
+//	any but deleted  to hidden    the user may have lost access to it
 //
 // A deleted finding keeps its record only if its chain needs the links.
 type presence uint8
@@ -29,7 +29,10 @@ const (
 func (r record) isLive() bool { return r.Presence != gone && r.Presence != deleted }
 
 // isHidden is also true while a forbidden finding is being asked for again.
-func (r record) isHidden() bool { return r.Presence == hidden || r.Forbidden }
+func (r record) isHidden() bool {
+	isAskedForAgain := r.Presence == missing && r.Forbidden
+	return r.Presence == hidden || isAskedForAgain
+}
 
 // isLacking reports whether a complete list has lacked the finding, and its deletion is not yet delivered.
 func (r record) isLacking() bool { return r.Presence == missing || r.Presence == gone }
@@ -66,7 +69,7 @@ func (s *records) askForAudit(id string) {
 
 // dropDoubt lets the next 404 for a finding ask for an audit again.
 func (s *records) dropDoubt(id string) {
-	if _, ok := s.byID[id]; ok {
+	if s.knows(id) {
 		s.update(id, func(r *record) { r.doubt = doubt{} })
 	}
 }

@@ -28,9 +28,19 @@ func TestTheDefaultLog(t *testing.T) {
 		"that is silenced":      {option: watch.WithLogger(slog.New(slog.DiscardHandler)), trouble: revokeToken, want: `^$`},
 		"when a pentest is lost": {
 			trouble: func(s *service) { s.locked(func() { delete(s.org("a").pentests, "pt_1") }) },
-			want:    `^[^\n]*level=WARN[^\n]*no longer visible[^\n]*org=a findings=30$`,
+			want:    `^[^\n]*level=WARN[^\n]*no longer visible[^\n]*org=a findings=30 roots="\[a-0 a-1 [^\n]*$`,
 		},
-		"when a list is lost": {trouble: func(s *service) { s.fail(scanner, 403, ownError) }, want: `level=WARN.*org=a findings=2\n`},
+		"while the assets may not be listed": {
+			trouble: func(s *service) {
+				s.fail("/assets", 403, ownError)
+				for range 3 {
+					s.put("a", row{id: "edited"})
+					wait(2 * time.Hour)
+				}
+			},
+			want: `^[^\n]*level=WARN[^\n]*the assets cannot all be read[^\n]*$`,
+		},
+		"when a list is lost": {trouble: func(s *service) { s.fail(scanner, 403, ownError) }, want: `level=WARN.*org=a findings=2 roots="\[d-0 d-1]"\n`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			logged := wiretest.DefaultLog(t)

@@ -133,6 +133,6 @@ func (o outcome) hadAChance() bool {
 }
 
 func shuffled(ids []string) []string {
-	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] }) //nolint:gosec // The order needs no secrecy.
+	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	return ids
 }

@@ -30,7 +30,8 @@ type OrgStatus struct {
 	Findings int
 	// Pending is how many findings have a change that the handler has yet to accept.
 	Pending int
-	// Hidden is how many findings the user has lost access to. Their tickets are no longer updated.
+	// Hidden is how many findings cannot be read, with no proof that they were deleted. Their tickets are no
+	// longer updated. The pass that hides them logs their RootIDs.
 	Hidden int
 	// Err holds the errors of the last pass, or says that the organization is no longer listed.
 	Err error
@@ -69,8 +70,6 @@ type orgState struct {
 	OrgStatus
 	orgHealth
 	org *ptaas.Org // as it was last listed
-	// warnedOf has the sources that the log has said cannot be listed.
-	warnedOf [len(refusedKeys)]bool
 }
 
 // start notes a call of Run or Sync.
@@ -149,17 +148,6 @@ func (s *statusBoard) passEnded(p *pass, wasStopped bool, stopErr error) {
 		state.Err = p.err
 		state.notePass(p, wasStopped, stopErr)
 	})
-}
-
-// isFirstWarning reports whether this is the first time that an organization cannot list a source.
-func (s *statusBoard) isFirstWarning(orgID string, source Source) (isFirst bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if state := s.orgs[orgID]; state != nil {
-		isFirst = !state.warnedOf[source]
-		state.warnedOf[source] = true
-	}
-	return isFirst
 }
 
 // update changes the state of a pass's organization, and takes its counts if it has loaded them.

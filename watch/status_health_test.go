@@ -153,6 +153,11 @@ func TestHealth(t *testing.T) {
 		s.sync()
 		wait(15 * time.Minute)
 		require.NoError(t, w.CheckHealth(time.Hour))
+
+		isMended.Store(false)
+		s.put("a", row{id: "new"})
+		require.Error(t, w.Sync(t.Context()))
+		require.NoError(t, w.CheckHealth(time.Hour), "one more failure, after a pause, is a single one")
 	})
 	scenario(t, "when the error handler does not return", func(t *testing.T, s *service) {
 		s.org("a")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,7 @@ type Watcher struct {
 	status    statusBoard
 	wake      alarm
 	writers   orgMutexes // held by the one call of SetState that may ask for an organization's lock
+	warned    sync.Map   // what warnOnce has logged
 	// lastOrgs is the last list of organizations, with those that WithOrgs excludes.
 	lastOrgs atomic.Pointer[orgsByID]
 
@@ -95,6 +97,8 @@ func (w *Watcher) resendOrg(ctx context.Context, orgID string) error {
 	})
 }
 
+const maxRootsLogged = 1000 // so that a warning stays a line that a log can take
+
 // makePass makes a pass over one organization under its lock, and updates the status.
 func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	p := w.newPass(j)
@@ -103,9 +107,9 @@ func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	if errors.Is(err, errLocked) {
 		return outcome{wasLocked: true}
 	}
-	if p.newlyHidden > 0 {
+	if n := len(p.newlyHidden); n > 0 {
 		const message = "watch: findings are no longer visible, and their tickets are no longer updated"
-		w.config.log().WarnContext(ctx, message, "org", j.org.ID, "findings", p.newlyHidden)
+		w.config.log().WarnContext(ctx, message, "org", j.org.ID, "findings", n, "roots", p.newlyHidden[:min(n, maxRootsLogged)])
 	}
 	wasStopped := ctx.Err() != nil
 	if err != nil && wasStopped && !errors.Is(err, ctx.Err()) {

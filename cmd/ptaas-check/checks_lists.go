@@ -128,7 +128,7 @@ func checkFindingList[T any](
 		}
 	}
 	if len(unranked) > 0 {
-		r = differs.because("These severities have no rank: %s. They pass every AtLeast, and equal no constant.", public(unranked))
+		r = differs.because("These severities have no rank: %s. They match no constant, and pass AtLeast.", public(unranked))
 	}
 	return withFields(a, r.withNote("New states, which count as open: ", newStates), items)
 }

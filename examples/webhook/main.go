@@ -35,6 +35,7 @@ func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "webhook registers a webhook with the secret in WEBHOOK_SECRET, and prints the finding of each event."
 	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	url := env.Flags.String("url", "", "the public `URL` that leads to that address")
+	noSecret := env.Flags.Bool("insecure-no-secret", false, "remove the secret, if something else authenticates the sender")
 	client, err := env.ConnectToWrite("register a webhook")
 	if err != nil {
 		return err
@@ -44,13 +45,18 @@ func run(ctx context.Context, env *program.Env) error {
 		*url = "https://hooks.example.com/in"
 		secret = ptaas.Secret(rand.Text())
 	}
-	if *url == "" || secret == "" {
+	if *url == "" || (secret == "" && !*noSecret) {
 		return errors.New("set -url and WEBHOOK_SECRET")
+	}
+	options := []webhook.Option{webhook.WithLogger(slog.New(slog.NewTextHandler(env.Stderr, nil)))}
+	if *noSecret {
+		secret = ""
+		options = append(options, webhook.WithInsecureNoSecret())
 	}
 	out := log.New(env.Stdout, "", 0) // Events can come at the same time.
 	handler, err := webhook.NewHandler(secret, func(ctx context.Context, e *ptaas.Event) error {
 		return report(ctx, client, out, e)
-	}, webhook.WithLogger(slog.New(slog.NewTextHandler(env.Stderr, nil))))
+	}, options...)
 	if err != nil {
 		return err
 	}
@@ -95,9 +101,13 @@ func register(ctx context.Context, client *ptaas.Client, url string, secret ptaa
 			return nil, err
 		}
 		if hook.Name == name {
-			return client.Webhooks.Update(ctx, hook.ID, ptaas.WebhookUpdateParams{
-				URL: url, Secret: &secret, Active: new(true), SubscribedEventTypes: actions,
-			})
+			params := ptaas.WebhookUpdateParams{URL: url, Active: new(true), SubscribedEventTypes: actions}
+			if secret == "" { // Only -insecure-no-secret allows that.
+				params.RemoveSecret = true
+			} else {
+				params.Secret = &secret
+			}
+			return client.Webhooks.Update(ctx, hook.ID, params)
 		}
 	}
 	params := ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions}

@@ -61,3 +61,20 @@ func TestOnAService(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+func TestRegisteringWithNoSecretRemovesTheOldOne(t *testing.T) {
+	const url = "https://hooks.example.com/in"
+	srv := ptaastest.NewServer(t)
+	var secrets []string
+	srv.Receive(url, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { secrets = append(secrets, r.Header.Get("X-Secret")) }))
+	for _, secret := range []ptaas.Secret{"old", ""} {
+		_, err := register(t.Context(), srv.Client(), url, secret)
+		require.NoError(t, err)
+	}
+	srv.DeleteFinding(srv.AddFinding(ptaas.Finding{}).ID)
+	assert.Equal(t, []string{"old", ""}, secrets)
+
+	stdout, _, err := programtest.Run(t, run, "-insecure-no-secret")
+	require.NoError(t, err)
+	assert.Contains(t, stdout, "XSS in search")
+}

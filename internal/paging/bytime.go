@@ -21,8 +21,7 @@ import (
 //	5           e5 f6       f
 //
 // That needs a service that sorts and filters as asked, a time and an id for every row, and no time that
-// fills a page. At any doubt, the plain list is read by its cursors as well. So this never gives less
-// than those do.
+// fills a page. At any doubt, the plain list is read by its cursors as well.
 
 // WholeByTime is [Whole] for a list that can be sorted and filtered by created_at. It reads the oldest
 // items first, unless the list has a sort or a cursor of its own.
@@ -46,7 +45,7 @@ func (w *walk[T]) byTime(ctx context.Context, reader *timeReader) bool {
 	isTrusted := true
 	reachedEnd := false
 	for page := range readAhead[T](ctx, reader.next) {
-		if page.isProbe {
+		if page.givesUp {
 			return false
 		}
 		reachedEnd = page.NextQuery == ""
@@ -65,15 +64,18 @@ func (w *walk[T]) byTime(ctx context.Context, reader *timeReader) bool {
 		}
 		number++
 	}
-	return isTrusted && reachedEnd
+	// A service can give an empty list for a filter that it does not know, which would look like the end.
+	reachedNewest := !reader.last.Before(reader.newest)
+	return isTrusted && reachedEnd && reachedNewest
 }
 
 // timeReader fetches the pages of a list by time.
 type timeReader struct {
-	list  *List
-	pages int       // that have been fetched
-	from  time.Time // where the next page begins. At first it is the caller's own bound, or zero.
-	last  time.Time // of the last item of the last page
+	list   *List
+	pages  int       // that have been fetched
+	from   time.Time // where the next page begins. At first it is the caller's own bound, or zero.
+	last   time.Time // of the last item of the last page
+	newest time.Time // of the last item of the list, when the probe saw it
 }
 
 // next is the [source] of the pages. It ends early where it can get no further.
@@ -88,32 +90,48 @@ func (reader *timeReader) next(ctx context.Context) (Response, bool) {
 	if reader.pages > 0 {
 		query.Set("created_at_gte", reader.from.Format(time.RFC3339Nano))
 	}
-	r := reader.list.First(ctx, query)
+	r := reader.fetch(ctx, query)
 	reader.pages++
-	if r.NextQuery == "" {
-		return r, false
-	}
 	reader.last = decode.LastKey(r.Result.Body).Created
 	from := times.EarliestStored(reader.last)
 	makesProgress := from.After(reader.from)
 	reader.from = from
-	return r, makesProgress
+	return r, makesProgress && r.NextQuery != ""
+}
+
+// fetch gets a first page. If the service refuses the query, the cause may be our own sort or filter. So
+// the walk gives up, and the cursors start with the page sizes that the list had before.
+func (reader *timeReader) fetch(ctx context.Context, query url.Values) Response {
+	l := reader.list
+	sizes := l.sizes
+	wasAccepted := l.accepted
+	r := l.First(ctx, query)
+	if refusesQuery(r.Result.Status) {
+		l.sizes = sizes
+		l.accepted = wasAccepted
+		r.givesUp = true
+	}
+	return r
 }
 
 // probe asks for the end of the list, and reports whether it shows that the sort is obeyed and that no
 // time is null. A first page that looks sorted is no proof, because the oldest rows often come first by
-// default. A filter on the time would hide the rows that have none, and those sort to one end.
+// default. A filter on the time would hide the rows that have none. We assume that those sort to the start
+// of the list in one of the two directions, as they do by default in SQL.
 //
-// The response is marked as a probe unless the request failed, which is an error of the walk.
+// If it shows nothing of the kind, the walk gives up. If the request failed, that is an error of the walk.
 func (reader *timeReader) probe(ctx context.Context) (Response, bool) {
-	r := reader.list.First(ctx, url.Values{"sort": {"-created_at"}, "limit": {"10"}})
-	r.isProbe = r.Result.Complete() || r.Result.TooLarge() // The list's own pages may be smaller.
-	newest := Decode[struct{}](r).Items
-	slices.Reverse(newest)
-	if len(newest) == 0 || !isInOrder(newest) {
+	r := reader.fetch(ctx, url.Values{"sort": {"-created_at"}, "limit": {"10"}})
+	if r.Result.Complete() || r.Result.TooLarge() { // The list's own pages may be smaller.
+		r.givesUp = true
+	}
+	end := Decode[struct{}](r).Items
+	slices.Reverse(end)
+	if len(end) == 0 || !isInOrder(end) {
 		return r, false
 	}
-	return r, !newest[len(newest)-1].Key.Created.Before(reader.last)
+	reader.newest = end[len(end)-1].Key.Created
+	return r, !reader.newest.Before(reader.last)
 }
 
 // isInOrder reports whether every item has an id and a time, and the oldest come first.

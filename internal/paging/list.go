@@ -99,7 +99,7 @@ type Response struct {
 	// CouldBeSmaller is true if a lower PageSize would make this page smaller.
 	CouldBeSmaller bool
 
-	isProbe bool // it shows the end of the list, and its items are not for the user
+	givesUp bool // it is no page, and ends a walk by time with no error
 }
 
 // IsLast reports whether the list ends with this page.
@@ -133,7 +133,7 @@ func (l *List) First(ctx context.Context, extra url.Values) Response {
 		switch {
 		case hasSmaller && mayShrink && res.TooLarge():
 			l.shrink()
-		case hasSmaller && !l.accepted && refusesSize(res.Status):
+		case hasSmaller && !l.accepted && refusesQuery(res.Status):
 			l.sizes = l.sizes[1:]
 		default:
 			l.accepted = true
@@ -156,7 +156,7 @@ func (l *List) shrink() {
 	l.shrunk = true
 }
 
-func refusesSize(status int) bool {
+func refusesQuery(status int) bool {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return true

@@ -115,7 +115,7 @@ func readChunks(r io.Reader, size int) ([][]byte, error) {
 	for {
 		n, err := r.Read(chunk[len(chunk):cap(chunk)])
 		chunk = chunk[:len(chunk)+n]
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a body that is cut short.
+		if err == io.EOF {
 			return append(full, chunk), nil
 		}
 		if err != nil {
