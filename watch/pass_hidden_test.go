@@ -1,8 +1,10 @@
 package watch_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -274,6 +276,55 @@ func TestNoTicketClosesWithoutProof(t *testing.T) {
 		}
 		assert.Empty(t, s.closed)
 		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
+	})
+}
+
+func TestAForbiddenFinding(t *testing.T) {
+	t.Parallel()
+	// forbid hides a finding that no list has any more, and returns the requests of the pass that does so.
+	forbid := func(s *service) (requests []string) {
+		s.seed("a", 1)
+		s.sync()
+		s.remove("a", "a-0")
+		s.fail("/findings/a-0", 403, ownError)
+		wait(day)
+		requests = s.requestsOf(func() { s.sync() })
+		s.fail("", 0, "")
+		return requests
+	}
+	scenario(t, "is hidden without another list of pentests", func(t *testing.T, s *service) {
+		requests := forbid(s)
+		assert.Equal(t, "/findings/a-0", requests[len(requests)-1])
+	})
+	scenario(t, "is not deleted by a 404 before an audit has lacked it again", func(t *testing.T, s *service) {
+		forbid(s)
+		w := s.notify(s.watcher(), "a-0")
+		assert.Equal(t, 1, s.timesAsked("/findings/a-0", func() { require.NoError(t, w.Sync(t.Context())) }))
+		assert.Empty(t, s.closed)
+		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
+	})
+	scenario(t, "is pending, and no longer hidden, while the handler refuses its deletion", func(t *testing.T, s *service) {
+		forbid(s)
+		s.refuse("a-0", 0)
+		wait(day)
+		w := s.watcher()
+		require.ErrorIs(t, w.Sync(t.Context()), errRefused)
+		assert.Zero(t, w.Status().Orgs[0].Hidden)
+		assert.Equal(t, 1, w.Status().Orgs[0].Pending)
+	})
+}
+
+func TestTheWarningNamesAtMostAThousandHiddenFindings(t *testing.T) {
+	t.Parallel()
+	scenario(t, "and counts them all", func(t *testing.T, s *service) {
+		s.seed("a", 1001)
+		s.sync()
+		delete(s.org("a").pentests, "pt_1")
+		wait(day)
+		var log bytes.Buffer
+		require.NoError(t, s.watcher(logTo(&log)).Sync(t.Context()))
+		assert.Contains(t, log.String(), "findings=1001")
+		assert.Equal(t, 1000, strings.Count(log.String(), "a-"))
 	})
 }
 
