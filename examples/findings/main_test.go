@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,7 +66,14 @@ func TestHalfASetUpIsAnError(t *testing.T) {
 
 func TestOnThePublishedSamples(t *testing.T) {
 	sample := wiretest.Reply(http.StatusOK, wiretest.Sample(t, "v2/findings-list.json"))
-	srv := httptest.NewServer(wiretest.Script(sample, wiretest.Reply(http.StatusOK, `{"data":[]}`), sample))
+	var replays atomic.Bool
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("cursor") && !replays.Load() {
+			wiretest.Reply(http.StatusOK, `{"data":[]}`).ServeHTTP(w, r)
+			return
+		}
+		sample.ServeHTTP(w, r)
+	}))
 	defer srv.Close()
 	t.Setenv("PTAAS_BASE_URL", srv.URL)
 	t.Setenv("PTAAS_API_TOKEN", "t")
@@ -75,6 +83,7 @@ func TestOnThePublishedSamples(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, stdout, "high  2022-09-26  #PT3334_37  XSS vulnerability")
 
+	replays.Store(true)
 	_, _, err = output(t)
 	require.ErrorContains(t, err, "form a loop", "a server that always replays the page")
 }

@@ -46,7 +46,7 @@ func (s *summary) add(chain ptaas.Chain) {
 }
 
 func worstFirst(a, b ptaas.Chain) int {
-	return cmp.Or(b.Last().Severity.Rank()-a.Last().Severity.Rank(), a.ReportedAt().Compare(b.ReportedAt()))
+	return cmp.Or(b.Last().Severity.Rank()-a.Last().Severity.Rank(), a.First().CreatedAt.Compare(b.First().CreatedAt))
 }
 
 func (s *summary) print(out io.Writer) error {
@@ -64,8 +64,8 @@ func (s *summary) print(out io.Writer) error {
 	fmt.Fprintln(w, "\nWorst open vulnerabilities, oldest first")
 	for _, chain := range s.worst {
 		f := chain.Last()
-		reported := chain.ReportedAt().Format(time.DateOnly)
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), reported, printable(f.Tag), printable(f.Title))
+		created := chain.First().CreatedAt.Format(time.DateOnly)
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", printable(f.Severity), created, printable(f.Tag), printable(f.Title))
 	}
 	return w.Flush()
 }

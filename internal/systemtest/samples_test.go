@@ -39,6 +39,8 @@ func readSample(t *testing.T, name, body string) (any, error) {
 	c := srv.Client()
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
+	newBrief := pentestParams
+	newBrief.ClearOmitted = true
 	read := map[string]func() (any, error){
 		"later/dast/finding-get":   func() (any, error) { return c.DASTFindings.Get(ctx, "x") },
 		"later/dast/findings-list": func() (any, error) { return c.DASTFindings.List(nil).Page(ctx) },
@@ -83,7 +85,7 @@ func readSample(t *testing.T, name, body string) (any, error) {
 		"v2/pentest-duplicate": func() (any, error) { return c.Pentests.Duplicate(ctx, "x") },
 		"v2/pentest-get":       func() (any, error) { return c.Pentests.Get(ctx, "x") },
 		"v2/pentest-report":    func() (any, error) { return c.Pentests.Report(ctx, "x") },
-		"v2/pentest-update":    func() (any, error) { return c.Pentests.Update(ctx, "x", pentestParams) },
+		"v2/pentest-update":    func() (any, error) { return c.Pentests.Update(ctx, "x", newBrief) },
 		"v2/pentests-list":     func() (any, error) { return c.Pentests.List(nil).Page(ctx) },
 		"v2/webhook-create":    func() (any, error) { return c.Webhooks.Create(ctx, webhookParams) },
 		"v2/webhook-get":       func() (any, error) { return c.Webhooks.Get(ctx, "x") },
