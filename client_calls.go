@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/ptaas/ptaas/internal/settings"
 )
@@ -89,7 +88,7 @@ func uuid(b []byte, version byte) string {
 func WithIdempotencyKey(key string) CallOption {
 	return func(c *settings.Call) {
 		c.IdempotencyKey = key
-		if strings.TrimSpace(key) == "" || !settings.ValidHeaderValue(key) {
+		if isBlank(key) || !settings.ValidHeaderValue(key) {
 			c.Err = errors.New("WithIdempotencyKey: the key is empty or holds a control character")
 		}
 	}

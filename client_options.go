@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
@@ -35,7 +34,7 @@ func FromEnv() Option {
 			settings.EnvURLV1:    &c.V1,
 			settings.EnvVendor:   &c.Vendor,
 		} {
-			if value := os.Getenv(name); strings.TrimSpace(value) != "" {
+			if value := os.Getenv(name); !isBlank(value) {
 				*setting = settings.Text{Value: value, From: name}
 				if setting == &c.Token {
 					c.TokenSource = nil

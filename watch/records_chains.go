@@ -220,18 +220,24 @@ func (s *records) leadersOf(root string) []string {
 	return slices.DeleteFunc(s.chainOf(root), func(id string) bool { return !s.byID[id].isLive() || s.isSuperseded(id) })
 }
 
-// leaderFor returns the latest live finding of the chain that has the given root or member.
-func (s *records) leaderFor(id string) (leader string, ok bool) {
-	root := cmp.Or(s.byID[id].Root, id)
-	// One that is carried over to an unknown copy counts here, because the service may name the copy by now.
+// writableLeadersOf returns the findings of a chain that a state can be written to. Unlike leadersOf, it
+// includes a finding that is carried over to an unknown copy, because the service may name that copy by now.
+// It returns an unread copy only if there is no other.
+func (s *records) writableLeadersOf(root string) []string {
 	leaders := slices.DeleteFunc(s.chainOf(root), func(id string) bool {
 		hasKnownSuccessor := s.isSuperseded(id) && len(s.copiesOf(id, root)) > 0
 		return !s.byID[id].isLive() || hasKnownSuccessor
 	})
-	isUnread := func(id string) bool { return s.byID[id].Unread }
-	if read := slices.DeleteFunc(slices.Clone(leaders), isUnread); len(read) > 0 {
-		leaders = read
+	read := slices.DeleteFunc(slices.Clone(leaders), func(id string) bool { return s.byID[id].Unread })
+	if len(read) > 0 {
+		return read
 	}
+	return leaders
+}
+
+// leaderFor returns the latest live finding of the chain that has the given root or member.
+func (s *records) leaderFor(id string) (leader string, ok bool) {
+	leaders := s.writableLeadersOf(cmp.Or(s.byID[id].Root, id))
 	switch {
 	case len(leaders) == 0:
 		return "", false
