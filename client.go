@@ -15,7 +15,8 @@ import (
 )
 
 // Client calls the service. Make one with [NewClient]. It is safe for concurrent use, and
-// has nothing to close. Make one for each user, because the rate limit is the user's and its calls share it.
+// has nothing to close. Make one client for each user and share it, because the service limits the
+// requests of each user, and a client paces only its own calls.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService

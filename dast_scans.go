@@ -168,9 +168,9 @@ func (s *DASTScansService) Schedule(
 const scanPollInterval = 20 * time.Second
 
 // Wait reads a scan three times a minute until its status is final, and returns it. If the scan failed
-// or was canceled, it comes with an error. One that completed with errors does not. A scan can take hours or
-// stay paused, so give ctx a deadline. If a read fails, Wait returns that error, and it is safe to
-// call again.
+// or was canceled, Wait returns both the scan and an error. A scan that completed with errors is no
+// error. A scan can take hours or stay paused, so give ctx a deadline. If a read fails, Wait returns that
+// error, and it is safe to call again.
 //
 // Route: GET /dast/scans/{scan_id}.
 func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {

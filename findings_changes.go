@@ -87,7 +87,7 @@ func (s *FindingsService) Changes(
 		}
 		source := &changeSource{request: r, list: list}
 		overlap := cmp.Or(o.Overlap, time.Minute)
-		isEmpty := checkpoint.at.IsZero()
+		isEmpty := checkpoint.at.IsZero() // Only a run from the zero checkpoint reads the whole list.
 		err = changes.Read(ctx, source.fetch, checkpoint.at, overlap, func(batch changes.Batch[findingItem]) bool {
 			isEmpty = false
 			findings, faults := splitItems(batch.Values)

@@ -119,7 +119,8 @@ func (f *Finding) IsOutstanding() bool {
 // If it was marked fixed with no retest, the fix is dated to then.
 //
 // It reports false if the finding is not fixed, or its log does not say when, as for the other kinds of
-// finding. It also does for a carried-over copy, whose time began earlier: [Chain.TimeToFix] has that.
+// finding. It also reports false for a carried-over copy, because that vulnerability was reported
+// earlier. Use [Chain.TimeToFix] for those.
 func (f *Finding) TimeToFix() (time.Duration, bool) { return Chain{f}.TimeToFix() }
 
 // fixedAt returns the date of the fix that the log ends with, or zero.

@@ -137,8 +137,9 @@ func (s Severity) Rank() int {
 
 var severities = []Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
 
-// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. One that is not known, such as
-// "very_high", always is, so that a release gate fails safe. One that is empty is not.
+// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. It is true for a severity that
+// is not known, such as "very_high", so that a release gate fails safe. An empty severity is below every
+// known one.
 func (s Severity) AtLeast(floor Severity) bool {
 	isUnknown := s.Rank() == 0 && !isBlank(s)
 	return isUnknown || s.Rank() >= floor.Rank()

@@ -30,7 +30,8 @@ import (
 // An empty list is confirmed, because the service also gives one for a filter that it does not know. If
 // the options have an enum value that is not known, that is an error. If they have the id of an object that
 // is not there, the error matches [ErrNotFound]. The service's filter may lack the severities critical and
-// informational, so the findings are then filtered here, and come as one page. Labels and tags are not checked.
+// informational. If it finds none of those, the pager reads the list without that filter, and returns the
+// findings that match as one page. Labels and tags are not checked.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
@@ -161,7 +162,7 @@ func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], erro
 // pageSource is [paging.Pages], [paging.Whole] or [paging.WholeByTime].
 type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Page[T]]
 
-// readWhole is read, for pages that hold every item once.
+// readWhole is like [Pager.read], but its pages hold every item once, even if the list changes.
 func (p *Pager[T]) readWhole(ctx context.Context, opts []CallOption) iter.Seq2[paging.Page[T], error] {
 	if p.request.path == "/findings" && p.request.client.cfg.Version == 2 {
 		return p.read(ctx, opts, paging.WholeByTime[T])

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// lowerer puts the strings in a value into lower case, if their fields have the tag case:"lower". A method of
-// their type would be exported, and would also change what users read from their own files.
+// lowerer puts the strings in a value into lower case, if their fields have the tag case:"lower". We do not
+// give Severity an UnmarshalJSON method for this. It would be exported, and it would also change the
+// severities that users read from their own files.
 type lowerer func(reflect.Value)
 
 // newLowerer returns the lowerer for a type, or nil if it holds no such field. Outer lists the types that it

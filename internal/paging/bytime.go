@@ -50,7 +50,7 @@ func (w *walk[T]) byTime(ctx context.Context, reader *timeReader) bool {
 		}
 		reachedEnd = page.NextQuery == ""
 		if number == 0 && reachedEnd { // One response is the whole list, whatever its order.
-			w.pass = 1
+			w.pass = 1 // Only the first pass yields the items that have no id.
 			w.yieldUnseen(page, number)
 			return true
 		}
@@ -119,10 +119,11 @@ func (reader *timeReader) fetch(ctx context.Context, query url.Values) Response 
 // default. A filter on the time would hide the rows that have none. We assume that those sort to the start
 // of the list in one of the two directions, as they do by default in SQL.
 //
-// If it shows nothing of the kind, the walk gives up. If the request failed, that is an error of the walk.
+// The response matters only if the proof fails. It then makes the walk give up, also if it was too large,
+// because the list's own pages may be smaller. Any other failure of the request is an error of the walk.
 func (reader *timeReader) probe(ctx context.Context) (Response, bool) {
 	r := reader.fetch(ctx, url.Values{"sort": {"-created_at"}, "limit": {"10"}})
-	if r.Result.Complete() || r.Result.TooLarge() { // The list's own pages may be smaller.
+	if r.Result.Complete() || r.Result.TooLarge() {
 		r.givesUp = true
 	}
 	end := Decode[struct{}](r).Items

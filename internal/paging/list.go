@@ -230,7 +230,8 @@ func (l *List) CountItems(r Response, items int) error {
 type Page[T any] struct {
 	Response
 	Items []decode.Item[T]
-	// Progress counts the items by which the page took the read further. They may have been yielded before.
+	// Progress is how many of the page's items this pass had not seen yet. It includes those that were
+	// dropped from Items because an earlier pass has yielded them.
 	Progress int
 	// BodyErr says why a whole 2xx response is not a page.
 	BodyErr error

@@ -86,7 +86,7 @@ func (w *walk[T]) backward(ctx context.Context, queries []string) {
 		unread--
 		return w.list.Follow(ctx, queries[unread], nil), unread > 0
 	}
-	number := len(queries) - 1
+	number := len(queries) - 1 // The fetches run ahead on other goroutines, so this loop cannot use unread.
 	for page := range readAhead[T](ctx, previous) {
 		number--
 		w.yieldUnseen(page, number)

@@ -47,7 +47,8 @@ func CleanToken(t Text) (string, error) {
 	return token, nil
 }
 
-// ErrMask ends the sentence that says why a token or a secret is refused for [IsMask].
+// ErrMask says why a token or a secret that [IsMask] reports is refused. Its text needs a subject before
+// it, such as "the token".
 var ErrMask = errors.New("is " + redact.Mask + ", which is what printing a Secret gives: use string(secret) to get its text")
 
 // IsMask reports whether a secret is what a printed secret shows in its place, which anyone can guess.
