@@ -14,8 +14,8 @@ import (
 )
 
 // An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
-// matches a call that ran out of time while it waited for its turn under the rate limit. A gateway's
-// 404 matches ErrNotFound too; see [ErrGateway].
+// matches a call that ran out of time while it waited for its turn under the rate limit. A 403 or 404
+// whose body is a web page matches only [ErrGateway].
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401
@@ -30,7 +30,10 @@ var (
 
 // ErrGateway matches an [*APIError] whose body is not one of the service's own errors: {"error":{…}}, or an
 // array of those inner objects. A proxy or a load balancer sends text, a web page, other JSON or nothing.
-// The error also matches the sentinel of its status. A response from a file store never matches.
+//
+// The error also matches the sentinel of its status, with one exception. A 403 or 404 whose body is a web page
+// certainly did not come from the service, so it does not match [ErrForbidden] or [ErrNotFound]. That is also
+// the only response to a download that matches ErrGateway.
 //
 // Before you drop your own copy of an object, test the error of its Get like this:
 //
@@ -81,6 +84,7 @@ type APIError struct {
 	pathPrefix    string // of the base address
 	fromFileStore bool
 	fromGateway   bool
+	isBlockPage   bool // a 403 or 404 with an HTML body, which says nothing about the object that was asked for
 }
 
 const maxErrorBody, maxMessage = 4 << 10, 500
@@ -89,6 +93,7 @@ func (r request) apiError(res *send.Result) *APIError {
 	message, requestID := problem(res)
 	body := res.Redact(string(res.Body))
 	fromFileStore := r.pattern == downloadPattern
+	isBlockPage := res.IsWebPage && (res.Status == http.StatusForbidden || res.Status == http.StatusNotFound)
 	return &APIError{
 		StatusCode:    res.Status,
 		Message:       message,
@@ -100,6 +105,7 @@ func (r request) apiError(res *send.Result) *APIError {
 		pathPrefix:    r.pathPrefix(),
 		fromFileStore: fromFileStore,
 		fromGateway:   !fromFileStore && !decode.IsServiceError(res.Body),
+		isBlockPage:   isBlockPage,
 	}
 }
 
@@ -154,6 +160,9 @@ func (e *APIError) advice() string {
 // Is reports whether target is the sentinel for e's status. A gateway's response also matches [ErrGateway].
 // A file store's 401 matches no sentinel, because it says nothing about the API token.
 func (e *APIError) Is(target error) bool {
+	if e.isBlockPage {
+		return target == ErrGateway
+	}
 	if target == ErrGateway {
 		return e.fromGateway
 	}

@@ -41,7 +41,7 @@ func TestErrGateway(t *testing.T) {
 		body      string
 		isGateway bool
 	}{
-		"a web page":            {"<html>", true},
+		"XML":                   {"<Error>no route</Error>", true},
 		"text":                  {"404 page not found", true},
 		"text that gets masked": {"the-api-token is unknown", true},
 		"text past the cut":     {strings.Repeat(" ", 5000) + "no route", true},
@@ -69,6 +69,26 @@ func TestErrGateway(t *testing.T) {
 		require.ErrorIs(t, err, ptaas.ErrNotFound)
 		require.NotErrorIs(t, err, ptaas.ErrGateway)
 	})
+}
+
+func TestAWebPageSaysNothingAboutTheObject(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"<html>nginx</html>", "\ufeff\r\n<!DOCTYPE html><title>Blocked</title>", "<h1>Not Found</h1>"} {
+		for status, sentinel := range map[int]error{403: ptaas.ErrForbidden, 404: ptaas.ErrNotFound} {
+			client := serve(t, reply(status, page)).Client(noRetries)
+			_, err := client.Assets.Get(t.Context(), "as_1")
+			require.ErrorIs(t, err, ptaas.ErrGateway)
+			require.NotErrorIs(t, err, sentinel)
+
+			asset := &ptaas.Asset{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1"}}}
+			err = client.Assets.DownloadAttachment(t.Context(), asset, "at_1", io.Discard)
+			require.ErrorIs(t, err, ptaas.ErrGateway)
+			require.NotErrorIs(t, err, sentinel)
+		}
+		_, err := serve(t, reply(502, page)).Client(noRetries).Assets.Get(t.Context(), "as_1")
+		require.ErrorIs(t, err, ptaas.ErrGateway)
+		require.ErrorIs(t, err, ptaas.ErrServer)
+	}
 }
 
 func TestErrorBodies(t *testing.T) {

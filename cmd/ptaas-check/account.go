@@ -72,7 +72,7 @@ func (a *account) open(ctx context.Context, orgName string) error {
 
 	var response ptaas.Response
 	page, err := a.client.Findings.List(nil).Page(ctx, ptaas.WithResponse(&response))
-	if errors.Is(err, ptaas.ErrNotFound) { // The address has worked for /orgs, and a stale token can give 404.
+	if a.last.StatusCode == http.StatusNotFound { // The address has worked for /orgs, and a stale token can give 404.
 		return fmt.Errorf("GET /findings gave status 404. Check %s", suspect)
 	}
 	if err != nil {

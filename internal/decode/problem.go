@@ -32,6 +32,11 @@ func IsPlainText(data []byte) bool {
 	return !isStructured && strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
+// IsWebPage reports whether a body is HTML. It needs only the start of the body.
+func IsWebPage(data []byte) bool {
+	return strings.HasPrefix(http.DetectContentType(trim(data)), "text/html")
+}
+
 // IsServiceError reports whether an error body has one of the service's two shapes: {"error":{…}}, or an
 // array of those inner objects. A gateway sends text, a web page, nothing at all, or JSON of its own.
 func IsServiceError(data []byte) bool {

@@ -26,6 +26,7 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 		return err
 	case resp.StatusCode >= http.StatusBadRequest:
 		body, _ := readBody(resp, 0, maxErrorBody)
+		c.res.IsWebPage = decode.IsWebPage(body)
 		if decode.IsPlainText(body) {
 			c.res.Body = body
 		}

@@ -116,6 +116,8 @@ type Result struct {
 	Header     http.Header
 	Body       []byte
 	RetryAfter time.Duration
+	// IsWebPage is true if the last response was an error with an HTML body.
+	IsWebPage bool
 	// Links are those of a [Page]. LinksErr says why they could not be read.
 	Links    decode.Pagination
 	LinksErr error

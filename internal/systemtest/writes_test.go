@@ -70,7 +70,7 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"404 after a refusal":     {script: script{reply(429, ""), reply(404, "")}, want: outcome{2, false, ptaas.ErrNotFound}},
 		"404 in JSON after a 503": {script: script{reply(503, ""), reply(404, ` [{"message":"no"}]`)}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
 		"404 in text after a 503": {script: script{reply(503, ""), reply(404, "404 page not found")}, want: outcome{2, true, ptaas.ErrNotFound}},
-		"404 in HTML after a 503": {script: script{reply(503, ""), reply(404, "<html>")}, want: outcome{2, true, ptaas.ErrNotFound}},
+		"404 in HTML after a 503": {script: script{reply(503, ""), reply(404, "<html>")}, want: outcome{2, true, ptaas.ErrGateway}},
 		"a blank 404 after a 503": {script: script{reply(503, ""), reply(404, "")}, want: outcome{2, true, ptaas.ErrNotFound}},
 		"Kong's 404 after a 503":  {script: script{reply(503, ""), reply(404, `{"message":"no Route matched"}`)}, want: outcome{2, true, ptaas.ErrNotFound}},
 		"404 after a drop":        {script: script{dropConnection, reply(404, `{"error":{}}`)}, want: outcome{2, true, ptaas.ErrNotFound}, delete: &outcome{attempts: 2}},
