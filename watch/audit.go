@@ -1,6 +1,15 @@
 package watch
 
+import "time"
+
 // This file has the one rule for when an audit is due. pass_audit.go makes the audit.
+
+// period is the time between two periodic audits.
+type period time.Duration
+
+// isOver reports whether the period has passed between two times on the service's clock. Their order does
+// not matter, so that a saved time which lies far in the future blocks nothing.
+func (p period) isOver(since, now time.Time) bool { return now.Sub(since).Abs() >= time.Duration(p) }
 
 // auditFacts is all that decides whether a pass begins an audit.
 type auditFacts struct {

@@ -7,8 +7,9 @@ package watch
 //  2. A 404 for a finding that is not missing only asks for an audit.
 //  3. A missing finding is deleted if its own GET gives the service's 404, and its parent is still listed.
 //
-// The service may send 404 for what the user cannot see, and access goes by parent. So without that
-// parent, or if we never learned which it is, nothing proves a deletion.
+// The service may send 404 for what the user cannot see, and access goes by parent. That is why the parent
+// has to be listed. If a record has no parent, because an old release did not store it or the service sent
+// none, the complete list and the 404 have to be enough. A copy that was never read is never deleted.
 //
 // A finding is hidden if the user may have lost access to it. Its ticket stays as it is. The rule is:
 //
@@ -21,14 +22,14 @@ package watch
 
 // isRecheckDue reports whether a hidden finding that a list lacks is to be asked for again. That is rare,
 // because it takes a request for each.
-func (s *records) isRecheckDue(r record, list completeList, c *config) bool {
+func (s *records) isRecheckDue(r record, list completeList) bool {
 	switch {
 	case s.countBeforeMassDeletion[list.source] > 0:
 		return true // It may be among those that vanished, and must keep counting until they are back or approved.
 	case list.source == SourcePentest:
 		return list.isPeriodicAudit
 	default: // Every pass reads these lists, also while audits fail.
-		return c.isPeriodOver(r.HiddenAt, list.readAt)
+		return list.period.isOver(r.HiddenAt, list.readAt)
 	}
 }
 

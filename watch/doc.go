@@ -33,7 +33,7 @@
 // deletion or such an edit sooner.
 //
 // A finding is deleted only if a complete list lacks it, the service gives 404 for it, and its pentest,
-// engagement or target is still listed. So a gateway's response, a 403, lost access and a copy that was never
+// engagement or target, if that is known, is still listed. So a gateway's response, a 403, lost access and a copy that was never
 // read are not deletions. See also [ErrMassDeletion].
 //
 // The module's docs/watch.md is a guide, and docs/watch-operations.md has what an operator needs.

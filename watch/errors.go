@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/ptaas/ptaas"
 )
@@ -63,13 +64,23 @@ func contain(f func() error) error {
 		err := errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")
 		defer func() {
 			if p := recover(); p != nil {
-				err = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
+				err = &panicError{value: fmt.Sprint(p), stack: debug.Stack()}
 			}
 			done <- err
 		}()
 		err = f()
 	}()
 	return <-done
+}
+
+// panicError is a panic in the user's code.
+type panicError struct {
+	value string
+	stack []byte
+}
+
+func (e *panicError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("panic: %s\n\n%s", e.value, e.stack))
 }
 
 // maxRanked bounds the errors about single findings that a pass reports, as when a tracker is down. It also
@@ -95,6 +106,20 @@ func (p *problems) addRanked(err error) {
 	if len(p.ranked) > maxRanked {
 		p.ranked = p.ranked[:maxRanked]
 		p.unlisted++
+	}
+}
+
+// keepOneStack drops the stack of every panic but the first. A handler that panics for one finding often
+// does so for all of them.
+func (p *problems) keepOneStack() {
+	hasStack := false
+	for _, err := range p.ranked {
+		if panicked, ok := errors.AsType[*panicError](err); ok {
+			if hasStack {
+				panicked.stack = nil
+			}
+			hasStack = true
+		}
 	}
 }
 

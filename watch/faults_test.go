@@ -300,6 +300,15 @@ func TestAHandlerThatFails(t *testing.T) {
 		wait(time.Hour)
 		require.NoError(t, w.Status().Err)
 	})
+	scenario(t, "by a panic for every finding", func(t *testing.T, s *service) {
+		s.seed("a", 150)
+		s.handle = func(context.Context, watch.Change) error { panicInTheHandler(); return nil }
+		for range 2 {
+			text := s.watcher().Sync(t.Context()).Error()
+			assert.Equal(t, 1, strings.Count(text, "panicInTheHandler"), "one stack is enough")
+			assert.Equal(t, 100, strings.Count(text, "panic: a bug"))
+		}
+	})
 	scenario(t, "by a panic", func(t *testing.T, s *service) {
 		s.seed("a", 2)
 		s.handle = func(_ context.Context, c watch.Change) error {

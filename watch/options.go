@@ -12,6 +12,8 @@ import (
 // Option configures a [Watcher].
 type Option func(*config)
 
+const defaultInterval = 5 * time.Minute
+
 type config struct {
 	orgs                    func(*ptaas.Org) bool
 	interval, fullPassEvery time.Duration
@@ -37,11 +39,13 @@ func WithEngagementFindings() Option { return func(c *config) { c.sources[Source
 func WithDASTFindings() Option { return func(c *config) { c.sources[SourceDAST] = true } }
 
 // WithInterval sets how long [Watcher.Run] waits between two passes over an organization. The
-// default is 5 minutes. With an interval under a minute, Run no longer paces its requests.
+// default is 5 minutes. A longer interval does not delay retries: while something is failing, the default
+// applies. With an interval under a minute, Run no longer paces its requests.
 func WithInterval(interval time.Duration) Option { return func(c *config) { c.interval = interval } }
 
 // WithFullPassEvery sets how often an audit reads every finding, by the service's clock. The
-// default is 24 hours.
+// default is 24 hours. [Watcher.Sync] audits after 90% of the period, so that a nightly job which
+// starts a little early still audits every night.
 func WithFullPassEvery(period time.Duration) Option {
 	return func(c *config) { c.fullPassEvery = period }
 }
@@ -72,7 +76,7 @@ func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger 
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{interval: 5 * time.Minute, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute, concurrentOrgs: 1}
+	c := config{interval: defaultInterval, fullPassEvery: 24 * time.Hour, handlerTimeout: 10 * time.Minute, concurrentOrgs: 1}
 	c.sources[SourcePentest] = true
 	for _, opt := range opts {
 		if opt != nil {
@@ -96,11 +100,9 @@ func (c *config) log() *slog.Logger { return cmp.Or(c.logger, slog.Default()) }
 
 func (c *config) includes(org *ptaas.Org) bool { return c.orgs == nil || c.orgs(org) }
 
-// isPeriodOver reports whether the period of [WithFullPassEvery] has passed between two times on the service's
-// clock. Their order does not matter, so that a saved time which lies far in the future blocks nothing.
-func (c *config) isPeriodOver(since, now time.Time) bool {
-	return now.Sub(since).Abs() >= c.fullPassEvery
-}
+// retryInterval is the interval that applies after a failure. A user who relies on webhooks may set a very long
+// interval, and should not have to wait that long for a retry.
+func (c *config) retryInterval() time.Duration { return min(c.interval, defaultInterval) }
 
 // watches reports whether the options include the findings of a source.
 func (c *config) watches(source Source) bool {

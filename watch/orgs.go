@@ -46,8 +46,8 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	case ctx.Err() == nil:
 		w.status.listFailed(err)
 	}
-	if orgs != nil && len(orgs) == 0 {
-		w.config.log().WarnContext(ctx, "watch: there is no organization to watch: check the API token, and WithOrgs")
+	if len(orgs) == 0 && err == nil {
+		w.config.log().WarnContext(ctx, "watch: there is no organization to watch, because WithOrgs excludes them all")
 	}
 	return orgs, err
 }
@@ -115,8 +115,11 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 			return nil, err
 		}
 	}
+	if len(all) == 0 {
+		return orgsByID{}, errors.New("watch: the API token sees no organization, so no ticket is updated")
+	}
 	date, dateErr := http.ParseTime(response.Header.Get("Date"))
-	if len(all) > 0 && dateErr != nil {
+	if dateErr != nil {
 		return nil, errors.New("watch: the response has no Date header, so there is no telling when an audit is due")
 	}
 	orgs := orgsByID{}

@@ -21,13 +21,16 @@ type pacer struct {
 	times []time.Time // of the latest requests, oldest first; the last may be in the future
 }
 
-// wait returns when a request may be made, or when ctx ends. Refund stops counting that request.
-func (p *pacer) wait(ctx context.Context) (refund func()) {
+// wait returns when a request may be made, or sooner if ctx ends or hurry rings. It leaves hurry ringing.
+// Refund stops counting that request.
+func (p *pacer) wait(ctx context.Context, hurry alarm) (refund func()) {
 	if p == nil {
 		return func() {}
 	}
 	at := p.reserve()
-	sleep(ctx, time.Until(at), nil)
+	if sleep(ctx, time.Until(at), hurry) {
+		hurry.ring()
+	}
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -49,4 +52,52 @@ func (p *pacer) reserve() time.Time {
 	p.times = append(p.times, at)
 	slices.SortFunc(p.times, time.Time.Compare)
 	return at
+}
+
+const (
+	// eventReadEvery limits the passes that events ask for to 30 requests a minute, beside the idleReads.
+	eventReadEvery = 2 * time.Second
+	// eventBurst is how far those passes may run ahead of that rate, so that a few events need not wait.
+	eventBurst = 30 * time.Second
+	// A pass is charged usualEventReads when it starts, and its real cost when it has ended. That is capped at
+	// maxEventReads, so that a long import does not hold up the events of other organizations.
+	usualEventReads, maxEventReads = 5, 60
+)
+
+// eventBudget limits the requests of the passes that skip the pacer because of an event. Unlike the pacer, it
+// also counts the passes that find changes. Otherwise a stream of events would use up the rate limit.
+type eventBudget struct {
+	line semaphore // so that organizations are served in order
+
+	mu     sync.Mutex
+	paidAt time.Time // when the requests so far will have been paid for
+}
+
+// wait reports whether a pass may start, which it may not if ctx has ended. Call settle after that pass.
+func (b *eventBudget) wait(ctx context.Context) bool {
+	if b.line.acquire(ctx) != nil {
+		return false
+	}
+	defer b.line.release()
+	for time.Until(b.charge(0)) > eventBurst && ctx.Err() == nil {
+		sleep(ctx, eventReadEvery, nil)
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+	b.charge(usualEventReads)
+	return true
+}
+
+func (b *eventBudget) settle(requests int) { b.charge(min(requests, maxEventReads) - usualEventReads) }
+
+// charge counts requests, and returns when they will have been paid for.
+func (b *eventBudget) charge(requests int) time.Time {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.paidAt.Before(time.Now()) {
+		b.paidAt = time.Now()
+	}
+	b.paidAt = b.paidAt.Add(time.Duration(requests) * eventReadEvery)
+	return b.paidAt
 }

@@ -32,7 +32,7 @@ type pass struct {
 	pentests *catalog[ptaas.Pentest]
 	parents  map[Source]parentList
 	problems problems
-	// newlyHidden has the RootID of each finding that this pass has hidden.
+	// newlyHidden has the id of each finding that this pass has hidden.
 	newlyHidden []string
 	// listErrs is for the lists of engagement and scanner findings. It has nil for a list that this pass
 	// has read to its end, and the 403 or 404 for one that the user can no longer read.
@@ -222,6 +222,7 @@ func (p *pass) noteCaughtUp(context.Context) error {
 // pace waits until the pass may make another request. It returns at once if the pass has found
 // something, because only the idle ones are paced.
 func (p *pass) pace(ctx context.Context) {
+	p.requests++
 	if !p.foundChanges {
 		began := time.Now()
 		p.job.pace(ctx)
@@ -233,7 +234,7 @@ func (p *pass) pace(ctx context.Context) {
 // or if its backoff has not passed.
 func (p *pass) mayRetry(r record) bool {
 	hasFailedInThisPass := r.FailureNumber > p.lastFailure
-	isBackingOff := p.job.backsOff && time.Now().Before(r.retryAt(p.w.config.interval))
+	isBackingOff := p.job.backsOff && time.Now().Before(r.retryAt(p.w.config.retryInterval()))
 	return !hasFailedInThisPass && !isBackingOff
 }
 
@@ -253,4 +254,21 @@ func (p *pass) failRead(ctx context.Context, id, hash string, err error) error {
 		p.fail(id, hash, err)
 	}
 	return ctx.Err()
+}
+
+// knownParents returns the ids of the organization's pentests, engagements and targets, as far as the pass has
+// met them. It returns nil if the records were not loaded.
+func (p *pass) knownParents() map[string]bool {
+	if p.records == nil {
+		return nil
+	}
+	ids := map[string]bool{}
+	for _, r := range p.records.byID {
+		ids[r.Parent] = true
+	}
+	for id := range p.pentests.items {
+		ids[id] = true
+	}
+	delete(ids, "")
+	return ids
 }

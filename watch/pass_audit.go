@@ -67,7 +67,7 @@ func (p *pass) auditFacts() auditFacts {
 }
 
 func (p *pass) isPeriodicAuditDue(at time.Time) bool {
-	return p.w.config.isPeriodOver(p.records.lastAudit, at)
+	return p.job.auditPeriod.isOver(p.records.lastAudit, at)
 }
 
 // continueAudit reads as much of the audit as it can, and ends it if that was all.
@@ -103,7 +103,7 @@ func (p *pass) readForAudit(ctx context.Context) error {
 func (p *pass) failAudit(ctx context.Context, cause error) {
 	p.auditFailed = true
 	isShortOfTime := ctx.Err() != nil || errors.Is(cause, errSlowRead)
-	if !isShortOfTime && p.w.config.isPeriodOver(p.records.audit.Began, p.now) {
+	if !isShortOfTime && p.job.auditPeriod.isOver(p.records.audit.Began, p.now) {
 		p.records.audit = nil
 	}
 }

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +59,7 @@ func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
 	isListed := map[Source]bool{}
 	for _, refused := range refusals {
 		r := p.records.byID[refused.id]
-		if r.isLacking() && !refused.isForbidden() && !isListed[r.Source] {
+		if r.isLacking() && r.Parent != "" && !refused.isForbidden() && !isListed[r.Source] {
 			p.parents[r.Source].list(ctx, p)
 			isListed[r.Source] = true
 		}
@@ -70,20 +69,30 @@ func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
 // judge marks a finding as gone or as hidden, or returns why it has to wait.
 func (p *pass) judge(refused refusal) error {
 	r := p.records.byID[refused.id]
-	parents := p.parents[r.Source]
 	switch {
 	case refused.isForbidden(), r.Presence == hidden:
 		p.hide(refused.id, refused.isForbidden())
 	case r.Presence == present:
 		return p.awaitAudit(refused)
-	case parents.says(r.Parent) == listHasIt:
+	case p.parentListing(r) == listHasIt:
 		p.records.markGone(refused.id)
-	case parents.says(r.Parent) == listLacksIt:
+	case p.parentListing(r) == listLacksIt:
 		p.hide(refused.id, false)
 	default:
-		return fmt.Errorf("telling whether it is deleted or hidden: %w", parents.whyIncomplete())
+		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.parents[r.Source].whyIncomplete())
 	}
 	return nil
+}
+
+// parentListing returns whether a finding's parent is still listed, for the third rule in deletion.go.
+func (p *pass) parentListing(r record) listing {
+	switch {
+	case r.Unread:
+		return listLacksIt
+	case r.Parent == "":
+		return listHasIt
+	}
+	return p.parents[r.Source].says(r.Parent)
 }
 
 // awaitAudit takes a 404 for a finding that no list has lacked, and asks for an audit if that would help.
@@ -98,8 +107,8 @@ func (p *pass) awaitAudit(refused refusal) error {
 
 // hide marks a finding as hidden, and notes it for the pass's warning if that is news.
 func (p *pass) hide(id string, forbidden bool) {
-	if r := p.records.byID[id]; !r.isHidden() {
-		p.newlyHidden = append(p.newlyHidden, cmp.Or(r.Root, id))
+	if !p.records.byID[id].isHidden() {
+		p.newlyHidden = append(p.newlyHidden, id)
 	}
 	p.records.hide(id, forbidden, p.now)
 }
@@ -108,15 +117,15 @@ func (p *pass) hide(id string, forbidden bool) {
 // listed, and marks the rest as missing. So a lost permission costs no request for each finding, and is no
 // mass deletion. The error matches [ErrMassDeletion], or else is a stepFailure.
 func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
-	toJudge := slices.DeleteFunc(list.lacks, func(id string) bool { return !p.records.wouldGoMissing(id, list, &p.w.config) })
+	toJudge := slices.DeleteFunc(list.lacks, func(id string) bool { return !p.records.wouldGoMissing(id, list) })
 	parents := p.parents[list.source]
-	if len(toJudge) > 0 {
+	if slices.ContainsFunc(toJudge, func(id string) bool { return p.records.byID[id].Parent != "" }) {
 		parents.list(ctx, p)
 	}
 	list.lacks = nil
 	for _, id := range toJudge {
 		r := p.records.byID[id]
-		switch parents.says(r.Parent) {
+		switch p.parentListing(r) {
 		case listHasIt: // Its own GET has yet to confirm a deletion.
 			list.lacks = append(list.lacks, id)
 		case listLacksIt:

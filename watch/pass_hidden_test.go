@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -122,20 +123,52 @@ func TestAHiddenScannerFindingIsAskedForOnceADay(t *testing.T) {
 				}
 				wait(time.Hour)
 			}
-			assert.Equal(t, []int{0, 24, 48}, askedAt)
+			assert.Equal(t, []int{0, 22, 44}, askedAt, "Sync takes 90% of a day for a day")
 		})
 	}
-	scenario(t, "and stays hidden if the store does not name its target", func(t *testing.T, s *service) {
-		s.seed("a", 1)
-		s.sync()
-		require.NoError(t, s.store.Save(t.Context(), "a", map[string]string{"f/d-0": `{"source":2,"ok":true,"hidden":true}`}))
-		w := s.watcher(watch.WithDASTFindings())
-		for range 2 {
-			require.NoError(t, w.Sync(t.Context()))
+}
+
+func TestAFindingWithNoKnownParent(t *testing.T) {
+	t.Parallel()
+	for name, stored := range map[string]string{
+		"of a pentest":                   `{"ok":true,"led":true}`,
+		"of an engagement":               `{"source":1,"ok":true,"led":true}`,
+		"of the scanner":                 `{"source":2,"ok":true,"led":true}`,
+		"of a pentest, hidden earlier":   `{"ok":true,"led":true,"hidden":true,"not_forbidden":true}`,
+		"of the scanner, hidden earlier": `{"source":2,"ok":true,"hidden":true,"not_forbidden":true,"hidden_at":"2000-01-01T00:00:00Z"}`,
+	} {
+		// syncWith makes the next day's pass, after n such records have appeared beside 30 other findings.
+		syncWith := func(s *service, n int) error {
+			s.seed("a", 30)
+			s.seedOthers("a", engagements, "e", 30)
+			s.seedOthers("a", scanner, "d", 30)
+			require.NoError(s.t, s.watcher(allKinds...).Sync(s.t.Context()))
+			for i := range n {
+				require.NoError(s.t, s.store.Save(s.t.Context(), "a", map[string]string{fmt.Sprint("f/old-", i): stored}))
+			}
 			wait(day)
+			return s.watcher(allKinds...).Sync(s.t.Context())
 		}
-		assert.Empty(t, s.closed)
-		assert.Equal(t, 1, w.Status().Orgs[0].Hidden)
+		scenario(t, name+" is deleted", func(t *testing.T, s *service) {
+			require.NoError(t, syncWith(s, 25))
+			assert.Len(t, s.closed, 25)
+		})
+		scenario(t, name+" is not deleted by a 403", func(t *testing.T, s *service) {
+			s.fail("/old-0", 403, ownError)
+			require.NoError(t, syncWith(s, 1))
+			assert.Empty(t, s.closed)
+		})
+		scenario(t, name+" counts toward a mass deletion", func(t *testing.T, s *service) {
+			require.ErrorIs(t, syncWith(s, 32), watch.ErrMassDeletion)
+			assert.Empty(t, s.closed)
+		})
+	}
+	scenario(t, "because the service sent none, is deleted", func(t *testing.T, s *service) {
+		s.seedOthers("a", scanner, "", 2)
+		require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+		s.remove("a", "-0")
+		require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+		assert.Equal(t, []string{"-0"}, s.closed)
 	})
 }
 
@@ -328,6 +361,33 @@ func TestTheWarningNamesAtMostAThousandHiddenFindings(t *testing.T) {
 	})
 }
 
+func TestTheWarningNamesOnlyOpenTicketsThatAreNoLongerUpdated(t *testing.T) {
+	t.Parallel()
+	scenario(t, "", func(t *testing.T, s *service) {
+		s.put("a", row{id: "open"}, row{id: "fixed", state: "valid_fix"}, row{id: "accepted", state: "wont_fix"})
+		s.put("a", row{id: "visible", state: "carried_over", successor: "v2"}, row{id: "v2", pentest: "pt_2", predecessor: "visible"})
+		s.put("a", row{id: "moved", pentest: "pt_2", state: "carried_over", successor: "m2"}, row{id: "m2", state: "triaging", predecessor: "moved"})
+		s.put("a", row{id: "twice", state: "carried_over", successor: "t2"}, row{id: "t2", predecessor: "twice"})
+		s.put("a", row{id: "done", state: "carried_over", successor: "d2"}, row{id: "d2", state: "valid_fix", predecessor: "done"})
+		s.put("a", row{id: "unread", pentest: "pt_2"})
+		s.sync()
+		s.put("a", row{id: "unread", pentest: "pt_2", state: "carried_over", successor: "secret"})
+		delete(s.org("a").pentests, "pt_1")
+		wait(day)
+		var log bytes.Buffer
+		require.NoError(t, s.watcher(logTo(&log)).Sync(t.Context()))
+		s.put("a", row{id: "unrelated", pentest: "pt_2"})
+		wait(day)
+		require.NoError(t, s.watcher(logTo(&log)).Sync(t.Context()))
+
+		var named []string
+		for _, list := range regexp.MustCompile(`roots="?\[(.*?)]`).FindAllStringSubmatch(log.String(), -1) {
+			named = append(named, strings.Fields(list[1])...)
+		}
+		assert.ElementsMatch(t, []string{"moved", "open", "twice", "unread"}, named)
+	})
+}
+
 func TestAGatewaysRefusalIsAnOutage(t *testing.T) {
 	t.Parallel()
 	for _, status := range []int{403, 404} {
@@ -350,8 +410,21 @@ func TestAGatewaysRefusalIsAnOutage(t *testing.T) {
 		}
 		scenario(t, fmt.Sprint(status, " for a list that has never had a finding"), func(t *testing.T, s *service) {
 			s.org("a")
-			s.fail(scanner, status, "")
+			s.fail(scanner, status, "<html>")
 			require.ErrorIs(t, s.watcher(allKinds...).Sync(t.Context()), ptaas.ErrGateway)
+
+			var log bytes.Buffer
+			s.fail(scanner, status, "")
+			require.NoError(t, s.watcher(watch.WithDASTFindings(), logTo(&log)).Sync(t.Context()), "only a web page is an outage")
+			assert.Contains(t, log.String(), "the dast findings cannot be listed")
+		})
+		scenario(t, fmt.Sprint("a blank ", status, " for a list that has had findings"), func(t *testing.T, s *service) {
+			s.seedOthers("a", scanner, "d", 1)
+			w := s.watcher(allKinds...)
+			require.NoError(t, w.Sync(t.Context()))
+			s.fail(scanner, status, "")
+			require.ErrorIs(t, w.Sync(t.Context()), ptaas.ErrGateway)
+			assert.Zero(t, w.Status().Orgs[0].Hidden)
 		})
 		scenario(t, fmt.Sprint(status, " for a finding that is retried"), func(t *testing.T, s *service) {
 			s.seed("a", 1)

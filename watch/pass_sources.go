@@ -37,23 +37,27 @@ func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYi
 // judgeFailedList takes the error of a list that gave nothing. It returns nil if that means that the user
 // has lost the list, or never had it.
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
-	if !isOutOfReach(err) {
-		return err
-	}
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
-	if hadFindings {
+	if hadFindings && isOutOfReach(err) {
 		p.hideSource(source, err)
 		return nil
 	}
-	p.warnOnce(ctx, "watch: the "+source.String()+" findings cannot be listed, and there are taken to be none", err)
-	return nil
+	// No source shows what body an account gets for a product that it lacks. With no ticket at stake, any
+	// body will do, except a web page, which matches neither of these.
+	isUnavailable := errors.Is(err, ptaas.ErrForbidden) || errors.Is(err, ptaas.ErrNotFound)
+	if !hadFindings && isUnavailable {
+		p.warnOnce(ctx, "watch: the "+source.String()+" findings cannot be listed, and there are taken to be none", err)
+		return nil
+	}
+	return err
 }
 
 // endList judges the findings that a complete list lacks.
 func (p *pass) endList(ctx context.Context, source Source, seen map[string]bool) error {
 	p.listErrs[source] = nil
 	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
-	err := p.judgeLacking(ctx, completeList{source: source, lacks: lacks, known: p.known[source], readAt: p.now})
+	list := completeList{source: source, lacks: lacks, known: p.known[source], readAt: p.now, period: p.job.auditPeriod}
+	err := p.judgeLacking(ctx, list)
 	if errors.Is(err, ErrMassDeletion) {
 		p.problems.add(err)
 		return nil

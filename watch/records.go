@@ -27,8 +27,8 @@ type record struct {
 	CarriedOver bool   `json:"carried,omitzero"`
 	Parent      string `json:"pentest,omitzero"` // its pentest, engagement or target
 	Audit       int    `json:"audit,omitzero"`   // the number of the last audit during which it was read
-	// Unread marks a copy that its original names, and that has never been read. It has no Parent, so it is
-	// never deleted. See [records.expectSuccessorOf].
+	// Unread marks a copy that its original names, and that has never been read. Nothing shows that the user
+	// could ever see it, so it is never deleted. See [records.expectSuccessorOf].
 	Unread bool `json:"-"`
 
 	// Accepted is true once the handler has accepted the finding, and State is from the last time.

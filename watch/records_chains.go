@@ -376,3 +376,27 @@ func (s *records) isWaiting(id string) bool {
 func (s *records) waitingIDs() []string {
 	return slices.SortedFunc(maps.Keys(s.waiting), s.compareFailures)
 }
+
+// abandonedTickets takes findings that have become hidden. It returns the roots of those whose ticket may be
+// open, and has no visible finding left to update it.
+func (s *records) abandonedTickets(hiddenIDs []string) (roots []string) {
+	isVisible := func(id string) bool { return !s.byID[id].isHidden() }
+	for _, id := range hiddenIDs {
+		root := cmp.Or(s.byID[id].Root, id)
+		leaders := s.writableLeadersOf(root)
+		if slices.Contains(leaders, id) && !slices.ContainsFunc(leaders, isVisible) && s.byID[id].mayHaveOpenTicket() {
+			roots = append(roots, root)
+		}
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
+}
+
+// mayHaveOpenTicket is for the latest finding of a chain. It goes by the last state that the handler accepted.
+func (r record) mayHaveOpenTicket() bool {
+	if !r.Accepted {
+		return r.MayHaveTicket || r.Root != "" // A copy inherits the ticket of its original.
+	}
+	lastAccepted := ptaas.Finding{State: r.State, PredecessorID: r.Predecessor}
+	return lastAccepted.IsOutstanding() || r.State == ptaas.FindingStateCarriedOver
+}

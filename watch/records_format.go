@@ -201,7 +201,7 @@ func (s *records) parseEntry(key, value string) error {
 // migrateFormat1 fills in what format 1 did not keep. The hashes are replaced later, each when
 // its finding is next read.
 func (s *records) migrateFormat1() {
-	s.lastAudit = time.Time{} // A finding cannot be deleted until an audit has noted its pentest.
+	s.lastAudit = time.Time{} // So the next pass makes an audit, which notes each finding's pentest.
 	for id := range s.byID {
 		s.update(id, func(r *record) {
 			looksCarriedOver := !r.Accepted && r.Successor != "" // Until it is accepted, a record has no State.

@@ -107,6 +107,7 @@ type completeList struct {
 
 	isPeriodicAudit bool      // for the findings of pentests
 	readAt          time.Time // for the other kinds, by the service's clock
+	period          period    // for the other kinds
 }
 
 // markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
@@ -114,8 +115,13 @@ type completeList struct {
 func (s *records) markMissing(list completeList, c *config) error {
 	vanished := 0
 	for _, id := range list.lacks {
-		if !s.byID[id].Forbidden {
-			vanished++
+		r := s.byID[id]
+		if r.Forbidden {
+			continue
+		}
+		vanished++
+		if r.Presence == hidden {
+			list.known++ // It counts as vanished, so it has to count as known too.
 		}
 	}
 	known := s.countBeforeMassDeletion[list.source]
@@ -140,10 +146,10 @@ func (s *records) markMissing(list completeList, c *config) error {
 }
 
 // wouldGoMissing reports whether a finding that a list lacks is to be judged now.
-func (s *records) wouldGoMissing(id string, list completeList, c *config) bool {
+func (s *records) wouldGoMissing(id string, list completeList) bool {
 	r := s.byID[id]
 	if r.Presence == hidden {
-		return s.isRecheckDue(r, list, c)
+		return s.isRecheckDue(r, list)
 	}
 	return !r.isLacking()
 }

@@ -29,7 +29,8 @@ type job struct {
 	// mustYield reports whether a step that has had its time slice should stop.
 	mustYield func() bool
 	// backsOff is true if a finding that keeps failing is retried less and less often.
-	backsOff bool
+	backsOff    bool
+	auditPeriod period
 	// auditAfter is the earliest time for an audit on request.
 	auditAfter time.Time
 	// resumes is set by Sync to the pass that has yielded. What failed in that pass waits for the next Sync.
@@ -48,6 +49,12 @@ type outcome struct {
 	auditTime  time.Duration
 	// lastFailure is the highest failure number from before the pass.
 	lastFailure int
+	// needsRetry is true if the pass has failed, or has left a change undelivered.
+	needsRetry bool
+	requests   int // about how many the pass made
+	// parentIDs are the organization's pentests, engagements and targets, as far as the pass knows them. It is
+	// nil if the store could not be read.
+	parentIDs map[string]bool
 }
 
 // slots bounds the passes that run at once. Those that wait are served in order.
@@ -66,9 +73,7 @@ func (s *slots) take(ctx context.Context) (release func(), err error) {
 	if err := s.fresh.acquire(ctx); err != nil {
 		return nil, err
 	}
-	s.waiting.Add(1)
-	defer s.waiting.Add(-1)
-	if err := s.all.acquire(ctx); err != nil {
+	if _, err := s.takeAny(ctx); err != nil {
 		s.fresh.release()
 		return nil, err
 	}
@@ -79,6 +84,14 @@ func (s *slots) take(ctx context.Context) (release func(), err error) {
 		releaseFresh()
 		s.all.release()
 	}, nil
+}
+
+// takeAny is like take, but ignores the limit on new passes. A pass for an event uses it, because the new
+// passes may be idle ones that are waiting for the pacer.
+func (s *slots) takeAny(ctx context.Context) (release func(), err error) {
+	s.waiting.Add(1)
+	defer s.waiting.Add(-1)
+	return s.all.release, s.all.acquire(ctx)
 }
 
 // areCrowded reports whether a pass is waiting for one of the long ones to end.

@@ -15,12 +15,28 @@ import (
 //
 // If ctx ends first, the progress is saved, and the next call goes on from there. It starts with
 // the organizations that were not reached. If another watcher holds an organization, Sync waits.
+//
+// It is an error if the API token sees no organization. If the token has lost only some of them, the first
+// Sync that notices returns an error that names them, unless [WithOrgs] excludes them.
 func (w *Watcher) Sync(ctx context.Context) error {
 	defer w.status.start()()
 	orgs, listErr := w.listOrgs(ctx)
-	order := w.loadOrder(ctx, orgs.ids())
+	if orgs == nil {
+		return withCause(ctx, listErr)
+	}
+	stored := w.loadShared(ctx)
+	updates := map[string]string{}
+	if listErr == nil { // Otherwise an organization may be absent only because its id was unreadable.
+		listErr = contain(func() error { return w.findLostOrgs(stored, updates) }) // It calls the function of WithOrgs.
+	}
+
+	order := w.sortedAsSaved(ctx, orgs.ids(), stored[orderKey])
 	outcomes, stopErr := w.passOverEach(ctx, orgs, order)
-	w.saveOrder(ctx, order, outcomes)
+	next, isComplete := nextOrder(order, outcomes)
+	if !isComplete && len(order) > newPassesAtOnce {
+		updates[orderKey] = encode(next)
+	}
+	w.saveShared(ctx, updates)
 
 	errs := []error{listErr, stopErr}
 	for _, id := range order {
@@ -41,8 +57,9 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 	slots := newSlots()
 	queue := make(chan job, len(order))
 	done := make(chan ended, len(order))
+	auditPeriod := period(w.config.fullPassEvery / 10 * 9) // A nightly job does not start at the same second each night.
 	for _, id := range order {
-		queue <- job{org: orgs[id], pace: func(context.Context) {}, mustYield: slots.areCrowded}
+		queue <- job{org: orgs[id], pace: func(context.Context) {}, mustYield: slots.areCrowded, auditPeriod: auditPeriod}
 	}
 	outcomes = map[string][]outcome{}
 	for left := len(order); left > 0; {
@@ -71,21 +88,39 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 	return outcomes, err
 }
 
-// The order of the organizations is stored as one entry, beside their records. It only makes Sync
-// fair, so a failure to load or save it is a warning, and leaves the order to chance.
-const orderOrgID, orderKey = "_order", "order"
+// sharedOrgID is where the store keeps what Sync knows about the organizations as a whole: their order, and
+// the rosters of orgs_lost.go. No change depends on those, so a failure to load or save them is only a warning.
+const sharedOrgID, orderKey = "_order", "order"
 
-// loadOrder sorts organizations as the last Sync that was cut short left them. New ones come first.
-func (w *Watcher) loadOrder(ctx context.Context, ids []string) []string {
-	if len(ids) <= newPassesAtOnce {
+func (w *Watcher) loadShared(ctx context.Context) (entries map[string]string) {
+	err := contain(func() (err error) {
+		entries, err = w.storage.load(ctx, sharedOrgID)
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		w.config.log().WarnContext(ctx, "watch: cannot load the order of the organizations", "error", err)
+	}
+	return entries
+}
+
+func (w *Watcher) saveShared(ctx context.Context, entries map[string]string) {
+	if len(entries) == 0 {
+		return
+	}
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	if err := contain(func() error { return w.storage.save(ctx, sharedOrgID, entries) }); err != nil {
+		w.config.log().WarnContext(ctx, "watch: cannot save the order of the organizations", "error", err)
+	}
+}
+
+// sortedAsSaved sorts organizations as the last Sync that was cut short left them. New ones come first.
+func (w *Watcher) sortedAsSaved(ctx context.Context, ids []string, savedOrder string) []string {
+	if len(ids) <= newPassesAtOnce || savedOrder == "" {
 		return ids
 	}
-	entries, err := w.storage.load(ctx, orderOrgID)
 	var saved []string
-	if entries[orderKey] != "" {
-		err = json.Unmarshal([]byte(entries[orderKey]), &saved)
-	}
-	if err != nil {
+	if err := json.Unmarshal([]byte(savedOrder), &saved); err != nil {
 		w.config.log().WarnContext(ctx, "watch: cannot load the order of the organizations", "error", err)
 	}
 	places := make(map[string]int, len(saved))
@@ -94,19 +129,6 @@ func (w *Watcher) loadOrder(ctx context.Context, ids []string) []string {
 	}
 	slices.SortStableFunc(ids, func(a, b string) int { return places[a] - places[b] })
 	return ids
-}
-
-// saveOrder saves the order for the next Sync, unless every organization caught up.
-func (w *Watcher) saveOrder(ctx context.Context, order []string, outcomes map[string][]outcome) {
-	next, isComplete := nextOrder(order, outcomes)
-	if isComplete || len(order) <= newPassesAtOnce {
-		return
-	}
-	ctx, cancel := outliving(ctx)
-	defer cancel()
-	if err := w.storage.save(ctx, orderOrgID, map[string]string{orderKey: encode(next)}); err != nil {
-		w.config.log().WarnContext(ctx, "watch: cannot save the order of the organizations", "error", err)
-	}
 }
 
 // nextOrder puts first the organizations that had no pass, then those that did not catch up, and

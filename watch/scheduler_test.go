@@ -485,7 +485,8 @@ func TestListingTheOrganizations(t *testing.T) {
 	t.Parallel()
 	scenario(t, "warns only if there is none to watch", func(t *testing.T, s *service) {
 		var log bytes.Buffer
-		w := s.watcher(logTo(&log))
+		w := s.watcher(logTo(&log), watch.WithOrgs(func(o *ptaas.Org) bool { return o.ID == "a" }))
+		s.org("excluded")
 		require.NoError(t, w.Sync(t.Context()))
 		s.org("a")
 		require.NoError(t, w.Sync(t.Context()))

@@ -31,7 +31,7 @@ type OrgStatus struct {
 	// Pending is how many findings have a change that the handler has yet to accept.
 	Pending int
 	// Hidden is how many findings cannot be read, with no proof that they were deleted. Their tickets are no
-	// longer updated. The pass that hides them logs their RootIDs.
+	// longer updated. The pass that hides them logs the RootIDs of the tickets that are still open.
 	Hidden int
 	// Err holds the errors of the last pass, or says that the organization is no longer listed.
 	Err error

@@ -10,7 +10,7 @@ import (
 // states, hashes and checkpoints: no token, and no text of a finding. A Watcher makes one call
 // at a time. Two Watchers can share a Store only if it is also a [Locker].
 //
-// A Watcher that has many organizations also keeps their order under the orgID "_order".
+// [Watcher.Sync] also uses the orgID "_order", for the ids, names and order of the organizations.
 type Store interface {
 	// Load returns all of an organization's entries, or none if nothing was ever saved. If it
 	// cannot, it must return an error: a store that looks empty has every finding delivered again.

@@ -24,6 +24,7 @@ type Watcher struct {
 	wake      alarm
 	writers   orgMutexes // held by the one call of SetState that may ask for an organization's lock
 	warned    sync.Map   // what warnOnce has logged
+	loops     sync.Map   // the keys are the *orgLoop values that are running
 	// lastOrgs is the last list of organizations, with those that WithOrgs excludes.
 	lastOrgs atomic.Pointer[orgsByID]
 
@@ -55,18 +56,6 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 
 		errorHandlerMutex: newMutex(),
 	}, nil
-}
-
-// Notify wakes [Watcher.Run], and returns nil at once. It fits webhook.NewHandler. If the event
-// names a finding that the watcher knows, the next pass checks that one, and so sees a deletion, or an edit
-// that left updated_at alone. An event is only a hint, so it does no harm if one is lost, repeated, late or forged.
-// Events that come close together share a pass.
-func (w *Watcher) Notify(_ context.Context, e *ptaas.Event) error {
-	if e != nil && e.Subject.ID != "" {
-		w.hints.add(e.Subject.ID)
-	}
-	w.wake.ring()
-	return nil
 }
 
 // Resend has the next passes deliver every finding again, as Updated. Use it after you have
@@ -109,13 +98,17 @@ func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	}
 	if n := len(p.newlyHidden); n > 0 {
 		const message = "watch: findings are no longer visible, and their tickets are no longer updated"
-		w.config.log().WarnContext(ctx, message, "org", j.org.ID, "findings", n, "roots", p.newlyHidden[:min(n, maxRootsLogged)])
+		roots := p.records.abandonedTickets(p.newlyHidden)
+		w.config.log().WarnContext(ctx, message, "org", j.org.ID, "findings", n, "roots", roots[:min(len(roots), maxRootsLogged)])
 	}
 	wasStopped := ctx.Err() != nil
 	if err != nil && wasStopped && !errors.Is(err, ctx.Err()) {
 		err = errors.Join(err, ctx.Err()) // A store may word the end of ctx in its own way.
 	}
 	p.yielded = p.yielded && err == nil // A store that fails is not tried again at once.
+	p.needsRetry = err != nil || len(p.problems.ofSteps) > 0 || countFindings(p).Pending > 0
+	p.parentIDs = p.knownParents()
+	p.problems.keepOneStack()
 	p.err = orgError(j.org.ID, errors.Join(p.problems.err(), err))
 	w.status.passEnded(p, wasStopped, err)
 	return p.outcome

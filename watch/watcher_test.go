@@ -217,7 +217,9 @@ func TestOnlyA404IsADeletion(t *testing.T) {
 
 	r.DeleteFinding("a")
 	unlisted := r.Inject(ptaastest.Fault{Route: "GET /orgs", Body: `{"data":[]}`})
-	assert.Empty(t, r.fullSync(), "nor an organization that is no longer listed")
+	r.Advance(day)
+	require.Error(t, r.watcher().Sync(t.Context()))
+	assert.Empty(t, r.told(), "nor an organization that is no longer listed")
 	unlisted()
 
 	r.Inject(ptaastest.Fault{Route: "GET /findings/a", Times: 1, Status: 403})
@@ -487,7 +489,7 @@ func TestRun(t *testing.T) {
 			assert.Zero(t, time.Since(start), "events are answered at once")
 			<-time.After(time.Minute)
 		})
-		assert.Equal(t, 4, requests, "one pass for 5,000 events")
+		assert.Equal(t, 3, requests, "one pass for 5,000 events")
 
 		stop()
 		require.ErrorIs(t, <-ended, context.Canceled)

@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
@@ -13,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ptaas/ptaas/ptaastest"
+	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/pgstore"
 )
 
@@ -96,6 +99,24 @@ func TestStoredTablesOpenWhole(t *testing.T) {
 		d.exec("INSERT INTO ptaas_watch_schema VALUES (2)")
 		_, err = pgstore.New(t.Context(), d.open())
 		require.ErrorContains(t, err, "later format, version 2")
+	})
+}
+
+func TestADeletionDuringAnUpgradeIsDelivered(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d database) {
+		dump, err := os.ReadFile("../../watch/pgstore/testdata/schema-1.sql")
+		require.NoError(t, err)
+		d.exec(string(dump))
+		srv := ptaastest.NewServer(t)
+		d.exec("UPDATE ptaas_watch_entries SET org = '" + srv.OrgID() + "'")
+		var told []string
+		w, err := watch.New(srv.Client(), d.store(), func(_ context.Context, c watch.Change) error {
+			told = append(told, string(c.Kind)+" "+c.ID)
+			return nil
+		})
+		require.NoError(t, err)
+		require.NoError(t, w.Sync(t.Context()))
+		assert.Equal(t, []string{"deleted vl_1"}, told)
 	})
 }
 

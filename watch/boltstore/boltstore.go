@@ -13,8 +13,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"sync"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -32,7 +35,13 @@ const (
 var metaBucket, versionKey, checksumKey = []byte("meta"), []byte("version"), []byte("checksum")
 
 // Store is a [watch.Store] in a file. A save is on disk when it returns.
-type Store struct{ db *bbolt.DB }
+type Store struct {
+	db   *bbolt.DB
+	file fs.FileInfo // as it was opened
+
+	mu     sync.Mutex // held by Save
+	lastTx int        // the number of the last transaction that was saved
+}
 
 var _ watch.Store = (*Store)(nil)
 
@@ -40,14 +49,14 @@ var _ watch.Store = (*Store)(nil)
 // the file, nobody else can read it afterwards. Open fails at once if another process has the file
 // open, or if the file is empty, damaged or of a later format.
 func Open(path string) (*Store, error) {
-	db, err := open(path)
+	store, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = errors.New("it is in use by another process, or is open already")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("boltstore: opening %s: %w", path, err)
 	}
-	return &Store{db}, nil
+	return store, nil
 }
 
 // Close releases the file.
@@ -72,9 +81,15 @@ func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, erro
 	return entries, nil
 }
 
-// Save sets the given entries in one transaction. An empty value deletes its key.
+// Save sets the given entries in one transaction. An empty value deletes its key. It fails if the file has been
+// deleted or replaced since it was opened, because the entries would be gone at the next start.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
-	return transact(ctx, s.db.Update, func(tx *bbolt.Tx) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := transact(ctx, s.db.Update, func(tx *bbolt.Tx) error {
+		if err := s.checkFile(tx); err != nil {
+			return err
+		}
 		name := []byte(orgPrefix + orgID)
 		meta := tx.Bucket(metaBucket)
 		bucket, err := tx.CreateBucketIfNotExists(name)
@@ -97,6 +112,23 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 		}
 		return meta.Put(checksumKey, binary.BigEndian.AppendUint64(nil, sum))
 	})
+	if err == nil {
+		s.lastTx++
+	}
+	return err
+}
+
+// checkFile returns an error if the path no longer leads to the open file. A copy over the file keeps its
+// identity, but changes the number of its last transaction.
+func (s *Store) checkFile(tx *bbolt.Tx) error {
+	current, err := os.Stat(s.db.Path())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err != nil || !os.SameFile(s.file, current) || tx.ID() != s.lastTx+1 {
+		return fmt.Errorf("%s was deleted or replaced while it was open: close the store and open it again", s.db.Path())
+	}
+	return nil
 }
 
 func transact(ctx context.Context, in func(func(*bbolt.Tx) error) error, f func(*bbolt.Tx) error) error {

@@ -154,6 +154,44 @@ func TestAStoreOfFormat2OpensWhole(t *testing.T) {
 	assert.Equal(t, []string{"added vl_3 of vl_3 from ", "deleted vl_2 of vl_0 from need_fix", "updated vl_1 of vl_0 from need_fix"}, syncOnce(t, srv, store))
 }
 
+func TestADeletionDuringAnUpgradeIsDelivered(t *testing.T) {
+	t.Parallel()
+	for fixture, newService := range map[string]func(*testing.T) *ptaastest.Server{"watch-1.db": firstService, "watch-2.db": secondService} {
+		data, err := os.ReadFile("testdata/" + fixture)
+		require.NoError(t, err)
+		srv := newService(t)
+		srv.DeleteFinding("vl_2")
+		assert.Contains(t, syncOnce(t, srv, open(t, fileWith(t, data))), "deleted vl_2 of vl_0 from need_fix", fixture)
+	}
+}
+
+func TestSaveFailsIfTheFileIsNoLongerTheStore(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be deleted")
+	}
+	for name, harm := range map[string]func(path string, backup []byte) error{
+		"deleted":     func(path string, _ []byte) error { return os.Remove(path) },
+		"replaced":    func(path string, backup []byte) error { return os.Rename(fileWith(t, backup), path) },
+		"overwritten": func(path string, backup []byte) error { return os.WriteFile(path, backup, 0o600) },
+	} {
+		path := fileWith(t, firstStore(t))
+		store := open(t, path)
+		require.NoError(t, store.Save(t.Context(), "or_1", map[string]string{"a": "1"}))
+		require.NoError(t, harm(path, firstStore(t)))
+		for range 2 {
+			require.ErrorContains(t, store.Save(t.Context(), "or_1", map[string]string{"a": "2"}), "deleted or replaced", name)
+		}
+	}
+}
+
+func TestARelativePathSurvivesAChangeOfDirectory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	store := open(t, "watch.db")
+	t.Chdir(t.TempDir())
+	require.NoError(t, store.Save(t.Context(), "or_1", map[string]string{"a": "1"}))
+}
+
 func TestABadFileIsNeverTakenForAnEmptyStore(t *testing.T) {
 	t.Parallel()
 	good := firstStore(t)

@@ -16,8 +16,12 @@ import (
 // noWait makes bbolt try the file's lock only once. With no timeout it would wait for ever.
 const noWait = time.Nanosecond
 
-func open(path string) (*bbolt.DB, error) {
-	_, err := os.Stat(path)
+func open(path string) (*Store, error) {
+	path, err := filepath.Abs(path) // Save checks the path, perhaps from another working directory.
+	if err != nil {
+		return nil, err
+	}
+	_, err = os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := create(path); err != nil {
 			return nil, err
@@ -29,7 +33,20 @@ func open(path string) (*bbolt.DB, error) {
 	// A copy or a restore may have widened the mode. Only the owner can change it, and a file that is
 	// shared through its group, as on a Kubernetes volume, has to stay as it is.
 	_ = os.Chmod(path, 0o600)
-	return openBolt(path, bbolt.Options{})
+	db, err := openBolt(path, bbolt.Options{})
+	if err != nil {
+		return nil, err
+	}
+	store := &Store{db: db}
+	err = db.View(func(tx *bbolt.Tx) (err error) {
+		store.lastTx = tx.ID()
+		store.file, err = os.Stat(path)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return store, nil
 }
 
 // openBolt opens a file with bbolt, and tells damage from the errors of the system.
