@@ -23,7 +23,7 @@ func WithHeader(name, value string) CallOption {
 func sameHeaders(header http.Header) []CallOption { return []CallOption{settings.WithHeaders(header)} }
 
 // WithQuery adds a query parameter, such as a filter that has no field here. It is sent unchecked, so
-// a filter that the service does not know gives an empty list and no error.
+// if the service does not know the filter or its value, you may get a wrong list and no error.
 func WithQuery(name, value string) CallOption {
 	return func(c *settings.Call) { c.Query.Add(name, value) }
 }

@@ -55,7 +55,7 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 	if !res.Complete() {
 		return nil, r.finish(res, decoded{})
 	}
-	items, err := decode.List[T](res.Body)
+	items, err := decode.List[T](res.Body, decode.NoKeys)
 	switch {
 	case res.LinksErr != nil:
 		err = res.LinksErr

@@ -138,7 +138,7 @@ func TestALoopGoesOnPastADecodeError(t *testing.T) {
 	t.Parallel()
 	first := reply(200, `{"data":[{"resource":{"id":"1","impact":[],"updated_at":"x"}},null,{"resource":{"id":"2"}}],"pagination":{"next_page":"/findings?cursor=c"}}`)
 	pager := func() *ptaas.Pager[ptaas.Finding] {
-		return serve(t, first, page("", "3"), first).Client().Findings.List(&ptaas.FindingListOptions{Sort: "state"})
+		return serve(t, first, page("", "3"), page("", "1", "", "2", "3")).Client().Findings.List(&ptaas.FindingListOptions{Sort: "state"})
 	}
 
 	ids, errs := walkIDs(t.Context(), pager())

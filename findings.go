@@ -156,21 +156,34 @@ type FindingGetOptions struct {
 
 // List returns a pager over the organization's findings. The options may be nil.
 //
+// The service's filter may not support the severities critical and informational. If it returns nothing for one of
+// them, rejects it or ignores it, the pager reads all the findings in pages of the default size, and returns the
+// matches as one page.
+//
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
 	o := options.normalized()
-	pager := list[Finding](s.client, o, opts, "/findings").refusedIf(noBlanks("Labels", o.Labels)).checking(
-		isKnown("State", o.State, findingStates),
-		isKnown("Severity", o.Severity, severities),
-		s.client.exists("PentestID", o.PentestID, "/pentests/{pentest_id}"),
-		s.client.exists("AssetID", o.AssetID, "/assets/{asset_id}"),
-	)
-	// No description of the service's filter has these two severities.
-	if o.Severity == SeverityCritical || o.Severity == SeverityInformational {
-		anySeverity := o
-		anySeverity.Severity = ""
-		pager.local = &localFilter[Finding]{without: s.List(&anySeverity, opts...), matches: mayHaveSeverity(o.Severity)}
+	pager := s.list(o, opts)
+	if o.Severity != SeverityCritical && o.Severity != SeverityInformational {
+		return pager.checking(
+			isKnown("State", o.State, findingStates),
+			isKnown("Severity", o.Severity, severities),
+			s.client.exists("PentestID", o.PentestID, "/pentests/{pentest_id}"),
+			s.client.exists("AssetID", o.AssetID, "/assets/{asset_id}"),
+		)
 	}
+	pager.local = &localFilter[Finding]{filtered: s.list(o, opts), matches: mayHaveSeverity(o.Severity)}
+	if o.Cursor == "" {
+		o.Severity = ""
+		o.PageSize = 0
+		pager.local.unfiltered = s.List(&o, opts...) // It checks the other filters if it is empty too.
+	}
+	return pager
+}
+
+func (s *FindingsService) list(o FindingListOptions, opts []CallOption) *Pager[Finding] {
+	pager := list[Finding](s.client, o, opts, "/findings").refusedIf(noBlanks("Labels", o.Labels))
+	pager.byTime = true
 	return pager
 }
 

@@ -126,7 +126,7 @@ type changeSource struct {
 
 func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page[findingItem], error) {
 	began := time.Now()
-	var resp paging.Response
+	var resp *paging.Response
 	if q.Cursor == "" {
 		resp = s.list.First(ctx, changeFilters(q))
 	} else {
@@ -134,8 +134,9 @@ func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page
 	}
 	took := time.Since(began)
 
-	page := paging.Decode[Finding](resp)
-	if err := finishPage(s.request, s.list, page); err != nil {
+	page := paging.Decode[Finding](resp, decode.NoKeys)
+	s.list.CheckProgress(&page.Response, len(page.Items))
+	if err := finishPage(s.request, page); err != nil {
 		return changes.Page[findingItem]{}, err
 	}
 	if page.LinkErr != nil {

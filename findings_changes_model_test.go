@@ -37,6 +37,7 @@ type model struct {
 	shown    time.Duration // the precision of times in answers
 	rounds   bool          // them, rather than cutting them off
 	cuts     bool          // time filters to whole seconds
+	snaps    bool          // time filters to the nearest second
 	maxLimit int
 	between  func()           // runs before each request
 	onQuery  func(url.Values) // likewise
@@ -163,6 +164,9 @@ func (m *model) selected(query url.Values) []modelRow {
 				if m.cuts {
 					bound = bound.Truncate(time.Second)
 				}
+				if m.snaps {
+					bound = bound.Round(time.Second)
+				}
 				rows = slices.DeleteFunc(rows, func(r modelRow) bool { return r.time(name).IsZero() || r.time(name).Compare(bound) == outside })
 			}
 		}
@@ -270,6 +274,7 @@ func TestChangesLosesNothing(t *testing.T) {
 		m, tr := randomModel(random), newTracker(1+random.IntN(8))
 		c := &churn{model: m, random: random, left: 25}
 		m.between, m.rounds, m.cuts = c.step, seed%3 == 0, seed%4 == 0
+		m.snaps = seed%4 == 1
 		for range 5 {
 			tr.crashyRun(t, m, random)
 		}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -187,6 +188,41 @@ func TestChangesWhenTheServiceRoundsItsTimes(t *testing.T) {
 		require.NoError(t, tr.run(t.Context(), m.client()))
 		assert.Empty(t, m.lost(tr.stored))
 	}
+}
+
+func TestChangesWhenTheServiceRoundsItsFilters(t *testing.T) {
+	t.Parallel()
+	for _, step := range []time.Duration{7 * time.Millisecond, 170 * time.Millisecond} {
+		for _, stopsAtEachBatch := range []bool{false, true} {
+			m, tr := newModel(), newTracker(10)
+			m.snaps = true
+			m.add(200, func(i int) (time.Time, time.Time) {
+				return longAgo.Add(time.Duration(i) * step), longAgo.Add(time.Duration(i) * step)
+			})
+			for hasMoved := stopsAtEachBatch; hasMoved; {
+				hasMoved = false
+				for batch, err := range m.client().Findings.Changes(t.Context(), tr.checkpoint, &tr.options) {
+					require.NoError(t, err)
+					tr.store(batch.Findings)
+					hasMoved, tr.checkpoint = batch.Checkpoint != tr.checkpoint, batch.Checkpoint
+					if hasMoved {
+						break
+					}
+				}
+			}
+			require.NoError(t, tr.run(t.Context(), m.client()))
+			assert.Empty(t, m.lost(tr.stored), "%v apart, stopping: %v", step, stopsAtEachBatch)
+		}
+	}
+}
+
+func TestChangesSurvivesTheDeletionOfTheLastFindingOfAPage(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel().add(9, apart), newTracker(3)
+	m.beforeSecondPage("updated_at_gte", func() { m.rows = slices.Delete(m.rows, 2, 3) })
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Empty(t, m.lost(tr.stored))
+	assert.Equal(t, 8, tr.delivered)
 }
 
 func TestAnUnreadableTimeDoesNotStallChanges(t *testing.T) {

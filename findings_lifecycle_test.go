@@ -55,7 +55,7 @@ func TestParsingWhatPeopleType(t *testing.T) {
 	require.ErrorContains(t, errOf(ptaas.ParseSeverity("")), "[informational low medium high critical]")
 	require.ErrorContains(t, errOf(ptaas.ParseFindingState("open")), "check_fix duplicate")
 
-	srv, ctx := serve(t, page("", "1")), t.Context()
+	srv, ctx := serve(t, reply(200, pageOf("", `{"id":"1","severity":"critical"}`))), t.Context()
 	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: " Critical", State: "Pending Fix"}).Page(ctx)))
 	require.NoError(t, errOf(srv.Client().Pentests.List(&ptaas.PentestListOptions{State: "LIVE", TestingType: "Agile"}).Page(ctx)))
 	require.NoError(t, errOf(srv.Client().Assets.List(&ptaas.AssetListOptions{AssetType: "API", Tags: []string{"PCI"}}).Page(ctx)))

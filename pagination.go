@@ -2,6 +2,7 @@ package ptaas
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -27,14 +28,13 @@ import (
 // A [*DecodeError] is yielded together with its values, and a loop may continue past it. Any other
 // error is yielded with nil, and ends the loop. An error never looks like the end of the list.
 //
-// An empty list is confirmed, because the service also gives one for a filter that it does not know. If
-// the options have an enum value that is not known, that is an error. If they have the id of an object that
-// is not there, the error matches [ErrNotFound]. The service's filter may lack the severities critical and
-// informational. If it finds none of those, the pager reads the list without that filter, and returns the
-// findings that match as one page. Labels and tags are not checked.
+// A mistyped filter could give an empty list, so when a list is empty, the pager checks its filters. An enum
+// value that the SDK does not know is then an error. An id that no object has gives an error that matches
+// [ErrNotFound]. Labels and tags are not checked.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
+	byTime  bool            // the service can sort and filter the list by created_at
 	local   *localFilter[T] // nil if there is none
 }
 
@@ -55,7 +55,9 @@ type Page[T any] struct {
 func NewPager[T any](client *Client, path string, query url.Values, opts ...CallOption) *Pager[T] {
 	r := client.newRawRequest(nil, http.MethodGet, path)
 	r.query = route.JoinQuery(query.Encode(), r.query)
-	return newPager[T](r, opts)
+	pager := newPager[T](r, opts)
+	pager.byTime = r.path == "/findings" && client.cfg.Version == 2 // as FindingsService.List does
+	return pager
 }
 
 // list is the body of a List method. The options are its struct of filters, and the ids fill the
@@ -68,34 +70,37 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 	return &Pager[T]{request: r.expecting(send.Page), opts: slices.Clone(opts)}
 }
 
-// All yields every item once, also if the list changes meanwhile or the loop's own body changes it. An
-// item that joins or leaves the list during the loop is yielded at most once. Items come in the order that
-// was asked for, except for one that a change has moved.
+// All yields every item once, even if the list changes meanwhile or the body of the loop changes it. An item
+// that is added or removed during the loop may or may not appear, but it never appears twice.
 //
-// Findings with no Sort and no Cursor are read by their time of creation, oldest first, so no change can
-// hide one. Any other list of several pages is read at least twice, and up to four times while its rows move.
-// So are findings whose times cannot be relied on. There, an item is missed only if the list shifts past it
-// in every pass.
+// A list that fits on one page takes one request. Findings with no Sort and no Cursor are read by their time of
+// creation, oldest first, so they are complete however often the list changes, unless the service rewrites a
+// finding's created_at. Other lists are read forward and then backward, and up to four times while their rows
+// keep moving. An item is then missed only if the list shifts past it in every pass. Findings are read that way
+// too if their times cannot be relied on.
 //
-// All fetches one page ahead while the loop's body runs, and leaves no goroutine behind when the loop is
-// left early.
+// A sorted list of several pages is read once in the requested order, and then once more with no sort, because the
+// service may order ties differently on each page and so skip items. Any items that the sorted pages missed come
+// last, out of order. A list that starts at a Cursor is only read forward and backward.
+//
+// All fetches one page ahead while the body of the loop runs. If you leave the loop early, it reads no further and
+// leaves no goroutine behind.
 func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		for page, err := range p.readWhole(ctx, opts) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
+		err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Page[T]) error {
 			for i, item := range page.Items {
 				if ctx.Err() != nil {
-					yield(nil, p.request.wrap(settings.ContextError(ctx)))
-					return
+					return p.request.wrap(settings.ContextError(ctx))
 				}
 				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
 				if !yield(item.Value, p.request.decodeErrors(item.Faults)) {
-					return
+					return errStop
 				}
 			}
+			return nil
+		})
+		if err != nil {
+			yield(nil, err)
 		}
 	}
 }
@@ -114,11 +119,12 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 // collectItems returns every item with its unreadable fields.
 func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decode.Item[T], error) {
 	var all []decode.Item[T]
-	for page, err := range p.readWhole(ctx, opts) {
-		if err != nil {
-			return nil, err
-		}
+	err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Page[T]) error {
 		all = append(all, page.Items...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return all, nil
 }
@@ -127,17 +133,17 @@ func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decod
 // Rows can move from one page to another between two requests, so use [Pager.All] to get every item once.
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
-		for page, err := range p.read(ctx, opts, paging.Pages[T]) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
+		err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Page[T]) error {
 			if page.LinkErr != nil && page.NextCursor == "" {
-				continue // It would pass for the last page. Its error comes next.
+				return nil // It would pass for the last page. Its error comes next.
 			}
 			if !yield(p.publicPage(page)) {
-				return
+				return errStop
 			}
+			return nil
+		})
+		if err != nil {
+			yield(nil, err)
 		}
 	}
 }
@@ -146,9 +152,9 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 // [*DecodeError] values joined.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
 	var first paging.Page[T]
-	err := p.yieldPages(ctx, opts, paging.Pages[T], func(page paging.Page[T]) bool {
+	err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Page[T]) error {
 		first = page
-		return false
+		return errStop
 	})
 	if err != nil {
 		return nil, err
@@ -159,61 +165,49 @@ func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], erro
 	return p.publicPage(first)
 }
 
-// pageSource is [paging.Pages], [paging.Whole] or [paging.WholeByTime].
+// pageSource is [paging.Pages] or [paging.Whole].
 type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Page[T]]
 
-// readWhole is like [Pager.read], but its pages hold every item once, even if the list changes.
-func (p *Pager[T]) readWhole(ctx context.Context, opts []CallOption) iter.Seq2[paging.Page[T], error] {
-	if p.request.path == "/findings" && p.request.client.cfg.Version == 2 {
-		return p.read(ctx, opts, paging.WholeByTime[T])
-	}
-	return p.read(ctx, opts, paging.Whole[T])
-}
+// errStop is what the visit function of [Pager.eachPage] returns to stop with no error.
+var errStop = errors.New("stop reading the list")
 
-// read yields the pages of one read of the list. An error comes with no page, and is the
-// last thing that it yields.
-func (p *Pager[T]) read(ctx context.Context, opts []CallOption, pages pageSource[T]) iter.Seq2[paging.Page[T], error] {
-	return func(yield func(paging.Page[T], error) bool) {
-		err := p.yieldPages(ctx, opts, pages, func(page paging.Page[T]) bool { return yield(page, nil) })
-		if err != nil { // By now, the page that was being read ahead has been cancelled.
-			yield(paging.Page[T]{}, err)
-		}
+// eachPage calls visit with each page, until the list ends, a page fails or visit returns an error. When it
+// returns, no request is in flight.
+func (p *Pager[T]) eachPage(ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Page[T]) error) error {
+	if p.local != nil {
+		return p.local.eachPage(ctx, opts, pages, visit)
 	}
-}
-
-// yieldPages yields pages until the list ends, a page fails or yield returns false.
-func (p *Pager[T]) yieldPages(
-	ctx context.Context,
-	opts []CallOption,
-	pages pageSource[T],
-	yield func(paging.Page[T]) bool,
-) error {
 	r, list, err := p.open(opts)
 	if err != nil {
 		return err
 	}
-	mayBeEmpty := !list.StartsAtCursor() // What follows a cursor is only part of the list.
+	isEmptySoFar := !list.StartsAtCursor() // What follows a cursor is only part of the list.
 	for page := range pages(ctx, list) {
-		if err := finishPage(r, list, page); err != nil {
+		if err := finishPage(r, page); err != nil {
 			return err
 		}
-		mayBeEmpty = mayBeEmpty && page.Progress == 0
-		if mayBeEmpty && page.IsLast() {
-			page, err = p.confirmed(ctx, r, page, opts)
-			if err != nil {
+		isEmptySoFar = isEmptySoFar && page.WasEmpty
+		if isEmptySoFar && page.IsLast() {
+			if err := r.confirmEmpty(ctx); err != nil {
 				return err
 			}
-			yield(page)
-			return nil
+			return unlessStop(visit(page))
 		}
-		if !yield(page) {
-			return nil
+		if err := visit(page); err != nil {
+			return unlessStop(err)
 		}
 		if page.LinkErr != nil {
 			return r.wrap(page.LinkErr)
 		}
 	}
 	return nil
+}
+
+func unlessStop(err error) error {
+	if errors.Is(err, errStop) {
+		return nil
+	}
+	return err
 }
 
 // open starts a read of the list, with the pager's options and then opts.
@@ -227,11 +221,12 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	if r.invalid != nil {
 		return r, nil, r.finish(&send.Result{Err: r.invalid}, decoded{})
 	}
+	list.HasCreationTimes = p.byTime
 	return r, list, nil
 }
 
-// finishPage returns the error of a request that gave no page, or one empty page too many.
-func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error {
+// finishPage returns the error of a request that gave no page.
+func finishPage[T any](r request, page paging.Page[T]) error {
 	var body decoded
 	if page.BodyErr != nil {
 		body.err = r.unreadable(page.Result, page.BodyErr)
@@ -240,10 +235,7 @@ func finishPage[T any](r request, list *paging.List, page paging.Page[T]) error 
 	if err != nil && page.Result.TooLargeOrSlow && page.CouldBeSmaller {
 		return fmt.Errorf("%w; if the page is too large or slow, set a smaller PageSize", err)
 	}
-	if err != nil {
-		return err
-	}
-	return r.wrap(list.CountItems(page.Response, page.Progress))
+	return err
 }
 
 func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {

@@ -6,14 +6,12 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/ptaas/ptaas/internal/decode"
-	"github.com/ptaas/ptaas/internal/paging"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// The service gives an empty list for a filter that it does not know, so a mistyped filter would pass for
-// "nothing there". This file confirms an empty list. Its checks run only for one, so a value that the
-// service has newly added still works, and a list that has items costs no further request.
+// No source says what the service does with a filter value that it does not know. It could return an empty
+// list, and then a mistyped filter would pass for "nothing there". So this file checks the filters of an empty list.
+// It checks no other list, so a value that the service has newly added still works, and costs no further request.
 
 // checking returns the pager with more checks of its filters.
 func (p *Pager[T]) checking(checks ...CallOption) *Pager[T] {
@@ -60,30 +58,4 @@ func (r request) confirmEmpty(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// localFilter is a filter that the service may lack. If it gives an empty list, the list is read without
-// it, and filtered here.
-type localFilter[T any] struct {
-	without *Pager[T]
-	matches func(decode.Item[T]) bool
-}
-
-// confirmed returns the last page of a list in which the service had no item, or else the reason why the
-// list may not be empty. The page has all that a local filter finds.
-func (p *Pager[T]) confirmed(ctx context.Context, r request, page paging.Page[T], opts []CallOption) (paging.Page[T], error) {
-	if p.local == nil {
-		return page, r.confirmEmpty(ctx)
-	}
-	for unfiltered, err := range p.local.without.readWhole(ctx, opts) {
-		if err != nil {
-			return page, err
-		}
-		for _, item := range unfiltered.Items {
-			if p.local.matches(item) {
-				page.Items = append(page.Items, item)
-			}
-		}
-	}
-	return page, nil
 }

@@ -2,7 +2,9 @@ package ptaas_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -216,6 +218,56 @@ func TestASeverityThatTheFilterLacksIsFilteredHere(t *testing.T) {
 	require.ErrorIs(t, critical(serve(t, page(""), reply(403, ""))), ptaas.ErrForbidden)
 	unreadable := reply(200, pageOf("", `{"id":"a","severity":{"name":"critical"}}`))
 	require.ErrorAs(t, critical(serve(t, page(""), unreadable)), new(*ptaas.DecodeError))
+}
+
+func TestTheFallbackForASeverity(t *testing.T) {
+	t.Parallel()
+	rows := []string{`{"id":"a","severity":"critical"}`, `{"id":"b","severity":"high"}`, `{"id":"c","severity":"critical"}`}
+	unfiltered := func(w http.ResponseWriter, r *http.Request) {
+		first, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+		if first+limit < len(rows) {
+			reply(200, pageOf(fmt.Sprint("?cursor=", first+limit), rows[first:first+limit]...))(w, r)
+		} else {
+			reply(200, pageOf("", rows[first:]...))(w, r)
+		}
+	}
+	serveFilter := func(filtered http.HandlerFunc) *wiretest.Server {
+		return serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Has("severity") {
+				filtered(w, r)
+			} else {
+				unfiltered(w, r)
+			}
+		})
+	}
+	for name, filtered := range map[string]http.HandlerFunc{
+		"empty": page(""), "400": reply(400, ""), "422": reply(422, ""), "ignored": unfiltered,
+	} {
+		for i := range 4 {
+			srv := serveFilter(filtered)
+			n, err := readings(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 2}))[i](t.Context())
+			require.NoError(t, err, name)
+			assert.Equal(t, 2, n, name)
+			assert.Equal(t, "GET /findings?limit=1000&sort=created_at", srv.Lines()[len(srv.Lines())-1], name)
+		}
+	}
+
+	findings := serveFilter(unfiltered).Client().Findings
+	all, err := findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1}).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "c"}, idsOf(all), "a first page can match by chance")
+
+	all, err = findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1, Cursor: "1"}).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"c"}, idsOf(all), "what lies before a cursor is not read again")
+
+	srv := serveFilter(reply(200, pageOf("?cursor=1", rows[0])))
+	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1}).Page(t.Context())))
+	assert.Len(t, srv.Lines(), 1, "a filter that works needs no fallback")
+
+	_, err = serve(t, reply(400, "")).Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical"}).Page(t.Context())
+	require.ErrorIs(t, err, ptaas.ErrBadRequest, "it was about something else")
 }
 
 func TestABlankEntryInAFilterIsRefused(t *testing.T) {

@@ -7,11 +7,13 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -36,7 +38,9 @@ type shiftingList struct {
 	ignored     []string
 	shown       time.Duration // the precision that it rounds times to
 	nullsFirst  bool
-	shuffleTies bool // under a sort, it orders rows of one time anew for each request
+	shuffleTies bool          // under a sort, it orders tied rows anew for each request
+	tiesByPage  bool          // or it orders them in a way that is fixed for each offset, as SQL may
+	filterStep  time.Duration // the precision that it rounds the time filter to
 
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -101,7 +105,7 @@ func (l *shiftingList) RoundTrip(req *http.Request) (*http.Response, error) {
 func (l *shiftingList) selected(query url.Values) []listRow {
 	rows := slices.DeleteFunc(slices.Clone(l.rows), func(r listRow) bool { return r.isOut })
 	if query.Has("created_at_gte") {
-		from := instant(query.Get("created_at_gte"))
+		from := instant(query.Get("created_at_gte")).Round(l.filterStep)
 		rows = slices.DeleteFunc(rows, func(r listRow) bool { return r.created.Before(from) })
 	}
 	if l.newestFirst {
@@ -112,7 +116,11 @@ func (l *shiftingList) selected(query url.Values) []listRow {
 		return rows
 	}
 	if l.shuffleTies {
-		l.random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		l.random.Shuffle(len(rows), reflect.Swapper(rows))
+	}
+	if l.tiesByPage {
+		cursor, _ := strconv.ParseUint(query.Get("cursor"), 10, 64)
+		rand.New(rand.NewPCG(cursor, 0)).Shuffle(len(rows), reflect.Swapper(rows))
 	}
 	null := longAgo.AddDate(100, 0, 0)
 	if l.nullsFirst {
@@ -323,6 +331,7 @@ func TestAQuietServiceIsReadWhole(t *testing.T) {
 		"sorts a null time last":     dropATime,
 		"sorts a null time first":    func(l *shiftingList) { l.nullsFirst = true; dropATime(l) },
 		"sorts equal times anew":     func(l *shiftingList) { l.shuffleTies = true },
+		"rounds the time filter":     func(l *shiftingList) { l.filterStep = time.Second; crowd(l) },
 		"has a time in microseconds": func(l *shiftingList) { l.shown = time.Microsecond; crowd(l) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -333,6 +342,69 @@ func TestAQuietServiceIsReadWhole(t *testing.T) {
 				breakIt(l)
 				require.Empty(t, l.walk(t, ptaas.FindingListOptions{PageSize: 1 + l.random.IntN(14)}, nil), "seed %d", seed)
 			}
+		})
+	}
+}
+
+var unstableTies = map[string]func(*shiftingList){
+	"fixed for each offset":   func(l *shiftingList) { l.tiesByPage = true },
+	"random for each request": func(l *shiftingList) { l.shuffleTies = true },
+}
+
+func TestASortedListIsWholeWithUnstableTies(t *testing.T) {
+	t.Parallel()
+	for name, unsettle := range unstableTies {
+		for seed, shape := range listShapes() {
+			l, options := shape.list(uint64(seed))
+			unsettle(l)
+			require.Empty(t, l.walk(t, options, nil), "%s: %+v", name, shape)
+		}
+
+		l := newShiftingList(1, 300, 1)
+		unsettle(l)
+		assets, err := l.client().Assets.List(&ptaas.AssetListOptions{PageSize: 50, Sort: ptaas.AssetSortAssetType}).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, assets, 300, name)
+	}
+}
+
+func TestSortedFindingsAreExactWithAChangeAtEveryRequest(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(200) {
+		l := newShiftingList(seed, 60, 1)
+		l.shuffleTies = true
+		l.before = func(int) { l.changeAnyhow() }
+		require.Empty(t, l.walk(t, ptaas.FindingListOptions{PageSize: 3 + int(seed%12), Sort: "-severity"}, nil), "seed %d", seed)
+	}
+}
+
+func TestWhatASortCosts(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		options        ptaas.FindingListOptions
+		rows, read     int
+		wantedRequests int
+	}{
+		"one page":            {rows: 1000, read: 1000, wantedRequests: 1},
+		"ten pages":           {rows: 10_000, read: 10_000, wantedRequests: 22},
+		"pages of one":        {ptaas.FindingListOptions{PageSize: 1}, 100, 100, 112},
+		"from a cursor":       {ptaas.FindingListOptions{PageSize: 10, Cursor: "70"}, 100, 30, 5},
+		"a loop that is left": {ptaas.FindingListOptions{PageSize: 10}, 100, 15, 3},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			l := newShiftingList(1, tt.rows, 1)
+			tt.options.Sort = ptaas.FindingSortSeverity
+			read := 0
+			for _, err := range l.client().Findings.List(&tt.options).All(t.Context()) {
+				require.NoError(t, err)
+				read++
+				if name == "a loop that is left" && read == tt.read {
+					synctest.Wait()
+					break
+				}
+			}
+			assert.Equal(t, tt.read, read)
+			assert.Len(t, l.queries, tt.wantedRequests)
 		})
 	}
 }

@@ -28,7 +28,7 @@ func TestPagerFollowsEveryLink(t *testing.T) {
 		reply(200, `{"data":[{"resource":{"id":"4"}}]}`),
 		page("", "3"), page(""), page("", "1", "2"), // The way back.
 	)
-	options := &ptaas.FindingListOptions{Labels: []string{"x"}, Sort: ptaas.FindingSortState}
+	options := &ptaas.FindingListOptions{Labels: []string{"x"}, Sort: ptaas.FindingSortState, Cursor: "c0"}
 	pager := srv.Client(ptaas.WithBaseURL("https://api.test/base")).Findings.List(options)
 
 	ids, errs := walkIDs(t.Context(), pager)
@@ -36,13 +36,13 @@ func TestPagerFollowsEveryLink(t *testing.T) {
 	assert.Empty(t, errs)
 	assert.Equal(t, []string{"1", "2", "3", "4"}, ids)
 	assert.Equal(t, []string{
-		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?cursor=c0&labels_contains_all%5B%5D=x&limit=1000&sort=state",
 		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000&sort=state",
 		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x&sort=state",
 		"GET /base/findings?severity=&cursor=c3&labels_contains_all%5B%5D=x&limit=1000&sort=state",
 		"GET /base/findings?cursor=c%2B2&limit=7&labels_contains_all%5B%5D=x&sort=state",
 		"GET /base/findings?cursor=a+b/c==&labels_contains_all%5B%5D=x&limit=1000&sort=state",
-		"GET /base/findings?labels_contains_all%5B%5D=x&limit=1000&sort=state",
+		"GET /base/findings?cursor=c0&labels_contains_all%5B%5D=x&limit=1000&sort=state",
 	}, srv.Lines())
 }
 

@@ -85,6 +85,7 @@ func TestAnyDoubtAboutTheOrderHasThePlainListRead(t *testing.T) {
 		"an end that has a null time":            {[]string{a, b}, []string{c, `{"id":"hidden"}`}, []string{b, c}},
 		"a first page that has a null time":      {[]string{`{"id":"a"}`, b}, []string{c, b}, []string{b, c}},
 		"an empty list for the filter":           {[]string{a, b}, []string{c, b}, nil},
+		"a later page that starts too late":      {[]string{a, b}, []string{c, b}, []string{c}},
 		"a later page that is out of order":      {[]string{a, b}, []string{c, b}, []string{c, b}},
 		"a later page with an item of no id":     {[]string{a, b}, []string{c, b}, []string{b, dated("", 3, ""), c}},
 	} {

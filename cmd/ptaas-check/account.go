@@ -14,7 +14,7 @@ import (
 )
 
 // maxRequests counts retries too. It leaves some of a minute's 100 reads to the user's other programs.
-const maxRequests = 60
+const maxRequests = 70
 
 // maxMinutes bounds the whole run, with its waits for the rate limit.
 const maxMinutes = 5
@@ -25,6 +25,8 @@ type account struct {
 	// findings are those of the first page that have an id, and header came with that page.
 	findings []*ptaas.Finding
 	header   http.Header
+	// hasMoreFindings is true if that page was not the last.
+	hasMoreFindings bool
 
 	requests   int
 	last       ptaas.Attempt
@@ -79,6 +81,7 @@ func (a *account) open(ctx context.Context, orgName string) error {
 		return a.explain("GET /findings", suspect)
 	}
 	a.header = response.Header
+	a.hasMoreFindings = page.NextCursor != ""
 	a.findings = slices.DeleteFunc(page.Items, func(f *ptaas.Finding) bool { return f.ID == "" })
 	return nil
 }

@@ -33,6 +33,7 @@ var checks = []check{
 	{name: "images as tokens", run: checkImageTokens, required: true},
 	{name: "an unknown id", run: checkUnknownID, required: true},
 	{name: "filter by severity", run: checkSeverityFilter, required: true},
+	{name: "the walk by time", run: checkWalkByTime, required: true},
 	{name: "GET /orgs", run: checkOrgs},
 	{name: "GET /assets", run: checkAssets},
 	{name: "GET /pentests", run: checkPentests},

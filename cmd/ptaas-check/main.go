@@ -1,5 +1,5 @@
 // Command ptaas-check tests whether a real account behaves as this SDK assumes. It sends only GET
-// requests, and at most 60. Its report has nothing private, so it can be pasted into a bug report.
+// requests, and at most 70. Its report has nothing private, so it can be pasted into a bug report.
 //
 // Usage:
 //

@@ -177,7 +177,7 @@ func runOn(t *testing.T, srv *ptaastest.Server, p proxy, args ...string) (o outc
 	o.code = run(t.Context(), args, &stdout, &stderr,
 		ptaas.WithToken(srv.APIToken()), ptaas.WithBaseURL(wiretest.Base), ptaas.FromEnv(), ptaas.WithHTTPClient(&http.Client{Transport: transport}))
 	o.stdout, o.stderr = stdout.String(), stderr.String()
-	assert.LessOrEqual(t, o.requests, 60)
+	assert.LessOrEqual(t, o.requests, 70)
 	return o
 }
 
@@ -198,7 +198,7 @@ func TestItPassesOnTheFake(t *testing.T) {
 			demo.Seed(srv)
 			o := runOn(t, srv, unchanged)
 			assert.Equal(t, exitOK, o.code, o.stdout)
-			assert.Subset(t, o.linesWith(ok), []string{"GET /findings", "paging", "filter by updated_at", "logs and updated_at", "an unknown id", "filter by state"})
+			assert.Subset(t, o.linesWith(ok), []string{"GET /findings", "paging", "filter by updated_at", "logs and updated_at", "an unknown id", "the walk by time", "filter by state"})
 			assertIsPublic(t, srv, o)
 		})
 	}
@@ -264,6 +264,7 @@ func TestEachDifference(t *testing.T) {
 		"an ignored severity":       {ignore("severity"), "filter by severity", "severity=critical selects"},
 		"critical selects none":     {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
 		"a state selects others":    {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
+		"a hidden finding":          {rewrite(`limit=6&sort=created_at`, `"id":"vl_07`, `"id":"vl_08`), "the walk by time", "missed 1 of the findings"},
 		"a refused second page":     {respond(`cursor=`, 400, message), "paging", "more than one page will fail"},
 		"a refused severity":        {respond(`severity=critical`, 422, message), "filter by severity", "422 for severity=critical. A list with that filter will fail"},
 		"a refused state":           {respond(`state=need_fix`, 400, message), "filter by state", "400 for state=need_fix"},
@@ -314,7 +315,7 @@ func TestWhatIsNoDifference(t *testing.T) {
 		`note +the rate limit's headers`:                    unchanged,
 		`skipped +GET /webhooks .*403`:                      respond(`^/webhooks`, 403, message),
 		`skipped +GET /assets .*500`:                        respond(`^/assets/`, 500, message),
-		`skipped +filter by state .*limit of 60 requests`:   respond(`^/(assets|pentests)`, 429, ""),
+		`skipped +filter by state .*limit of 70 requests`:   respond(`^/(assets|pentests)`, 429, ""),
 		`skipped +GET /assets .*no whole response`:          withHeader(`^/assets`, cutOff, "yes"),
 		`skipped +logs and updated_at`:                      rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
 		`skipped +logs and updated_at +No finding`:          rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
@@ -323,6 +324,7 @@ func TestWhatIsNoDifference(t *testing.T) {
 		`note +the rate limit's headers .*200 reads`:        withHeader("", "X-Rate-Limit-Get-Limit", "200", "X-Rate-Limit-Remaining", "199"),
 		`ok +an unknown id .*404`:                           respond(`^/findings/.*111$`, 404, `[{"message":"not found"}]`),
 		`ok +a finding's fields`:                            rewrite(`^/findings\?limit=1000$`, `"severity":"\w+"`, `"severity":null`),
+		`note +the walk by time .*cursors missed 1`:         rewrite(`cursor=.*limit=6$`, `"id":"vl_07`, `"id":"vl_08`),
 		`ok +filter by severity`:                            rewrite(`^/findings`, `"high"`, `"High"`),
 		`ok +filter by updated_at`:                          shift("updated_at_gte", -time.Second),
 	} {
@@ -425,7 +427,7 @@ func TestFindingsThatChangeDuringTheCheckAreNoDifference(t *testing.T) {
 		},
 		"deleted": func(srv *ptaastest.Server, f *ptaas.Finding) { srv.DeleteFinding(f.ID) },
 	} {
-		for at := 3; at < 28; at++ {
+		for at := 3; at < 38; at++ {
 			wiretest.Bubble(t, fmt.Sprint(name, " before request ", at), func(t *testing.T) {
 				srv, requests := newFake(t, ptaastest.WithOffsetCursors()), 0
 				findings, err := srv.Client().Findings.List(nil).Collect(t.Context())

@@ -84,8 +84,9 @@ func Read[T any](
 	overlap time.Duration,
 	yield func(Batch[T]) bool,
 ) error {
-	r := &run[T]{fetch: fetch, yield: yield, overlap: overlap, checkpoint: checkpoint, seen: map[version]bool{}}
-	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: checkpoint}}, r.readByCreation)
+	r := &run[T]{fetch: fetch, yield: yield, overlap: overlap, start: checkpoint, checkpoint: checkpoint, seen: map[version]bool{}}
+	from := checkpoint.Truncate(time.Second) // The service may round a fraction up, and so skip rows.
+	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: from}}, r.readByCreation)
 	if err == nil {
 		err = r.finish()
 	}
@@ -100,6 +101,7 @@ type run[T any] struct {
 	fetch      Fetch[T]
 	yield      func(Batch[T]) bool
 	overlap    time.Duration
+	start      time.Time // the checkpoint that the run began with
 	checkpoint time.Time
 
 	// horizon is the run's start minus the overlap. Every change before it is already
@@ -137,7 +139,9 @@ func (r *run[T]) read(ctx context.Context, q Query) (Page[T], error) {
 // version of itself that is still waiting.
 func (r *run[T]) add(rows []Row[T]) {
 	for _, row := range rows {
-		if row.ID != "" && r.seen[row.version()] {
+		isFromEarlierRun := !row.Updated.IsZero() && row.Updated.Before(r.start)
+		wasAdded := row.ID != "" && r.seen[row.version()]
+		if isFromEarlierRun || wasAdded {
 			continue
 		}
 		r.seen[row.version()] = true

@@ -33,11 +33,11 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 		if err != nil {
 			return err
 		}
-		// If the held row has not come again, it may have changed. But its time may also
-		// have been rounded up, and then others like it are hidden from this query too.
+		// If the held row has not come again, it may have changed. But the service may also have rounded its
+		// time or our filter up, and then other rows are hidden from this query too. No rounding moves a whole second.
 		isHeld := func(row Row[T]) bool { return row.version() == p.held }
 		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, isHeld) {
-			p.askFrom(times.EarliestStored(p.reached))
+			p.askFrom(times.EarliestStored(p.reached).Truncate(time.Second))
 			p.held = version{}
 			continue
 		}
@@ -75,7 +75,7 @@ func (r *run[T]) readPastEnd(ctx context.Context, p *progress, rows []Row[T]) er
 	if p.query.SortBy == CreatedAt {
 		return nil
 	}
-	return r.readByCreation(ctx, p.query.within(Range{From: p.end}))
+	return r.readByCreation(ctx, p.query.within(Range{From: p.end.Truncate(time.Second)}))
 }
 
 // getPast delivers a page that is not the last, and moves the read on.

@@ -48,7 +48,7 @@ type Fault struct {
 
 // Value reads data into the pointer out, unwrapping no envelope.
 func Value(data []byte, out any) ([]Fault, error) {
-	defer shapeOfType(reflect.TypeOf(out).Elem()).lowerCase(out)
+	defer shapeOfType(reflect.TypeOf(out).Elem()).normalize(out)
 	data = trim(data)
 	if err := checkStart(data); err != nil {
 		return nil, err

@@ -17,17 +17,41 @@ type Key struct {
 	Created time.Time `json:"created_at"`
 }
 
-// keyOf returns the key of an item that has been decoded into value. It reads the item's JSON a second
-// time only if value does not hold the key.
-func keyOf[T any](s *shape, value *T, item jsontext.Value) Key {
-	key := Key{ID: getField[string](value, s.id), Created: getField[time.Time](value, s.created)}
-	if key.ID != "" && !key.Created.IsZero() {
+// Keys says which parts of each item's [Key] a caller of [List] needs. If the item's type does not hold such a
+// part, the item has to be parsed a second time.
+type Keys int
+
+// The parts of a key.
+const (
+	NoKeys Keys = iota
+	IDs
+	IDsAndTimes
+)
+
+// keyOf returns the key of an item that has been decoded into value.
+func keyOf[T any](s *shape, value *T, item jsontext.Value, needed Keys) Key {
+	var key Key
+	if needed == NoKeys {
 		return key
 	}
-	return readKey(item)
+	key.ID = getField[string](value, s.id)
+	if needed == IDsAndTimes {
+		key.Created = getField[time.Time](value, s.created)
+	}
+	lacksTime := needed == IDsAndTimes && key.Created.IsZero()
+	if key.ID == "" || lacksTime {
+		return readKey(item)
+	}
+	return key
 }
 
 func readKey(item jsontext.Value) Key {
+	var clean struct {
+		Resource *Key `json:"resource"`
+	}
+	if json.Unmarshal(item, &clean, common) == nil && clean.Resource != nil {
+		return Key{ID: clean.Resource.ID, Created: clean.Resource.Created.UTC()}
+	}
 	var key Key
 	_, _ = unwrap(item, &key) // The item's own decoding reports what is unreadable.
 	return key

@@ -150,10 +150,15 @@ func ParseTime(text string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	for _, layout := range timeLayouts {
-		// A year outside these bounds could not be written as JSON again.
-		if t, err := time.Parse(layout, text); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999 {
+		if t, err := time.Parse(layout, text); err == nil && isStorable(t) {
 			return t, nil
 		}
 	}
 	return time.Time{}, errors.New("not an ISO 8601 timestamp")
+}
+
+// isStorable reports whether a time can be written as JSON again, which needs a year of four digits.
+func isStorable(t time.Time) bool {
+	year := t.UTC().Year()
+	return year >= 0 && year <= 9999
 }

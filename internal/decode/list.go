@@ -71,7 +71,7 @@ func (item Item[T]) IsUnreadable(field string) bool {
 const maxItems = 100_000
 
 // List reads the items of a page. They share no memory with data.
-func List[T any](data []byte) ([]Item[T], error) {
+func List[T any](data []byte, keys Keys) ([]Item[T], error) {
 	data = trim(data)
 	var (
 		items             []Item[T]
@@ -84,7 +84,7 @@ func List[T any](data []byte) ([]Item[T], error) {
 		case "data":
 			kind = dec.PeekKind()
 			if kind == '[' {
-				items, err = readItems[T](dec, data)
+				items, err = readItems[T](&itemReader{dec: dec, data: data, shape: shapeOf[T](), keys: keys})
 				return err
 			}
 			items = nil
@@ -115,67 +115,82 @@ func List[T any](data []byte) ([]Item[T], error) {
 	return items, nil
 }
 
-func readItems[T any](dec *jsontext.Decoder, data []byte) ([]Item[T], error) {
-	if _, err := dec.ReadToken(); err != nil {
+// itemReader reads the items of one page.
+type itemReader struct {
+	dec   *jsontext.Decoder
+	data  []byte // what dec reads
+	shape *shape
+	keys  Keys
+	// isLenient becomes true at the first item that needs the lenient readers, such as a scanner finding whose
+	// severity is a number. The other items probably need them too, and would each be parsed several times.
+	isLenient bool
+}
+
+func readItems[T any](r *itemReader) ([]Item[T], error) {
+	if _, err := r.dec.ReadToken(); err != nil {
 		return nil, err
 	}
 	var items []Item[T]
-	shape := shapeOf[T]()
-	for dec.PeekKind() != ']' {
+	for r.dec.PeekKind() != ']' {
 		if len(items) == maxItems {
 			return nil, fmt.Errorf("the page has over %d items", maxItems)
 		}
-		item, err := readItem[T](dec, data, shape)
+		item, err := readItem[T](r)
 		if err != nil {
 			return nil, err
 		}
 		items = append(items, item)
 	}
-	_, err := dec.ReadToken()
+	_, err := r.dec.ReadToken()
 	return items, err
 }
 
-// readItem reads the item that dec is at, in data. It fails only for JSON that is not valid.
-func readItem[T any](dec *jsontext.Decoder, data []byte, s *shape) (Item[T], error) {
-	start := dec.InputOffset()
-	depth := dec.StackDepth()
-	value, err := readCleanItem[T](dec, s)
+// readItem reads the next item. It fails only for JSON that is not valid.
+func readItem[T any](r *itemReader) (Item[T], error) {
+	start := r.dec.InputOffset()
+	depth := r.dec.StackDepth()
+	value, err := readInOnePass[T](r)
 	if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
 		return Item[T]{}, err
 	}
-	for dec.StackDepth() > depth || dec.InputOffset() == start { // A pass that failed has not reached the item's end.
-		if _, err := dec.ReadToken(); err != nil {
+	for r.dec.StackDepth() > depth || r.dec.InputOffset() == start { // A pass that failed has not reached the item's end.
+		if _, err := r.dec.ReadToken(); err != nil {
 			return Item[T]{}, err
 		}
 	}
-	raw := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
+	raw := bytes.TrimLeft(r.data[start:r.dec.InputOffset()], ", \t\r\n")
 
 	item := Item[T]{Value: value}
-	if value == nil {
+	isComplete := value != nil && (r.shape.normalize(value) || r.isLenient)
+	if !isComplete {
 		item.Value = new(T)
 		item.Faults, err = unwrap(raw, item.Value)
 		if err != nil {
 			item.Faults = []Fault{{Field: "resource", Err: err}}
 		}
+		r.isLenient = r.isLenient || item.Faults == nil
 	}
-	item.Key = keyOf(s, item.Value, raw)
+	item.Key = keyOf(r.shape, item.Value, raw, r.keys)
 	return item, nil
 }
 
-// readCleanItem reads one item of a list in a strict pass. It returns nil for an item that
-// needs a lenient one.
-func readCleanItem[T any](dec *jsontext.Decoder, s *shape) (*T, error) {
-	if s.extra == nil {
-		e, err := readEntry[T](dec)
-		return plainResource(s, e), err
+// readInOnePass reads the next item, or returns nil if it has to be read field by field.
+func readInOnePass[T any](r *itemReader) (*T, error) {
+	if r.shape.extra == nil {
+		e, err := readEntry[T](r)
+		return plainResource(r.shape, e), err
 	}
-	e, err := readEntry[withUnknown[T]](dec)
-	return resourceWithExtra(s, e), err
+	e, err := readEntry[withUnknown[T]](r)
+	return resourceWithExtra(r.shape, e), err
 }
 
-func readEntry[R any](dec *jsontext.Decoder) (entry[R], error) {
+func readEntry[R any](r *itemReader) (entry[R], error) {
+	var options []json.Options
+	if r.isLenient {
+		options = []json.Options{lenient}
+	}
 	var e entry[R]
-	if err := json.UnmarshalDecode(dec, &e); err != nil {
+	if err := json.UnmarshalDecode(r.dec, &e, options...); err != nil {
 		return entry[R]{}, err
 	}
 	return e, nil

@@ -65,8 +65,9 @@ func IsFailure(data []byte) bool {
 
 // Resource reads {"data":{"resource":…}}, {"resource":…} or a bare object into out.
 func Resource[T any](data []byte, out *T) ([]Fault, error) {
-	resource := readCleanResource[T](trim(data))
-	if resource != nil {
+	shape := shapeOf[T]()
+	resource := readCleanResource[T](trim(data), shape)
+	if resource != nil && shape.normalize(resource) {
 		*out = *resource
 		return nil, nil
 	}
@@ -85,8 +86,7 @@ func Resource[T any](data []byte, out *T) ([]Fault, error) {
 
 // readCleanResource reads a wrapped resource in one strict pass. It returns nil for a body that
 // needs a lenient one.
-func readCleanResource[T any](data []byte) *T {
-	shape := shapeOf[T]()
+func readCleanResource[T any](data []byte, shape *shape) *T {
 	if shape.extra == nil {
 		return plainResource(shape, readWrapped[T](data))
 	}
@@ -114,21 +114,20 @@ type entry[R any] struct {
 	Links    links `json:"links"`
 }
 
-// plainResource returns the resource that a strict pass read, or nil if it needs a lenient one.
+// plainResource returns the resource of an entry with its link, or nil if the entry has none.
 func plainResource[T any](s *shape, e entry[T]) *T {
-	if e.Resource == nil || s.needsLenientPass(e.Resource) {
+	if e.Resource == nil {
 		return nil
 	}
 	if e.Links.UI.URL != "" {
 		setField(e.Resource, s.webURL, e.Links.UI.URL)
 	}
-	s.lowerCase(e.Resource)
 	return e.Resource
 }
 
 // resourceWithExtra is plainResource for a type that keeps unknown fields.
 func resourceWithExtra[T any](s *shape, e entry[withUnknown[T]]) *T {
-	if e.Resource == nil || s.needsLenientPass(&e.Resource.Known) {
+	if e.Resource == nil {
 		return nil
 	}
 	return e.Resource.finish(s, e.Links.UI.URL)
@@ -165,5 +164,6 @@ func unwrap[T any](item jsontext.Value, out *T) ([]Fault, error) {
 		}
 	}
 	*out = *target.finish(shape, l.UI.URL)
+	shape.normalize(out)
 	return faults, nil
 }

@@ -13,13 +13,12 @@ import (
 // own, or those of a struct that it embeds. Methods would have to be exported for the
 // types of other packages to have them, and would take over the structs of users.
 type shape struct {
-	webURL    []int     // the index of WebURL, or nil
-	extra     []int     // the index of Extra, or nil
-	id        []int     // the index of the field for "id", or nil
-	created   []int     // the index of the field for "created_at", or nil
-	idIsToken bool      // the id is in "token", as a comment's is. An organization's token is a secret.
-	hasZone   zoneCheck // nil if the type holds no time
-	lower     lowerer   // nil if the type holds no field to put in lower case
+	webURL     []int      // the index of WebURL, or nil
+	extra      []int      // the index of Extra, or nil
+	id         []int      // the index of the field for "id", or nil
+	created    []int      // the index of the field for "created_at", or nil
+	idIsToken  bool       // the id is in "token", as a comment's is. An organization's token is a secret.
+	normalizer normalizer // nil if the type needs none
 }
 
 var shapes sync.Map // reflect.Type to *shape
@@ -35,7 +34,7 @@ func shapeOfType(t reflect.Type) *shape {
 }
 
 func newShape(t reflect.Type) *shape {
-	s := &shape{hasZone: newZoneCheck(t), lower: newLowerer(t)}
+	s := &shape{normalizer: newNormalizer(t)}
 	if t.Kind() != reflect.Struct {
 		return s
 	}
@@ -48,16 +47,16 @@ func newShape(t reflect.Type) *shape {
 	if field, ok := t.FieldByName("Extra"); ok && isOurExtra(field) && leavesUnknownToUs(t) {
 		s.extra = field.Index
 	}
-	if !hasCodingMethod(reflect.PointerTo(t)) { // A type that decodes itself may put anything in its fields.
+	if !decodesItself(t) { // A type that decodes itself may put anything in its fields.
 		s.id = keyField[string](t, "ID", "id")
 		s.created = keyField[time.Time](t, "CreatedAt", "created_at", "created_at,omitzero")
 	}
 	return s
 }
 
-// needsLenientPass reports whether a strict pass left something in a resource to be corrected.
-func (s *shape) needsLenientPass(resource any) bool {
-	return s.hasZone != nil && s.hasZone(reflect.ValueOf(resource).Elem())
+// normalize normalizes what a pointer leads to. It reports false if that needs the lenient pass.
+func (s *shape) normalize(pointer any) bool {
+	return s.normalizer == nil || s.normalizer(reflect.ValueOf(pointer).Elem())
 }
 
 func isOurExtra(field reflect.StructField) bool {
@@ -67,7 +66,7 @@ func isOurExtra(field reflect.StructField) bool {
 // leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
 // field for a field named "extra".
 func leavesUnknownToUs(t reflect.Type) bool {
-	if hasCodingMethod(reflect.PointerTo(t)) {
+	if decodesItself(t) {
 		return false
 	}
 	return !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
@@ -76,9 +75,10 @@ func leavesUnknownToUs(t reflect.Type) bool {
 	})
 }
 
-// hasCodingMethod reports whether a type encodes or decodes itself. Each name must be a constant in
+// decodesItself reports whether a type has a method that decodes or encodes it. Each name must be a constant in
 // its own call. Given a variable, the linker would keep every method of the user's whole program.
-func hasCodingMethod(t reflect.Type) bool {
+func decodesItself(t reflect.Type) bool {
+	t = reflect.PointerTo(t)
 	found := func(_ reflect.Method, ok bool) bool { return ok }
 	return found(t.MethodByName("UnmarshalJSON")) || found(t.MethodByName("MarshalJSON")) ||
 		found(t.MethodByName("UnmarshalJSONFrom")) || found(t.MethodByName("MarshalJSONTo")) ||
@@ -116,7 +116,6 @@ func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
 	if w.Unknown != nil {
 		setField(&w.Known, s.extra, w.Unknown)
 	}
-	s.lowerCase(&w.Known)
 	return &w.Known
 }
 

@@ -6,17 +6,18 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// source fetches one page of a series, and reports whether another follows. It is called on many
-// goroutines, but on one at a time.
-type source func(context.Context) (r Response, hasNext bool)
+// source fetches one page of a series, and reports whether another follows. It returns nil if the series
+// ends without another page. It is called on many goroutines, but on one at a time.
+type source func(context.Context) (r *Response, hasNext bool)
 
 // readAhead yields the pages of a source, and asks for the next as soon as this one has arrived. Its
 // transfer and decoding then overlap this page's decoding and the caller's work. No goroutine outlives
 // the loop.
-func readAhead[T any](ctx context.Context, next source) iter.Seq[Page[T]] {
+func readAhead[T any](ctx context.Context, next source, keys decode.Keys) iter.Seq[Page[T]] {
 	return func(yield func(Page[T]) bool) {
 		var running sync.WaitGroup
 		defer running.Wait()
@@ -25,7 +26,7 @@ func readAhead[T any](ctx context.Context, next source) iter.Seq[Page[T]] {
 
 		start := func() *pendingPage[T] {
 			p := &pendingPage[T]{hasNext: make(chan bool, 1), done: make(chan struct{})}
-			running.Go(func() { p.load(ctx, next) })
+			running.Go(func() { p.load(ctx, next, keys) })
 			return p
 		}
 		for ahead := start(); ahead != nil; {
@@ -34,7 +35,8 @@ func readAhead[T any](ctx context.Context, next source) iter.Seq[Page[T]] {
 			if <-current.hasNext {
 				ahead = start()
 			}
-			if !yield(current.wait()) {
+			page := current.wait()
+			if page == nil || !yield(*page) {
 				return
 			}
 		}
@@ -48,11 +50,12 @@ type pendingPage[T any] struct {
 	hasNext chan bool // gets its value once the page is fetched, and the source is free again
 	done    chan struct{}
 
-	page     Page[T]
-	panicked any // in the user's transport, token source or UnmarshalJSON
+	page     *Page[T] // nil if the source had none
+	returned bool     // the goroutine has ended normally
+	panicked any      // in the user's transport, token source or UnmarshalJSON
 }
 
-func (p *pendingPage[T]) load(ctx context.Context, next source) {
+func (p *pendingPage[T]) load(ctx context.Context, next source, keys decode.Keys) {
 	defer func() {
 		p.panicked = recover()
 		close(p.hasNext)
@@ -60,18 +63,21 @@ func (p *pendingPage[T]) load(ctx context.Context, next source) {
 	}()
 	r, hasNext := next(ctx)
 	p.hasNext <- hasNext
-	p.page = Decode[T](r)
+	if r != nil {
+		p.page = new(Decode[T](r, keys))
+	}
+	p.returned = true
 }
 
 // wait returns the page. It raises a panic again on this goroutine, where the user can
 // recover it.
-func (p *pendingPage[T]) wait() Page[T] {
+func (p *pendingPage[T]) wait() *Page[T] {
 	<-p.done
 	if p.panicked != nil {
 		panic(p.panicked)
 	}
-	if p.page.Result == nil {
-		p.page.Result = &send.Result{Err: errGoexit}
+	if !p.returned {
+		return &Page[T]{Response: Response{Result: &send.Result{Err: errGoexit}}}
 	}
 	return p.page
 }

@@ -2,7 +2,6 @@ package paging
 
 import (
 	"context"
-	"iter"
 	"net/url"
 	"slices"
 	"time"
@@ -21,51 +20,44 @@ import (
 //	5           e5 f6       f
 //
 // That needs a service that sorts and filters as asked, a time and an id for every row, and no time that
-// fills a page. At any doubt, the plain list is read by its cursors as well.
+// fills a page. Each page must also overlap the one before, or rows may lie between the two. If any of that
+// is in doubt, the list is read by its cursors as well.
 
-// WholeByTime is [Whole] for a list that can be sorted and filtered by created_at. It reads the oldest
-// items first, unless the list has a sort or a cursor of its own.
-func WholeByTime[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
+// byTime yields the pages of a list by time, and reports whether they are sure to be the whole list.
+func (w *walk[T]) byTime(ctx context.Context, l *List) bool {
 	from, err := decode.ParseTime(l.filters.Get("created_at_gte"))
-	if err != nil || l.filters.Has("sort") || l.StartsAtCursor() {
-		return Whole[T](ctx, l)
+	if err != nil {
+		return false
 	}
-	return func(yield func(Page[T]) bool) {
-		w := &walk[T]{list: l, yield: yield, seen: map[string]place{}}
-		isWhole := w.byTime(ctx, &timeReader{list: l, from: from})
-		if !isWhole && !w.stopped {
-			w.byCursors(ctx)
-		}
-	}
-}
-
-// byTime yields the pages of a timeReader, and reports whether they are sure to be the whole list.
-func (w *walk[T]) byTime(ctx context.Context, reader *timeReader) bool {
-	number := 0
+	reader := &timeReader{list: l, from: from}
+	isFirst := true
 	isTrusted := true
 	reachedEnd := false
-	for page := range readAhead[T](ctx, reader.next) {
-		if page.givesUp {
-			return false
-		}
+	var previousEnd time.Time
+	for page := range readAhead[T](ctx, reader.next, decode.IDsAndTimes) {
 		reachedEnd = page.NextQuery == ""
-		if number == 0 && reachedEnd { // One response is the whole list, whatever its order.
-			w.pass = 1 // Only the first pass yields the items that have no id.
-			w.yieldUnseen(page, number)
+		if isFirst && reachedEnd { // One response is the whole list, whatever its order.
+			w.yieldUnseen(page)
 			return true
 		}
-		isTrusted = isTrusted && isInOrder(page.Items)
-		if number == 0 && hasOneTime(page.Items) { // It is no sign that the sort is obeyed.
+		start, end := timeSpan(page.Items)
+		if isFirst {
+			isTrusted = end.After(start) // A page of one time is no sign that the sort is obeyed.
+		} else if start.After(previousEnd) { // The service may round the filter up, or the last row was deleted.
 			isTrusted = false
 		}
-		w.yieldUnseen(page, number)
+		isTrusted = isTrusted && isInOrder(page.Items)
+		isFirst = false
+		previousEnd = end
+
+		// The pass by cursors, which has to follow, will yield the items that have no id.
+		page.Items = slices.DeleteFunc(page.Items, func(item decode.Item[T]) bool { return item.Key.ID == "" })
+		w.yieldUnseen(page)
 		if w.stopped {
 			break
 		}
-		number++
 	}
-	// A service can give an empty list for a filter that it does not know, which would look like the end.
-	reachedNewest := !reader.last.Before(reader.newest)
+	reachedNewest := !previousEnd.Before(reader.newest) // Otherwise an empty page would look like the end.
 	return isTrusted && reachedEnd && reachedNewest
 }
 
@@ -79,11 +71,11 @@ type timeReader struct {
 }
 
 // next is the [source] of the pages. It ends early where it can get no further.
-func (reader *timeReader) next(ctx context.Context) (Response, bool) {
+func (reader *timeReader) next(ctx context.Context) (*Response, bool) {
 	if reader.pages == 1 {
-		probe, isProven := reader.probe(ctx)
+		isProven, failure := reader.probe(ctx)
 		if !isProven {
-			return probe, false
+			return failure, false
 		}
 	}
 	query := url.Values{"sort": {"created_at"}}
@@ -91,6 +83,9 @@ func (reader *timeReader) next(ctx context.Context) (Response, bool) {
 		query.Set("created_at_gte", reader.from.Format(time.RFC3339Nano))
 	}
 	r := reader.fetch(ctx, query)
+	if r == nil {
+		return nil, false
+	}
 	reader.pages++
 	reader.last = decode.LastKey(r.Result.Body).Created
 	from := times.EarliestStored(reader.last)
@@ -99,9 +94,9 @@ func (reader *timeReader) next(ctx context.Context) (Response, bool) {
 	return r, makesProgress && r.NextQuery != ""
 }
 
-// fetch gets a first page. If the service refuses the query, the cause may be our own sort or filter. So
-// the walk gives up, and the cursors start with the page sizes that the list had before.
-func (reader *timeReader) fetch(ctx context.Context, query url.Values) Response {
+// fetch gets a first page, or returns nil if the service rejects the query. The cause may be our own sort or
+// filter, so the walk by cursors then starts with the page sizes that the list had before.
+func (reader *timeReader) fetch(ctx context.Context, query url.Values) *Response {
 	l := reader.list
 	sizes := l.sizes
 	wasAccepted := l.accepted
@@ -109,7 +104,7 @@ func (reader *timeReader) fetch(ctx context.Context, query url.Values) Response 
 	if refusesQuery(r.Result.Status) {
 		l.sizes = sizes
 		l.accepted = wasAccepted
-		r.givesUp = true
+		return nil
 	}
 	return r
 }
@@ -119,20 +114,23 @@ func (reader *timeReader) fetch(ctx context.Context, query url.Values) Response 
 // default. A filter on the time would hide the rows that have none. We assume that those sort to the start
 // of the list in one of the two directions, as they do by default in SQL.
 //
-// The response matters only if the proof fails. It then makes the walk give up, also if it was too large,
-// because the list's own pages may be smaller. Any other failure of the request is an error of the walk.
-func (reader *timeReader) probe(ctx context.Context) (Response, bool) {
+// If the request fails, probe returns the response, which becomes the error of the walk. A response that is too
+// large is not an error, because the list's own pages may be smaller.
+func (reader *timeReader) probe(ctx context.Context) (isProven bool, failure *Response) {
 	r := reader.fetch(ctx, url.Values{"sort": {"-created_at"}, "limit": {"10"}})
-	if r.Result.Complete() || r.Result.TooLarge() {
-		r.givesUp = true
+	if r == nil || r.Result.TooLarge() {
+		return false, nil
 	}
-	end := Decode[struct{}](r).Items
+	if !r.Result.Complete() {
+		return false, r
+	}
+	end := Decode[struct{}](r, decode.IDsAndTimes).Items
 	slices.Reverse(end)
 	if len(end) == 0 || !isInOrder(end) {
-		return r, false
+		return false, nil
 	}
-	reader.newest = end[len(end)-1].Key.Created
-	return r, !reader.newest.Before(reader.last)
+	_, reader.newest = timeSpan(end)
+	return !reader.newest.Before(reader.last), nil
 }
 
 // isInOrder reports whether every item has an id and a time, and the oldest come first.
@@ -147,6 +145,10 @@ func isInOrder[T any](items []decode.Item[T]) bool {
 	return true
 }
 
-func hasOneTime[T any](items []decode.Item[T]) bool {
-	return len(items) > 0 && items[0].Key.Created.Equal(items[len(items)-1].Key.Created)
+// timeSpan returns the times of the first and the last item, which are zero if there is none.
+func timeSpan[T any](items []decode.Item[T]) (first, last time.Time) {
+	if len(items) == 0 {
+		return time.Time{}, time.Time{}
+	}
+	return items[0].Key.Created, items[len(items)-1].Key.Created
 }

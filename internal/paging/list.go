@@ -42,6 +42,9 @@ type SendFunc func(context.Context, Request) *send.Result
 // List fetches the pages of one list, and remembers the page size that works. It is for
 // one goroutine at a time.
 type List struct {
+	// HasCreationTimes is true if the service can sort and filter the list by created_at.
+	HasCreationTimes bool
+
 	base    *url.URL
 	path    string
 	send    SendFunc
@@ -86,6 +89,18 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 	return l, nil
 }
 
+// withoutSort returns the same list in the service's own order. It is read only to find missing rows, so it
+// does not use pages below the service's default size, which would take a request for every row or two.
+func (l *List) withoutSort() *List {
+	unsorted := *l
+	unsorted.filters = maps.Clone(l.filters)
+	unsorted.filters.Del("sort")
+	if size, _ := strconv.Atoi(l.sizes[0]); size < 10 {
+		unsorted.sizes = []string{"10", l.sizes[0]}
+	}
+	return &unsorted
+}
+
 // Response is a page that has been fetched, and whose links have been read.
 type Response struct {
 	Result *send.Result
@@ -98,8 +113,6 @@ type Response struct {
 	LinkErr error
 	// CouldBeSmaller is true if a lower PageSize would make this page smaller.
 	CouldBeSmaller bool
-
-	givesUp bool // it is no page, and ends a walk by time with no error
 }
 
 // IsLast reports whether the list ends with this page.
@@ -113,7 +126,7 @@ func (l *List) StartsAtCursor() bool { return l.start.Cursor != "" }
 // If the page is too large or slow, it steps down to a smaller size, but not under a cursor,
 // which may count pages. If the service refuses the size outright it steps down under a cursor
 // too, because the cursor cannot have been made with that size.
-func (l *List) First(ctx context.Context, extra url.Values) Response {
+func (l *List) First(ctx context.Context, extra url.Values) *Response {
 	mayShrink := !l.StartsAtCursor() && !extra.Has("limit")
 	query := func() string { return l.start.Query(l.query(extra)) }
 	var smallerPage func() string
@@ -174,12 +187,12 @@ func (l *List) query(extra url.Values) url.Values {
 
 // Follow fetches the page at a response's Query or NextQuery. The extra filters are those
 // that were given to First.
-func (l *List) Follow(ctx context.Context, query string, extra url.Values) Response {
+func (l *List) Follow(ctx context.Context, query string, extra url.Values) *Response {
 	return l.readLinks(l.send(ctx, Request{Query: query, SizeHint: l.lastSize}), query, extra)
 }
 
-func (l *List) readLinks(res *send.Result, query string, extra url.Values) Response {
-	r := Response{Result: res, Query: query}
+func (l *List) readLinks(res *send.Result, query string, extra url.Values) *Response {
+	r := &Response{Result: res, Query: query}
 	r.CouldBeSmaller = l.sizes[0] != "1" && !l.cursorHasSize && !extra.Has("limit")
 	if !res.Complete() {
 		return r
@@ -212,44 +225,42 @@ func (l *List) savedCursor(link route.Link) string {
 	return link.Cursor
 }
 
-// CountItems returns an error if the list has gone on for too long with no items. Unlike the
+// CheckProgress sets the LinkErr of a page if the list has gone on for too long with no new items. Unlike the
 // other methods, it may be called while a page is being fetched.
-func (l *List) CountItems(r Response, items int) error {
-	if items > 0 || r.NextQuery == "" {
+func (l *List) CheckProgress(r *Response, newItems int) {
+	if newItems > 0 || r.NextQuery == "" {
 		l.emptyPages = 0
-		return nil
+		return
 	}
 	l.emptyPages++
 	if l.emptyPages >= maxEmptyPages {
-		return fmt.Errorf("the service sent %d empty pages in a row, and the list still has no end", maxEmptyPages)
+		r.LinkErr = fmt.Errorf("the service sent %d empty pages in a row, and the list still has no end", maxEmptyPages)
 	}
-	return nil
 }
 
 // Page is a response with its items.
 type Page[T any] struct {
 	Response
 	Items []decode.Item[T]
-	// Progress is how many of the page's items this pass had not seen yet. It includes those that were
-	// dropped from Items because an earlier pass has yielded them.
-	Progress int
+	// WasEmpty is true if the response had no items. Items can also be empty because they were all yielded before.
+	WasEmpty bool
 	// BodyErr says why a whole 2xx response is not a page.
 	BodyErr error
 }
 
 // Decode reads the items of a response. If that works it drops the body, to free its memory.
-func Decode[T any](r Response) Page[T] {
-	page := Page[T]{Response: r}
+func Decode[T any](r *Response, keys decode.Keys) Page[T] {
+	page := Page[T]{Response: *r}
 	if !r.Result.Complete() {
 		return page
 	}
 	page.BodyErr = r.Result.LinksErr
 	if page.BodyErr == nil {
-		page.Items, page.BodyErr = decode.List[T](r.Result.Body)
+		page.Items, page.BodyErr = decode.List[T](r.Result.Body, keys)
 	}
 	if page.BodyErr == nil {
 		r.Result.Body = nil
 	}
-	page.Progress = len(page.Items)
+	page.WasEmpty = len(page.Items) == 0
 	return page
 }

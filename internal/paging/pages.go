@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"iter"
+
+	"github.com/ptaas/ptaas/internal/decode"
 )
 
 // pageReader fetches the pages of a list one after another.
@@ -18,8 +20,8 @@ func newPageReader(l *List) *pageReader {
 }
 
 // next is the [source] of the pages.
-func (reader *pageReader) next(ctx context.Context) (Response, bool) {
-	var r Response
+func (reader *pageReader) next(ctx context.Context) (*Response, bool) {
+	var r *Response
 	if reader.nextQuery == "" {
 		r = reader.list.First(ctx, nil)
 	} else {
@@ -41,7 +43,9 @@ func Pages[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 		reader := newPageReader(l)
 		for {
 			r, hasNext := reader.next(ctx)
-			if !yield(Decode[T](r)) || !hasNext {
+			page := Decode[T](r, decode.IDs)
+			l.CheckProgress(&page.Response, len(page.Items))
+			if !yield(page) || !hasNext {
 				return
 			}
 		}

@@ -128,11 +128,13 @@ func (s *benchService) floor(b *testing.B, queries []string) {
 // plainFinding is ptaas.Finding, less the one field that has a decoder of ours.
 type plainFinding struct {
 	ptaas.Finding
-	Log []struct {
-		Action    string    `json:"action"`
-		Value     any       `json:"value"`
-		Timestamp time.Time `json:"timestamp"`
-	} `json:"log"`
+	Log []plainLogEntry `json:"log"`
+}
+
+type plainLogEntry struct {
+	Action    string    `json:"action"`
+	Value     any       `json:"value"`
+	Timestamp time.Time `json:"timestamp"`
 }
 
 // loop is what a user would write with net/http and encoding/json.

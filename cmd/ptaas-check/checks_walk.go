@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ptaas/ptaas"
+)
+
+// checkWalkByTime reads the same findings twice in small pages: by plain cursors, and by time, as All does. It
+// tests the assumptions that the SDK does not guard against, such as that every finding has a created_at.
+func checkWalkByTime(ctx context.Context, a *account) result {
+	options := ptaas.FindingListOptions{}
+	count := len(a.findings)
+	if a.hasMoreFindings && count > 0 { // The whole list would take too many requests.
+		options.PentestID = a.findings[0].PentestID
+		isElsewhere := func(f *ptaas.Finding) bool { return f.PentestID != options.PentestID }
+		count = len(slices.DeleteFunc(slices.Clone(a.findings), isElsewhere))
+	}
+	if count <= smallPages {
+		return tooFewFindings
+	}
+	options.PageSize = count/smallPages + 2 // Pages by time overlap, so each has one or two findings that are not new.
+	list := a.client.Findings.List(&options)
+
+	byCursors := map[string]*ptaas.Finding{}
+	for page, err := range list.Pages(ctx) {
+		if err != nil {
+			return a.failed(ctx)
+		}
+		for _, f := range page.Items {
+			byCursors[f.ID] = f
+		}
+	}
+	byTime, err := list.Collect(ctx)
+	if err != nil {
+		return a.failed(ctx)
+	}
+
+	onlyByTime := 0
+	for _, f := range byTime {
+		if byCursors[f.ID] == nil {
+			onlyByTime++
+		}
+	}
+	for _, f := range byTime {
+		delete(byCursors, f.ID)
+	}
+	for _, missed := range byCursors {
+		wrong := differs.because("The walk by time missed %d of the findings that plain cursors gave. "+
+			"All and Collect can miss findings, with no error.", len(byCursors))
+		return a.unlessChanged(ctx, missed, wrong)
+	}
+	if onlyByTime > 0 {
+		return note.because("Plain cursors missed %d findings that the walk by time gave. "+
+			"Unless the list has just changed, its order is not stable.", onlyByTime)
+	}
+	return ok.because("It gives the same %d findings as plain cursors.", len(byTime))
+}

@@ -1,0 +1,113 @@
+package paging
+
+import (
+	"context"
+
+	"github.com/ptaas/ptaas/internal/decode"
+)
+
+// This file reads a list by its cursors while the list changes.
+//
+// A cursor may count rows or pages. So when a row joins the list before the cursor, another comes twice,
+// and we drop it by its id. When a row leaves, another slides back past the cursor. We therefore read the
+// pages again in reverse, and meet it on the way back. With pages of two, and rows a to f:
+//
+//	page 1   a b     yields a b; then a is deleted
+//	page 2   d e     yields d e
+//	page 3   f       yields f
+//	page 2   d e
+//	page 1   b c     yields c
+//
+// A pass during which the list stands still sees all of it. So we turn round again while a pass shows that
+// rows have moved, up to four passes.
+
+// maxPasses ends the walk of a list that never stands still, such as one that gains items all the time.
+const maxPasses = 4
+
+// byCursors follows the cursors forward, and then reads those pages in reverse.
+func (w *walk[T]) byCursors(ctx context.Context, l *List) {
+	var queries []string
+	rows := new(positions)
+	for pass := 1; pass <= maxPasses; pass++ {
+		rows.startPass()
+		if pass%2 == 1 {
+			queries = w.forward(ctx, l, rows)
+		} else {
+			w.backward(ctx, l, rows, queries)
+		}
+		isOnePage := len(queries) == 1 // One response shows the list at one moment.
+		isSettled := pass > 1 && !rows.haveMoved
+		if w.stopped || isOnePage || isSettled {
+			return
+		}
+	}
+}
+
+// forward follows the links from the first page to the last, and returns the query of each page.
+func (w *walk[T]) forward(ctx context.Context, l *List, rows *positions) (queries []string) {
+	for page := range readAhead[T](ctx, newPageReader(l).next, decode.IDs) {
+		newInThisPass := notePositions(rows, page.Items, len(queries))
+		l.CheckProgress(&page.Response, newInThisPass)
+		w.yieldUnseen(page)
+		if w.stopped {
+			break
+		}
+		queries = append(queries, page.Query)
+	}
+	w.hasMadePass = true
+	return queries
+}
+
+// backward reads the pages of a forward pass in reverse. It leaves out the last, which has just been read.
+func (w *walk[T]) backward(ctx context.Context, l *List, rows *positions, queries []string) {
+	unread := len(queries) - 1
+	previous := func(ctx context.Context) (*Response, bool) {
+		unread--
+		return l.Follow(ctx, queries[unread], nil), unread > 0
+	}
+	number := len(queries) - 1 // The fetches run ahead on other goroutines, so this loop cannot use unread.
+	for page := range readAhead[T](ctx, previous, decode.IDs) {
+		number--
+		notePositions(rows, page.Items, number)
+		w.yieldUnseen(page)
+		if w.stopped {
+			break
+		}
+	}
+}
+
+// positions remembers where each row was last seen, to tell whether the list stands still.
+type positions struct {
+	byID      map[string]position
+	pass      int
+	haveMoved bool // this pass has seen a row that is new, or is on another page than before
+}
+
+type position struct{ pass, page int }
+
+func (p *positions) startPass() {
+	p.pass++
+	p.haveMoved = false
+}
+
+// notePositions records the items of a page, and returns how many of them this pass had not seen yet.
+func notePositions[T any](p *positions, items []decode.Item[T], page int) (newInThisPass int) {
+	if p.byID == nil {
+		p.byID = make(map[string]position, len(items))
+	}
+	for _, item := range items {
+		if item.Key.ID == "" {
+			newInThisPass++
+			continue
+		}
+		before, wasSeen := p.byID[item.Key.ID]
+		p.byID[item.Key.ID] = position{pass: p.pass, page: page}
+		if !wasSeen || before.page != page {
+			p.haveMoved = true
+		}
+		if !wasSeen || before.pass != p.pass {
+			newInThisPass++
+		}
+	}
+	return newInThisPass
+}
