@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ptaas/ptaas"
 )
@@ -12,10 +11,13 @@ import (
 func checkWalkByTime(ctx context.Context, a *account) result {
 	options := ptaas.FindingListOptions{}
 	count := len(a.findings)
-	if a.hasMoreFindings && count > 0 { // The whole list would take too many requests.
-		options.PentestID = a.findings[0].PentestID
-		isElsewhere := func(f *ptaas.Finding) bool { return f.PentestID != options.PentestID }
-		count = len(slices.DeleteFunc(slices.Clone(a.findings), isElsewhere))
+	if a.hasMoreFindings { // The whole list would take too many requests.
+		options.PentestID = largestPentest(a.findings)
+		page, err := a.client.Findings.List(&options).Page(ctx)
+		if err != nil {
+			return a.failed(ctx)
+		}
+		count = len(page.Items)
 	}
 	if count <= smallPages {
 		return tooFewFindings
@@ -56,4 +58,16 @@ func checkWalkByTime(ctx context.Context, a *account) result {
 			"Unless the list has just changed, its order is not stable.", onlyByTime)
 	}
 	return ok.because("It gives the same %d findings as plain cursors.", len(byTime))
+}
+
+// largestPentest returns the pentest that most of the findings belong to.
+func largestPentest(findings []*ptaas.Finding) (id string) {
+	counts := map[string]int{}
+	for _, f := range findings {
+		counts[f.PentestID]++
+		if counts[f.PentestID] > counts[id] {
+			id = f.PentestID
+		}
+	}
+	return id
 }
