@@ -57,9 +57,9 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 // UploadAttachment attaches the rest of content to an asset, and returns the
 // attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
 //
-// The file is not held in memory. A reader such as an *os.File is read in place. One
-// that cannot seek is copied to a temporary file first, so that a retry can send it whole.
-// Rewind a file that you have just written: one that stands at its end is refused.
+// A regular *os.File, a *bytes.Reader and a *strings.Reader are read in place. Any other reader is copied
+// into memory first, so that a retry can send it whole, and may hold at most 64 MiB. Rewind a file that you
+// have just written, because a reader that is at the end of its file is an error.
 //
 // Route: POST /assets/{asset_id}/attachments.
 func (s *AssetsService) UploadAttachment(
@@ -119,7 +119,6 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 	if err != nil {
 		return &send.Result{Err: err}
 	}
-	defer form.Close()
 	r.form = form
 	return r.send(ctx)
 }
@@ -143,7 +142,7 @@ type attachmentOwner[T any] interface {
 }
 
 // download streams an attachment of owner. If its URL has expired, a GET of pattern fetches
-// the owner again for a fresh one.
+// the owner again for a fresh one. That is repeated for as long as each new URL brings more of the file.
 func download[T any, P attachmentOwner[T]](
 	ctx context.Context,
 	c *Client,
@@ -166,39 +165,46 @@ func download[T any, P attachmentOwner[T]](
 		return r.wrap(r.options.Err)
 	}
 	sink := send.NewSink(w)
-	known, _ := findAttachment(owner.attachments(), id)
-	if known.DownloadURL != "" {
-		res := r.fetchFile(ctx, known.DownloadURL, sink)
-		if !slices.Contains(expiredStatuses, res.Status) || owner.resourceID() == "" {
+	attachment, _ := findAttachment(owner.attachments(), id)
+	if attachment.DownloadURL != "" {
+		res := r.fetchFile(ctx, attachment, sink)
+		if !hasExpired(res) || owner.resourceID() == "" {
 			return r.finish(res, decoded{})
 		}
 	}
-	fresh, err := get[T](ctx, c.strict().newRequest(opts, http.MethodGet, pattern, owner.resourceID()))
-	if fresh == nil {
-		return err
+	getOwner := c.strict().newRequest(opts, http.MethodGet, pattern, owner.resourceID())
+	for {
+		fresh, err := get[T](ctx, getOwner)
+		if fresh == nil {
+			return err
+		}
+		attachment, found := findAttachment(P(fresh).attachments(), id)
+		if !found && err != nil { // It may be in the field that is unreadable.
+			return r.wrap(errors.New(err.Error())) // It must not match DecodeError, because callers go on past those.
+		}
+		if !found {
+			return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
+		}
+		writtenBefore := sink.Written()
+		res := r.fetchFile(ctx, attachment, sink)
+		if !hasExpired(res) || sink.Written() == writtenBefore {
+			return r.finish(res, decoded{})
+		}
 	}
-	renewed, found := findAttachment(P(fresh).attachments(), id)
-	if found {
-		res := r.fetchFile(ctx, renewed.DownloadURL, sink)
-		return r.finish(res, decoded{})
-	}
-	if err != nil {
-		// It may be in the field that is unreadable. The error must not match DecodeError,
-		// because callers go on past those.
-		return r.wrap(errors.New(err.Error()))
-	}
-	return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
 }
 
+func hasExpired(res *send.Result) bool { return slices.Contains(expiredStatuses, res.Status) }
+
 // fetchFile sends no token and none of the caller's headers, because the URL is on another host.
-func (r request) fetchFile(ctx context.Context, url string, sink *send.Sink) *send.Result {
+func (r request) fetchFile(ctx context.Context, attachment Attachment, sink *send.Sink) *send.Result {
 	cfg := r.client.cfg
-	if err := send.CheckDownloadURL(cfg, url); err != nil {
+	sink.FileName = attachment.FileName
+	if err := send.CheckDownloadURL(cfg, attachment.DownloadURL); err != nil {
 		return &send.Result{Err: err}
 	}
 	return send.Do(ctx, cfg, r.client.limiter, &send.Request{
 		Method:   r.method,
-		URL:      url,
+		URL:      attachment.DownloadURL,
 		Header:   http.Header{"User-Agent": {cfg.UserAgent}},
 		Name:     r.path,
 		Route:    r.pattern,

@@ -50,6 +50,29 @@ func (f forwardOnly) Seek(offset int64, whence int) (int64, error) {
 	return f.ReadSeeker.Seek(offset, whence)
 }
 
+// upperCaseFile filters a file in Read. It also has the file's ReadAt, Seek and WriteTo, which do not filter.
+type upperCaseFile struct{ *os.File }
+
+func (f upperCaseFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	copy(p, bytes.ToUpper(p[:n]))
+	return n, err
+}
+
+func TestAnUploadNeedsNoTemporaryDirectory(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	content := bytes.NewBuffer(make([]byte, 70<<10))
+	require.NoError(t, errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content)))
+}
+
+func TestAReaderThatIsTooLargeForMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	srv := serve(t, attachmentCreated)
+	_, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", bytes.NewBuffer(make([]byte, 64<<20+1)))
+	require.ErrorContains(t, err, "pass an *os.File")
+	assert.Empty(t, srv.Lines())
+}
+
 func TestARetrySendsTheWholeFile(t *testing.T) {
 	t.Parallel()
 	large := strings.Repeat("0123456789abcdef", 40_000)
@@ -59,6 +82,9 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	require.NoError(t, errOf(file.Seek(int64(len("skipped")), io.SeekStart)))
+	second, err := os.Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = second.Close() })
 
 	for name, tt := range map[string]struct {
 		reader io.Reader
@@ -77,7 +103,9 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 			io.Reader
 			io.Seeker
 		}{Reader: strings.NewReader(large)}, large},
-		"nothing": {strings.NewReader(""), ""},
+		"a buffer":                     {bytes.NewBufferString(large), large},
+		"a reader that filters a file": {upperCaseFile{second}, strings.ToUpper("skipped" + large)},
+		"nothing":                      {strings.NewReader(""), ""},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := serve(t, reply(503, ""), dropConnection, attachmentCreated)
@@ -166,18 +194,9 @@ func TestAFileThatWasNotRewoundIsRefused(t *testing.T) {
 	assert.Equal(t, "scope", content)
 }
 
-// brokenFile calls fail when it is read past its start, which only the transport does.
-type brokenFile struct {
-	*strings.Reader
-	fail func()
-}
+type panickingReader struct{}
 
-func (f brokenFile) ReadAt(p []byte, offset int64) (int, error) {
-	if offset+int64(len(p)) > 512 {
-		f.fail()
-	}
-	return f.Reader.ReadAt(p, offset)
-}
+func (panickingReader) Read([]byte) (int, error) { panic("disk on fire") }
 
 type exitingReader struct{}
 
@@ -190,7 +209,7 @@ func TestAReaderThatPanicsGivesAnError(t *testing.T) {
 	t.Parallel()
 	for want, content := range map[string]io.Reader{
 		"nil pointer":  (*bytes.Buffer)(nil),
-		"disk on fire": brokenFile{strings.NewReader(strings.Repeat("x", 1000)), func() { panic("disk on fire") }},
+		"disk on fire": panickingReader{},
 		"Goexit":       exitingReader{},
 	} {
 		bubble(t, want, func(t *testing.T) {
@@ -231,11 +250,23 @@ func TestDownloads(t *testing.T) {
 		"cut, then expired": {
 			script{cutShort(200, "0123456789"), reply(400, ""), reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
 		},
-		"cut, then changed": {script{cutShort(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
-		"refused twice":     {script{reply(403, ""), reply(200, renewed), reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
-		"deleted":           {script{reply(404, ""), reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
-		"only a part":       {script{reply(206, "012")}, []string{first}, "", "not the whole file"},
-		"to plain http":     {script{reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
+		"expired again and again": {
+			script{
+				cutShort(200, "0123456789"), reply(403, ""), reply(200, renewed), cutShort(200, "01234567890123"), reply(403, ""),
+				reply(200, renewed), whole,
+			},
+			[]string{first, first, fetch, second, second, fetch, second}, "0123456789", "",
+		},
+		"expired with no more progress": {
+			script{cutShort(200, "0123456789"), reply(403, ""), reply(200, renewed), cutShort(200, "0123456789"), reply(403, "")},
+			[]string{first, first, fetch, second, second}, "01234", "403 Forbidden",
+		},
+		"cut, then a sign-in page": {script{cutShort(200, "0123456789"), reply(200, "<html>")}, []string{first, first}, "01234", "web page"},
+		"cut, then changed":        {script{cutShort(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
+		"refused twice":            {script{reply(403, ""), reply(200, renewed), reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
+		"deleted":                  {script{reply(404, ""), reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
+		"only a part":              {script{reply(206, "012")}, []string{first}, "", "not the whole file"},
+		"to plain http":            {script{reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := serve(t, tt.script...)
@@ -258,6 +289,27 @@ func TestDownloads(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAWebPageIsNotSavedAsAFileThatCannotBeOne(t *testing.T) {
+	t.Parallel()
+	for _, signIn := range []string{"\n<!DOCTYPE html><title>Sign in</title>" + strings.Repeat(" ", 1000), `<?xml version="1.0"?><html>`} {
+		for name, isRefused := range map[string]bool{
+			"proof.png": true, "Report.PDF": true, "logs.tar.gz": true, "poc.html": false, "response.txt": false, "capture": false, "poc.svg": false,
+		} {
+			srv := serve(t, reply(200, `{"resource":{"id":"vl_1","attachments":[{"id":"at_1","file_name":"`+name+`","download_url":"https://f.test/1"}]}}`),
+				reply(200, signIn))
+			var file bytes.Buffer
+			err := srv.Client().Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", &file)
+			if isRefused {
+				require.ErrorContains(t, err, "is a web page", name)
+				assert.Zero(t, file.Len(), name)
+			} else {
+				require.NoError(t, err, name)
+				assert.Equal(t, signIn, file.String())
+			}
+		}
 	}
 }
 

@@ -138,9 +138,9 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	}, {
 		name: "Pentests.Update",
 		call: func() (any, error) {
-			return c.Pentests.Update(ctx, "pt_1", changed(pentestParams, func(p *ptaas.PentestParams) { p.ClearOmitted = true }))
+			return c.Pentests.Update(ctx, "pt_1", changed(pentestParams, func(p *ptaas.PentestParams) { p.ClearOmitted = true }), ptaas.WithBodyField("image", "i"))
 		},
-		request: "PUT /pentests/pt_1", body: `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go"}`,
+		request: "PUT /pentests/pt_1", body: `{"asset_id":"as_1","description":"All of it","image":"i","technology_stack":"go","title":"Q1"}`,
 		answer: one(200, pentestJSON), want: wantPentest,
 	}, {
 		name:    "Pentests.Duplicate",
@@ -190,9 +190,9 @@ func endpoints(t *testing.T, c *ptaas.Client, old *v1.Client) []endpoint {
 	}, {
 		name: "Webhooks.Update",
 		call: func() (any, error) {
-			return c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{RemoveSecret: true, Active: new(false)})
+			return c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{RemoveSecret: true, Active: new(true)})
 		},
-		request: "PATCH /webhooks/wb_1", body: `{"secret":"","active":false}`,
+		request: "PATCH /webhooks/wb_1", body: `{"secret":"","active":true}`,
 		answer: reply(200, `{"resource":`+webhookJSON+`}`), want: wantWebhook,
 	}, {
 		name:    "Webhooks.Delete",

@@ -3,6 +3,7 @@ package ptaas_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,8 +45,90 @@ func TestAPentestUpdateClearsOnlyOnRequest(t *testing.T) {
 		require.NoError(t, errOf(pentests.Update(t.Context(), "pt_1", whole)))
 		partial.ClearOmitted = true
 		require.NoError(t, errOf(pentests.Update(t.Context(), "pt_1", partial)))
-		assert.Equal(t, srv.Requests()[0].Body, srv.Requests()[2].Body)
+		assert.Equal(t, srv.Requests()[0].Body, srv.Requests()[4].Body)
 	}
+	for _, option := range []ptaas.TestCredentialsOption{ptaas.TestCredentialsNotRequired, ptaas.TestCredentialsDistributed} {
+		without := changed(whole, func(p *params) { p.TestCredentials, p.TestCredentialsOption = "", option })
+		require.NoError(t, errOf(serve(t, reply(200, `{"resource":{"id":"pt_1"}}`)).Client().Pentests.Update(t.Context(), "pt_1", without)))
+	}
+}
+
+func TestAPentestUpdateKeepsTheImage(t *testing.T) {
+	t.Parallel()
+	const brief, get, put = `{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go"`, "GET /pentests/pt_1", "PUT /pentests/pt_1"
+	params := changed(pentestParams, func(p *ptaas.PentestParams) { p.ClearOmitted = true })
+	for _, tt := range []struct {
+		stored, sent string
+		option       ptaas.CallOption
+		lines        []string
+	}{
+		{stored: `,"image":"https://f.test/i.png","end_date":"never"`, sent: `,"image":"https://f.test/i.png"`, lines: []string{get, put}},
+		{stored: `,"image":null`, lines: []string{get, put}},
+		{lines: []string{get, put}},
+		{stored: `,"image":"old"`, option: ptaas.WithBodyField("image", nil), sent: `,"image":null`, lines: []string{put}},
+	} {
+		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			reply(200, `{"resource":{"id":"pt_1"`+map[string]string{"GET": tt.stored}[r.Method]+`}}`)(w, r)
+		})
+		require.NoError(t, errOf(srv.Client().Pentests.Update(t.Context(), "pt_1", params, tt.option)))
+		require.Equal(t, tt.lines, srv.Lines())
+		assert.JSONEq(t, brief+tt.sent+"}", srv.Requests()[len(tt.lines)-1].Body)
+	}
+
+	srv := serve(t, reply(403, ""))
+	_, err := srv.Client().Pentests.Update(t.Context(), "pt_1", params)
+	require.ErrorIs(t, err, ptaas.ErrForbidden)
+	require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
+	assert.Equal(t, []string{get}, srv.Lines())
+}
+
+func TestAWebhookThatIsNotAsActiveAsAskedIsAnError(t *testing.T) {
+	t.Parallel()
+	respond := func(active string) *ptaas.WebhooksService {
+		return serve(t, reply(200, `{"resource":{"id":"wb_1"`+active+`}}`)).Client().Webhooks
+	}
+	hook, err := respond(`,"active":false`).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Active: new(true)})
+	require.ErrorContains(t, err, "the webhook is still inactive")
+	require.ErrorIs(t, err, ptaas.ErrMaybeApplied, "its other fields were changed")
+	assert.Equal(t, &ptaas.Webhook{ID: "wb_1"}, hook)
+
+	require.ErrorContains(t, errOf(respond(`,"active":false`).Create(t.Context(), webhookParams)), "inactive")
+	require.ErrorContains(t, errOf(respond(`,"active":true`).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Active: new(false)})), "still active")
+	require.NoError(t, errOf(respond(`,"active":false`).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Name: "in"})))
+	require.NoError(t, errOf(respond(``).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Active: new(true)})))
+}
+
+func TestATicketUpdateSearchesNarrowly(t *testing.T) {
+	t.Parallel()
+	found, none := reply(200, pageOf("", ticketJSON)), page("")
+	const byExternalID, byFinding = `{"external_id":"10214"}`, `{"findings":[{"id":"vl_1"}]}`
+	for _, tt := range []struct {
+		params   ptaas.TicketParams
+		script   script
+		searches []string
+	}{
+		{link, script{found}, []string{byExternalID}},
+		{link, script{none, found}, []string{byExternalID, byFinding}},
+		{link, script{none, none, found}, []string{byExternalID, byFinding, `{}`}},
+		{ptaas.TicketParams{FindingID: "vl_1", TicketingSystem: "jira"}, script{found}, []string{byFinding}},
+	} {
+		srv := serve(t, append(tt.script, reply(200, `{"resource":`+ticketJSON+`}`))...)
+		require.NoError(t, errOf(srv.Client().Tickets.Update(t.Context(), "efr_1", tt.params)))
+		require.Len(t, srv.Requests(), len(tt.searches)+1)
+		for i, want := range tt.searches {
+			assert.JSONEq(t, want, srv.Requests()[i].Body)
+		}
+	}
+}
+
+func TestSlogHidesAFindingsHTTPRequest(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	finding := &ptaas.Finding{ID: "vl_1", HTTPRequest: "Cookie: session=hunter2"}
+	slog.New(slog.NewJSONHandler(&log, nil)).Info("", "finding", finding, "chain", ptaas.Chain{finding})
+	assert.Contains(t, log.String(), "vl_1")
+	assert.NotContains(t, log.String(), "hunter2")
+	assert.Contains(t, finding.HTTPRequest, "hunter2")
 }
 
 func TestAWebhooksSecretAndURL(t *testing.T) {

@@ -20,7 +20,7 @@ type DASTScansService struct{ client *Client }
 type DASTScan struct {
 	ID        string         `json:"id"`
 	TargetID  string         `json:"target_id"`
-	Status    DASTScanStatus `json:"status"`
+	Status    DASTScanStatus `json:"status" case:"lower"`
 	StartedAt time.Time      `json:"started_at,omitzero"`
 	// CompletedAt can be set on a scan that is still queued, so go by Status.
 	CompletedAt time.Time `json:"completed_at,omitzero"`
@@ -35,7 +35,7 @@ func (s DASTScan) LogValue() slog.Value {
 	return slog.AnyValue(plain(s))
 }
 
-// DASTScanStatus is how far a scan has come.
+// DASTScanStatus is how far a scan has come. The client reads it in lower case, whatever the service sent.
 type DASTScanStatus string
 
 // The statuses of a scan. The last four are final.
@@ -167,28 +167,50 @@ func (s *DASTScansService) Schedule(
 // scanPollInterval leaves most of the rate limit free, even while several scans are waited for.
 const scanPollInterval = 20 * time.Second
 
-// Wait reads a scan three times a minute until its status is final, and returns it. If the scan failed
-// or was canceled, Wait returns both the scan and an error. A scan that completed with errors is no
-// error. A scan can take hours or stay paused, so give ctx a deadline. If a read fails, Wait returns that
-// error, and it is safe to call again.
+// maxStray404s is how many 404s in a row Wait tolerates for a scan that it has already seen.
+const maxStray404s = 2
+
+// Wait reads a scan three times a minute until its status is final, and returns it. The error is nil only if
+// the status is completed. If the scan failed, was canceled or completed with errors, Wait returns both the scan
+// and an error that names the status.
+//
+// A scan can take hours or stay paused, so give ctx a deadline. If ctx ends or a read fails, Wait returns nil and an
+// error that names the last status, and it is safe to call again. Once it has seen the scan, it tolerates two 404s
+// in a row.
 //
 // Route: GET /dast/scans/{scan_id}.
 func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {
 	clock := s.client.cfg.Clock
+	var last *DASTScan
+	stray404s := 0
 	for {
 		scan, err := s.Get(ctx, id, opts...) // It fails at once if ctx has ended.
-		if scan == nil {
+		switch {
+		case scan == nil && last == nil:
 			return nil, err
-		}
-		if scan.Status == DASTScanStatusFailed || scan.Status == DASTScanStatusCanceled {
-			return scan, fmt.Errorf("ptaas: the scan %q did not complete: its status is %s", id, scan.Status)
-		}
-		isUnreadable := scan.Status == "" && err != nil
-		if scan.Status.IsFinal() || isUnreadable {
+		case scan == nil:
+			stray404s++
+			if !is404(err) || stray404s > maxStray404s {
+				return nil, fmt.Errorf("%w; the scan's last status was %q", err, last.Status)
+			}
+		case scan.Status == DASTScanStatusCompleted:
 			return scan, err
+		case scan.Status.IsFinal():
+			return scan, fmt.Errorf("ptaas: the scan %q did not complete cleanly: its status is %s", id, scan.Status)
+		case scan.Status == "" && err != nil: // The status is unreadable.
+			return scan, err
+		default:
+			last = scan
+			stray404s = 0
 		}
 		clock.Sleep(ctx, settings.Sleep{Until: clock.Now().Add(scanPollInterval), IsPoll: true})
 	}
+}
+
+// is404 is true for a gateway's 404 too, even if it is a web page.
+func is404(err error) bool {
+	response, ok := errors.AsType[*APIError](err)
+	return ok && response.StatusCode == http.StatusNotFound
 }
 
 func (s *DASTScan) resourceID() string     { return s.ID }

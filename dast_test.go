@@ -3,6 +3,7 @@ package ptaas_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,17 +32,17 @@ func stopAfter(t *testing.T, requests int) (context.Context, ptaas.Option) {
 
 func TestWait(t *testing.T) {
 	t.Parallel()
-	for _, final := range []string{"completed", "completed_with_errors", "failed", "canceled"} {
+	for _, final := range []string{"completed", "completed_with_errors", "failed", "canceled", "Failed"} {
 		bubble(t, final, func(t *testing.T) {
 			srv, start := serve(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
 			ctx, bound := stopAfter(t, 10)
 			scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
-			if final == "failed" || final == "canceled" {
-				require.ErrorContains(t, err, "its status is "+final)
+			if final != "completed" {
+				require.ErrorContains(t, err, "its status is "+strings.ToLower(final))
 			} else {
 				require.NoError(t, err)
 			}
-			assert.EqualValues(t, final, scan.Status)
+			assert.EqualValues(t, strings.ToLower(final), scan.Status)
 			assert.Equal(t, time.Minute, time.Since(start))
 		})
 	}
@@ -50,7 +51,10 @@ func TestWait(t *testing.T) {
 		ctx, cancel := context.WithTimeout(ctx, 50*time.Second)
 		defer cancel()
 		srv, start := serve(t, scanThatIs(`"started"`)), time.Now()
-		require.ErrorIs(t, errOf(srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")), context.DeadlineExceeded)
+		scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorContains(t, err, `last status was "started"`)
+		assert.Nil(t, scan)
 		assert.Equal(t, 50*time.Second, time.Since(start))
 		assert.Len(t, srv.Lines(), 3)
 	})
@@ -58,6 +62,15 @@ func TestWait(t *testing.T) {
 		ctx, bound := stopAfter(t, 10)
 		require.ErrorIs(t, errOf(serve(t, reply(404, "")).Client(bound).DASTScans.Wait(ctx, "dsc_1")), ptaas.ErrNotFound)
 		require.ErrorAs(t, errOf(serve(t, scanThatIs(`{}`)).Client(bound).DASTScans.Wait(ctx, "dsc_1")), new(*ptaas.DecodeError))
+	})
+	bubble(t, "tries a stray 404 again", func(t *testing.T) {
+		started, missing := scanThatIs(`"started"`), reply(404, notFoundJSON)
+		srv := serve(t, started, missing, reply(404, "<html>"), started, missing, scanThatIs(`"completed"`))
+		require.NoError(t, errOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")))
+
+		srv = serve(t, started, missing)
+		require.ErrorIs(t, errOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")), ptaas.ErrNotFound)
+		assert.Len(t, srv.Lines(), 4)
 	})
 	bubble(t, "skips the time on the fake's client", func(t *testing.T) {
 		srv, start := ptaastest.NewServer(t), time.Now()

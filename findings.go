@@ -60,9 +60,10 @@ type Finding struct {
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs and Extra out of logs.
+// LogValue keeps signed URLs, Extra and HTTPRequest, which can hold cookies, out of logs.
 func (f Finding) LogValue() slog.Value {
 	type plain Finding
+	hideAll(&f.HTTPRequest)
 	f.Attachments = hideURLs(f.Attachments)
 	f.Extra = nil
 	return slog.AnyValue(plain(f))
@@ -224,7 +225,8 @@ func (s *FindingsService) PossibleStates(ctx context.Context, id string, opts ..
 
 // DownloadAttachment streams one of finding's attachments to w. The request carries
 // no token. A download that breaks off is resumed. No byte is written twice, and two
-// versions of a file are never joined: after an error, w holds a prefix of the file.
+// versions of a file are never joined: after an error, w holds a prefix of the file. If the response is a
+// web page although the file's name rules that out, as for "proof.png", nothing is written and the call fails.
 //
 // If the URL has expired, or finding has only its ID, each call fetches the finding for a
 // fresh one, and leaves yours unchanged. To download several files for one read, call

@@ -135,29 +135,46 @@ func (s *TicketsService) Update(ctx context.Context, id string, params TicketPar
 	r = r.withJSON(params.updateBody(), nil)
 	if params.TicketingSystem != "" && r.validate() == nil {
 		search := r.readFirst(http.MethodPost, "/external_ticket_references/search")
-		if err := checkTicketingSystem(ctx, search, id, params.TicketingSystem); err != nil {
+		if err := checkTicketingSystem(ctx, search, id, params); err != nil {
 			return nil, r.wrap(err)
 		}
 	}
 	return writeTicket(ctx, r)
 }
 
-// checkTicketingSystem returns an error unless a reference has the given system. No route gets one
-// reference, and a search takes no id, so it searches for them all.
-func checkTicketingSystem(ctx context.Context, search request, id, system string) error {
-	tickets, err := searchTickets(ctx, search, TicketSearch{})
-	if tickets == nil {
+// checkTicketingSystem returns an error unless a reference has the TicketingSystem of params.
+func checkTicketingSystem(ctx context.Context, search request, id string, params TicketParams) error {
+	ticket, err := findTicket(ctx, search, id, params)
+	if err != nil {
 		return fmt.Errorf("checking the TicketingSystem: %w", err)
 	}
-	i := slices.IndexFunc(tickets, func(t *Ticket) bool { return t.ID == id })
-	if i < 0 {
-		return fmt.Errorf("checking the TicketingSystem: the reference is %w in a search", ErrNotFound)
-	}
-	current := tickets[i].TicketingSystem
-	if lowerCase(current) != lowerCase(system) {
-		return fmt.Errorf("the TicketingSystem cannot be changed from %q to %q: create another reference", current, system)
+	if lowerCase(ticket.TicketingSystem) != lowerCase(params.TicketingSystem) {
+		const format = "the TicketingSystem cannot be changed from %q to %q: create another reference"
+		return fmt.Errorf(format, ticket.TicketingSystem, params.TicketingSystem)
 	}
 	return nil
+}
+
+// findTicket returns the reference with an id. No route gets one reference, and a search takes no id. So it
+// searches by each field of params that the update may be leaving unchanged, and for everything only as a last resort.
+func findTicket(ctx context.Context, r request, id string, params TicketParams) (*Ticket, error) {
+	var searches []TicketSearch
+	if !isBlank(params.ExternalID) {
+		searches = append(searches, TicketSearch{ExternalID: params.ExternalID})
+	}
+	if !isBlank(params.FindingID) {
+		searches = append(searches, TicketSearch{FindingIDs: []string{params.FindingID}})
+	}
+	for _, search := range append(searches, TicketSearch{}) {
+		tickets, err := searchTickets(ctx, r, search)
+		if tickets == nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(tickets, func(t *Ticket) bool { return t.ID == id }); i >= 0 {
+			return tickets[i], nil
+		}
+	}
+	return nil, fmt.Errorf("the reference is %w in a search", ErrNotFound)
 }
 
 // Delete removes a reference, and leaves the ticket in the tracker alone.

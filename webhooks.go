@@ -1,6 +1,7 @@
 package ptaas
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -170,11 +171,13 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
-	return write[Webhook](ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), fetchedFrom("/webhooks/{webhook_id}"))
+	body, invalid := params.body(s.client.cfg.InsecureHTTP)
+	return writeWebhook(ctx, r.withJSON(body, invalid), body.Active)
 }
 
-// Update changes the given fields of a webhook, and returns it. Re-activating one can fail, so check the
-// error and the result's Active.
+// Update changes the given fields of a webhook, and returns it. If the service accepts the update but
+// leaves the webhook's Active other than you asked, Update returns both the webhook and an error. That error
+// matches [ErrMaybeApplied], because the other fields were changed.
 //
 // Route: PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Update(
@@ -184,7 +187,33 @@ func (s *WebhooksService) Update(
 	opts ...CallOption,
 ) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
-	return write[Webhook](ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), fetchedFrom("/webhooks/{webhook_id}"))
+	return writeWebhook(ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), params.Active)
+}
+
+// writtenWebhook tells a response that says "active":false from one that does not say.
+type writtenWebhook struct {
+	Webhook
+	Active *bool `json:"active"`
+}
+
+// writeWebhook sends a create or an update. It fails if the webhook then is not as active as wanted, which is
+// nil if either will do.
+func writeWebhook(ctx context.Context, r request, wanted *bool) (*Webhook, error) {
+	r.options.Response = cmp.Or(r.options.Response, new(settings.Response))
+	written, err := write[writtenWebhook](ctx, r, fetchedFrom("/webhooks/{webhook_id}"))
+	if written == nil {
+		return nil, err
+	}
+	hook := &written.Webhook
+	hook.Active = valueOf(written.Active)
+	if wanted == nil || written.Active == nil || hook.Active == *wanted {
+		return hook, err
+	}
+	cause := errors.New("the webhook is still inactive: check that its receiver is up, and try again")
+	if hook.Active {
+		cause = errors.New("the webhook is still active")
+	}
+	return hook, &MaybeAppliedError{IdempotencyKey: r.options.Response.IdempotencyKey, ID: hook.ID, Err: r.wrap(cause)}
 }
 
 // Delete removes a webhook.

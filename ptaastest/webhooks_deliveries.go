@@ -96,6 +96,7 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 	if s.life.Err() != nil {
 		return errors.New("the server is closed")
 	}
+	date := s.clock.now().Format(http.TimeFormat)
 	s.serving.Add(1)
 	defer s.serving.Done()
 	s.mu.Unlock()
@@ -108,6 +109,7 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 		return err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Date", date) // A receiver can tell the age of an event only by the fake's clock.
 	if to.secret != "" {
 		req.Header.Set("X-Secret", to.secret)
 	}

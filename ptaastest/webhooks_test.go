@@ -43,7 +43,7 @@ func TestWebhookLife(t *testing.T) {
 	assert.Equal(t, base+"/webhooks/"+id, created.header.Get("Location"))
 	assert.JSONEq(t, item(`"name":"in","active":true,"subscribed_event_types":["FINDING_STATE_UPDATED"]`), created.body)
 	assert.JSONEq(t, `{"data":[`+created.body+`],"pagination":{"next_page":null,"prev_page":null}}`, a.want(200, "GET /webhooks").body)
-	assert.Equal(t, http.Header{"Content-Type": {"application/json"}, "X-Secret": {"s3"}}, in.headers[1])
+	assert.Equal(t, http.Header{"Content-Type": {"application/json"}, "Date": {"Thu, 01 Jan 2026 00:00:00 GMT"}, "X-Secret": {"s3"}}, in.headers[1])
 
 	a.inbox(hookURL + "2")
 	a.want(409, "POST /webhooks", strings.Replace(webhookBody, hookURL, hookURL+"2", 1))

@@ -44,13 +44,12 @@ func (s *TokensService) List(options *ListOptions, opts ...ptaas.CallOption) *pt
 }
 
 // Refresh revokes a token and returns its replacement, whose Secret is shown only this
-// once. If the result is not nil, store its Secret before you look at the error, which
-// can be a [*ptaas.DecodeError] about another field.
+// once. The error is nil whenever the secret was read, even if another field was unreadable.
 //
 // If the token is the one in use, a client made with [ptaas.WithToken] stops working;
 // one made with [ptaas.WithTokenSource] goes on once its source has the new secret.
 //
-// The request is never resent after it may have arrived. With a nil result,
+// The request is never resent after it may have arrived.
 // [ptaas.ErrMaybeApplied] means that the old token may be revoked and the new one lost:
 // if the old one no longer works, make another in the web application.
 //
@@ -67,7 +66,7 @@ func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.Ca
 	err = s.core.Do(ctx, http.MethodPost, path, nil, &body, opts...)
 	for _, token := range []Token{body.Token, body.Resource, body.Data.Token, body.Data.Resource} {
 		if token.Secret != "" {
-			return &token, err
+			return &token, nil // An error about another field must not make the caller discard the secret.
 		}
 	}
 	if err == nil || errors.As(err, new(*ptaas.DecodeError)) {

@@ -1,15 +1,17 @@
 // Package webhook receives the events that the service pushes to a webhook.
 //
-// The service counts any 2xx as delivered. After another response it tries 5 more times,
-// 5 seconds apart, then every hour, and after 48 hours it deactivates the webhook. So
-// return an error only if a later try can succeed. A handler that fails for ever on one
-// event, say because its finding has since been deleted, gets the webhook deactivated,
-// and then no event arrives at all. Treat [ptaas.ErrNotFound] as done, unless the error also matches
-// [ptaas.ErrGateway].
+// The service counts any 2xx response as delivered. After any other response it tries 5 more times,
+// 5 seconds apart, and then every hour. After 48 hours of failures it deactivates the webhook, and then no
+// event arrives at all. So return an error from your handler only if a later attempt can succeed.
+//
+// The most common permanent failure is handled for you. If your handler returns the service's own 404 or 403,
+// as when it fetches a finding that has been deleted, the receiver acknowledges the event and logs that it was
+// dropped. It does so at once for a deletion event, and for any other event once that is a day old.
 package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -32,7 +34,7 @@ import (
 // It compares X-Secret with secret, in constant time, before it reads the body. Space around the secret
 // is ignored. Its responses are:
 //
-//	204  handle returned nil; also a test event, and an event that was handled before
+//	204  handle returned nil, or the event is a test, was handled before, or was dropped
 //	400  the body is not an event
 //	401  the secret is wrong
 //	405  the method is not POST
@@ -147,11 +149,11 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err
 		event.Details = nil
 	}
 	event.Raw = bytes.TrimPrefix(body, []byte("\ufeff"))
-	return h.dispatch(h.withFaults(r.Context(), faults), event)
+	return h.dispatch(h.withFaults(r.Context(), faults), event, senderTime(r))
 }
 
 // dispatch calls the user's handler, unless that is handling the event or has handled it.
-func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int, err error) {
+func (h *handler) dispatch(ctx context.Context, event *ptaas.Event, now time.Time) (status int, err error) {
 	id := event.ID
 	switch h.ledger.begin(id) {
 	case handled:
@@ -169,10 +171,17 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event) (status int,
 	}()
 	workCtx, cancel := h.workContext(ctx)
 	defer cancel()
-	if err := h.handle(workCtx, event); err != nil {
-		return http.StatusInternalServerError, fmt.Errorf("event %q: %w", id, err)
+	err = h.handle(workCtx, event)
+	if err == nil {
+		return http.StatusNoContent, nil
 	}
-	return http.StatusNoContent, nil
+	if shouldDrop(event, err, now) {
+		const message = "webhook: dropped an event, because what it refers to is gone or forbidden"
+		logger := cmp.Or(h.logger, slog.Default())
+		logger.WarnContext(ctx, message, "event", id, "action", event.Action, "subject", event.Subject.ID, "error", err)
+		return http.StatusNoContent, nil
+	}
+	return http.StatusInternalServerError, fmt.Errorf("event %q: %w", id, err)
 }
 
 // workContext returns the context for the user's handler. It does not end when the sender

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/webhook"
 )
 
@@ -279,4 +280,81 @@ func TestTheFunctionHasATimeout(t *testing.T) {
 			assert.Equal(t, want, time.Since(start))
 		})
 	}
+}
+
+func TestAnEventWhoseSubjectIsGoneIsDropped(t *testing.T) {
+	t.Parallel()
+	const own = `{"error":{"message":"no"}}`
+	fetchError := func(t *testing.T, status int, body string) error {
+		_, err := wiretest.New(t, wiretest.Reply(status, body)).Client(wiretest.NoRetries).Findings.Get(t.Context(), "vl_1", nil)
+		return fmt.Errorf("fetching: %w", err)
+	}
+	for name, tt := range map[string]struct {
+		action string
+		age    time.Duration
+		status int
+		body   string
+		also   error
+		want   int
+	}{
+		"a deletion, at once":            {action: "FINDING_DELETED", status: 404, body: own, want: 204},
+		"a comment's deletion":           {action: "FINDING_COMMENT_DELETED", status: 403, body: own, want: 204},
+		"another event, after a day":     {action: "FINDING_UPDATED", age: 24 * time.Hour, status: 404, body: own, want: 204},
+		"but not sooner":                 {action: "FINDING_UPDATED", age: 23 * time.Hour, status: 404, body: own, want: 500},
+		"nor for a gateway":              {action: "FINDING_DELETED", age: 30 * time.Hour, status: 404, want: 500},
+		"nor for an outage":              {action: "FINDING_DELETED", age: 30 * time.Hour, status: 503, body: own, want: 500},
+		"nor at once if more has failed": {action: "FINDING_DELETED", status: 404, body: own, also: errors.New("the tracker is down"), want: 500},
+	} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			var log bytes.Buffer
+			r := newReceiver(t, webhook.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+			err := fetchError(t, tt.status, tt.body)
+			if tt.also != nil {
+				err = errors.Join(err, tt.also)
+			}
+			r.act = func(context.Context) error { return err }
+			event := fmt.Sprintf(`{"id":"eve_1","action":%q,"timestamp":%q}`, tt.action, time.Now().Add(-tt.age).Format(time.RFC3339))
+			assert.Equal(t, tt.want, r.post(event))
+			assert.Equal(t, tt.want == 204, strings.Contains(log.String(), "dropped an event"))
+		})
+	}
+	wiretest.Bubble(t, "nor if its age is unknown", func(t *testing.T) {
+		r := newReceiver(t, webhook.WithLogger(slog.New(slog.DiscardHandler)))
+		r.act = func(context.Context) error { return fetchError(t, 404, own) }
+		assert.Equal(t, 500, r.post(`{"id":"eve_1","action":"FINDING_UPDATED"}`))
+	})
+}
+
+func TestTheObviousReceiverKeepsItsWebhook(t *testing.T) {
+	logged := wiretest.DefaultLog(t)
+	srv := ptaastest.NewServer(t)
+	client := srv.Client()
+	var handled []string
+	receiver, err := webhook.NewHandler("s3", func(ctx context.Context, e *ptaas.Event) error {
+		f, err := client.Findings.Get(ctx, e.Subject.ID, nil)
+		if err == nil {
+			handled = append(handled, f.ID)
+		}
+		return err
+	})
+	require.NoError(t, err)
+	srv.Receive("https://in.test", receiver)
+	hook, err := client.Webhooks.Create(t.Context(), ptaas.WebhookCreateParams{
+		Name: "in", URL: "https://in.test", Secret: "s3", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingDeleted, ptaas.EventFindingUpdated},
+	})
+	require.NoError(t, err)
+
+	for _, id := range []string{"late", "gone"} {
+		srv.AddFinding(ptaas.Finding{ID: id})
+		srv.Inject(ptaastest.Fault{Route: "GET /findings/" + id, Times: 8, Status: 404})
+		srv.UpdateFinding(id, func(f *ptaas.Finding) { f.Title = "New" })
+	}
+	srv.DeleteFinding("gone")
+	srv.Advance(72 * time.Hour)
+
+	assert.Equal(t, []string{"late"}, handled, "a 404 that clears up loses nothing")
+	assert.Equal(t, 2, strings.Count(logged(), "dropped an event"))
+	hook, err = client.Webhooks.Get(t.Context(), hook.ID)
+	require.NoError(t, err)
+	assert.True(t, hook.Active)
 }

@@ -48,7 +48,7 @@ func WithTimeout(timeout time.Duration) Option {
 }
 
 // WithLogger logs why any delivery was not accepted. Without it, [slog.Default] gets the handler's errors
-// and panics, and any delivery that has the right secret and cannot be read. To silence those, pass
+// and panics, the events that were dropped, and any delivery that has the right secret and cannot be read. To silence those, pass
 // slog.New(slog.DiscardHandler).
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.logger = logger }

@@ -57,7 +57,7 @@ func run(ctx context.Context, env *program.Env) error {
 
 	// Ctrl-C must not come between the revoking and the storing.
 	token, err := client.Tokens.Refresh(context.WithoutCancel(ctx), id)
-	if token == nil {
+	if err != nil {
 		file.Abort()
 		if errors.Is(err, ptaas.ErrMaybeApplied) {
 			return fmt.Errorf("%w\nIf the old token no longer works, make a new one in the web application", err)
@@ -69,7 +69,7 @@ func run(ctx context.Context, env *program.Env) error {
 			"If it is in no file named there, make a new one in the web application", err)
 	}
 	fmt.Fprintf(env.Stdout, "The token %q is replaced. The new one is in %s.\n", token.Name, *path)
-	return env.Tolerate(err)
+	return nil
 }
 
 // tokenID finds the token with the given id or name. With none given, it takes the only

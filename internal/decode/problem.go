@@ -32,9 +32,12 @@ func IsPlainText(data []byte) bool {
 	return !isStructured && strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
-// IsWebPage reports whether a body is HTML. It needs only the start of the body.
+// IsWebPage reports whether a body is HTML or XHTML. It needs only the first 512 bytes.
 func IsWebPage(data []byte) bool {
-	return strings.HasPrefix(http.DetectContentType(trim(data)), "text/html")
+	data = trim(data[:min(len(data), 512)])
+	contentType := http.DetectContentType(data)
+	isXHTML := strings.HasPrefix(contentType, "text/xml") && bytes.Contains(data, []byte("<html"))
+	return isXHTML || strings.HasPrefix(contentType, "text/html")
 }
 
 // IsServiceError reports whether an error body has one of the service's two shapes: {"error":{…}}, or an

@@ -56,9 +56,6 @@ func (c *call) countArrival(a *attempt) {
 		c.firstArrival = a.began
 	}
 	c.res.Arrivals++
-	if timedOut(a.status, c.res.Err) || a.status == statusOriginError {
-		c.mayStillRun = true
-	}
 }
 
 // uploadReader is the body of an upload. It can prove that its end was never sent.

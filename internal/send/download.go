@@ -1,9 +1,15 @@
 package send
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/redact"
@@ -33,6 +39,32 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 	}
 	return nil
 }
+
+// binaryExtensions are those of common files that cannot be a web page. A file with any other name may be one,
+// such as a proof of concept or a captured response.
+var binaryExtensions = strings.Fields(`.png .jpg .jpeg .gif .webp .bmp .tif .tiff .heic .ico .mp4 .mov .webm .mkv .avi
+	.pdf .docx .xlsx .pptx .odt .ods .zip .gz .tgz .bz2 .xz .tar .7z .rar .jar .apk .ipa .exe .dmg .pcap .pcapng`)
+
+// refuseWebPage returns an error if a body is a web page and the file's name rules that out. A web filter
+// sends its sign-in page with status 200. Otherwise it returns a reader of the whole body.
+func refuseWebPage(body io.Reader, fileName string) (io.Reader, error) {
+	if !slices.Contains(binaryExtensions, strings.ToLower(path.Ext(fileName))) {
+		return body, nil
+	}
+	start, err := io.ReadAll(io.LimitReader(body, 512))
+	if decode.IsWebPage(start) {
+		const format = "the response is a web page, and not the file %q: a proxy or web filter may be blocking the download"
+		return nil, finalError{fmt.Errorf(format, fileName)}
+	}
+	if err != nil { // A response body reports that only once.
+		body = failingReader{err}
+	}
+	return io.MultiReader(bytes.NewReader(start), body), nil
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
 // addSignature masks the query of a download URL, whole and value by value. A value such as "host"
 // is no signature, and masking it would garble the error.

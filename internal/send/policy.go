@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"time"
 )
 
 // StatusBandwidthExceeded is what some deployments send in place of 429.
@@ -80,13 +81,10 @@ func (c *call) worthRetrying(a *attempt) bool {
 
 // needsNewKey reports whether an update got 409 after an earlier attempt that may have arrived. The service
 // then knows its key, so only a resend with a new key can succeed. The key is replaced only once.
-//
-// It is kept if that attempt may still be running. The call would succeed, and the attempt could then land
-// after the caller's next write, and undo it.
 func (c *call) needsNewKey(a *attempt) bool {
 	isRefusedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
 	mayReplaceKey := c.req.NewKey != nil && c.key == c.req.Key
-	return isRefusedResend && mayReplaceKey && !c.mayStillRun
+	return isRefusedResend && mayReplaceKey
 }
 
 // hasNewToken reports whether the token source now has another token than the one that was refused.
@@ -110,21 +108,38 @@ func isTemporary(status int, err error) bool {
 		!errors.Is(err, http.ErrSchemeMismatch)
 }
 
-// safeToResend reports whether another attempt cannot do a write twice.
+// safeToResend reports whether another attempt can neither apply a write twice nor overtake the first attempt.
 func (c *call) safeToResend(a *attempt) bool {
 	switch {
 	case !c.req.Write || !a.mayHaveArrived():
 		return true
 	case a.status/100 == 2:
-		return false // It was applied. A resend could only be refused.
+		return false // It was applied. A resend could only be rejected.
+	case c.req.Method == http.MethodDelete:
+		return true // A delete that lands late finds nothing left to delete.
 	case c.req.Key == "":
-		return c.req.Method == http.MethodDelete
-	case c.req.Method != http.MethodPost:
-		return true // It is an update.
+		return false
+	case wasAbandoned(a, c.res.Err):
+		// The first attempt may still be running. A create could then be applied twice, because its key is not
+		// stored yet. An update could land after the caller's next write, and undo it.
+		return false
+	case c.req.Method == http.MethodPost:
+		return a.status != http.StatusInternalServerError // A service that has crashed may have dropped the key.
 	}
-	// The key guards a POST, unless the service is still at work on it, or has crashed and dropped the key.
-	hasCrashed := a.status == http.StatusInternalServerError || a.status == statusOriginError
-	return !hasCrashed && !timedOut(a.status, c.res.Err)
+	return true
+}
+
+// quickFailure is the longest that a 502 or a dropped connection can take and still count as a plain failure. A
+// slower one is more likely a proxy that has stopped waiting.
+const quickFailure = 5 * time.Second
+
+// wasAbandoned reports whether we, or a gateway, gave up on an attempt that the service may still be working on.
+func wasAbandoned(a *attempt, err error) bool {
+	if timedOut(a.status, err) || a.status == statusOriginError {
+		return true
+	}
+	isBrokenOff := a.status == 0 || a.status == http.StatusBadGateway
+	return isBrokenOff && a.took > quickFailure
 }
 
 // timedOut reports whether we, or a gateway, stopped waiting for the service.

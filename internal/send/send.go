@@ -184,7 +184,6 @@ type call struct {
 	shrinkPage   bool          // the next attempt should ask for a smaller page
 	smallerQuery string        // from SmallerPage
 	retriedToken bool          // a 401 has been retried with a new API token
-	mayStillRun  bool          // the service may still be at work on an attempt that we, or a gateway, gave up on
 	key          string        // the idempotency key of the next attempt
 }
 

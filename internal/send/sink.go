@@ -15,6 +15,9 @@ import (
 // If the store names the file's version, a later attempt asks for the rest of that version.
 // Otherwise it reads from the top, and checks that the start is what was written before.
 type Sink struct {
+	// FileName is the name of the file, if it is known. It shows whether a web page could be the file.
+	FileName string
+
 	w       io.Writer
 	written int64
 	sum     uint32 // of the bytes written
@@ -23,6 +26,9 @@ type Sink struct {
 
 // NewSink returns a sink for one file.
 func NewSink(w io.Writer) *Sink { return &Sink{w: w} }
+
+// Written returns how many bytes the writer has received.
+func (s *Sink) Written() int64 { return s.written }
 
 var errFileChanged = finalError{errors.New("the file changed between attempts")}
 
@@ -54,8 +60,12 @@ func (s *Sink) fill(resp *http.Response, body io.Reader) error {
 }
 
 func (s *Sink) fillFromTop(resp *http.Response, body io.Reader) error {
+	body, err := refuseWebPage(body, s.FileName)
+	if err != nil {
+		return err
+	}
 	prefix := crc32.NewIEEE()
-	_, err := io.CopyN(prefix, body, s.written)
+	_, err = io.CopyN(prefix, body, s.written)
 	if errors.Is(err, io.EOF) { // The file is now shorter than what was written.
 		return errFileChanged
 	}

@@ -36,6 +36,14 @@ var writes = map[string]func(context.Context, *ptaas.Client) error{
 	"DELETE": func(ctx context.Context, c *ptaas.Client) error { return c.Assets.Delete(ctx, "as_1") },
 }
 
+// after delays a response.
+func after(delay time.Duration, respond http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		<-time.After(delay)
+		respond(w, r)
+	}
+}
+
 func TestTheRetryTableForWrites(t *testing.T) {
 	t.Parallel()
 	type outcome struct {
@@ -53,11 +61,15 @@ func TestTheRetryTableForWrites(t *testing.T) {
 		"502 and 503":             {script: script{reply(502, ""), reply(503, ""), ok}, want: outcome{attempts: 3}},
 		"429 and 509":             {script: script{reply(429, ""), reply(509, ""), ok}, want: outcome{attempts: 3}},
 		"500":                     {script: script{reply(500, ""), ok}, want: outcome{attempts: 2}, post: &outcome{1, true, ptaas.ErrServer}},
-		"504":                     {script: script{reply(504, ""), ok}, want: outcome{attempts: 2}, post: &outcome{1, true, ptaas.ErrServer}},
-		"520":                     {script: script{reply(520, ""), ok}, want: outcome{attempts: 2}, post: &outcome{1, true, ptaas.ErrServer}},
-		"524":                     {script: script{reply(524, ""), ok}, want: outcome{attempts: 2}, post: &outcome{1, true, ptaas.ErrServer}},
+		"504":                     {script: script{reply(504, ""), ok}, want: outcome{1, true, ptaas.ErrServer}, delete: &outcome{attempts: 2}},
+		"520":                     {script: script{reply(520, ""), ok}, want: outcome{1, true, ptaas.ErrServer}, delete: &outcome{attempts: 2}},
+		"524":                     {script: script{reply(524, ""), ok}, want: outcome{1, true, ptaas.ErrServer}, delete: &outcome{attempts: 2}},
 		"408 and 425":             {script: script{reply(408, ""), reply(425, ""), ok}, want: outcome{attempts: 3}},
-		"our timeout":             {script: script{hang, ok}, want: outcome{attempts: 2}, post: &outcome{1, true, context.DeadlineExceeded}},
+		"our timeout":             {script: script{hang, ok}, want: outcome{1, true, context.DeadlineExceeded}, delete: &outcome{attempts: 2}},
+		"502 after 5 s":           {script: script{after(5*time.Second, reply(502, "")), ok}, want: outcome{attempts: 2}},
+		"502 after 6 s":           {script: script{after(6*time.Second, reply(502, "")), ok}, want: outcome{1, true, ptaas.ErrServer}, delete: &outcome{attempts: 2}},
+		"dropped after 6 s":       {script: script{after(6*time.Second, dropConnection), ok}, want: outcome{1, true, ptaas.ErrMaybeApplied}, delete: &outcome{attempts: 2}},
+		"503 after 6 s":           {script: script{after(6*time.Second, reply(503, "")), ok}, want: outcome{attempts: 2}},
 		"503 to the end":          {script: script{reply(503, "")}, want: outcome{5, true, ptaas.ErrServer}},
 		"409 at first":            {script: script{reply(409, "")}, want: outcome{1, false, ptaas.ErrConflict}},
 		"409 after a refusal":     {script: script{reply(509, ""), reply(409, "")}, want: outcome{2, false, ptaas.ErrConflict}},
@@ -124,14 +136,11 @@ func TestA409ForOurResend(t *testing.T) {
 				return c.Findings.SetState(ctx, "vl_1", "check_fix", opts...)
 			},
 		},
-		"keeps the key after our timeout":      {script: script{hang, conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
-		"keeps the key after a 504":            {script: script{reply(504, ""), conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
-		"keeps the key after a 520":            {script: script{reply(520, ""), conflict, updated}, call: update, keys: "aa", cause: ptaas.ErrConflict},
-		"keeps the key after a 524 and a drop": {script: script{reply(524, ""), dropConnection, conflict, updated}, call: update, keys: "aaa", cause: ptaas.ErrConflict},
-		"changes the key only once":            {script: script{dropConnection, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
-		"keeps the new key for its retry":      {script: script{dropConnection, conflict, dropConnection, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
-		"leaves a later refusal unknown":       {script: script{dropConnection, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
-		"counts toward MaxAttempts":            {script: script{dropConnection, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
+		"changes the key after a 500":     {script: script{reply(500, ""), conflict, updated}, call: update, keys: "aab"},
+		"changes the key only once":       {script: script{dropConnection, conflict}, call: update, keys: "aab", cause: ptaas.ErrConflict},
+		"keeps the new key for its retry": {script: script{dropConnection, conflict, dropConnection, conflict}, call: update, keys: "aabb", cause: ptaas.ErrConflict},
+		"leaves a later refusal unknown":  {script: script{dropConnection, conflict, reply(422, "")}, call: update, keys: "aab", cause: ptaas.ErrUnprocessable},
+		"counts toward MaxAttempts":       {script: script{dropConnection, conflict, updated}, call: update, attempts: 2, keys: "aa", cause: ptaas.ErrConflict},
 		"ends a POST": {
 			script: script{dropConnection, conflict, updated}, keys: "aa", cause: ptaas.ErrConflict,
 			call: func(ctx context.Context, c *ptaas.Client, opts ...ptaas.CallOption) error {
@@ -342,7 +351,7 @@ func TestTokenRefresh(t *testing.T) {
 		"needs a body":               {script: script{reply(204, "")}, maybe: true},
 		"needs a secret":             {script: script{reply(201, `{"id":"api_1"}`)}, maybe: true},
 		"reads an envelope":          {script: script{reply(201, `{"resource":{"secret":"new-one"}}`)}, secret: "new-one"},
-		"gives it beside bad fields": {script: script{reply(201, `{"expire_at":"never","secret":"new-one"}`)}, secret: "new-one", maybe: true},
+		"gives it beside bad fields": {script: script{reply(201, `{"expire_at":"never","secret":"new-one"}`)}, secret: "new-one"},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := serve(t, tt.script...)
@@ -357,7 +366,7 @@ func TestTokenRefresh(t *testing.T) {
 			if tt.maybe {
 				require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 				assert.NotContains(t, err.Error(), "new-one")
-				assert.Equal(t, tt.secret != "", errors.As(err, new(*ptaas.DecodeError)))
+				assert.NotErrorAs(t, err, new(*ptaas.DecodeError))
 			}
 			if assert.Equal(t, tt.secret != "", token != nil) && token != nil {
 				assert.Equal(t, tt.secret, token.Secret)
