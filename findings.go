@@ -159,7 +159,7 @@ type FindingGetOptions struct {
 //
 // The service's filter may not support the severities critical and informational. If it returns nothing for one of
 // them, rejects it or ignores it, the pager reads all the findings in pages of the default size, and returns the
-// matches as one page.
+// matches as one page. A list that starts at a Cursor has no such fallback, and only drops the other severities.
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {

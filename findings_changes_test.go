@@ -225,6 +225,23 @@ func TestChangesSurvivesTheDeletionOfTheLastFindingOfAPage(t *testing.T) {
 	assert.Equal(t, 8, tr.delivered)
 }
 
+func TestADeletionInACrowdedSecondCostsOneRequest(t *testing.T) {
+	t.Parallel()
+	m, tr := newModel(), newTracker(50)
+	m.shuffle = rand.New(rand.NewPCG(1, 1))
+	m.add(300, func(i int) (time.Time, time.Time) {
+		return longAgo, longAgo.Add(time.Duration(i) * 2 * time.Millisecond)
+	})
+	m.between = func() {
+		if len(m.queries) == 3 {
+			m.rows = slices.Delete(m.rows, 98, 99) // the last row of the second page
+		}
+	}
+	require.NoError(t, tr.run(t.Context(), m.client()))
+	assert.Empty(t, m.lost(tr.stored))
+	assert.Len(t, m.queries, 9)
+}
+
 func TestAnUnreadableTimeDoesNotStallChanges(t *testing.T) {
 	t.Parallel()
 	m, tr := newModel().add(3, apart), newTracker(0)

@@ -79,9 +79,10 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 // keep moving. An item is then missed only if the list shifts past it in every pass. Findings are read that way
 // too if their times cannot be relied on.
 //
-// A sorted list of several pages is read once in the requested order, and then once more with no sort, because the
-// service may order ties differently on each page and so skip items. Any items that the sorted pages missed come
-// last, out of order. A list that starts at a Cursor is only read forward and backward.
+// The service may order ties differently on each page, and so skip items. So a sorted list of several pages is read
+// once in the requested order, and then again as a list with no sort is read, in pages of at least 10. Any items
+// that the sorted pages missed come last, out of order. A list that starts at a Cursor is only read forward and
+// backward.
 //
 // All fetches one page ahead while the body of the loop runs. If you leave the loop early, it reads no further and
 // leaves no goroutine behind.

@@ -129,6 +129,51 @@ func TestARefusalOfOurOwnQueryHasThePlainListRead(t *testing.T) {
 	}
 }
 
+func TestASortedListKeepsAPageSizeThatItNeeds(t *testing.T) {
+	t.Parallel()
+	l := newShiftingList(1, 40, 1)
+	for i := 10; i < len(l.rows); i++ {
+		l.rows[i].id += strings.Repeat("x", 2000)
+	}
+	client := newModel().client(ptaas.WithHTTPClient(&http.Client{Transport: l}), ptaas.WithMaxResponseBytes(10_000))
+	assets, err := client.Assets.List(&ptaas.AssetListOptions{PageSize: 3, Sort: ptaas.AssetSortAssetType}).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, assets, 40)
+}
+
+// printed encodes itself, and leaves the decoding to us.
+type printed struct {
+	At time.Time `json:"created_at"`
+}
+
+func (p printed) MarshalText() ([]byte, error) { return p.At.MarshalText() }
+
+// local decodes itself, and keeps the zone.
+type local struct{ time.Time }
+
+func (l *local) UnmarshalJSON(data []byte) error { return l.Time.UnmarshalJSON(data) }
+
+func TestWhichTimesAreConvertedToUTC(t *testing.T) {
+	t.Parallel()
+	client := serve(t, reply(200, pageOf("", `{"id":"a","created_at":"2024-03-01T23:30:00-05:00"}`))).Client()
+	converted, err := ptaas.NewPager[printed](client, "/things", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, instant("2024-03-02T04:30:00Z"), converted[0].At)
+
+	kept, err := ptaas.NewPager[struct {
+		At local `json:"created_at"`
+	}](client, "/things", nil).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 23, kept[0].At.Hour())
+}
+
+func TestABadLinkIsReportedAfterALenientItem(t *testing.T) {
+	t.Parallel()
+	body := `{"data":[{"resource":{"id":"a","severity":30}},{"resource":{"id":"b"},"links":{"ui":{"url":5}}}]}`
+	_, err := serve(t, reply(200, body)).Client().DASTFindings.List(nil).Collect(t.Context())
+	require.ErrorContains(t, err, `cannot read "links" of "b"`)
+}
+
 func TestABoundThatCannotBeReadIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	srv := serve(t, page("", "a"))

@@ -15,6 +15,8 @@ type progress struct {
 	reached time.Time
 	// held is the first row that the last page held back, which the next one should bring again.
 	held version
+	// beforeHeld is the latest time on that page that is before the held row's.
+	beforeHeld time.Time
 	// end is the list's latest time when the read began. It is zero until the order is proven.
 	end time.Time
 	// doubted is the last row of a page that did not agree with the list's end.
@@ -29,17 +31,9 @@ func (p *progress) askFrom(from time.Time) { p.query = p.query.within(Range{From
 // after it. The rows of the last page are added, and left for the caller to deliver.
 func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context.Context, Query) error) error {
 	for p := (&progress{query: q}); ; {
-		page, err := r.read(ctx, p.query)
+		page, err := r.readOverlapping(ctx, p)
 		if err != nil {
 			return err
-		}
-		// If the held row has not come again, it may have changed. But the service may also have rounded its
-		// time or our filter up, and then other rows are hidden from this query too. No rounding moves a whole second.
-		isHeld := func(row Row[T]) bool { return row.version() == p.held }
-		if p.held != (version{}) && !slices.ContainsFunc(page.Rows, isHeld) {
-			p.askFrom(times.EarliestStored(p.reached).Truncate(time.Second))
-			p.held = version{}
-			continue
 		}
 		if page.Next == "" {
 			r.add(page.Rows)
@@ -64,6 +58,32 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 			return err
 		}
 	}
+}
+
+// readOverlapping reads the next page, and makes sure that no row lies between it and the page before.
+//
+// Usually the held row comes again, which proves that. If it does not, it may have changed. But the service may
+// also have rounded its time or our filter up, and so hidden other rows too. We then ask from the row before it,
+// and if that page does not overlap either, from a whole second, which no rounding can move.
+func (r *run[T]) readOverlapping(ctx context.Context, p *progress) (Page[T], error) {
+	page, err := r.read(ctx, p.query)
+	isHeld := func(row Row[T]) bool { return row.version() == p.held }
+	if err != nil || p.held == (version{}) || slices.ContainsFunc(page.Rows, isHeld) {
+		return page, err
+	}
+	p.held = version{}
+
+	justBefore := times.EarliestStored(p.reached)
+	wholeSecond := justBefore.Truncate(time.Second)
+	if p.beforeHeld.After(wholeSecond) {
+		p.askFrom(times.Earlier(p.beforeHeld, justBefore))
+		page, err = r.read(ctx, p.query)
+		if err != nil || slices.ContainsFunc(timesOf(page.Rows, p.query.SortBy), p.reached.After) {
+			return page, err
+		}
+	}
+	p.askFrom(wholeSecond)
+	return r.read(ctx, p.query)
 }
 
 // readPastEnd finishes a read whose last page went past the time at which the list ended when the read
@@ -91,6 +111,7 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 	if last.After(first) && last.After(p.reached) {
 		p.reached = last
 		p.held = rows[slices.IndexFunc(rows, isLast)].version()
+		p.beforeHeld = all[slices.IndexFunc(all, last.Equal)-1]
 		through = times.EarliestStored(last) // A run that resumes here cannot check for a held row.
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.

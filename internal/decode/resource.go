@@ -16,9 +16,12 @@ var (
 // links is the field that stands beside a resource.
 type links struct {
 	UI struct {
-		URL string `json:"url"`
+		URL webURL `json:"url"`
 	} `json:"ui"`
 }
+
+// webURL has a type of its own so that the lenient readers leave it alone. A number is not a link.
+type webURL string
 
 // envelope is any of the wrappings of one resource.
 type envelope struct {

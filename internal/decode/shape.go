@@ -47,7 +47,7 @@ func newShape(t reflect.Type) *shape {
 	if field, ok := t.FieldByName("Extra"); ok && isOurExtra(field) && leavesUnknownToUs(t) {
 		s.extra = field.Index
 	}
-	if !decodesItself(t) { // A type that decodes itself may put anything in its fields.
+	if !hasCodingMethod(t) { // A type that decodes itself may put anything in its fields.
 		s.id = keyField[string](t, "ID", "id")
 		s.created = keyField[time.Time](t, "CreatedAt", "created_at", "created_at,omitzero")
 	}
@@ -66,7 +66,7 @@ func isOurExtra(field reflect.StructField) bool {
 // leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
 // field for a field named "extra".
 func leavesUnknownToUs(t reflect.Type) bool {
-	if decodesItself(t) {
+	if hasCodingMethod(t) {
 		return false
 	}
 	return !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
@@ -75,15 +75,21 @@ func leavesUnknownToUs(t reflect.Type) bool {
 	})
 }
 
-// decodesItself reports whether a type has a method that decodes or encodes it. Each name must be a constant in
+// hasCodingMethod reports whether a type encodes or decodes itself. Each name must be a constant in
 // its own call. Given a variable, the linker would keep every method of the user's whole program.
-func decodesItself(t reflect.Type) bool {
-	t = reflect.PointerTo(t)
-	found := func(_ reflect.Method, ok bool) bool { return ok }
-	return found(t.MethodByName("UnmarshalJSON")) || found(t.MethodByName("MarshalJSON")) ||
-		found(t.MethodByName("UnmarshalJSONFrom")) || found(t.MethodByName("MarshalJSONTo")) ||
-		found(t.MethodByName("UnmarshalText")) || found(t.MethodByName("MarshalText"))
+func hasCodingMethod(t reflect.Type) bool {
+	p := reflect.PointerTo(t)
+	return decodesItself(t) ||
+		found(p.MethodByName("MarshalJSON")) || found(p.MethodByName("MarshalJSONTo")) || found(p.MethodByName("MarshalText"))
 }
+
+func decodesItself(t reflect.Type) bool {
+	p := reflect.PointerTo(t)
+	return found(p.MethodByName("UnmarshalJSON")) || found(p.MethodByName("UnmarshalJSONFrom")) ||
+		found(p.MethodByName("UnmarshalText"))
+}
+
+func found(_ reflect.Method, ok bool) bool { return ok }
 
 // withUnknown decodes a resource, and collects the fields that it has no field for in the
 // same pass. The option that does so is "embed" from Go 1.27, and "inline" before.
@@ -103,15 +109,15 @@ func (w *withUnknown[T]) pointer(s *shape) any {
 }
 
 // finish returns the resource, with its WebURL and its Extra filled in.
-func (w *withUnknown[T]) finish(s *shape, webURL string) *T {
+func (w *withUnknown[T]) finish(s *shape, link webURL) *T {
 	if w.Extra != nil {
 		if w.Unknown == nil {
 			w.Unknown = map[string]stdjson.RawMessage{}
 		}
 		w.Unknown["extra"] = w.Extra
 	}
-	if webURL != "" {
-		setField(&w.Known, s.webURL, webURL)
+	if link != "" {
+		setField(&w.Known, s.webURL, link)
 	}
 	if w.Unknown != nil {
 		setField(&w.Known, s.extra, w.Unknown)

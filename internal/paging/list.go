@@ -89,15 +89,11 @@ func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, er
 	return l, nil
 }
 
-// withoutSort returns the same list in the service's own order. It is read only to find missing rows, so it
-// does not use pages below the service's default size, which would take a request for every row or two.
+// withoutSort returns the same list in the service's own order.
 func (l *List) withoutSort() *List {
 	unsorted := *l
 	unsorted.filters = maps.Clone(l.filters)
 	unsorted.filters.Del("sort")
-	if size, _ := strconv.Atoi(l.sizes[0]); size < 10 {
-		unsorted.sizes = []string{"10", l.sizes[0]}
-	}
 	return &unsorted
 }
 

@@ -3,6 +3,7 @@ package paging
 import (
 	"context"
 	"iter"
+	"strconv"
 
 	"github.com/ptaas/ptaas/internal/decode"
 )
@@ -26,7 +27,7 @@ func Whole[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 		case l.filters.Has("sort"):
 			pages := w.forward(ctx, l, new(positions))
 			if len(pages) > 1 && !w.stopped {
-				w.unsorted(ctx, l.withoutSort())
+				w.findMissing(ctx, l)
 			}
 		default:
 			w.unsorted(ctx, l)
@@ -42,6 +43,26 @@ type walk[T any] struct {
 	// comes again, so later passes drop such items.
 	hasMadePass bool
 	stopped     bool // the caller has left its loop
+}
+
+// findMissing reads a sorted list again with no sort. In pages of one or two, that would take a request for
+// every row, so it first tries pages of ten. It goes back to the caller's size if those are too large.
+func (w *walk[T]) findMissing(ctx context.Context, sorted *List) {
+	if size, _ := strconv.Atoi(sorted.sizes[0]); size < 10 {
+		larger := sorted.withoutSort()
+		larger.sizes = []string{"10"}
+		isTooLarge := false
+		trial := *w // It shares the ids that were yielded.
+		trial.yield = func(page Page[T]) bool {
+			isTooLarge = page.Result.TooLarge()
+			return !isTooLarge && w.yield(page)
+		}
+		trial.unsorted(ctx, larger)
+		if !isTooLarge {
+			return
+		}
+	}
+	w.unsorted(ctx, sorted.withoutSort())
 }
 
 // unsorted reads a list by time if that gives a complete result, and otherwise by its cursors.
