@@ -195,16 +195,16 @@ func (s *AssetsService) Update(ctx context.Context, id string, params AssetParam
 
 // readDescription returns an asset's description, or nil if it has none.
 func readDescription(ctx context.Context, r request) (*string, error) {
-	asset, err := get[struct {
+	asset, err := getItem[struct {
 		Description *string `json:"description"`
 	}](ctx, r)
-	if asset == nil {
+	if err != nil {
 		return nil, err
 	}
-	if fault, ok := errors.AsType[*DecodeError](err); ok && fault.Field == "description" {
-		return nil, errors.New(fault.Error()) // It must not match DecodeError, because callers go on past those.
+	if asset.IsUnreadable("description") {
+		return nil, errors.New("it is unreadable")
 	}
-	return asset.Description, nil
+	return asset.Value.Description, nil
 }
 
 // Delete removes an asset and its tags.

@@ -113,7 +113,7 @@ func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string
 // upload sends a file as the request's body.
 func (r request) upload(ctx context.Context, fileName string, content io.Reader) *send.Result {
 	if err := r.validate(); err != nil { // A bad call leaves content unread.
-		return &send.Result{Err: err}
+		return notSent(err)
 	}
 	form, err := upload.New(ctx, "attachment", fileName, content)
 	if err != nil {
@@ -156,13 +156,13 @@ func download[T any, P attachmentOwner[T]](
 	r.pattern = downloadPattern
 	switch {
 	case owner == nil:
-		return r.wrap(errors.New("its finding or asset is nil"))
+		return r.reject(errors.New("its finding or asset is nil"))
 	case id == "":
-		return r.wrap(errors.New("attachment_id is empty"))
+		return r.reject(errors.New("attachment_id is empty"))
 	case w == nil:
-		return r.wrap(errors.New("the writer is nil"))
+		return r.reject(errors.New("the writer is nil"))
 	case r.options.Err != nil:
-		return r.wrap(r.options.Err)
+		return r.reject(r.options.Err)
 	}
 	sink := send.NewSink(w)
 	attachment, _ := findAttachment(owner.attachments(), id)
@@ -172,15 +172,15 @@ func download[T any, P attachmentOwner[T]](
 			return r.finish(res, decoded{})
 		}
 	}
-	getOwner := c.strict().newRequest(opts, http.MethodGet, pattern, owner.resourceID())
+	getOwner := c.newRequest(opts, http.MethodGet, pattern, owner.resourceID())
 	for {
-		fresh, err := get[T](ctx, getOwner)
-		if fresh == nil {
+		fresh, err := getItem[T](ctx, getOwner)
+		if err != nil {
 			return err
 		}
-		attachment, found := findAttachment(P(fresh).attachments(), id)
-		if !found && err != nil { // It may be in the field that is unreadable.
-			return r.wrap(errors.New(err.Error())) // It must not match DecodeError, because callers go on past those.
+		attachment, found := findAttachment(P(fresh.Value).attachments(), id)
+		if !found && fresh.IsUnreadable("attachments") {
+			return r.wrap(fmt.Errorf(`cannot read "attachments" of %q`, owner.resourceID()))
 		}
 		if !found {
 			return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
@@ -200,7 +200,7 @@ func (r request) fetchFile(ctx context.Context, attachment Attachment, sink *sen
 	cfg := r.client.cfg
 	sink.FileName = attachment.FileName
 	if err := send.CheckDownloadURL(cfg, attachment.DownloadURL); err != nil {
-		return &send.Result{Err: err}
+		return notSent(err)
 	}
 	return send.Do(ctx, cfg, r.client.limiter, &send.Request{
 		Method:   r.method,

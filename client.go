@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/send"
 	"github.com/ptaas/ptaas/internal/settings"
@@ -48,7 +49,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	}
 	cfg, err := s.Resolve()
 	if err != nil {
-		return nil, fmt.Errorf("ptaas: %w", err)
+		return nil, fmt.Errorf("ptaas: %w", errs.Invalid(err))
 	}
 	return newClient(cfg, ratelimit.New(cfg)), nil
 }
@@ -79,14 +80,6 @@ func (c *Client) ForOrg(org *Org) *Client {
 	}
 	cfg := *c.cfg
 	cfg.OrgToken = func() string { return token }
-	return newClient(&cfg, c.limiter)
-}
-
-// strict returns a client that has no handler for unreadable fields, for a call that must not take one
-// of those for an empty one.
-func (c *Client) strict() *Client {
-	cfg := *c.cfg
-	cfg.OnDecodeError = nil
 	return newClient(&cfg, c.limiter)
 }
 

@@ -18,6 +18,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/go-querystring/query"
 
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/paging"
 	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
@@ -179,12 +180,20 @@ func (r request) validate() error {
 	return nil
 }
 
-// readFirst returns the request for a read that a write depends on. It has the write's headers, and
-// reports every unreadable field, also if the client has a handler for those.
+// notSent returns the result of a request that is not sent because it is invalid. Its error matches [ErrInvalid].
+func notSent(err error) *send.Result { return &send.Result{Err: errs.Invalid(err)} }
+
+// reject ends a call that is invalid, and returns its error.
+func (r request) reject(err error) error { return r.finish(notSent(err), decoded{}) }
+
+// readFirst returns the request for a read that a write depends on.
 func (r request) readFirst(method, pattern string, ids ...string) request {
-	read := r.client.strict().newRequest(sameHeaders(r.options.Header), method, pattern, ids...)
-	read.options.Response = r.options.Response
-	return read.asRead()
+	return r.client.newRequest(r.optionsForRead(), method, pattern, ids...).asRead()
+}
+
+// optionsForRead returns the options of a write that also apply to a read on its behalf.
+func (r request) optionsForRead() []CallOption {
+	return append(sameHeaders(r.options.Header), WithResponse((*Response)(r.options.Response)))
 }
 
 // send makes the request, with all its attempts.
@@ -196,7 +205,7 @@ func (r request) send(ctx context.Context) *send.Result {
 func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result {
 	r = r.withBodyFields()
 	if err := r.validate(); err != nil {
-		return &send.Result{Err: err}
+		return notSent(err)
 	}
 	cfg := r.client.cfg
 	req := &send.Request{

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -79,11 +80,31 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			require.ErrorContains(t, err, want)
+			require.ErrorIs(t, err, ptaas.ErrInvalid)
 			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		})
 	}
 	assert.Empty(t, srv.Lines())
 	assert.Equal(t, len("content"), unread.Len(), "a refused upload leaves its reader unread")
+}
+
+func TestWhatElseIsInvalid(t *testing.T) {
+	t.Parallel()
+	upload := func(content io.Reader) error {
+		return errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content))
+	}
+	atItsEnd := strings.NewReader("content")
+	require.NoError(t, errOf(atItsEnd.Seek(0, io.SeekEnd)))
+	tickets := serve(t, reply(200, pageOf("", ticketJSON))).Client().Tickets
+
+	require.ErrorIs(t, upload(atItsEnd), ptaas.ErrInvalid)
+	require.ErrorIs(t, errOf(ptaas.NewClient()), ptaas.ErrInvalid)
+	require.ErrorIs(t, errOf(tickets.Update(t.Context(), "efr_1", ptaas.TicketParams{TicketingSystem: "github"})), ptaas.ErrInvalid)
+
+	require.NotErrorIs(t, upload(iotest.ErrReader(io.ErrUnexpectedEOF)), ptaas.ErrInvalid, "a reader that fails may work next time")
+	for _, status := range []int{400, 422, 503} {
+		require.NotErrorIs(t, errOf(serve(t, reply(status, "")).Client(noRetries).Assets.Create(t.Context(), assetParams)), ptaas.ErrInvalid)
+	}
 }
 
 func TestAnIDStaysInItsSegment(t *testing.T) {
@@ -133,6 +154,7 @@ func TestWithBodyField(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			require.ErrorContains(t, err, want)
+			require.ErrorIs(t, err, ptaas.ErrInvalid)
 		})
 	}
 

@@ -37,20 +37,37 @@ type decoded struct {
 
 // get makes a call that reads one resource.
 func get[T any](ctx context.Context, r request) (*T, error) {
+	item, err := getItem[T](ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return item.Value, r.client.decodeErrors(item.Faults)
+}
+
+// getItem is like get, but returns the unreadable fields in the item and not as an error. It is for a caller that
+// must tell an unreadable field from an empty one.
+func getItem[T any](ctx context.Context, r request) (decode.Item[T], error) {
 	res := r.expecting(send.JSON).send(ctx)
 	if !res.Complete() {
-		return nil, r.finish(res, decoded{})
+		return decode.Item[T]{}, r.finish(res, decoded{})
 	}
-	v := new(T)
-	body := decodeBody(r, res, decode.Resource[T], v)
-	if body.err != nil {
-		v = nil
-	}
-	return v, r.finish(res, body)
+	value := new(T)
+	body := decodeBody(r, res, decode.Resource[T], value)
+	return decode.Item[T]{Value: value, Faults: body.faults}, r.finish(res, decoded{err: body.err})
 }
 
 // getAll makes a call that reads a list which has no pages.
 func getAll[T any](ctx context.Context, r request) ([]*T, error) {
+	items, err := getItems[T](ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	values, faults := splitItems(items)
+	return values, r.client.decodeErrors(faults)
+}
+
+// getItems is to getAll as getItem is to get.
+func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 	res := r.expecting(send.Page).send(ctx)
 	if !res.Complete() {
 		return nil, r.finish(res, decoded{})
@@ -65,8 +82,7 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 	if err != nil {
 		return nil, r.finish(res, decoded{err: r.unreadable(res, err)})
 	}
-	values, faults := splitItems(items)
-	return values, r.finish(res, decoded{faults: faults})
+	return items, r.finish(res, decoded{})
 }
 
 // identified is a pointer to a resource that has an id.
@@ -161,7 +177,7 @@ func (r request) finish(res *send.Result, body decoded) error {
 		err = body.err
 	}
 	if err == nil {
-		err = r.decodeErrors(body.faults)
+		err = r.client.decodeErrors(body.faults)
 	}
 	if err != nil && r.write && res.Arrivals > 0 {
 		return &MaybeAppliedError{IdempotencyKey: res.Key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}

@@ -176,7 +176,9 @@ func ExampleFindingsAsOf() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, chain := range ptaas.Chains(ptaas.FindingsAsOf(findings, endOfQuarter)) {
+	past, unknown := ptaas.FindingsAsOf(findings, endOfQuarter)
+	fmt.Println(len(unknown), "findings have no known history")
+	for _, chain := range ptaas.Chains(past) {
 		if took, fixed := chain.TimeToFix(); fixed {
 			fmt.Printf("%s was fixed in %d days\n", chain.Last().Title, took.Round(day)/day)
 		} else if chain.Last().IsOutstanding() {
@@ -184,8 +186,86 @@ func ExampleFindingsAsOf() {
 		}
 	}
 	// Output:
+	// 0 findings have no known history
 	// XSS was open, and critical
 	// CSRF was fixed in 60 days
+}
+
+// A filtered list has the copy of a finding that was carried over, but not the original.
+func ExampleFindingsService_Chain() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	const day = 24 * time.Hour
+	original := srv.AddFinding(ptaas.Finding{Title: "XSS"})
+	srv.Advance(400 * day)
+	srv.CarryOver(original.ID, srv.AddPentest(ptaas.Pentest{}).ID)
+	srv.Advance(day)
+	client, ctx := srv.Client(), context.Background()
+
+	for finding, err := range client.Findings.List(&ptaas.FindingListOptions{State: ptaas.FindingStateNeedFix}).All(ctx) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		chain, err := client.Findings.Chain(ctx, finding)
+		if err != nil {
+			log.Fatal(err)
+		}
+		if reported, ok := chain.ReportedAt(); ok {
+			fmt.Printf("%s has been open for %d days\n", finding.Title, srv.Now().Sub(reported).Round(day)/day)
+		}
+	}
+	// Output: XSS has been open for 401 days
+}
+
+func ExampleFinding_ReportedAt() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	original := srv.AddFinding(ptaas.Finding{})
+	copied := srv.CarryOver(original.ID, srv.AddPentest(ptaas.Pentest{}).ID)
+
+	for _, finding := range []*ptaas.Finding{original, copied} {
+		if reported, ok := finding.ReportedAt(); ok {
+			fmt.Println("reported on", reported.Format(time.DateOnly))
+		} else {
+			fmt.Println("only its chain knows")
+		}
+	}
+	// Output:
+	// reported on 2026-01-01
+	// only its chain knows
+}
+
+func ExampleErrInvalid() {
+	srv := ptaastest.New()
+	defer srv.Close()
+
+	_, err := srv.Client().Assets.Create(context.Background(), ptaas.AssetParams{AssetType: ptaas.AssetTypeWeb})
+	if errors.Is(err, ptaas.ErrInvalid) {
+		fmt.Println("do not retry:", err)
+	}
+	// Output: do not retry: ptaas: POST /assets: Title is required
+}
+
+func ExampleWebhooksService_Ensure() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Receive("https://hooks.example.com/in", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+
+	for range 2 { // The second start finds the webhook, and updates it.
+		hook, err := srv.Client().Webhooks.Ensure(context.Background(), ptaas.WebhookCreateParams{
+			Name:                 "tracker",
+			URL:                  "https://hooks.example.com/in",
+			Secret:               "a long random secret",
+			SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(hook.Name, hook.Active)
+	}
+	// Output:
+	// tracker true
+	// tracker true
 }
 
 func ExamplePager_Page() {

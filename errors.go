@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/redact"
 	"github.com/ptaas/ptaas/internal/send"
 )
@@ -41,6 +42,10 @@ var (
 //
 // The service then has no such object for this user.
 var ErrGateway = errors.New("the response is a gateway's")
+
+// ErrInvalid matches the error of a call that was not sent because an argument, an option or a setting is
+// wrong, and the error of [NewClient]. Repeating the call cannot help. The error's text names what is wrong.
+var ErrInvalid = errs.ErrInvalid
 
 // ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
 // cause, so test for this one first.
@@ -226,17 +231,17 @@ func (e *DecodeError) Unwrap() error { return e.Err }
 
 // decodeErrors returns nil, one *DecodeError, or several joined. If the client has a handler
 // for them, it passes them to that and returns nil.
-func (r request) decodeErrors(faults []decode.Fault) error {
-	var errs []error
+func (c *Client) decodeErrors(faults []decode.Fault) error {
+	var unhandled []error
 	for _, fault := range faults {
-		if handle := r.client.cfg.OnDecodeError; handle != nil {
+		if handle := c.cfg.OnDecodeError; handle != nil {
 			handle(fault)
 		} else {
-			errs = append(errs, new(DecodeError(fault)))
+			unhandled = append(unhandled, new(DecodeError(fault)))
 		}
 	}
-	if len(errs) == 1 {
-		return errs[0]
+	if len(unhandled) == 1 {
+		return unhandled[0]
 	}
-	return errors.Join(errs...)
+	return errors.Join(unhandled...)
 }

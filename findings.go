@@ -38,8 +38,8 @@ type Finding struct {
 	PentestID             string   `json:"pentest_id"`
 	AssetID               string   `json:"asset_id"`
 	// Log is the history that [FindingsAsOf], StateAt, ReportedAt, ResolvedAt and TimeToFix go by. The
-	// findings of engagements and of the scanner have none, so those give wrong or no figures for the result
-	// of AsFinding. To report on such findings, record the changes that package watch delivers.
+	// findings of engagements and of the scanner have no log, so StateAt returns their present state for any
+	// time, and their history is unknown. To report on such findings, record the changes that package watch delivers.
 	Log         []LogEntry   `json:"log"`
 	State       FindingState `json:"state"`
 	CreatedAt   time.Time    `json:"created_at,omitzero"`

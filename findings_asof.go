@@ -5,27 +5,25 @@ import (
 	"time"
 )
 
-// FindingsAsOf returns copies of the findings as they stood at t, by their logs. It leaves out those
-// that did not exist yet, and the links to them. So this gives a report for any day:
+// FindingsAsOf returns copies of the findings as they stood at t, according to their logs. Pass past to [Chains]
+// for a report that counts each vulnerability once.
 //
-//	ptaas.Chains(ptaas.FindingsAsOf(findings, endOfQuarter))
+// A finding that has no log and may have changed since t is returned in unknown, unchanged. That includes the
+// findings of engagements and of the scanner. To report on those, record the changes that package watch
+// delivers. A finding that did not exist yet at t is in neither result, and links to it are removed.
 //
-// The state, the log, the impact and the likelihood go back to t. The severity is worked out again
-// only if the rating has changed since. A log records nothing else, so the other fields are today's,
-// and share their memory with the originals. A finding that has been deleted is in no list, and so is
-// in no report.
-//
-// Pass only the findings of pentests. Those of engagements and of the scanner have no log, so what
-// AsFinding returns would seem to have always been as it is today. To report on those, record the changes
-// that package watch delivers.
-func FindingsAsOf(findings []*Finding, t time.Time) []*Finding {
-	var past []*Finding
+// The state, the log, the impact and the likelihood go back to t. The severity is calculated again only if the
+// rating has changed since. A log records nothing else, so the other fields are today's, and share their memory
+// with the originals. A finding that has been deleted is in no list, so no report can include it.
+func FindingsAsOf(findings []*Finding, t time.Time) (past, unknown []*Finding) {
 	notYetMade := map[string]bool{}
 	for _, f := range findings {
 		switch {
 		case f == nil:
 		case t.Before(f.existedSince()):
 			notYetMade[f.ID] = true
+		case len(f.Log) == 0 && !f.isUnchangedSince(t):
+			unknown = append(unknown, f)
 		default:
 			past = append(past, f.asOf(t))
 		}
@@ -38,7 +36,11 @@ func FindingsAsOf(findings []*Finding, t time.Time) []*Finding {
 			f.SuccessorID = ""
 		}
 	}
-	return past
+	return past, unknown
+}
+
+func (f *Finding) isUnchangedSince(t time.Time) bool {
+	return !f.UpdatedAt.IsZero() && !f.UpdatedAt.After(t)
 }
 
 // asOf returns a copy of a finding that existed at t.

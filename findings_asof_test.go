@@ -41,7 +41,9 @@ func TestFindingsAsOf(t *testing.T) {
 		"a log that lacks its state": {logged("need_fix", "6:need_fix 8:valid_fix"), "need_fix  2"},
 	} {
 		before, got := fmt.Sprint(tt.finding), ""
-		for _, f := range ptaas.FindingsAsOf([]*ptaas.Finding{nil, tt.finding}, onDay(10)) {
+		past, unknown := ptaas.FindingsAsOf([]*ptaas.Finding{nil, tt.finding}, onDay(10))
+		assert.Empty(t, unknown, name)
+		for _, f := range past {
 			got = fmt.Sprintf("%s %s %d", f.State, f.Severity, len(f.Log))
 			assert.NotSame(t, tt.finding, f)
 		}
@@ -50,9 +52,24 @@ func TestFindingsAsOf(t *testing.T) {
 	}
 
 	original := changed(*logged("carried_over", "6:need_fix 12:carried_over"), func(f *ptaas.Finding) { f.SuccessorID = "unlisted" })
-	linked := &ptaas.Finding{PredecessorID: "later", SuccessorID: "later"}
-	past := ptaas.FindingsAsOf([]*ptaas.Finding{&original, linked, {ID: "later", CreatedAt: onDay(11)}}, onDay(10))
+	linked := &ptaas.Finding{PredecessorID: "later", SuccessorID: "later", UpdatedAt: onDay(9)}
+	past, _ := ptaas.FindingsAsOf([]*ptaas.Finding{&original, linked, {ID: "later", CreatedAt: onDay(11)}}, onDay(10))
 	assert.Empty(t, past[0].SuccessorID+past[1].PredecessorID+past[1].SuccessorID)
+}
+
+func TestThePastOfAFindingWithNoLogIsUnknown(t *testing.T) {
+	t.Parallel()
+	engagement := (&ptaas.EngagementFinding{ID: "engagement", State: "valid_fix", CreatedAt: onDay(5)}).AsFinding()
+	past, unknown := ptaas.FindingsAsOf([]*ptaas.Finding{
+		engagement,
+		(&ptaas.EngagementFinding{ID: "made later", CreatedAt: onDay(11)}).AsFinding(),
+		(&ptaas.DASTFinding{ID: "scanner"}).AsFinding(),
+		{ID: "edited later", CreatedAt: onDay(5), UpdatedAt: onDay(11)},
+		{ID: "unchanged", CreatedAt: onDay(5), UpdatedAt: onDay(10)},
+	}, onDay(10))
+	assert.Equal(t, []string{"unchanged"}, idsOf(past))
+	assert.Equal(t, []string{"engagement", "scanner", "edited later"}, idsOf(unknown))
+	assert.Equal(t, engagement, unknown[0])
 }
 
 func TestFindingsAsOfAgreesWithWhatWasListedThen(t *testing.T) {
@@ -84,7 +101,9 @@ func TestFindingsAsOfAgreesWithWhatWasListedThen(t *testing.T) {
 			then[srv.Now()] = summaries(findings)
 		}
 		for at, want := range then {
-			require.Equal(t, want, summaries(ptaas.FindingsAsOf(findings, at)), "seed %d", seed)
+			past, unknown := ptaas.FindingsAsOf(findings, at)
+			require.Equal(t, want, summaries(past), "seed %d", seed)
+			require.Empty(t, unknown)
 		}
 	}
 }

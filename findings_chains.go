@@ -28,25 +28,30 @@ func (c Chain) Last() *Finding {
 	return c[len(c)-1]
 }
 
-// ReportedAt returns the earliest [Finding.ReportedAt] in the chain. It is zero if none of
-// its findings was ever confirmed.
-func (c Chain) ReportedAt() (first time.Time) {
-	for _, f := range c {
-		first = times.EarlierKnown(first, f.ReportedAt())
+// ReportedAt returns when the vulnerability first became open, in any finding of the chain. It reports false if
+// none of them was ever confirmed, or if the chain lacks the vulnerability's first finding. A chain from a filtered
+// list often does, and [FindingsService.Chain] fetches the rest.
+func (c Chain) ReportedAt() (time.Time, bool) {
+	if len(c) == 0 || c.First().PredecessorID != "" {
+		return time.Time{}, false
 	}
-	return first
+	var first time.Time
+	for _, f := range c {
+		first = times.EarlierKnown(first, f.confirmedAt())
+	}
+	return first, !first.IsZero()
 }
 
 // TimeToFix returns how long the vulnerability took to fix: from [Chain.ReportedAt] to the fix of its
 // last finding, which is dated as in [Finding.TimeToFix]. It reports false if that finding is not
 // fixed, if the logs do not say when, or if the chain lacks the vulnerability's first finding.
 func (c Chain) TimeToFix() (time.Duration, bool) {
-	if len(c) == 0 || c.First().PredecessorID != "" || c.Last().State != FindingStateValidFix {
+	reported, isKnown := c.ReportedAt()
+	if !isKnown || c.Last().State != FindingStateValidFix {
 		return 0, false
 	}
-	reported := c.ReportedAt()
 	fixed := c.Last().fixedAt()
-	if reported.IsZero() || fixed.Before(reported) {
+	if fixed.Before(reported) {
 		return 0, false
 	}
 	return fixed.Sub(reported), true

@@ -92,7 +92,7 @@ func (s *FindingsService) Changes(
 			isEmpty = false
 			findings, faults := splitItems(batch.Values)
 			next := Checkpoint{at: batch.Checkpoint, filters: scope.filters, org: scope.org}
-			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, r.decodeErrors(faults))
+			return yield(&FindingBatch{Findings: findings, Checkpoint: next}, r.client.decodeErrors(faults))
 		})
 		if errors.As(err, new(changes.ServiceError)) {
 			err = r.wrap(err)

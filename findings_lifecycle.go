@@ -76,10 +76,15 @@ func (f *Finding) StateAt(t time.Time) (FindingState, bool) {
 	return state, true
 }
 
-// ReportedAt returns when the finding first became open or, if its log does not say, when it
-// was created. It is zero for one that was never confirmed. For a finding that was carried
-// over from another, see [Chain.ReportedAt]. For the other kinds of finding, see [Finding.Log].
-func (f *Finding) ReportedAt() time.Time {
+// ReportedAt returns when the finding first became open or, if its log does not say, when it was created.
+//
+// It reports false if the finding was never confirmed, or has no date at all, as a scanner finding does not. It
+// also reports false for a carried-over copy, because that vulnerability was reported earlier. For a copy, call
+// [FindingsService.Chain] and then [Chain.ReportedAt].
+func (f *Finding) ReportedAt() (time.Time, bool) { return Chain{f}.ReportedAt() }
+
+// confirmedAt returns when this finding itself was confirmed, or zero.
+func (f *Finding) confirmedAt() time.Time {
 	confirmed := f.State.impliesConfirmed()
 	for _, change := range f.stateChanges() {
 		if change.Value.State.IsOpen() {

@@ -108,7 +108,9 @@ func TestTheDatesOfAFinding(t *testing.T) {
 	} {
 		f, log := tt.finding, slices.Clone(tt.finding.Log)
 		assert.Equal(t, tt.onDays4To7, fmt.Sprintf("%s,%s,%s,%s", stateAt(t, f, onDay(4)), stateAt(t, f, onDay(5)), stateAt(t, f, onDay(6)), stateAt(t, f, onDay(7))), name)
-		assert.Equal(t, onDay(tt.reported), f.ReportedAt(), name)
+		reported, isKnown := f.ReportedAt()
+		assert.Equal(t, onDay(tt.reported), reported, name)
+		assert.Equal(t, tt.reported != 0, isKnown, name)
 		assert.Equal(t, onDay(tt.resolved), f.ResolvedAt(), name)
 		took, ok := f.TimeToFix()
 		assert.Equal(t, tt.daysToFix != none, ok, name)
@@ -218,7 +220,15 @@ func TestChains(t *testing.T) {
 	}
 
 	chain := ptaas.Chain{logged("invalid", ""), logged("carried_over", "6:need_fix"), logged("need_fix", "20:need_fix")}
-	assert.Equal(t, onDay(6), chain.ReportedAt())
+	reported, isKnown := chain.ReportedAt()
+	assert.Equal(t, onDay(6), reported)
+	assert.True(t, isKnown)
+	chain[2].PredecessorID = "earlier"
+	for _, reportedAt := range []func() (time.Time, bool){chain[2].ReportedAt, chain[2:].ReportedAt, ptaas.Chain{}.ReportedAt} {
+		reported, isKnown = reportedAt()
+		assert.Zero(t, reported)
+		assert.False(t, isKnown, "the vulnerability is older than the copy")
+	}
 	assert.Same(t, chain[0], chain.First())
 	assert.Same(t, chain[2], chain.Last())
 	assert.Nil(t, ptaas.Chain{}.Last())

@@ -65,7 +65,7 @@ func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOpt
 	if err != nil {
 		return nil, pager.request.wrap(err)
 	}
-	return org.Value, pager.request.decodeErrors(org.Faults)
+	return org.Value, pager.request.client.decodeErrors(org.Faults)
 }
 
 type orgItem = decode.Item[Org]

@@ -94,7 +94,7 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 					return p.request.wrap(settings.ContextError(ctx))
 				}
 				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
-				if !yield(item.Value, p.request.decodeErrors(item.Faults)) {
+				if !yield(item.Value, p.request.client.decodeErrors(item.Faults)) {
 					return errStop
 				}
 			}
@@ -114,7 +114,7 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 		return nil, err
 	}
 	values, faults := splitItems(all)
-	return values, p.request.decodeErrors(faults)
+	return values, p.request.client.decodeErrors(faults)
 }
 
 // collectItems returns every item with its unreadable fields.
@@ -220,7 +220,7 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	list, err := paging.New(r.client.cfg.Base, r.path, query, r.sendPage)
 	r = r.refusedIf(err)
 	if r.invalid != nil {
-		return r, nil, r.finish(&send.Result{Err: r.invalid}, decoded{})
+		return r, nil, r.reject(r.invalid)
 	}
 	list.HasCreationTimes = p.byTime
 	return r, list, nil
@@ -241,7 +241,7 @@ func finishPage[T any](r request, page paging.Page[T]) error {
 
 func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {
 	items, faults := splitItems(page.Items)
-	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, p.request.decodeErrors(faults)
+	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, p.request.client.decodeErrors(faults)
 }
 
 // splitItems returns the values of items, and all their unreadable fields.

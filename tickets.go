@@ -8,7 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
+
+	"github.com/ptaas/ptaas/internal/errs"
 )
 
 // TicketsService links findings of any kind to the tickets in a tracker of yours.
@@ -105,10 +106,6 @@ func (p TicketParams) createBody() (ticketBody, error) {
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead()
-	return searchTickets(ctx, r, search)
-}
-
-func searchTickets(ctx context.Context, r request, search TicketSearch) ([]*Ticket, error) {
 	tickets, err := getAll[Ticket](ctx, r.withJSON(search.body()))
 	for _, t := range tickets {
 		t.adoptReferenceType()
@@ -150,7 +147,7 @@ func checkTicketingSystem(ctx context.Context, search request, id string, params
 	}
 	if lowerCase(ticket.TicketingSystem) != lowerCase(params.TicketingSystem) {
 		const format = "the TicketingSystem cannot be changed from %q to %q: create another reference"
-		return fmt.Errorf(format, ticket.TicketingSystem, params.TicketingSystem)
+		return errs.Invalid(fmt.Errorf(format, ticket.TicketingSystem, params.TicketingSystem))
 	}
 	return nil
 }
@@ -166,12 +163,15 @@ func findTicket(ctx context.Context, r request, id string, params TicketParams) 
 		searches = append(searches, TicketSearch{FindingIDs: []string{params.FindingID}})
 	}
 	for _, search := range append(searches, TicketSearch{}) {
-		tickets, err := searchTickets(ctx, r, search)
-		if tickets == nil {
+		tickets, err := getItems[Ticket](ctx, r.withJSON(search.body()))
+		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(tickets, func(t *Ticket) bool { return t.ID == id }); i >= 0 {
-			return tickets[i], nil
+		for _, ticket := range tickets {
+			if ticket.Value.ID == id {
+				ticket.Value.adoptReferenceType()
+				return ticket.Value, nil
+			}
 		}
 	}
 	return nil, fmt.Errorf("the reference is %w in a search", ErrNotFound)

@@ -92,18 +92,22 @@ type webhookBody struct {
 	SubscribedEventTypes []EventAction `json:"subscribed_event_types,omitzero"`
 }
 
-func (p WebhookCreateParams) body(allowsHTTP bool) (webhookBody, error) {
-	events := append([]EventAction{}, p.SubscribedEventTypes...) // Not nil: none is an error here.
+// asUpdate returns the update that makes a webhook match p.
+func (p WebhookCreateParams) asUpdate() WebhookUpdateParams {
 	update := WebhookUpdateParams{
 		Name:                 p.Name,
 		URL:                  p.URL,
 		Active:               new(p.Active == nil || *p.Active),
-		SubscribedEventTypes: events,
+		SubscribedEventTypes: append([]EventAction{}, p.SubscribedEventTypes...), // Not nil, because none is an error here.
 	}
 	if p.Secret != "" {
 		update.Secret = &p.Secret
 	}
-	body, err := update.body(allowsHTTP)
+	return update
+}
+
+func (p WebhookCreateParams) body(allowsHTTP bool) (webhookBody, error) {
+	body, err := p.asUpdate().body(allowsHTTP)
 	return body, errors.Join(required("Name", p.Name), required("URL", p.URL), err)
 }
 

@@ -40,7 +40,7 @@ func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 	if err := o.s.ids.claim(&a.ID, "as_"); err != nil {
 		return nil, err
 	}
-	if err := o.s.adoptFiles(nil, a.Attachments); err != nil {
+	if err := o.adoptFiles(nil, a.Attachments); err != nil {
 		return nil, err
 	}
 	a.Title = cmp.Or(a.Title, fmt.Sprint("Asset ", o.s.ids.count("asset")))

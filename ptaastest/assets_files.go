@@ -15,7 +15,7 @@ import (
 const urlLife = 10 * time.Minute
 
 type file struct {
-	record
+	owned
 	ptaas.Attachment
 	content []byte
 }
@@ -35,24 +35,25 @@ func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *pt
 		} else {
 			return fmt.Errorf("the organization %q has no asset or finding %q", o.name, ownerID)
 		}
-		added = new(o.s.addFile(fileName, bytes.Clone(content)).Attachment)
+		added = new(o.addFile(fileName, bytes.Clone(content)).Attachment)
 		*list = append(*list, *added)
 		return nil
 	})
 	return added
 }
 
-func (s *Server) addFile(name string, content []byte) *file {
+func (o *Org) addFile(name string, content []byte) *file {
 	list := []ptaas.Attachment{{FileName: name}}
-	_ = s.adoptFiles(nil, list) // Only seeded ids can clash.
-	f := s.files[list[0].ID]
+	_ = o.adoptFiles(nil, list) // Only seeded ids can clash.
+	f := o.s.files[list[0].ID]
 	f.content = content
 	return f
 }
 
 // adoptFiles gives an id and an empty file to each attachment in now that is not in
 // before, and drops the files of those that have gone. If it fails, nothing has changed.
-func (s *Server) adoptFiles(before, now []ptaas.Attachment) error {
+func (o *Org) adoptFiles(before, now []ptaas.Attachment) error {
+	s := o.s
 	var added []*ptaas.Attachment
 	gone := slices.Clone(before)
 	for i, a := range now {
@@ -69,7 +70,7 @@ func (s *Server) adoptFiles(before, now []ptaas.Attachment) error {
 		if err := s.ids.claim(&a.ID, "at_"); err != nil {
 			return err
 		}
-		s.files[a.ID] = &file{record: s.ids.newRecord(), Attachment: *a}
+		s.files[a.ID] = &file{owned: o.own(), Attachment: *a}
 	}
 	s.dropFiles(gone)
 	return nil

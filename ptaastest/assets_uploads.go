@@ -48,7 +48,7 @@ func uploadAttachment(c *call, a *asset) *reply {
 	if refusal != nil {
 		return refusal
 	}
-	f := c.s.addFile(u.name, u.content)
+	f := c.org.addFile(u.name, u.content)
 	a.Attachments = append(a.Attachments, f.Attachment)
 	return answer(http.StatusCreated, nil).at(c.assetURL(a) + "/attachments/" + f.ID)
 }
@@ -77,7 +77,7 @@ func uploadLogo(c *call, a *asset) *reply {
 	if !isSVG && !strings.HasPrefix(http.DetectContentType(u.content), "image/") {
 		return problem(http.StatusUnprocessableEntity, "a logo must be an image")
 	}
-	c.s.setLogo(a, c.s.addFile(u.name, u.content))
+	c.s.setLogo(a, c.org.addFile(u.name, u.content))
 	return answer(http.StatusCreated, nil)
 }
 

@@ -2,6 +2,7 @@ package ptaastest
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 )
@@ -11,13 +12,26 @@ const base62 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 // ids hands out identifiers that look random, and depend only on how many of their kind
 // came before.
 type ids struct {
+	tenant string // empty unless WithTenant was used
+	offset int64  // derived from the tenant, for the numbers of version 1
 	counts map[string]int
 	taken  map[string]bool
 }
 
+func newIDs(tenant string) ids {
+	g := ids{counts: map[string]int{}, taken: map[string]bool{}}
+	if tenant != "" {
+		sum := sha256.Sum256([]byte(tenant))
+		g.tenant = tenant + "/"
+		g.offset = int64(binary.BigEndian.Uint64(sum[:]) >> 16)
+	}
+	return g
+}
+
 // record is what every row of a list has.
 type record struct {
-	serial int // rises with each record made; it breaks ties in a sort
+	serial int   // rises with each record made; it breaks ties in a sort
+	offset int64 // that of the ids
 }
 
 func (r record) base() record { return r }
@@ -27,11 +41,11 @@ func (g *ids) count(kind string) int {
 	return g.counts[kind]
 }
 
-func (g *ids) newRecord() record { return record{g.count("record")} }
+func (g *ids) newRecord() record { return record{g.count("record"), g.offset} }
 
 func (g *ids) next(prefix string) string {
 	for {
-		if id := prefix + opaque(prefix+strconv.Itoa(g.count(prefix))); !g.taken[id] {
+		if id := prefix + opaque(g.tenant+prefix+strconv.Itoa(g.count(prefix))); !g.taken[id] {
 			return id
 		}
 	}
@@ -76,10 +90,13 @@ func opaque(seed string) string {
 // records get the same.
 func (r record) v1ID(prefix string) string {
 	text := make([]byte, 7)
-	n := int64(r.serial)*2_654_435_761 + 1_234_567_890_123
+	n := int64(r.serial)*2_654_435_761 + 1_234_567_890_123 + r.offset
 	for i := range text {
 		text[i] = base62[n%62]
 		n /= 62
 	}
 	return prefix + string(text)
 }
+
+// v1Number returns the record's id in the events of version 1.
+func (r record) v1Number() string { return strconv.FormatInt(int64(r.serial)+r.offset, 10) }

@@ -47,7 +47,7 @@ func (o *Org) addEngagementFinding(given ptaas.EngagementFinding) (*engagementFi
 	if err := o.s.ids.claim(&f.ID, e.kind()+"f_"); err != nil {
 		return nil, err
 	}
-	if err := o.s.adoptFiles(nil, f.Attachments); err != nil {
+	if err := o.adoptFiles(nil, f.Attachments); err != nil {
 		return nil, err
 	}
 	e.findings++
@@ -117,7 +117,7 @@ func (f *engagementFinding) replace(edited ptaas.EngagementFinding) error {
 	if err := checkEngagementFinding(edited); err != nil {
 		return err
 	}
-	if err := f.org.s.adoptFiles(f.Attachments, edited.Attachments); err != nil {
+	if err := f.org.adoptFiles(f.Attachments, edited.Attachments); err != nil {
 		return err
 	}
 	isRerated := edited.Impact != f.Impact || edited.Likelihood != f.Likelihood

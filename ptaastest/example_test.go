@@ -75,3 +75,78 @@ func ExampleOrg_Inspect() {
 	// true
 	// 1 asset after 1 request: <nil>
 }
+
+func ExampleWithTenant() {
+	acme, globex := ptaastest.New(ptaastest.WithTenant("acme")), ptaastest.New(ptaastest.WithTenant("globex"))
+	defer acme.Close()
+	defer globex.Close()
+
+	mixedUp := acme.Client(ptaas.WithToken(globex.APIToken()))
+	_, err := mixedUp.Findings.List(nil).Collect(context.Background())
+	fmt.Println(errors.Is(err, ptaas.ErrUnauthorized))
+	// Output: true
+}
+
+func ExampleServer_RevokeToken() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	client := srv.Client()
+
+	srv.RevokeToken(srv.APIToken())
+
+	_, err := client.Findings.List(nil).Collect(context.Background())
+	fmt.Println(errors.Is(err, ptaas.ErrUnauthorized))
+	// Output: true
+}
+
+func ExampleServer_RemoveOrg() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	labs := srv.AddOrg("Acme Labs")
+
+	srv.RemoveOrg(labs.OrgID())
+
+	orgs, err := srv.Client().Orgs.List(nil).Collect(context.Background())
+	fmt.Println(len(orgs), err)
+	_, err = labs.Client().Findings.List(nil).Collect(context.Background())
+	fmt.Println(errors.Is(err, ptaas.ErrForbidden))
+	// Output:
+	// 1 <nil>
+	// true
+}
+
+func ExampleOrg_Brief() {
+	srv := ptaastest.New()
+	defer srv.Close()
+
+	pentest, err := srv.Client().Pentests.Create(context.Background(), ptaas.PentestParams{
+		AssetID:         srv.AddAsset(ptaas.Asset{}).ID,
+		Title:           "Shop, Q1",
+		Description:     "The checkout",
+		TechnologyStack: []string{"go"},
+		Instructions:    "Test only at night.", // The API never returns this.
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(srv.Brief(pentest.ID).Instructions)
+	// Output: Test only at night.
+}
+
+func ExampleRequest_faulted() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", Times: 1, CutBody: true})
+
+	_, err := srv.Client().Findings.List(nil).Collect(context.Background())
+
+	fmt.Println(err)
+	for _, r := range srv.Requests() {
+		fmt.Println(r.Path, r.Status, r.Faulted)
+	}
+	// Output:
+	// <nil>
+	// /findings 200 true
+	// /findings 200 false
+}

@@ -54,7 +54,7 @@ func (o *Org) addFinding(given ptaas.Finding) (*finding, error) {
 	if err := o.s.ids.claim(&f.ID, "vl_"); err != nil {
 		return nil, err
 	}
-	if err := o.s.adoptFiles(nil, f.Attachments); err != nil {
+	if err := o.adoptFiles(nil, f.Attachments); err != nil {
 		return nil, err
 	}
 	f.link()

@@ -113,7 +113,7 @@ func (f *finding) replace(edited ptaas.Finding) error {
 	if err := checkFinding(edited); err != nil {
 		return err
 	}
-	if err := f.org.s.adoptFiles(f.Attachments, edited.Attachments); err != nil {
+	if err := f.org.adoptFiles(f.Attachments, edited.Attachments); err != nil {
 		return err
 	}
 	content := edited

@@ -120,7 +120,7 @@ func (f *finding) copyTo(p *pentest) (*finding, error) {
 		return nil, err
 	}
 	for _, a := range f.Attachments {
-		attachment := s.addFile(a.FileName, s.files[a.ID].content).Attachment
+		attachment := f.org.addFile(a.FileName, s.files[a.ID].content).Attachment
 		copied.Attachments = append(copied.Attachments, attachment)
 		for _, text := range []*string{
 			&copied.Description, &copied.ProofOfConcept, &copied.SuggestedFix,

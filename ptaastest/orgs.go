@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/misuse"
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
@@ -16,8 +17,9 @@ import (
 // make the first attempt at each delivery before they return.
 type Org struct {
 	record
-	s        *Server
-	id, name string
+	s         *Server
+	id, name  string
+	isRemoved bool
 }
 
 // AddOrg adds an organization that the user belongs to.
@@ -28,8 +30,32 @@ func (s *Server) AddOrg(name string) (org *Org) {
 
 func (s *Server) addOrg(name string) *Org {
 	org := &Org{record: s.ids.newRecord(), s: s, id: s.ids.next("or_"), name: name}
+	s.allOrgs = append(s.allOrgs, org)
 	s.orgs.add(org)
 	return org
+}
+
+// RemoveOrg takes an organization away from the user. It is no longer listed, and requests with its token get 403.
+// It keeps its data, and [Org.Inspect] keeps working. See [Org.OrgID].
+func (s *Server) RemoveOrg(id string) {
+	s.test.Helper()
+	s.do("RemoveOrg", func() error {
+		org, err := s.orgByID(id)
+		if err == nil && !org.isRemoved {
+			org.isRemoved = true
+			s.orgs.remove(org)
+		}
+		return err
+	})
+}
+
+func (s *Server) orgByID(id string) (*Org, error) {
+	for _, org := range s.allOrgs {
+		if org.id == id {
+			return org, nil
+		}
+	}
+	return nil, misuse.UnknownIDError{Noun: "organization", ID: id}
 }
 
 // OrgID returns the organization's id in version 2.
@@ -48,7 +74,7 @@ func (o *Org) token(version int) string {
 }
 
 func (s *Server) orgByToken(version int, token string) *Org {
-	for _, org := range s.orgs.rows() {
+	for _, org := range s.allOrgs {
 		if org.token(version) == token {
 			return org
 		}
@@ -66,7 +92,7 @@ func (o *Org) Client(opts ...ptaas.Option) *ptaas.Client {
 }
 
 // Inspect returns a client with which a test looks at the fake's state, or changes it. Its requests
-// meet no [Fault], use none of the rate limit, are not in [Server.Requests], and change the id of no
+// meet no [Fault] and no lost access, use none of the rate limit, are not in [Server.Requests], and change the id of no
 // other request.
 func (o *Org) Inspect() *ptaas.Client {
 	o.s.test.Helper()

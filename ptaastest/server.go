@@ -55,8 +55,10 @@ type Server struct {
 	url         string
 	clock       clock
 	ids         ids
-	orgs        table[*Org]
-	tokens      table[*token]
+	allOrgs     []*Org
+	orgs        table[*Org] // those that the user still belongs to
+	allTokens   []*token
+	tokens      table[*token] // those that have not been revoked
 	events      table[*v1Event]
 	collections map[reflect.Type]any // see [collectionOf]
 	files       map[string]*file
@@ -111,7 +113,7 @@ func newServer(test reporter, opts []Option) *Server {
 		cfg:         cfg,
 		test:        test,
 		clock:       clock{source: cfg.clock},
-		ids:         ids{counts: map[string]int{}, taken: map[string]bool{}},
+		ids:         newIDs(cfg.tenant),
 		keys:        keyring{},
 		jobs:        map[chan struct{}]bool{},
 		collections: map[reflect.Type]any{},

@@ -17,8 +17,8 @@ type Fault struct {
 	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}".
 	// Downloads are "GET /files/{id}". The empty Route matches every request.
 	Route string
-	// OrgID, if set, matches only the requests that carry the token of that organization.
-	// See [Org.OrgID].
+	// OrgID, if set, matches only the requests that carry the token of that organization, and the
+	// downloads of its files. See [Org.OrgID].
 	OrgID string
 	// After lets that many matching requests pass first, not counting those that an older
 	// fault took.
@@ -57,6 +57,7 @@ func (s *Server) Inject(f Fault) (remove func()) {
 	f.Header = f.Header.Clone()
 	added := &fault{Fault: f}
 	s.do("Inject", func() (err error) {
+		_, unknownOrg := s.orgByID(f.OrgID)
 		isValidStatus := f.Status >= 200 && f.Status <= 599
 		switch {
 		case f.After < 0 || f.Times < 0 || f.Delay < 0:
@@ -65,8 +66,10 @@ func (s *Server) Inject(f Fault) (remove func()) {
 			return fmt.Errorf("the Status %d is not from 200 to 599", f.Status)
 		case f.Applied && f.Status == 0:
 			return errors.New("a fault that is Applied needs a Status to respond with")
-		case f.OrgID != "" && !slices.ContainsFunc(s.orgs.rows(), func(o *Org) bool { return o.id == f.OrgID }):
-			return fmt.Errorf("there is no organization %q", f.OrgID)
+		case f.OrgID != "" && unknownOrg != nil:
+			return unknownOrg
+		case strings.Contains(f.Route, "{download_url}"): // As a pattern, it would match "/findings" and every other list.
+			return fmt.Errorf(`the Route %q is the name that WithObserver gives a download: use "GET /files/{id}"`, f.Route)
 		case f.doesNothing():
 			return errors.New("the fault does nothing: set Status, Body, Header, DropResponse, CutBody or Delay")
 		case f.Route != "":
@@ -143,6 +146,9 @@ func (s *Server) takeFault(req *http.Request) Fault {
 }
 
 func (s *Server) isFromOrg(req *http.Request, id string) bool {
+	if fileID, isDownload := strings.CutPrefix(req.URL.Path, "/files/"); isDownload { // It carries no token.
+		return s.files[fileID] != nil && s.files[fileID].org.id == id
+	}
 	token := req.Header.Get("X-Org-Token")
 	org := cmp.Or(s.orgByToken(2, token), s.orgByToken(1, token))
 	return org != nil && org.id == id

@@ -108,6 +108,33 @@ func TestAFaultOfOneOrganization(t *testing.T) {
 	a.v1().with("X-Org-Token", other.V1OrgToken()).want(503, "GET /findings")
 }
 
+func TestAFaultForTheDownloadsOfOneOrganization(t *testing.T) {
+	a := start(t)
+	other := a.AddOrg("Other")
+	urlIn := func(org *ptaastest.Org) string {
+		org.AddAttachment(org.AddFinding(ptaas.Finding{}).ID, "a.txt", []byte("x"))
+		return a.with("X-Org-Token", org.OrgToken()).want(200, "GET /findings").at("/data/0/resource/attachments/0/download_url")
+	}
+	ours, theirs := urlIn(a.Org), urlIn(other)
+	a.Inject(ptaastest.Fault{Route: "GET /files/{id}", OrgID: other.OrgID(), Status: 503})
+	a.anonymous().want(200, "GET "+ours)
+	a.anonymous().want(503, "GET "+theirs)
+
+	var faulted []bool
+	for _, r := range a.Requests() {
+		faulted = append(faulted, r.Faulted)
+	}
+	assert.Equal(t, []bool{false, false, false, true}, faulted)
+}
+
+func TestTheObserversNameForADownloadIsNoRoute(t *testing.T) {
+	t.Parallel()
+	srv := ptaastest.New()
+	defer srv.Close()
+	const want = `ptaastest: Inject: the Route "GET /{download_url}" is the name that WithObserver gives a download: use "GET /files/{id}"`
+	assert.PanicsWithError(t, want, func() { srv.Inject(ptaastest.Fault{Route: "GET /{download_url}", Status: 503}) })
+}
+
 func TestAFaultWithABody(t *testing.T) {
 	a := start(t)
 	a.Inject(ptaastest.Fault{Times: 1, Body: `{"data":7}`})

@@ -17,6 +17,7 @@ type Option func(*config)
 
 type config struct {
 	orgName        string
+	tenant         string
 	region         ptaas.Region
 	vendor         string
 	clock          func() time.Time
@@ -31,6 +32,11 @@ type config struct {
 
 // WithOrgName names the first organization. The default is "Acme".
 func WithOrgName(name string) Option { return func(c *config) { c.orgName = name } }
+
+// WithTenant gives the fake tokens and ids that no fake with another name has. They are still the same in every
+// run. Without it, all fakes have the same tokens and ids, so a test passes even if your code mixes up the
+// credentials of two customers.
+func WithTenant(name string) Option { return func(c *config) { c.tenant = name } }
 
 // WithRegion puts the fake in a region. The other region's address then responds with 401.
 func WithRegion(region ptaas.Region) Option {

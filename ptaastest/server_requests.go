@@ -15,6 +15,9 @@ type Request struct {
 	Body   []byte
 	// Status is that of the response, also if a fault then dropped it.
 	Status int
+	// Faulted is true if an injected fault was applied to this request. Check it in a test of an outage, because a
+	// fault that never matches leaves such a test green.
+	Faulted bool
 }
 
 // Requests returns every request so far, oldest first.
@@ -22,12 +25,13 @@ func (s *Server) Requests() (requests []Request) {
 	s.update(func() {
 		requests = mapped(s.requests, func(r *Request) Request {
 			return Request{
-				Method: r.Method,
-				Path:   r.Path,
-				Query:  url.Values(http.Header(r.Query).Clone()),
-				Header: r.Header.Clone(),
-				Body:   bytes.Clone(r.Body),
-				Status: r.Status,
+				Method:  r.Method,
+				Path:    r.Path,
+				Query:   url.Values(http.Header(r.Query).Clone()),
+				Header:  r.Header.Clone(),
+				Body:    bytes.Clone(r.Body),
+				Status:  r.Status,
+				Faulted: r.Faulted,
 			}
 		})
 	})

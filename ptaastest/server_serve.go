@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/ptaas/ptaas/internal/misuse"
 )
 
 const (
@@ -44,6 +46,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		fault Fault
 	)
 	s.update(func() { r, fault = c.handle() })
+	if observer, ok := w.(misuse.FaultObserver); ok && !fault.doesNothing() {
+		observer.ObserveFault()
+	}
 	maps.Copy(w.Header(), r.header)
 	fault.send(s.life, w, req, r)
 }
@@ -62,6 +67,7 @@ func (c *call) readBody() {
 func (c *call) handle() (r *reply, fault Fault) {
 	entry := c.s.logRequest(c)
 	fault = c.s.takeFault(c.req)
+	entry.Faulted = !fault.doesNothing()
 	r = fault.answer(c.dispatch)
 	c.finish(r, c.s.ids.next("req_"))
 	entry.Status = r.status
@@ -121,6 +127,9 @@ func (c *call) dispatch() *reply {
 		if c.org == nil {
 			return problem(http.StatusUnauthorized, "X-Org-Token must be a token from version %d of GET /orgs", c.version)
 		}
+		if c.org.isRemoved && !c.isInspection {
+			return problem(http.StatusForbidden, "the user no longer belongs to the organization")
+		}
 	}
 	return c.s.keys.once(c, m.route.handle)
 }
@@ -130,7 +139,8 @@ func (c *call) authenticate() *reply {
 		return problem(http.StatusUnauthorized, "the API token is not known in this region")
 	}
 	scheme, secret, _ := strings.Cut(c.req.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || !c.s.knowsToken(secret) {
+	isKnown := strings.EqualFold(scheme, "Bearer") && c.s.knowsToken(secret)
+	if !isKnown && !c.isInspection {
 		return problem(http.StatusUnauthorized, `Authorization must be "Bearer" and a valid API token`)
 	}
 	return nil

@@ -3,7 +3,6 @@ package ptaastest
 import (
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/ptaas/ptaas"
 )
@@ -71,8 +70,8 @@ type v1EventJSON struct {
 // addEvent adds to version 1's list, whose ids are numbers.
 func (s *Server) addEvent(action, subjectType string, subject record) {
 	e := &v1Event{record: s.ids.newRecord()}
-	e.shown = v1EventJSON{ID: strconv.Itoa(e.serial), Action: action, Timestamp: timestamp(s.clock.instant())}
-	e.shown.Subject.ID = strconv.Itoa(subject.serial)
+	e.shown = v1EventJSON{ID: e.v1Number(), Action: action, Timestamp: timestamp(s.clock.instant())}
+	e.shown.Subject.ID = subject.v1Number()
 	e.shown.Subject.Type = subjectType
 	s.events.add(e)
 }

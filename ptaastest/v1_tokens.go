@@ -1,6 +1,7 @@
 package ptaastest
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
@@ -17,7 +18,7 @@ func (t *token) lastCharacters() string { return t.secret[len(t.secret)-4:] }
 
 // APIToken returns the secret of the user's first token, as it is since any refresh.
 func (s *Server) APIToken() (secret string) {
-	s.update(func() { secret = s.tokens.rows()[0].secret })
+	s.update(func() { secret = s.allTokens[0].secret })
 	return secret
 }
 
@@ -32,8 +33,25 @@ func (s *Server) AddToken(name string) (added *v1.Token) {
 
 func (s *Server) addToken(name string) *token {
 	t := &token{s.ids.newRecord(), s.ids.next("api_"), name, s.ids.next("fake-")}
+	s.allTokens = append(s.allTokens, t)
 	s.tokens.add(t)
 	return t
+}
+
+// RevokeToken makes the fake respond with 401 to the API token with this secret, and stop listing it. To revoke
+// the token that [Org.Client] uses, pass [Server.APIToken]. [Org.Inspect] keeps working.
+func (s *Server) RevokeToken(secret string) {
+	s.test.Helper()
+	s.do("RevokeToken", func() error {
+		i := slices.IndexFunc(s.allTokens, func(t *token) bool { return t.secret == secret })
+		if i < 0 {
+			return errors.New("no API token has that secret")
+		}
+		if s.knowsToken(secret) {
+			s.tokens.remove(s.allTokens[i])
+		}
+		return nil
+	})
 }
 
 func (s *Server) knowsToken(secret string) bool {

@@ -50,7 +50,8 @@ type webhookJSON struct {
 }
 
 func showWebhook(w *webhook) itemJSON {
-	return item(webhookJSON{w.id, w.name, w.url, w.active, timestamp(w.unhealthySince), "us_" + opaque("user"), w.subscribed}, "")
+	user := "us_" + opaque(w.org.s.ids.tenant+"user")
+	return item(webhookJSON{w.id, w.name, w.url, w.active, timestamp(w.unhealthySince), user, w.subscribed}, "")
 }
 
 func listWebhooks(c *call) *reply {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/route"
 )
 
@@ -57,7 +58,7 @@ func (s *TokensService) List(options *ListOptions, opts ...ptaas.CallOption) *pt
 func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.CallOption) (*Token, error) {
 	path, err := route.Path("/tokens/{token_id}/refresh", id)
 	if err != nil {
-		return nil, fmt.Errorf("ptaas: POST %s: %w", path, err)
+		return nil, fmt.Errorf("ptaas: POST %s: %w", path, errs.Invalid(err))
 	}
 	var body struct {
 		tokenEnvelope

@@ -52,7 +52,7 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	return orgs, err
 }
 
-var errNotWatched = fmt.Errorf("%w among those that are watched", ptaas.ErrNotFound)
+var errNotWatched = fmt.Errorf("%w among those that are watched: %w", ptaas.ErrNotFound, ptaas.ErrInvalid)
 
 // knownOrg returns an organization from the last list, or nil if that lacks it. It makes no request. The
 // error is errNotWatched if WithOrgs excludes the organization.
@@ -78,7 +78,7 @@ func (w *Watcher) knownOrg(id string) (*ptaas.Org, error) {
 func (w *Watcher) freshOrg(ctx context.Context, id string) (*ptaas.Org, error) {
 	orgs, err := w.listOrgs(ctx)
 	if orgs == nil {
-		return nil, noRefusal{err}
+		return nil, retryable{err}
 	}
 	org, isWatched := orgs[id]
 	if !isWatched {

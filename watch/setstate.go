@@ -18,24 +18,27 @@ import (
 // the service was down or the process died. So a ticket always returns to what the service says, even if its
 // retest fails before that pass. SetState wakes [Watcher.Run].
 //
-// If the watcher has no such finding, or does not watch its organization or its kind, the error matches
-// [ptaas.ErrNotFound] and is no [*ptaas.APIError].
-//
 // Call it from a queue, and never from the handler or the error handler, because it waits for the organization's
 // lock. That can take minutes, and in another replica as long as the whole of a long import. A few workers are
 // enough, since the service allows 20 writes a minute.
 //
-// The queue should retry every error except a refusal. A refusal matches [ptaas.ErrBadRequest], [ptaas.ErrForbidden],
-// [ptaas.ErrNotFound] or [ptaas.ErrUnprocessable], and matches neither [ptaas.ErrGateway] nor [ptaas.ErrMaybeApplied].
+// Retry every error except these, which another attempt cannot fix:
+//
+//   - [ptaas.ErrInvalid]: the call is wrong. For example, the state is empty, or the watcher does not know the
+//     finding or does not watch its organization or its kind. Those last errors also match [ptaas.ErrNotFound].
+//   - [ptaas.ErrBadRequest], [ptaas.ErrForbidden], [ptaas.ErrNotFound] or [ptaas.ErrUnprocessable]: the service has
+//     rejected the write. An error of SetState never matches these if it came from a gateway, or if the write may
+//     have been applied.
 //
 // Call it only for a change that a person made. If your tracker reports the handler's own writes back, the
 // two would loop.
 func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.FindingState) error {
 	if w.deliverer.isInCall(ctx) {
-		return errors.New("watch: SetState would wait for the pass that is calling the handler: call it from a queue")
+		return fmt.Errorf("watch: %w: SetState would wait for the pass that is calling the handler: call it from a queue",
+			ptaas.ErrInvalid)
 	}
 	if strings.TrimSpace(string(state)) == "" {
-		return fmt.Errorf("watch: SetState: the state is empty: %w", ptaas.ErrBadRequest)
+		return fmt.Errorf("watch: SetState: the state is empty: %w", ptaas.ErrInvalid)
 	}
 	// Fail early if WithOrgs excludes the organization. One that the last list lacks is looked up later.
 	if _, err := w.knownOrg(orgID); err != nil {
@@ -58,17 +61,20 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 		}
 		return w.writeInOrg(ctx, orgID, target, state)
 	})
+	if errors.Is(err, ptaas.ErrGateway) || errors.Is(err, ptaas.ErrMaybeApplied) {
+		err = retryable{err}
+	}
 	return orgError(orgID, withCause(ctx, err))
 }
 
-// noRefusal is the failure of a read that a write depends on. It matches all that its cause does, except for
-// the errors that would tell the user's queue to drop the write.
-type noRefusal struct{ cause error }
+// retryable is a failure of SetState that is worth a retry, whatever its status. It matches everything that its
+// cause matches, except the errors that would tell the user's queue to drop the write.
+type retryable struct{ cause error }
 
-func (e noRefusal) Error() string      { return e.cause.Error() }
-func (e noRefusal) As(target any) bool { return errors.As(e.cause, target) }
+func (e retryable) Error() string      { return e.cause.Error() }
+func (e retryable) As(target any) bool { return errors.As(e.cause, target) }
 
-func (e noRefusal) Is(target error) bool {
+func (e retryable) Is(target error) bool {
 	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
 	return !slices.Contains(refusals, target) && errors.Is(e.cause, target)
 }
@@ -149,7 +155,7 @@ func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state
 	}
 	last, err := lastCopyOf(ctx, client, id)
 	if err != nil {
-		return fmt.Errorf("looking for a copy of the finding %q: %w", id, noRefusal{err})
+		return fmt.Errorf("looking for a copy of the finding %q: %w", id, retryable{err})
 	}
 	if last == id {
 		return writeErr

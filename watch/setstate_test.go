@@ -35,7 +35,7 @@ func (s *service) acceptWrites(status int) (lines *[]string) {
 			line += " " + string(body)
 		}
 		*lines = append(*lines, line)
-		return status, ""
+		return status, map[bool]string{true: ownError}[status >= 400]
 	}
 	return lines
 }
@@ -91,14 +91,19 @@ func TestSetState(t *testing.T) {
 	})
 	scenario(t, "is refused only if a retry is of no use", func(t *testing.T, s *service) {
 		isRefusal := func(err error) bool { // as the comment of SetState defines it
-			refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
-			matches := slices.ContainsFunc(refusals, func(target error) bool { return errors.Is(err, target) })
-			return matches && !errors.Is(err, ptaas.ErrGateway) && !errors.Is(err, ptaas.ErrMaybeApplied)
+			refusals := []error{ptaas.ErrInvalid, ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+			return slices.ContainsFunc(refusals, func(target error) bool { return errors.Is(err, target) })
 		}
 		s.seed("a", 1)
 		s.sync()
-		assert.True(t, isRefusal(s.watcher().SetState(t.Context(), "a", "a-0", " ")))
+		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "a-0", " "), ptaas.ErrInvalid)
+		require.ErrorIs(t, s.watcher().SetState(t.Context(), "a", "unknown", "check_fix"), ptaas.ErrInvalid)
 		for _, status := range []int{400, 403, 404, 422} {
+			s.fail("/findings/a-0", status, "")
+			gatewayErr := s.watcher().SetState(t.Context(), "a", "a-0", "check_fix")
+			require.ErrorIs(t, gatewayErr, ptaas.ErrGateway)
+			assert.False(t, isRefusal(gatewayErr), status)
+
 			s.fail("/orgs", status, ownError)
 			err := s.watcher().SetState(t.Context(), "a", "a-0", "check_fix")
 			require.ErrorAs(t, err, new(*ptaas.APIError))
@@ -283,7 +288,7 @@ func TestSetStateAfterACarryOverThatNoPassHasSeen(t *testing.T) {
 				}
 				writes = append(writes, id)
 				isCarried := slices.ContainsFunc(tt.rows, func(f row) bool { return f.id == id && f.state == "carried_over" })
-				return map[bool]int{true: 422, false: 204}[isCarried], ""
+				return map[bool]int{true: 422, false: 204}[isCarried], map[bool]string{true: ownError}[isCarried]
 			}
 			err := s.watcher().SetState(t.Context(), "a", "x", "check_fix")
 			require.ErrorIs(t, err, tt.want)

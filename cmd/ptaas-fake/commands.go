@@ -118,6 +118,22 @@ func emit(c *command) error {
 	return c.done()
 }
 
+func revokeToken(c *command) error {
+	var body struct {
+		Secret string `json:"secret"`
+	}
+	if err := c.read(&body); err != nil {
+		return err
+	}
+	c.world.RevokeToken(body.Secret)
+	return c.done()
+}
+
+func removeOrg(c *command) error {
+	c.world.RemoveOrg(c.id)
+	return c.done()
+}
+
 func (p *process) inject(c *command) error {
 	var body struct {
 		Route        string            `json:"route"`

@@ -37,6 +37,8 @@ func (p *process) controlRoutes() http.Handler {
 		"POST /_fake/dast/scans/{id}/finish":           finishScan,
 		"POST /_fake/dast/findings/{id}/finish-retest": finishRetest,
 		"POST /_fake/events":                           emit,
+		"POST /_fake/tokens/revoke":                    revokeToken,
+		"DELETE /_fake/orgs/{id}":                      removeOrg,
 		"POST /_fake/faults":                           p.inject,
 		"DELETE /_fake/faults":                         p.removeFaults,
 		"POST /_fake/advance":                          advance,

@@ -84,13 +84,28 @@ func TestControlRoutes(t *testing.T) {
 	assert.Contains(t, c.want(200, "POST /_fake/advance", `{"duration":"48h"}`), `{"now":"2026-01-03T00:00:00`)
 
 	log := c.want(200, "GET /_fake/requests")
-	assert.Regexp(t, `"method":"POST","path":"/webhooks".*"status":201.*"status":503.*"query":\{"limit":\["1"\]\}`, log)
+	assert.Regexp(t, `"method":"POST","path":"/webhooks".*"status":201,"faulted":false.*"status":503,"faulted":true.*"query":\{"limit":\["1"\]\}`, log)
 	assert.NotContains(t, log, c.token)
 	assert.NotContains(t, log, c.orgToken)
 
 	c.want(204, "POST /_fake/reset")
 	assert.Equal(t, "[]", c.want(200, "GET /_fake/requests"))
 	c.want(200, "GET /findings/vl_old")
+}
+
+func TestLostAccess(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t)
+	c.want(404, "DELETE /_fake/orgs/or_unknown")
+	c.want(204, "DELETE /_fake/orgs/"+c.current().OrgID())
+	c.want(403, "GET /findings")
+
+	c.want(422, "POST /_fake/tokens/revoke", `{"secret":"unknown"}`)
+	c.want(204, "POST /_fake/tokens/revoke", `{"secret":"`+c.token+`"}`)
+	c.want(401, "GET /orgs")
+
+	c.want(204, "POST /_fake/reset")
+	c.want(200, "GET /findings")
 }
 
 func TestTheLogHoldsNoWebhookSecret(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"regexp"
 	"sync"
+
+	"github.com/ptaas/ptaas/internal/misuse"
 )
 
 const (
@@ -19,12 +21,13 @@ var secretField = regexp.MustCompile(`("secret"\s*:\s*)"(?:[^"\\]|\\.)*"?`)
 
 // loggedRequest is a request to the API, as GET /_fake/requests shows it.
 type loggedRequest struct {
-	Method string      `json:"method"`
-	Path   string      `json:"path"`
-	Query  url.Values  `json:"query"`
-	Header http.Header `json:"header"`
-	Body   string      `json:"body"`   // its start
-	Status int         `json:"status"` // 0 if a fault dropped the response
+	Method  string      `json:"method"`
+	Path    string      `json:"path"`
+	Query   url.Values  `json:"query"`
+	Header  http.Header `json:"header"`
+	Body    string      `json:"body"`    // its start
+	Status  int         `json:"status"`  // 0 if a fault dropped the response
+	Faulted bool        `json:"faulted"` // an injected fault was applied to it
 }
 
 // serveLogged passes a request to next, and logs it before its response leaves.
@@ -45,6 +48,7 @@ func (p *process) serveLogged(next http.Handler, w http.ResponseWriter, r *http.
 	recorder := &statusRecorder{ResponseWriter: w}
 	recorder.record = sync.OnceFunc(func() {
 		entry.Status = recorder.status
+		entry.Faulted = recorder.faulted
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.requests = append(p.requests[max(0, len(p.requests)-loggedRequests+1):], entry)
@@ -55,9 +59,14 @@ func (p *process) serveLogged(next http.Handler, w http.ResponseWriter, r *http.
 
 type statusRecorder struct {
 	http.ResponseWriter
-	status int
-	record func()
+	status  int
+	faulted bool
+	record  func()
 }
+
+var _ misuse.FaultObserver = (*statusRecorder)(nil)
+
+func (r *statusRecorder) ObserveFault() { r.faulted = true }
 
 func (r *statusRecorder) WriteHeader(status int) {
 	r.status = status

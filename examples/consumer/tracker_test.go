@@ -61,6 +61,43 @@ func TestAnOutageKeepsTheTickets(t *testing.T) {
 	wantTickets(t, tracker, 251)
 }
 
+func TestABriefOutageIsRetried(t *testing.T) {
+	srv, tracker := setUp(t, 1)
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", Times: 1, DropResponse: true})
+
+	must(t, tracker.Import(t.Context()))
+
+	wantTickets(t, tracker, 1)
+	if !srv.Requests()[0].Faulted {
+		t.Error("the fault was never applied")
+	}
+}
+
+func TestLostAccessKeepsTheTickets(t *testing.T) {
+	srv, tracker := setUp(t, 3)
+	must(t, tracker.Import(t.Context()))
+
+	srv.RemoveOrg(srv.OrgID())
+	if err := tracker.Import(t.Context()); !errors.Is(err, ptaas.ErrForbidden) {
+		t.Fatalf("got %v, want a 403", err)
+	}
+	srv.RevokeToken(srv.APIToken())
+	if err := tracker.Import(t.Context()); !errors.Is(err, ptaas.ErrUnauthorized) {
+		t.Fatalf("got %v, want a 401", err)
+	}
+	wantTickets(t, tracker, 3)
+}
+
+func TestAnotherCustomersTokenIsRejected(t *testing.T) {
+	acme, _ := setUp(t, 3, ptaastest.WithTenant("acme"))
+	globex := ptaastest.NewServer(t, ptaastest.WithTenant("globex"))
+	tracker := consumer.NewTracker(acme.Client(ptaas.WithToken(globex.APIToken())))
+
+	if err := tracker.Import(t.Context()); !errors.Is(err, ptaas.ErrUnauthorized) {
+		t.Fatalf("got %v, want a 401", err)
+	}
+}
+
 func TestImportWaitsOutARateLimit(t *testing.T) {
 	srv, tracker := setUp(t, 250, ptaastest.WithRateLimit(2, 20))
 

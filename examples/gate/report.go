@@ -99,15 +99,24 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 		r.ungated++
 	case last.AssetID == "":
 		return errors.New("neither it nor its pentest or engagement names an asset")
-	case chain.ReportedAt().IsZero():
+	case openSince(chain).IsZero():
 		return errors.New("it has no date")
-	case r.now.Sub(chain.ReportedAt()) > allowed:
+	case r.now.Sub(openSince(chain)) > allowed:
 		r.late = append(r.late, chain)
 	case chain.First().PredecessorID != "":
 		return fmt.Errorf("its first report was in %q, which the service does not list", chain.First().PredecessorID)
 	}
 	r.open++
 	return nil
+}
+
+// openSince returns the earliest report in a chain, or zero. If the chain lacks its first finding, ReportedAt does
+// not know the date. But a vulnerability that is late by the findings that we do have is certainly late.
+func openSince(chain ptaas.Chain) time.Time {
+	first := *chain.First()
+	first.PredecessorID = ""
+	since, _ := append(ptaas.Chain{&first}, chain[1:]...).ReportedAt()
+	return since
 }
 
 func (r *report) print(out io.Writer) error {
@@ -118,13 +127,13 @@ func (r *report) print(out io.Writer) error {
 	slices.SortFunc(r.late, func(a, b ptaas.Chain) int {
 		return cmp.Or(
 			b.Last().Severity.Rank()-a.Last().Severity.Rank(),
-			a.ReportedAt().Compare(b.ReportedAt()),
+			openSince(a).Compare(openSince(b)),
 			cmp.Compare(a.Last().ID, b.Last().ID),
 		)
 	})
 	for _, chain := range r.late {
 		f := chain.Last()
-		age := days(r.now.Sub(chain.ReportedAt()))
+		age := days(r.now.Sub(openSince(chain)))
 		fmt.Fprintf(w, "  %s\t%s\t%q\t%q\n", f.Severity, age, f.Tag, f.Title)
 	}
 	fmt.Fprintln(w, "\nMedian time to fix")

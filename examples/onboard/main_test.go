@@ -53,9 +53,7 @@ func TestItChangesOnlyWhatItIsAskedTo(t *testing.T) {
 	targetsAfter := func(args ...string) []string {
 		_, _, err := programtest.Run(t, run, append(args, "-write", "-tag", "eu")...)
 		require.NoError(t, err)
-		pentest, err := srv.Inspect().Pentests.Get(t.Context(), draft.ID)
-		require.NoError(t, err)
-		return pentest.Targets
+		return srv.Brief(draft.ID).Targets
 	}
 
 	assert.Equal(t, []string{"a.test"}, targetsAfter())

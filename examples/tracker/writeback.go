@@ -52,12 +52,9 @@ func askForRetest(ctx context.Context, w *watch.Watcher, tracker *tracker, t *ti
 	return err // It stays done, so the next run asks again.
 }
 
-// isRefusal reports whether the service has refused a write, so that there is no use in trying again.
+// isRefusal reports whether an error of SetState is one that another attempt cannot fix.
 func isRefusal(err error) bool {
-	if errors.Is(err, ptaas.ErrGateway) || errors.Is(err, ptaas.ErrMaybeApplied) {
-		return false
-	}
-	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+	refusals := []error{ptaas.ErrInvalid, ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 

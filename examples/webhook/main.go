@@ -94,24 +94,14 @@ func run(ctx context.Context, env *program.Env) error {
 	}
 }
 
-// register finds the webhook of an earlier run, which an outage may have deactivated.
+// register creates the webhook, or updates the one of an earlier run, which an outage may have deactivated.
 func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret) (*ptaas.Webhook, error) {
-	for hook, err := range client.Webhooks.List(nil).All(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if hook.Name == name {
-			params := ptaas.WebhookUpdateParams{URL: url, Active: new(true), SubscribedEventTypes: actions}
-			if secret == "" { // Only -insecure-no-secret allows that.
-				params.RemoveSecret = true
-			} else {
-				params.Secret = &secret
-			}
-			return client.Webhooks.Update(ctx, hook.ID, params)
-		}
+	hook, err := client.Webhooks.Ensure(ctx, ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions})
+	if err != nil || secret != "" {
+		return hook, err
 	}
-	params := ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions}
-	return client.Webhooks.Create(ctx, params)
+	// Only -insecure-no-secret allows an empty secret, and Ensure never removes one.
+	return client.Webhooks.Update(ctx, hook.ID, ptaas.WebhookUpdateParams{RemoveSecret: true})
 }
 
 func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas.Event) error {

@@ -70,8 +70,9 @@ func copyChanges(ctx context.Context, client *ptaas.Client, from ptaas.Checkpoin
 // printOpen needs an unfiltered list.
 func printOpen(findings []*ptaas.Finding) {
 	for _, chain := range ptaas.Chains(findings) {
-		if f := chain.Last(); f.IsOutstanding() {
-			fmt.Printf("%q has been open since %v\n", f.Title, chain.ReportedAt())
+		reported, isKnown := chain.ReportedAt()
+		if chain.Last().IsOutstanding() && isKnown {
+			fmt.Printf("%q has been open since %v\n", chain.Last().Title, reported)
 		}
 	}
 }
@@ -86,18 +87,8 @@ func newReceiver(secret string) (http.Handler, error) {
 }
 
 func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret, events []ptaas.EventAction) error {
-	for hook, err := range client.Webhooks.List(nil).All(ctx) {
-		if err != nil {
-			return err
-		}
-		if hook.Name == "tracker" {
-			params := ptaas.WebhookUpdateParams{URL: url, Secret: &secret, Active: new(true), SubscribedEventTypes: events}
-			_, err := client.Webhooks.Update(ctx, hook.ID, params)
-			return err
-		}
-	}
 	params := ptaas.WebhookCreateParams{Name: "tracker", URL: url, Secret: secret, SubscribedEventTypes: events}
-	_, err := client.Webhooks.Create(ctx, params)
+	_, err := client.Webhooks.Ensure(ctx, params)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -27,7 +28,8 @@ func rereadable(ctx context.Context, r io.Reader) (*io.SectionReader, error) {
 		return nil, err
 	}
 	if len(data) > maxInMemory {
-		return nil, fmt.Errorf("it is over %d MiB, which is too much to hold in memory: pass an *os.File", maxInMemory>>20)
+		const format = "it is over %d MiB, which is too much to hold in memory: pass an *os.File"
+		return nil, errs.Invalid(fmt.Errorf(format, maxInMemory>>20))
 	}
 	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), nil
 }
@@ -86,7 +88,7 @@ func copyRest(w io.Writer, r io.Reader) error {
 		return err
 	}
 	if position, _ := seeker.Seek(0, io.SeekCurrent); position > 0 {
-		return fmt.Errorf("it has %d bytes, and the reader is at its end: seek to its start first", position)
+		return errs.Invalid(fmt.Errorf("it has %d bytes, and the reader is at its end: seek to its start first", position))
 	}
 	return nil
 }

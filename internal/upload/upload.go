@@ -14,6 +14,8 @@ import (
 	"path"
 	"strings"
 	"unicode"
+
+	"github.com/ptaas/ptaas/internal/errs"
 )
 
 // Form is a multipart form of one file: a fixed head and tail around its content.
@@ -29,9 +31,9 @@ func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error
 	name := baseName(fileName)
 	switch {
 	case name == "":
-		return nil, errors.New("the file name is empty or names a directory")
+		return nil, errs.Invalid(errors.New("the file name is empty or names a directory"))
 	case r == nil:
-		return nil, errors.New("the file's reader is nil")
+		return nil, errs.Invalid(errors.New("the file's reader is nil"))
 	}
 	content, err := rereadable(ctx, r)
 	if err != nil {
