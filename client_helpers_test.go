@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 func idsOf(findings []*ptaas.Finding) (ids []string) {

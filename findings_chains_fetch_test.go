@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // serveFindings serves each finding by its id, with the given JSON fields.

@@ -3,7 +3,7 @@ package watch_test
 import (
 	"testing"
 
-	"github.com/ptaas/ptaas/internal/storetest"
+	"github.com/ptaas/ptaas/internal/testing/storetest"
 	"github.com/ptaas/ptaas/watch"
 )
 

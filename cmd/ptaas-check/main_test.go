@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/demo"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/demo"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

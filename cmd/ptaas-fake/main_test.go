@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 )
 
 // startProcess runs the command until interrupt is called, and sets the variables that it prints.

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

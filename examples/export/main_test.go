@@ -12,7 +12,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/examples/internal/programtest"
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

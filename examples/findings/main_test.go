@@ -14,7 +14,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/examples/internal/programtest"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

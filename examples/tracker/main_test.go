@@ -20,7 +20,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/examples/internal/programtest"
-	"github.com/ptaas/ptaas/internal/sweep"
+	"github.com/ptaas/ptaas/internal/testing/faultinject"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -313,7 +313,7 @@ func TestARetestThatMayNotHaveBeenRefusedIsAskedForAgain(t *testing.T) {
 }
 
 func TestEachRequestCanFail(t *testing.T) {
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (run func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (run func() error, check func()) {
 		second := srv.AddOrg("Second")
 		second.AddFinding(ptaas.Finding{ID: "vl_1"})
 		j := job{client: srv.Client(), dir: t.TempDir(), out: io.Discard}

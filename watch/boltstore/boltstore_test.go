@@ -19,7 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/storetest"
+	"github.com/ptaas/ptaas/internal/testing/storetest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"

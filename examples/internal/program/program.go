@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 

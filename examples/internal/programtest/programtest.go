@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ptaas/ptaas/examples/internal/program"
-	"github.com/ptaas/ptaas/internal/demo"
+	"github.com/ptaas/ptaas/internal/testing/demo"
 )
 
 // Main is a TestMain that keeps a developer's own PTAAS_ variables, and so a real

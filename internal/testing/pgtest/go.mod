@@ -1,4 +1,4 @@
-module github.com/ptaas/ptaas/internal/pgtest
+module github.com/ptaas/ptaas/internal/testing/pgtest
 
 go 1.26.0
 
@@ -24,4 +24,4 @@ require (
 	golang.org/x/text v0.41.0 // indirect
 )
 
-replace github.com/ptaas/ptaas => ../..
+replace github.com/ptaas/ptaas => ../../..

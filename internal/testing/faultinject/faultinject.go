@@ -1,5 +1,5 @@
-// Package sweep tests a job by failing each of its requests in turn, on the fake.
-package sweep
+// Package faultinject tests a job by failing each of its requests in turn, on the fake.
+package faultinject
 
 import (
 	"fmt"

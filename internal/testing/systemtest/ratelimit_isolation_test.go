@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // refusing returns a client of a limiter that also refuses every path with "bad" in it.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // If reachable code looks a method up by a name that is not a constant, the linker keeps every
@@ -15,7 +15,7 @@ import (
 func TestTheLinkerCanDropAnImportersUnusedMethods(t *testing.T) {
 	wiretest.Long(t)
 	t.Parallel()
-	kept := goCommand(t, "build", "-o", os.DevNull, "-ldflags=-s -w -dumpdep", "./internal/systemtest/importer")
+	kept := goCommand(t, "build", "-o", os.DevNull, "-ldflags=-s -w -dumpdep", "./internal/testing/systemtest/importer")
 	assert.Positive(t, strings.Count(kept, "decode.newShape"))
 	for line := range strings.Lines(kept) {
 		if strings.Contains(line, "<ReflectMethod>") {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/storetest"
+	"github.com/ptaas/ptaas/internal/testing/storetest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
@@ -81,7 +81,7 @@ func TestCopyingABoltStoreIntoPostgres(t *testing.T) {
 func TestTheServiceExample(t *testing.T) {
 	t.Parallel()
 	d := newDatabase(t, "pgx")
-	service := exec.CommandContext(t.Context(), "go", "run", "-C", "../../examples/service", ".")
+	service := exec.CommandContext(t.Context(), "go", "run", "-C", "../../../examples/service", ".")
 	service.Env = append(withoutClientSettings(os.Environ()), "DATABASE_URL="+d.url.String())
 	output, err := service.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-const moduleRoot = "../.."
+const moduleRoot = "../../.."
 
 func goCommand(t *testing.T, args ...string) string {
 	t.Helper()
@@ -118,7 +118,7 @@ func readmeSnippets(t *testing.T) (r readme) {
 
 func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
-	tested := words(readDocs(t, "internal/recipes/*_test.go"))
+	tested := words(readDocs(t, "internal/testing/recipes/*_test.go"))
 	snippets := goBlock.FindAllStringSubmatch(readDocs(t, "docs/*.md"), -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/sweep"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/faultinject"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/webhook"
 )
@@ -94,7 +94,7 @@ func register(ctx context.Context, client *ptaas.Client, url string, secret ptaa
 
 func TestForEachOrg(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		srv.AddFinding(ptaas.Finding{ID: "vl_1"})
 		srv.AddOrg("Other").AddFinding(ptaas.Finding{ID: "vl_2"})
 		seen := map[string]bool{}
@@ -141,7 +141,7 @@ func TestObserve(t *testing.T) {
 
 func TestCopyChanges(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		for range 1001 {
 			srv.AddFinding(ptaas.Finding{})
 		}
@@ -202,7 +202,7 @@ func TestRegister(t *testing.T) {
 		"one at another URL":       {Name: "tracker", URL: oldURL, SubscribedEventTypes: events},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+			faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 				srv.Receive(hookURL, wiretest.Reply(http.StatusNoContent, ""))
 				srv.Receive(oldURL, wiretest.Reply(http.StatusNoContent, ""))
 				if earlier != nil {

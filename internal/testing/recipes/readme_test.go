@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/sweep"
+	"github.com/ptaas/ptaas/internal/testing/faultinject"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/watch/boltstore"
@@ -70,7 +70,7 @@ func syncTickets(ctx context.Context, client *ptaas.Client, tracker Tracker, pat
 
 func TestPendingFindings(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		srv.AddFinding(ptaas.Finding{ID: "low", Severity: "low"})
 		srv.AddFinding(ptaas.Finding{ID: "fixed", State: "valid_fix"})
 		srv.AddFinding(ptaas.Finding{ID: "high", Severity: "high"})
@@ -88,7 +88,7 @@ func TestPendingFindings(t *testing.T) {
 
 func TestAskForRetest(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		id := srv.AddFinding(ptaas.Finding{}).ID
 		job = func() error { return askForRetest(t.Context(), srv.Client(), id) }
 		return job, func() {
@@ -101,7 +101,7 @@ func TestAskForRetest(t *testing.T) {
 
 func TestEnsureAsset(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		srv.AddAsset(ptaas.Asset{Title: "Other"})
 		var got *ptaas.Asset
 		job = func() (err error) {
@@ -126,7 +126,7 @@ func TestEnsureAsset(t *testing.T) {
 
 func TestSyncTickets(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		srv.AddFinding(ptaas.Finding{ID: "vl_1", Title: "XSS"})
 		srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID)
 		srv.AddOrg("Other").AddFinding(ptaas.Finding{ID: "vl_2", Title: "CSRF"})

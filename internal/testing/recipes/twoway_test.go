@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/sweep"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/faultinject"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
@@ -205,7 +205,7 @@ func TestATicketForgetsADeletedFinding(t *testing.T) {
 
 func TestLinkTickets(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		a := newAccount(t, srv)
 		a.AddFinding(ptaas.Finding{ID: "unconfirmed"})
 		a.SetFindingState(a.carryOver("unconfirmed"), ptaas.FindingStateTriaging)
@@ -230,7 +230,7 @@ func TestLinkTickets(t *testing.T) {
 
 func TestSendComment(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		a := newAccount(t, srv)
 		ticket := a.tickets["first"]
 		job = func() error { return sendComment(t.Context(), srv.Client(), ticket, "7", "Fixed") }
@@ -246,7 +246,7 @@ func TestSendComment(t *testing.T) {
 
 func TestReadComments(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		a := newAccount(t, srv)
 		ticket := a.tickets["first"]
 		a.AddComment("first", ptaas.Comment{ID: "cm_deleted", Body: "Wrong finding"})
@@ -287,7 +287,7 @@ func TestAnUnreadableCommentChangesNothing(t *testing.T) {
 
 func TestDownload(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		a := newAccount(t, srv)
 		a.AddAttachment(a.AddFinding(ptaas.Finding{}).ID, "shot.png", []byte("png"))
 		a.AddAttachment("review", "code.txt", []byte("txt"))

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 func TestMain(m *testing.M) {

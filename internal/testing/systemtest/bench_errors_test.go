@@ -13,7 +13,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/decode"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // allocatedByGet returns how many bytes a Get allocates, whose response has no Content-Length and is an error.

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/wiretest"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // numbered serves findings by page number, so that another limit under a cursor gives other

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/sweep"
+	"github.com/ptaas/ptaas/internal/testing/faultinject"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/watch"
 )
@@ -99,7 +99,7 @@ func syncOnce(t *testing.T, client *ptaas.Client, store watch.Store, handle func
 
 func TestAdopt(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		finding := srv.AddFinding(ptaas.Finding{})
 		srv.AddEngagementFinding(ptaas.EngagementFinding{})
 		srv.AddDASTFinding(ptaas.DASTFinding{})
@@ -118,7 +118,7 @@ func TestAdopt(t *testing.T) {
 
 func TestApproveMassDeletion(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		other := srv.AddOrg("Other")
 		var deletions []func()
 		for range 21 {
@@ -146,7 +146,7 @@ func TestApproveMassDeletion(t *testing.T) {
 
 func TestCopyStore(t *testing.T) {
 	t.Parallel()
-	sweep.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		srv.AddFinding(ptaas.Finding{})
 		srv.AddOrg("Other").AddFinding(ptaas.Finding{})
 		from, to := watch.NewMemoryStore(), watch.NewMemoryStore()

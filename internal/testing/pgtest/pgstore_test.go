@@ -89,7 +89,7 @@ func TestARoleThatMayNotCreateTables(t *testing.T) {
 // The file is of the first format, and must never be changed.
 func TestStoredTablesOpenWhole(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d database) {
-		dump, err := os.ReadFile("../../watch/pgstore/testdata/schema-1.sql")
+		dump, err := os.ReadFile("../../../watch/pgstore/testdata/schema-1.sql")
 		require.NoError(t, err)
 		d.exec(string(dump))
 		store := d.store()
@@ -104,7 +104,7 @@ func TestStoredTablesOpenWhole(t *testing.T) {
 
 func TestADeletionDuringAnUpgradeIsDelivered(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d database) {
-		dump, err := os.ReadFile("../../watch/pgstore/testdata/schema-1.sql")
+		dump, err := os.ReadFile("../../../watch/pgstore/testdata/schema-1.sql")
 		require.NoError(t, err)
 		d.exec(string(dump))
 		srv := ptaastest.NewServer(t)
