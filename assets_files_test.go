@@ -62,12 +62,12 @@ func (f upperCaseFile) Read(p []byte) (int, error) {
 func TestAnUploadNeedsNoTemporaryDirectory(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	content := bytes.NewBuffer(make([]byte, 70<<10))
-	require.NoError(t, errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content)))
+	require.NoError(t, wiretest.ErrOf(wiretest.New(t, wiretest.Attached).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content)))
 }
 
 func TestAReaderThatIsTooLargeForMemoryIsRefused(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, attachmentCreated)
+	srv := wiretest.New(t, wiretest.Attached)
 	_, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", bytes.NewBuffer(make([]byte, 64<<20+1)))
 	require.ErrorContains(t, err, "pass an *os.File")
 	assert.Empty(t, srv.Lines())
@@ -81,7 +81,7 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 	file, err := os.Open(path)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = file.Close() })
-	require.NoError(t, errOf(file.Seek(int64(len("skipped")), io.SeekStart)))
+	require.NoError(t, wiretest.ErrOf(file.Seek(int64(len("skipped")), io.SeekStart)))
 	second, err := os.Open(path)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = second.Close() })
@@ -107,8 +107,8 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 		"a reader that filters a file": {upperCaseFile{second}, strings.ToUpper("skipped" + large)},
 		"nothing":                      {strings.NewReader(""), ""},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, reply(503, ""), dropConnection, attachmentCreated)
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Reply(503, ""), wiretest.Drop, wiretest.Attached)
 			id, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f.txt", tt.reader)
 			require.NoError(t, err)
 			assert.Equal(t, "at_1", id)
@@ -123,8 +123,8 @@ func TestARetrySendsTheWholeFile(t *testing.T) {
 
 func TestAnAttemptThatIsStillReadingDoesNotSpoilTheNext(t *testing.T) {
 	t.Parallel()
-	bubble(t, "", func(t *testing.T) {
-		srv := serve(t, attachmentCreated)
+	wiretest.Bubble(t, "", func(t *testing.T) {
+		srv := wiretest.New(t, wiretest.Attached)
 		var stale io.Reader
 		transport := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 			if stale == nil {
@@ -135,7 +135,7 @@ func TestAnAttemptThatIsStillReadingDoesNotSpoilTheNext(t *testing.T) {
 			return srv.HTTP.Transport.RoundTrip(r)
 		})
 		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: transport}))
-		require.NoError(t, errOf(client.Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("whole"))))
+		require.NoError(t, wiretest.ErrOf(client.Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("whole"))))
 		_, content := formFile(t, srv.Requests()[0])
 		assert.Equal(t, "whole", content)
 	})
@@ -148,8 +148,8 @@ func TestFileNamesArriveSafe(t *testing.T) {
 		"résumé 日本.txt": "résumé 日本.txt", "a\r\nX-Evil: 1": "a__X-Evil: 1", "caf\xe9": "caf_", "gpj.\u202eexe": "gpj._exe",
 	} {
 		t.Run(given, func(t *testing.T) {
-			srv := serve(t, attachmentCreated)
-			require.NoError(t, errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
+			srv := wiretest.New(t, wiretest.Attached)
+			require.NoError(t, wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
 			name, _ := formFile(t, srv.Requests()[0])
 			assert.Equal(t, want, name)
 		})
@@ -158,7 +158,7 @@ func TestFileNamesArriveSafe(t *testing.T) {
 
 func TestUploadFailures(t *testing.T) {
 	t.Parallel()
-	srv, broken := serve(t, reply(201, "")), errors.New("disk on fire")
+	srv, broken := wiretest.New(t, wiretest.Reply(201, "")), errors.New("disk on fire")
 
 	_, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", io.MultiReader(strings.NewReader("half"), iotest.ErrReader(broken)))
 	require.ErrorIs(t, err, broken)
@@ -174,9 +174,9 @@ func TestAFileThatWasNotRewoundIsRefused(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "scope.txt"))
 	require.NoError(t, err)
 	defer file.Close()
-	srv := serve(t, attachmentCreated)
+	srv := wiretest.New(t, wiretest.Attached)
 	upload := func(r io.Reader) error {
-		return errOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", r))
+		return wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", r))
 	}
 	require.NoError(t, upload(file), "an empty file goes")
 
@@ -212,8 +212,8 @@ func TestAReaderThatPanicsGivesAnError(t *testing.T) {
 		"disk on fire": panickingReader{},
 		"Goexit":       exitingReader{},
 	} {
-		bubble(t, want, func(t *testing.T) {
-			err := serve(t, attachmentCreated).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
+		wiretest.Bubble(t, want, func(t *testing.T) {
+			err := wiretest.New(t, wiretest.Attached).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
 			require.ErrorContains(t, err, want)
 			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		})
@@ -222,12 +222,12 @@ func TestAReaderThatPanicsGivesAnError(t *testing.T) {
 
 func TestCancellingEndsAnUploadWhoseReaderIsStuck(t *testing.T) {
 	t.Parallel()
-	bubble(t, "at once", func(t *testing.T) {
+	wiretest.Bubble(t, "at once", func(t *testing.T) {
 		stuck, _ := io.Pipe()
 		defer stuck.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		require.ErrorIs(t, serve(t).Client().Assets.UploadLogo(ctx, "as_1", "f", stuck), context.DeadlineExceeded)
+		require.ErrorIs(t, wiretest.New(t).Client().Assets.UploadLogo(ctx, "as_1", "f", stuck), context.DeadlineExceeded)
 	})
 }
 
@@ -236,43 +236,43 @@ const renewed = `{"resource":{"id":"vl_1","impact":{},"attachments":[{"id":"at_1
 func TestDownloads(t *testing.T) {
 	t.Parallel()
 	const first, second, fetch = "GET /1?sig=x", "GET /1?sig=fresh", "GET /findings/vl_1"
-	whole := reply(200, "0123456789")
+	whole := wiretest.Reply(200, "0123456789")
 	for name, tt := range map[string]struct {
-		script  script
+		script  []http.HandlerFunc
 		lines   []string
 		written string
 		err     string
 	}{
-		"plain":      {script{whole}, []string{first}, "0123456789", ""},
-		"expired":    {script{reply(403, "<Error/>"), reply(200, renewed), whole}, []string{first, fetch, second}, "0123456789", ""},
-		"redirected": {script{reply(302, "", "Location", "https://cdn.test/2"), whole}, []string{first, "GET /2"}, "0123456789", ""},
-		"cut":        {script{cutShort(200, "0123456789"), whole}, []string{first, first}, "0123456789", ""},
+		"plain":      {[]http.HandlerFunc{whole}, []string{first}, "0123456789", ""},
+		"expired":    {[]http.HandlerFunc{wiretest.Reply(403, "<Error/>"), wiretest.Reply(200, renewed), whole}, []string{first, fetch, second}, "0123456789", ""},
+		"redirected": {[]http.HandlerFunc{wiretest.Reply(302, "", "Location", "https://cdn.test/2"), whole}, []string{first, "GET /2"}, "0123456789", ""},
+		"cut":        {[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), whole}, []string{first, first}, "0123456789", ""},
 		"cut, then expired": {
-			script{cutShort(200, "0123456789"), reply(400, ""), reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
+			[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(400, ""), wiretest.Reply(200, renewed), whole}, []string{first, first, fetch, second}, "0123456789", "",
 		},
 		"expired again and again": {
-			script{
-				cutShort(200, "0123456789"), reply(403, ""), reply(200, renewed), cutShort(200, "01234567890123"), reply(403, ""),
-				reply(200, renewed), whole,
+			[]http.HandlerFunc{
+				wiretest.Cut(200, "0123456789"), wiretest.Reply(403, ""), wiretest.Reply(200, renewed), wiretest.Cut(200, "01234567890123"), wiretest.Reply(403, ""),
+				wiretest.Reply(200, renewed), whole,
 			},
 			[]string{first, first, fetch, second, second, fetch, second}, "0123456789", "",
 		},
 		"expired with no more progress": {
-			script{cutShort(200, "0123456789"), reply(403, ""), reply(200, renewed), cutShort(200, "0123456789"), reply(403, "")},
+			[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(403, ""), wiretest.Reply(200, renewed), wiretest.Cut(200, "0123456789"), wiretest.Reply(403, "")},
 			[]string{first, first, fetch, second, second}, "01234", "403 Forbidden",
 		},
-		"cut, then a sign-in page": {script{cutShort(200, "0123456789"), reply(200, "<html>")}, []string{first, first}, "01234", "web page"},
-		"cut, then changed":        {script{cutShort(200, "0123456789"), reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
-		"refused twice":            {script{reply(403, ""), reply(200, renewed), reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
-		"deleted":                  {script{reply(404, ""), reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
-		"only a part":              {script{reply(206, "012")}, []string{first}, "", "not the whole file"},
-		"to plain http":            {script{reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
+		"cut, then a sign-in page": {[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(200, "<html>")}, []string{first, first}, "01234", "web page"},
+		"cut, then changed":        {[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
+		"refused twice":            {[]http.HandlerFunc{wiretest.Reply(403, ""), wiretest.Reply(200, renewed), wiretest.Reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
+		"deleted":                  {[]http.HandlerFunc{wiretest.Reply(404, ""), wiretest.Reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
+		"only a part":              {[]http.HandlerFunc{wiretest.Reply(206, "012")}, []string{first}, "", "not the whole file"},
+		"to plain http":            {[]http.HandlerFunc{wiretest.Reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, tt.script...)
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := wiretest.New(t, tt.script...)
 			var file bytes.Buffer
 
-			err := srv.Client().Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file, ptaas.WithHeader("X-Gateway-Key", "k"))
+			err := srv.Client().Findings.DownloadAttachment(t.Context(), wiretest.WantFinding, "at_1", &file, ptaas.WithHeader("X-Gateway-Key", "k"))
 
 			if tt.err == "" {
 				require.NoError(t, err)
@@ -298,8 +298,8 @@ func TestAWebPageIsNotSavedAsAFileThatCannotBeOne(t *testing.T) {
 		for name, isRefused := range map[string]bool{
 			"proof.png": true, "Report.PDF": true, "logs.tar.gz": true, "poc.html": false, "response.txt": false, "capture": false, "poc.svg": false,
 		} {
-			srv := serve(t, reply(200, `{"resource":{"id":"vl_1","attachments":[{"id":"at_1","file_name":"`+name+`","download_url":"https://f.test/1"}]}}`),
-				reply(200, signIn))
+			srv := wiretest.New(t, wiretest.Reply(200, `{"resource":{"id":"vl_1","attachments":[{"id":"at_1","file_name":"`+name+`","download_url":"https://f.test/1"}]}}`),
+				wiretest.Reply(200, signIn))
 			var file bytes.Buffer
 			err := srv.Client().Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", &file)
 			if isRefused {
@@ -315,7 +315,7 @@ func TestAWebPageIsNotSavedAsAFileThatCannotBeOne(t *testing.T) {
 
 func TestDownloadFromAnAssetKnownOnlyByID(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":{"resource":`+assetJSON+`}}`), reply(200, "png"))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":{"resource":`+wiretest.AssetJSON+`}}`), wiretest.Reply(200, "png"))
 	var file bytes.Buffer
 	require.NoError(t, srv.Client().Assets.DownloadAttachment(t.Context(), &ptaas.Asset{ID: "as_1"}, "at_1", &file))
 	assert.Equal(t, "png", file.String())
@@ -324,26 +324,26 @@ func TestDownloadFromAnAssetKnownOnlyByID(t *testing.T) {
 
 func TestAWritersFailureIsNotRetried(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, "data"))
+	srv := wiretest.New(t, wiretest.Reply(200, "data"))
 	r, w := io.Pipe()
 	require.NoError(t, r.Close())
-	require.ErrorIs(t, srv.Client().Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", w), io.ErrClosedPipe)
+	require.ErrorIs(t, srv.Client().Findings.DownloadAttachment(t.Context(), wiretest.WantFinding, "at_1", w), io.ErrClosedPipe)
 	assert.Len(t, srv.Lines(), 1)
 }
 
 func TestATransferTimesOutOnlyWithoutProgress(t *testing.T) {
 	t.Parallel()
-	bubble(t, "slow", func(t *testing.T) {
-		srv := serve(t, neverEndingBody(7*time.Second))
+	wiretest.Bubble(t, "slow", func(t *testing.T) {
+		srv := wiretest.New(t, wiretest.NeverEndingBody(7*time.Second))
 		srv.HTTP.Timeout = time.Second
 		var file bytes.Buffer
-		err := srv.Client(ptaas.WithTimeout(10*time.Second), ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: 3 * time.Minute})).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", &file)
+		err := srv.Client(ptaas.WithTimeout(10*time.Second), ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: 3 * time.Minute})).Findings.DownloadAttachment(t.Context(), wiretest.WantFinding, "at_1", &file)
 		require.ErrorContains(t, err, "MaxElapsed")
 		assert.Equal(t, 1+180/7, file.Len())
 		assert.Len(t, srv.Lines(), 1)
 	})
-	bubble(t, "stalled", func(t *testing.T) {
-		err := serve(t, neverEndingBody(time.Hour)).Client(noRetries).Findings.DownloadAttachment(t.Context(), wantFinding, "at_1", io.Discard)
+	wiretest.Bubble(t, "stalled", func(t *testing.T) {
+		err := wiretest.New(t, wiretest.NeverEndingBody(time.Hour)).Client(wiretest.NoRetries).Findings.DownloadAttachment(t.Context(), wiretest.WantFinding, "at_1", io.Discard)
 		require.ErrorContains(t, err, "no progress for 1m0s")
 	})
 }

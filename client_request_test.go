@@ -11,25 +11,28 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
 func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, dropConnection), t.Context()
+	srv, ctx := wiretest.New(t, wiretest.Drop), t.Context()
 	c := srv.Client()
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
 	asset := func(edit func(*ptaas.AssetParams)) error {
-		return errOf(c.Assets.Create(ctx, changed(assetParams, edit)))
+		return wiretest.ErrOf(c.Assets.Create(ctx, wiretest.Changed(wiretest.AssetParams, edit)))
 	}
 	pentest := func(edit func(*ptaas.PentestParams)) error {
-		return errOf(c.Pentests.Update(ctx, "pt_1", changed(pentestParams, edit)))
+		return wiretest.ErrOf(c.Pentests.Update(ctx, "pt_1", wiretest.Changed(wiretest.PentestParams, edit)))
 	}
 	webhook := func(edit func(*ptaas.WebhookCreateParams)) error {
-		return errOf(c.Webhooks.Create(ctx, changed(webhookParams, edit)))
+		return wiretest.ErrOf(c.Webhooks.Create(ctx, wiretest.Changed(wiretest.WebhookParams, edit)))
 	}
-	with := func(opt ptaas.CallOption) error { return errOf(c.Assets.Create(ctx, assetParams, opt)) }
+	with := func(opt ptaas.CallOption) error {
+		return wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, opt))
+	}
 	unread := strings.NewReader("content")
 
 	for want, err := range map[string]error{
@@ -47,27 +50,27 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"URL is required":                  webhook(func(p *ptaas.WebhookCreateParams) { p.URL = "" }),
 		"Secret holds a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\ns" }),
 		"SubscribedEventTypes must name":   webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
-		"wb_1: SubscribedEventTypes must":  errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
+		"wb_1: SubscribedEventTypes must":  wiretest.ErrOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
 
 		"the state is required":              c.Findings.SetState(ctx, "vl_1", ""),
-		"ExternalURL is required":            errOf(c.Tickets.Create(ctx, ptaas.TicketParams{})),
-		"FindingIDs[0] is empty":             errOf(c.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{""}})),
-		"finding_id is empty":                errOf(c.Findings.Get(ctx, "", nil)),
+		"ExternalURL is required":            wiretest.ErrOf(c.Tickets.Create(ctx, ptaas.TicketParams{})),
+		"FindingIDs[0] is empty":             wiretest.ErrOf(c.Tickets.Search(ctx, ptaas.TicketSearch{FindingIDs: []string{""}})),
+		"finding_id is empty":                wiretest.ErrOf(c.Findings.Get(ctx, "", nil)),
 		`asset_id "." is not an id`:          c.Assets.Delete(ctx, "."),
 		`attachment_id ".." is not an id`:    c.Assets.DeleteAttachment(ctx, "as_1", ".."),
 		`pentest_id "x/../y" is not an id`:   c.Pentests.Delete(ctx, "x/../y"),
-		`token_id ".." is not an id`:         errOf(old.Tokens.Refresh(ctx, "..")),
-		"asset_id is empty":                  errOf(c.Assets.UploadAttachment(ctx, "", "a.txt", unread)),
+		`token_id ".." is not an id`:         wiretest.ErrOf(old.Tokens.Refresh(ctx, "..")),
+		"asset_id is empty":                  wiretest.ErrOf(c.Assets.UploadAttachment(ctx, "", "a.txt", unread)),
 		"logo: no organization token":        c.ForOrg(nil).Assets.UploadLogo(ctx, "as_1", "a.gif", io.MultiReader(unread)),
-		"GET /assets: no organization token": errOf(old.ForOrg(nil).Assets.List(nil).Page(ctx)),
-		"the file name is empty":             errOf(c.Assets.UploadAttachment(ctx, "as_1", "dir/", unread)),
-		"reader is nil":                      errOf(c.Assets.UploadAttachment(ctx, "as_1", "a.txt", nil)),
+		"GET /assets: no organization token": wiretest.ErrOf(old.ForOrg(nil).Assets.List(nil).Page(ctx)),
+		"the file name is empty":             wiretest.ErrOf(c.Assets.UploadAttachment(ctx, "as_1", "dir/", unread)),
+		"reader is nil":                      wiretest.ErrOf(c.Assets.UploadAttachment(ctx, "as_1", "a.txt", nil)),
 		"its finding or asset is nil":        c.Findings.DownloadAttachment(ctx, nil, "at_1", io.Discard),
-		"attachment_id is empty":             c.Assets.DownloadAttachment(ctx, wantAsset, "", io.Discard),
-		"the writer is nil":                  c.Assets.DownloadAttachment(ctx, wantAsset, "at_1", nil),
+		"attachment_id is empty":             c.Assets.DownloadAttachment(ctx, wiretest.WantAsset, "", io.Discard),
+		"the writer is nil":                  c.Assets.DownloadAttachment(ctx, wiretest.WantAsset, "at_1", nil),
 
-		"PageSize (limit) must be": errOf(c.Findings.List(&ptaas.FindingListOptions{PageSize: -1}).Page(ctx)),
-		"end_date_lte: 2024-02-30 is not a calendar day": errOf(c.Pentests.List(&ptaas.PentestListOptions{
+		"PageSize (limit) must be": wiretest.ErrOf(c.Findings.List(&ptaas.FindingListOptions{PageSize: -1}).Page(ctx)),
+		"end_date_lte: 2024-02-30 is not a calendar day": wiretest.ErrOf(c.Pentests.List(&ptaas.PentestListOptions{
 			EndDateLTE: ptaas.Date{Year: 2024, Month: time.February, Day: 30},
 		}).Page(ctx)),
 
@@ -91,25 +94,25 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 func TestWhatElseIsInvalid(t *testing.T) {
 	t.Parallel()
 	upload := func(content io.Reader) error {
-		return errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content))
+		return wiretest.ErrOf(wiretest.New(t, wiretest.Attached).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content))
 	}
 	atItsEnd := strings.NewReader("content")
-	require.NoError(t, errOf(atItsEnd.Seek(0, io.SeekEnd)))
-	tickets := serve(t, reply(200, pageOf("", ticketJSON))).Client().Tickets
+	require.NoError(t, wiretest.ErrOf(atItsEnd.Seek(0, io.SeekEnd)))
+	tickets := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", wiretest.TicketJSON))).Client().Tickets
 
 	require.ErrorIs(t, upload(atItsEnd), ptaas.ErrInvalid)
-	require.ErrorIs(t, errOf(ptaas.NewClient()), ptaas.ErrInvalid)
-	require.ErrorIs(t, errOf(tickets.Update(t.Context(), "efr_1", ptaas.TicketParams{TicketingSystem: "github"})), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(ptaas.NewClient()), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(tickets.Update(t.Context(), "efr_1", ptaas.TicketParams{TicketingSystem: "github"})), ptaas.ErrInvalid)
 
 	require.NotErrorIs(t, upload(iotest.ErrReader(io.ErrUnexpectedEOF)), ptaas.ErrInvalid, "a reader that fails may work next time")
 	for _, status := range []int{400, 422, 503} {
-		require.NotErrorIs(t, errOf(serve(t, reply(status, "")).Client(noRetries).Assets.Create(t.Context(), assetParams)), ptaas.ErrInvalid)
+		require.NotErrorIs(t, wiretest.ErrOf(wiretest.New(t, wiretest.Reply(status, "")).Client(wiretest.NoRetries).Assets.Create(t.Context(), wiretest.AssetParams)), ptaas.ErrInvalid)
 	}
 }
 
 func TestAnIDStaysInItsSegment(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(204, ""))
+	srv := wiretest.New(t, wiretest.Reply(204, ""))
 	for _, id := range []string{"a/b", "a?x=1#y", "%2e%2e", "é \r\n", "{asset_id}"} {
 		require.NoError(t, srv.Client().Assets.Delete(t.Context(), id))
 	}
@@ -120,13 +123,13 @@ func TestAnIDStaysInItsSegment(t *testing.T) {
 
 func TestEmptyIsSentAndNilIsNot(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, reply(200, assetResponse)), t.Context()
+	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse)), t.Context()
 	c := srv.Client()
 
-	require.NoError(t, errOf(c.Assets.Update(ctx, "as_1", ptaas.AssetParams{Title: "T", AssetType: "quantum", Description: new(""), Tags: []string{}})))
-	require.NoError(t, errOf(c.Pentests.Create(ctx, changed(pentestParams, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
-	require.NoError(t, errOf(c.Webhooks.Create(ctx, changed(webhookParams, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
-	require.NoError(t, errOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{})))
+	require.NoError(t, wiretest.ErrOf(c.Assets.Update(ctx, "as_1", ptaas.AssetParams{Title: "T", AssetType: "quantum", Description: new(""), Tags: []string{}})))
+	require.NoError(t, wiretest.ErrOf(c.Pentests.Create(ctx, wiretest.Changed(wiretest.PentestParams, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
+	require.NoError(t, wiretest.ErrOf(c.Webhooks.Create(ctx, wiretest.Changed(wiretest.WebhookParams, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
+	require.NoError(t, wiretest.ErrOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{})))
 
 	for i, want := range []string{
 		`{"title":"T","asset_type":"quantum","description":"","tags":[]}`,
@@ -140,17 +143,17 @@ func TestEmptyIsSentAndNilIsNot(t *testing.T) {
 
 func TestWithBodyField(t *testing.T) {
 	t.Parallel()
-	srv, ctx := serve(t, reply(200, assetResponse), reply(200, assetResponse), reply(422, `{"message":"not hunter2"}`)), t.Context()
+	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse), wiretest.Reply(200, wiretest.AssetResponse), wiretest.Reply(422, `{"message":"not hunter2"}`)), t.Context()
 	c, image := srv.Client(), ptaas.WithBodyField("image", "a<b")
 
-	require.NoError(t, errOf(c.Assets.Create(ctx, assetParams, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
-	require.NoError(t, errOf(c.Pentests.Duplicate(ctx, "pt_1", image)))
-	require.ErrorContains(t, errOf(c.Assets.Create(ctx, assetParams, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
+	require.NoError(t, wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
+	require.NoError(t, wiretest.ErrOf(c.Pentests.Duplicate(ctx, "pt_1", image)))
+	require.ErrorContains(t, wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
 	for want, err := range map[string]error{
-		"GET /assets: WithBodyField: the call has no JSON body": errOf(c.Assets.List(nil).Page(ctx, image)),
+		"GET /assets: WithBodyField: the call has no JSON body": wiretest.ErrOf(c.Assets.List(nil).Page(ctx, image)),
 		"logo: WithBodyField: the call has no JSON body":        c.Assets.UploadLogo(ctx, "as_1", "a", strings.NewReader("x"), image),
 		"not a JSON object": c.Do(ctx, "POST", "/x", []int{1}, nil, image),
-		`encoding "ch"`:     errOf(c.Assets.Create(ctx, assetParams, ptaas.WithBodyField("ch", make(chan int)))),
+		`encoding "ch"`:     wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, ptaas.WithBodyField("ch", make(chan int)))),
 	} {
 		t.Run(want, func(t *testing.T) {
 			require.ErrorContains(t, err, want)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -15,13 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // readFinding reads a finding both from a list and alone, which must agree.
 func readFinding(t *testing.T, resource string) (*ptaas.Finding, error) {
 	t.Helper()
-	item := `{"resource":` + resource + `,` + linksJSON + `}`
-	client := serve(t, reply(200, `{"data":[`+item+`]}`), reply(200, item)).Client()
+	item := `{"resource":` + resource + `,` + wiretest.LinksJSON + `}`
+	client := wiretest.New(t, wiretest.Reply(200, `{"data":[`+item+`]}`), wiretest.Reply(200, item)).Client()
 	listed, listErr := client.Findings.List(nil).Collect(t.Context())
 	alone, err := client.Findings.Get(t.Context(), "vl_1", nil)
 	require.Equal(t, []*ptaas.Finding{alone}, listed)
@@ -48,32 +50,32 @@ func TestOtherSpellingsReadAsTheCleanForm(t *testing.T) {
 		`"name":"web"`:                            {`"name":"web","new":{"pagination":{"next_page":"/x"},"deep":[[1e999]]}`},
 		`"version":"3.1"`:                         {`"version":3.1`},
 	} {
-		require.Contains(t, findingJSON, clean)
+		require.Contains(t, wiretest.FindingJSON, clean)
 		for _, spelling := range spellings {
-			got, err := readFinding(t, strings.Replace(findingJSON, clean, spelling, 1))
+			got, err := readFinding(t, strings.Replace(wiretest.FindingJSON, clean, spelling, 1))
 			require.NoError(t, err, spelling)
-			assert.Equal(t, wantFinding, got, spelling)
+			assert.Equal(t, wiretest.WantFinding, got, spelling)
 		}
 	}
 }
 
 func TestOtherFormsOfAPage(t *testing.T) {
 	t.Parallel()
-	item := `{"resource":` + findingJSON + `,` + linksJSON + `}`
+	item := `{"resource":` + wiretest.FindingJSON + `,` + wiretest.LinksJSON + `}`
 	var zipped bytes.Buffer
 	zw := gzip.NewWriter(&zipped)
 	_, _ = zw.Write([]byte(`{"data":[` + item + `]}`))
 	require.NoError(t, zw.Close())
-	for i, answer := range (script{
-		reply(200, "\ufeff{\r\n\"data\" : [ "+item+" ]\r\n}\r\n", "Content-Type", "text/plain"),
-		reply(200, `{"pagination":null,"meta":{"pagination":{"next_page":"/x"}},"errors":[],"data":[`+item+`]}`),
-		reply(200, `{"data":[`+item+`],"pagination":{"next_page":""},"note":"\"pagination\""}`),
-		reply(200, `{"data":[{`+linksJSON+`,"extra":1,"resource":`+findingJSON+`}],"pagination":{}}`),
-		reply(200, zipped.String(), "Content-Encoding", "gzip"),
-	}) {
-		got, err := serve(t, answer).Client().Findings.List(nil).Collect(t.Context())
+	for i, answer := range []http.HandlerFunc{
+		wiretest.Reply(200, "\ufeff{\r\n\"data\" : [ "+item+" ]\r\n}\r\n", "Content-Type", "text/plain"),
+		wiretest.Reply(200, `{"pagination":null,"meta":{"pagination":{"next_page":"/x"}},"errors":[],"data":[`+item+`]}`),
+		wiretest.Reply(200, `{"data":[`+item+`],"pagination":{"next_page":""},"note":"\"pagination\""}`),
+		wiretest.Reply(200, `{"data":[{`+wiretest.LinksJSON+`,"extra":1,"resource":`+wiretest.FindingJSON+`}],"pagination":{}}`),
+		wiretest.Reply(200, zipped.String(), "Content-Encoding", "gzip"),
+	} {
+		got, err := wiretest.New(t, answer).Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err, i)
-		assert.Equal(t, []*ptaas.Finding{wantFinding}, got, i)
+		assert.Equal(t, []*ptaas.Finding{wiretest.WantFinding}, got, i)
 	}
 }
 
@@ -83,7 +85,7 @@ func TestOddValuesAreKept(t *testing.T) {
 		`"created_at":"","log":[{"action":"assigned","value":"bob"},{"value":null},null]}`)
 	require.NoError(t, err)
 	assert.Equal(t, &ptaas.Finding{
-		Title: "a\ufffdb\ufffd\x00", State: "snoozed", Severity: ptaas.SeverityLow, Impact: 5, Likelihood: 5, WebURL: webURL,
+		Title: "a\ufffdb\ufffd\x00", State: "snoozed", Severity: ptaas.SeverityLow, Impact: 5, Likelihood: 5, WebURL: wiretest.WebURL,
 		Log: []ptaas.LogEntry{{Action: "assigned", Value: ptaas.LogEntryValue{State: "bob"}}, {}, {}},
 	}, got)
 }
@@ -91,7 +93,7 @@ func TestOddValuesAreKept(t *testing.T) {
 func TestEachMemberCanBeNullOrUnreadable(t *testing.T) {
 	t.Parallel()
 	var members map[string]json.RawMessage
-	require.NoError(t, json.Unmarshal([]byte(findingJSON), &members))
+	require.NoError(t, json.Unmarshal([]byte(wiretest.FindingJSON), &members))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		with := func(value json.RawMessage) string {
 			changed := maps.Clone(members)
@@ -104,7 +106,7 @@ func TestEachMemberCanBeNullOrUnreadable(t *testing.T) {
 		}
 		missing, err := readFinding(t, with(nil))
 		require.NoError(t, err)
-		require.NotEqual(t, wantFinding, missing, name)
+		require.NotEqual(t, wiretest.WantFinding, missing, name)
 
 		null, err := readFinding(t, with([]byte("null")))
 		require.NoError(t, err)
@@ -130,18 +132,18 @@ func TestUnreadableValuesAreNeverSilent(t *testing.T) {
 		var fault *ptaas.DecodeError
 		require.ErrorAs(t, err, &fault, member)
 		assert.True(t, strings.HasPrefix(member, `"`+fault.Field+`"`), member)
-		assert.Equal(t, &ptaas.Finding{ID: "vl_1", WebURL: webURL}, got)
+		assert.Equal(t, &ptaas.Finding{ID: "vl_1", WebURL: wiretest.WebURL}, got)
 	}
 }
 
 func TestALoopGoesOnPastADecodeError(t *testing.T) {
 	t.Parallel()
-	first := reply(200, `{"data":[{"resource":{"id":"1","impact":[],"updated_at":"x"}},null,{"resource":{"id":"2"}}],"pagination":{"next_page":"/findings?cursor=c"}}`)
+	first := wiretest.Reply(200, `{"data":[{"resource":{"id":"1","impact":[],"updated_at":"x"}},null,{"resource":{"id":"2"}}],"pagination":{"next_page":"/findings?cursor=c"}}`)
 	pager := func() *ptaas.Pager[ptaas.Finding] {
-		return serve(t, first, page("", "3"), page("", "1", "", "2", "3")).Client().Findings.List(&ptaas.FindingListOptions{Sort: "state"})
+		return wiretest.New(t, first, wiretest.Page("", "3"), wiretest.Page("", "1", "", "2", "3")).Client().Findings.List(&ptaas.FindingListOptions{Sort: "state"})
 	}
 
-	ids, errs := walkIDs(t.Context(), pager())
+	ids, errs := wiretest.WalkIDs(t.Context(), pager())
 	assert.Equal(t, []string{"1", "", "2", "3"}, ids)
 	require.Len(t, errs, 2)
 	require.ErrorContains(t, errs[0], `cannot read "impact" of "1"`)
@@ -150,7 +152,7 @@ func TestALoopGoesOnPastADecodeError(t *testing.T) {
 
 	all, err := pager().Collect(t.Context())
 	require.ErrorAs(t, err, new(*ptaas.DecodeError))
-	assert.Equal(t, ids, idsOf(all))
+	assert.Equal(t, ids, wiretest.IDsOf(all))
 
 	var sizes []int
 	for p, err := range pager().Pages(t.Context()) {
@@ -162,7 +164,7 @@ func TestALoopGoesOnPastADecodeError(t *testing.T) {
 
 func TestAFaultInsideAnObjectCostsOnlyItsMember(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":{"resource":{"id":"pt_1","report":{"title":"R","starts_at":"soon"}}}}`))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":{"resource":{"id":"pt_1","report":{"title":"R","starts_at":"soon"}}}}`))
 	got, err := srv.Client().Pentests.Report(t.Context(), "pt_1")
 	require.ErrorContains(t, err, `cannot read "report.starts_at" of "pt_1"`)
 	assert.Equal(t, &ptaas.PentestReport{ID: "pt_1", Report: ptaas.ReportContent{Title: "R"}}, got)
@@ -172,13 +174,13 @@ func TestEnvelopes(t *testing.T) {
 	t.Parallel()
 	for _, body := range []string{`{"data":{"resource":{"id":"as_1"}}}`, `{"resource":{"id":"as_1"},"links":null}`, `{"id":"as_1"}`,
 		`{"id":"req_9","errors":[],"data":{"resource":{"id":"as_1"}}}`, `{"id":null,"data":{"id":"as_1"}}`} {
-		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
+		got, err := wiretest.New(t, wiretest.Reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
 		require.NoError(t, err)
 		assert.Equal(t, &ptaas.Asset{ID: "as_1"}, got)
 	}
 	for _, body := range []string{``, `null`, `{}`, `[]`, `<html>`, `{"data":null}`, `{"data":[]}`, `{"resource":null}`, `{"error":{"message":"no"}}`,
 		`{"id":"err_1","error":"no"}`, `{"id":null}`} {
-		got, err := serve(t, reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
+		got, err := wiretest.New(t, wiretest.Reply(200, body)).Client().Assets.Get(t.Context(), "as_1")
 		require.ErrorContains(t, err, "cannot read the 200 response", body)
 		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
 		assert.Nil(t, got)
@@ -197,7 +199,7 @@ func TestNoUnknownMemberIsLost(t *testing.T) {
 		assert.Equal(t, want, f.Extra)
 		assert.Equal(t, []ptaas.CVE{{ID: "CVE-1", ThreatIntel: []byte(`{"epss":0.97}`)}}, f.CVEs)
 		var changed []*ptaas.Finding
-		for batch, err := range serve(t, reply(200, pageOf("", resource))).Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
+		for batch, err := range wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", resource))).Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {
 			require.NotNil(t, batch, err)
 			changed = append(changed, batch.Findings...)
 		}
@@ -211,10 +213,10 @@ func TestNoUnknownMemberIsLost(t *testing.T) {
 		assert.Equal(t, f, again)
 	}
 
-	client, ctx := serve(t, reply(200, `{"resource":{"id":"x",`+unknown+`}}`)).Client(), t.Context()
-	asset, _ := client.Assets.Create(ctx, assetParams)
+	client, ctx := wiretest.New(t, wiretest.Reply(200, `{"resource":{"id":"x",`+unknown+`}}`)).Client(), t.Context()
+	asset, _ := client.Assets.Create(ctx, wiretest.AssetParams)
 	pentest, _ := client.Pentests.Get(ctx, "x")
-	ticket, _ := client.Tickets.Create(ctx, link)
+	ticket, _ := client.Tickets.Create(ctx, wiretest.TicketParams)
 	engagement, _ := client.Engagements.Get(ctx, "x")
 	finding, _ := client.EngagementFindings.Get(ctx, "x")
 	for _, got := range []map[string]json.RawMessage{asset.Extra, pentest.Extra, ticket.Extra, engagement.Extra, finding.Extra} {
@@ -237,7 +239,7 @@ func (s *selfDecoding) UnmarshalJSON(data []byte) error {
 func TestStructsThatEmbedOurs(t *testing.T) {
 	t.Parallel()
 	const resource = `{"id":"vl_1","kev_listed":true,"extra":7}`
-	client := serve(t, reply(200, pageOf("", resource))).Client()
+	client := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", resource))).Client()
 	type wide struct {
 		*ptaas.Finding
 		KEVListed bool `json:"kev_listed"`
@@ -265,12 +267,12 @@ func TestStructsThatEmbedOurs(t *testing.T) {
 
 func TestAReportsDayFirstDates(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":{"resource":{"id":"pt_1","report":{"starts_at":"08/03/2024 21:22","ends_at":"22/03/2024"}}}}`))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":{"resource":{"id":"pt_1","report":{"starts_at":"08/03/2024 21:22","ends_at":"22/03/2024"}}}}`))
 	got, err := srv.Client().Pentests.Report(t.Context(), "pt_1")
 	require.NoError(t, err)
-	assert.Equal(t, ptaas.ReportContent{StartsAt: march8, EndsAt: march22}, got.Report)
+	assert.Equal(t, ptaas.ReportContent{StartsAt: wiretest.March8, EndsAt: wiretest.March22}, got.Report)
 	for _, text := range []string{"03/04/2024", "03/04/2024 21:22"} {
-		require.ErrorContains(t, errOf(ptaas.ParseDate(text)), "not a date")
+		require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseDate(text)), "not a date")
 	}
 }
 
@@ -282,8 +284,8 @@ func TestTimesInAUsersStructComeInUTC(t *testing.T) {
 		Children []node
 	}
 	const zoned = `"2024-03-01T12:00:00+01:00"`
-	want := instant("2024-03-01T11:00:00Z")
-	client := serve(t, reply(200, pageOf("", `{"at":`+zoned+`}`, `{"byname":{"a":`+zoned+`}}`, `{"children":[{"at":`+zoned+`}]}`))).Client()
+	want := wiretest.Instant("2024-03-01T11:00:00Z")
+	client := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"at":`+zoned+`}`, `{"byname":{"a":`+zoned+`}}`, `{"children":[{"at":`+zoned+`}]}`))).Client()
 	got, err := ptaas.NewPager[node](client, "/nodes", nil).Collect(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []*node{{At: &want}, {ByName: map[string]time.Time{"a": want}}, {Children: []node{{At: &want}}}}, got)

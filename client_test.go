@@ -23,7 +23,7 @@ import (
 
 func TestNewClientNamesEachBadSetting(t *testing.T) {
 	t.Parallel()
-	for want, opts := range map[string]options{
+	for want, opts := range map[string][]ptaas.Option{
 		"no API token":                          {ptaas.WithToken(" \n")},
 		"no API token: use WithToken":           {ptaas.WithTokenSource(nil)},
 		"WithToken: the token holds a space":    {ptaas.WithToken("hunter2\r\nX-Evil: 1")},
@@ -44,7 +44,7 @@ func TestNewClientNamesEachBadSetting(t *testing.T) {
 		"WithRateLimit":                         {ptaas.WithRateLimit(10, 0)},
 		"WithUserAgent":                         {ptaas.WithUserAgent("a\nb")},
 	} {
-		client, err := ptaas.NewClient(append(options{ptaas.WithToken("t"), ptaas.WithBaseURL("https://api.test")}, opts...)...)
+		client, err := ptaas.NewClient(append([]ptaas.Option{ptaas.WithToken("t"), ptaas.WithBaseURL("https://api.test")}, opts...)...)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 		assert.Nil(t, client)
@@ -54,8 +54,8 @@ func TestNewClientNamesEachBadSetting(t *testing.T) {
 // sent returns the request for the first page of findings.
 func sent(t *testing.T, opts ...ptaas.Option) wiretest.Request {
 	t.Helper()
-	srv := serve(t, page(""))
-	require.NoError(t, errOf(srv.Client(opts...).Findings.List(nil).Page(t.Context())))
+	srv := wiretest.New(t, wiretest.Page(""))
+	require.NoError(t, wiretest.ErrOf(srv.Client(opts...).Findings.List(nil).Page(t.Context())))
 	return srv.Requests()[0]
 }
 
@@ -72,21 +72,21 @@ func TestAddresses(t *testing.T) {
 	t.Parallel()
 	both := ptaas.WithEndpoints(ptaas.Endpoints{US: "https://us.test", EU: "https://eu.test", V1: "https://v1.test"})
 	for _, tt := range []struct {
-		opts   options
+		opts   []ptaas.Option
 		v2, v1 string
 	}{
-		{options{both}, "us.test/orgs", "v1.test/orgs"},
-		{options{both, ptaas.WithRegion(" EU ")}, "eu.test/orgs", "v1.test/orgs"},
-		{options{ptaas.WithRegion("eu"), ptaas.WithBaseURL("https://one.test")}, "one.test/orgs", "one.test/orgs"},
-		{options{both, ptaas.WithBaseURL(" https://gw.test/a/b/ \n")}, "gw.test/a/b/orgs", "gw.test/a/b/orgs"},
-		{options{ptaas.WithBaseURL("http://[::1]:81")}, "[::1]:81/orgs", "[::1]:81/orgs"},
-		{options{ptaas.WithBaseURL("http://lab.test"), ptaas.WithInsecureHTTP()}, "lab.test/orgs", "lab.test/orgs"},
+		{[]ptaas.Option{both}, "us.test/orgs", "v1.test/orgs"},
+		{[]ptaas.Option{both, ptaas.WithRegion(" EU ")}, "eu.test/orgs", "v1.test/orgs"},
+		{[]ptaas.Option{ptaas.WithRegion("eu"), ptaas.WithBaseURL("https://one.test")}, "one.test/orgs", "one.test/orgs"},
+		{[]ptaas.Option{both, ptaas.WithBaseURL(" https://gw.test/a/b/ \n")}, "gw.test/a/b/orgs", "gw.test/a/b/orgs"},
+		{[]ptaas.Option{ptaas.WithBaseURL("http://[::1]:81")}, "[::1]:81/orgs", "[::1]:81/orgs"},
+		{[]ptaas.Option{ptaas.WithBaseURL("http://lab.test"), ptaas.WithInsecureHTTP()}, "lab.test/orgs", "lab.test/orgs"},
 	} {
-		srv := serve(t, page(""))
+		srv := wiretest.New(t, wiretest.Page(""))
 		old, err := v1.NewClient(srv.Options(tt.opts...)...)
 		require.NoError(t, err)
-		require.NoError(t, errOf(srv.Client(tt.opts...).Orgs.List(nil).Page(t.Context())))
-		require.NoError(t, errOf(old.Orgs.List(nil).Page(t.Context())))
+		require.NoError(t, wiretest.ErrOf(srv.Client(tt.opts...).Orgs.List(nil).Page(t.Context())))
+		require.NoError(t, wiretest.ErrOf(old.Orgs.List(nil).Page(t.Context())))
 		for i, want := range []string{tt.v2, tt.v1} {
 			got := srv.Requests()[i]
 			assert.Equal(t, want+"?limit=1000", got.Host+strings.TrimPrefix(got.Line, "GET "))
@@ -112,7 +112,7 @@ func TestFromEnv(t *testing.T) {
 	assert.Equal(t, "Bearer later", got.Header.Get("Authorization"))
 
 	t.Setenv("PTAAS_BASE_URL_V1", "v1.test")
-	require.ErrorContains(t, errOf(ptaas.NewClient(ptaas.FromEnv())), "PTAAS_BASE_URL_V1: want an address")
+	require.ErrorContains(t, wiretest.ErrOf(ptaas.NewClient(ptaas.FromEnv())), "PTAAS_BASE_URL_V1: want an address")
 }
 
 func TestUserAgent(t *testing.T) {
@@ -122,20 +122,20 @@ func TestUserAgent(t *testing.T) {
 
 func TestTokenSource(t *testing.T) {
 	t.Parallel()
-	bubble(t, "is asked at each attempt", func(t *testing.T) {
-		srv, n := serve(t, reply(503, ""), reply(200, assetResponse)), 0
+	wiretest.Bubble(t, "is asked at each attempt", func(t *testing.T) {
+		srv, n := wiretest.New(t, wiretest.Reply(503, ""), wiretest.Reply(200, wiretest.AssetResponse)), 0
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 			n++
 			return fmt.Sprintf("token-%d\n", n), nil
 		}))
-		require.NoError(t, errOf(client.Assets.Get(t.Context(), "as_1")))
+		require.NoError(t, wiretest.ErrOf(client.Assets.Get(t.Context(), "as_1")))
 		assert.Equal(t, "Bearer token-1", srv.Requests()[0].Header.Get("Authorization"))
 		assert.Equal(t, "Bearer token-2", srv.Requests()[1].Header.Get("Authorization"))
 	})
-	bubble(t, "ends the call when it fails", func(t *testing.T) {
-		srv, locked := serve(t, dropConnection), errors.New("vault is locked")
+	wiretest.Bubble(t, "ends the call when it fails", func(t *testing.T) {
+		srv, locked := wiretest.New(t, wiretest.Drop), errors.New("vault is locked")
 		client := srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) { return "", locked }))
-		_, err := client.Assets.Create(t.Context(), assetParams)
+		_, err := client.Assets.Create(t.Context(), wiretest.AssetParams)
 		require.ErrorIs(t, err, locked)
 		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		assert.Empty(t, srv.Lines())
@@ -144,17 +144,17 @@ func TestTokenSource(t *testing.T) {
 
 func TestForOrg(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page(""))
+	srv := wiretest.New(t, wiretest.Page(""))
 	client := srv.Client()
 
-	require.NoError(t, errOf(client.ForOrg(&ptaas.Org{Token: "e9d6***8ad"}).Findings.List(nil).Page(t.Context())))
-	require.NoError(t, errOf(client.Findings.List(nil).Page(t.Context())))
+	require.NoError(t, wiretest.ErrOf(client.ForOrg(&ptaas.Org{Token: "e9d6***8ad"}).Findings.List(nil).Page(t.Context())))
+	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Page(t.Context())))
 	for _, org := range []*ptaas.Org{nil, {ID: "or_1"}} {
-		require.EqualError(t, errOf(client.ForOrg(org).Findings.List(nil).Page(t.Context())),
+		require.EqualError(t, wiretest.ErrOf(client.ForOrg(org).Findings.List(nil).Page(t.Context())),
 			`ptaas: GET /findings: no organization token: set PTAAS_ORG_TOKEN, or get one from Orgs.List for WithOrgToken or ForOrg. `+
 				`The command "ptaas-check -env" prints one for version 2`)
 	}
-	require.ErrorContains(t, errOf(client.ForOrg(&ptaas.Org{Token: "a\r\nX: 1"}).Assets.Get(t.Context(), "as_1")), "control character")
+	require.ErrorContains(t, wiretest.ErrOf(client.ForOrg(&ptaas.Org{Token: "a\r\nX: 1"}).Assets.Get(t.Context(), "as_1")), "control character")
 
 	require.Len(t, srv.Requests(), 2)
 	assert.Equal(t, "e9d6***8ad", srv.Requests()[0].Header.Get("X-Org-Token"))
@@ -163,10 +163,10 @@ func TestForOrg(t *testing.T) {
 
 func TestCallOptions(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(404, "", "X-Request-Id", "req-7"))
+	srv := wiretest.New(t, wiretest.Reply(404, "", "X-Request-Id", "req-7"))
 	var resp ptaas.Response
 
-	_, err := srv.Client().Assets.Create(t.Context(), assetParams,
+	_, err := srv.Client().Assets.Create(t.Context(), wiretest.AssetParams,
 		ptaas.WithHeader("x-trace", "a"), ptaas.WithQuery("dry run", "a&b"), ptaas.WithIdempotencyKey("k1"), ptaas.WithResponse(&resp), nil)
 
 	require.ErrorIs(t, err, ptaas.ErrNotFound)
@@ -181,7 +181,7 @@ func TestCallOptions(t *testing.T) {
 
 func TestDo(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":{"n":3}}`), reply(204, ""), reply(200, ""), reply(201, "<html>"))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":{"n":3}}`), wiretest.Reply(204, ""), wiretest.Reply(200, ""), wiretest.Reply(201, "<html>"))
 	client := srv.Client(ptaas.WithBaseURL("https://api.test/base"))
 	var out struct{ Data struct{ N int } }
 
@@ -201,7 +201,7 @@ func TestDo(t *testing.T) {
 
 func TestDoRefusesBeforeSending(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, dropConnection)
+	srv := wiretest.New(t, wiretest.Drop)
 	client, ctx := srv.Client(), t.Context()
 	for _, path := range []string{"", "things", "https://evil.test/x", "//evil.test/x", "@evil.test/x", "/a/../b", "/a/%2e%2e/b", "/a#b"} {
 		require.ErrorContains(t, client.Do(ctx, http.MethodGet, path, nil, nil), "under the base address", path)
@@ -223,7 +223,7 @@ func TestTheDefaultTransportKeepsConnectionsForConcurrentCalls(t *testing.T) {
 		peers.Store(r.RemoteAddr, true)
 		arrived <- struct{}{}
 		<-release
-		reply(200, assetResponse)(w, r)
+		wiretest.Reply(200, wiretest.AssetResponse)(w, r)
 	}))
 	defer srv.Close()
 	client, err := ptaas.NewClient(ptaas.WithBaseURL(srv.URL), ptaas.WithToken("t"), ptaas.WithOrgToken("o"))
@@ -232,7 +232,7 @@ func TestTheDefaultTransportKeepsConnectionsForConcurrentCalls(t *testing.T) {
 	for range 2 {
 		var calls sync.WaitGroup
 		for range callers {
-			calls.Go(func() { assert.NoError(t, errOf(client.Assets.Get(t.Context(), "as_1"))) })
+			calls.Go(func() { assert.NoError(t, wiretest.ErrOf(client.Assets.Get(t.Context(), "as_1"))) })
 			<-arrived
 		}
 		for range callers {
@@ -260,13 +260,13 @@ func TestIdempotencyKeys(t *testing.T) {
 
 func TestDoTakesNoLoginPageForASuccess(t *testing.T) {
 	t.Parallel()
-	client := serve(t, reply(200, "<html>Sign in</html>", "Location", "/login")).Client()
+	client := wiretest.New(t, wiretest.Reply(200, "<html>Sign in</html>", "Location", "/login")).Client()
 	require.ErrorIs(t, client.Do(t.Context(), http.MethodPost, "/things", nil, nil), ptaas.ErrMaybeApplied)
 }
 
 func TestDoLosesAnUnreadableFieldAsAWhole(t *testing.T) {
 	t.Parallel()
-	client := serve(t, reply(200, `{"resource":{"id":"vl_1","labels":[{"name":"a"},{"name":{}}],"title":"XSS"}}`)).Client()
+	client := wiretest.New(t, wiretest.Reply(200, `{"resource":{"id":"vl_1","labels":[{"name":"a"},{"name":{}}],"title":"XSS"}}`)).Client()
 	out := struct{ Resource ptaas.Finding }{ptaas.Finding{RefKey: "kept"}}
 	var fault *ptaas.DecodeError
 	require.ErrorAs(t, client.Do(t.Context(), http.MethodGet, "/findings/vl_1", nil, &out), &fault)

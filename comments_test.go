@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 	"github.com/ptaas/ptaas/webhook"
 )
@@ -20,8 +21,8 @@ func TestTheCommentOfAnEvent(t *testing.T) {
 		details string
 		want    *ptaas.Comment
 	}{
-		{ptaas.EventFindingCommentCreated, commentJSON, wantComment},
-		{ptaas.EventFindingCommentDeleted, `{"deleted_at":"2024-03-01T11:00:00+01:00"}`, &ptaas.Comment{ID: "cm_2", DeletedAt: instant("2024-03-01T10:00:00Z")}},
+		{ptaas.EventFindingCommentCreated, wiretest.CommentJSON, wiretest.WantComment},
+		{ptaas.EventFindingCommentDeleted, `{"deleted_at":"2024-03-01T11:00:00+01:00"}`, &ptaas.Comment{ID: "cm_2", DeletedAt: wiretest.Instant("2024-03-01T10:00:00Z")}},
 		{ptaas.EventFindingCommentUpdated, "", nil},
 		{ptaas.EventFindingCommentUpdated, "null", nil},
 		{ptaas.EventFindingStateUpdated, `{"current_state":"new"}`, nil},
@@ -34,7 +35,7 @@ func TestTheCommentOfAnEvent(t *testing.T) {
 
 func TestAnErrorDoesNotEchoAComment(t *testing.T) {
 	t.Parallel()
-	client := serve(t, reply(422, `{"error":{"message":"hunter2 by a@hunter3 is rude"}}`)).Client()
+	client := wiretest.New(t, wiretest.Reply(422, `{"error":{"message":"hunter2 by a@hunter3 is rude"}}`)).Client()
 	_, err := client.Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: "hunter2", AuthorEmail: "a@hunter3"})
 	require.ErrorContains(t, err, "[redacted] by [redacted] is rude")
 }
@@ -52,14 +53,14 @@ func TestEveryEchoOfACommentCanBeRecognized(t *testing.T) {
 	require.NoError(t, err)
 	srv.Receive("https://in.test", receiver)
 	client, findingID, params := srv.Client(), srv.AddFinding(ptaas.Finding{}).ID, ptaas.CommentParams{Body: "Hello", ExternalID: "my-tracker:7"}
-	require.NoError(t, errOf(client.Webhooks.Create(t.Context(), ptaas.WebhookCreateParams{
+	require.NoError(t, wiretest.ErrOf(client.Webhooks.Create(t.Context(), ptaas.WebhookCreateParams{
 		Name: "in", URL: "https://in.test", Secret: "s3",
 		SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingCommentCreated, ptaas.EventFindingCommentUpdated, ptaas.EventFindingCommentDeleted},
 	})))
 
 	comment, err := client.Comments.Create(t.Context(), findingID, params)
 	require.NoError(t, err)
-	require.NoError(t, errOf(client.Comments.Update(t.Context(), findingID, comment.ID, params)))
+	require.NoError(t, wiretest.ErrOf(client.Comments.Update(t.Context(), findingID, comment.ID, params)))
 	require.NoError(t, client.Comments.Delete(t.Context(), findingID, comment.ID))
 	assert.Equal(t, 3, echoes)
 }
@@ -73,7 +74,7 @@ func TestADecodeErrorNamesACommentByItsToken(t *testing.T) {
 		"a bad link":        `{"resource":{"token":"cm_1"},"links":{"ui":7}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			client := serve(t, reply(200, `{"data":[`+item+`]}`), reply(200, item)).Client()
+			client := wiretest.New(t, wiretest.Reply(200, `{"data":[`+item+`]}`), wiretest.Reply(200, item)).Client()
 			_, listErr := client.Comments.List(t.Context(), "vl_1")
 			_, getErr := client.Comments.Get(t.Context(), "vl_1", "cm_1")
 			for _, err := range []error{listErr, getErr} {
@@ -84,7 +85,7 @@ func TestADecodeErrorNamesACommentByItsToken(t *testing.T) {
 		})
 	}
 	t.Run("and never an organization", func(t *testing.T) {
-		client := serve(t, reply(200, pageOf("", `{"token":"cm_hunter2","name":{}}`))).Client()
+		client := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"token":"cm_hunter2","name":{}}`))).Client()
 		_, err := client.Orgs.List(nil).Collect(t.Context())
 		var decodeErr *ptaas.DecodeError
 		require.ErrorAs(t, err, &decodeErr)

@@ -11,11 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
 func scanThatIs(status string) http.HandlerFunc {
-	return reply(200, `{"resource":{"id":"dsc_1","status":`+status+`,"completed_at":"2024-03-01T10:00:00Z"}}`)
+	return wiretest.Reply(200, `{"resource":{"id":"dsc_1","status":`+status+`,"completed_at":"2024-03-01T10:00:00Z"}}`)
 }
 
 // stopAfter returns a context, and an option that ends it after some requests. A Wait that never
@@ -33,8 +34,8 @@ func stopAfter(t *testing.T, requests int) (context.Context, ptaas.Option) {
 func TestWait(t *testing.T) {
 	t.Parallel()
 	for _, final := range []string{"completed", "completed_with_errors", "failed", "canceled", "Failed"} {
-		bubble(t, final, func(t *testing.T) {
-			srv, start := serve(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
+		wiretest.Bubble(t, final, func(t *testing.T) {
+			srv, start := wiretest.New(t, scanThatIs(`"queued"`), scanThatIs(`"new_status"`), scanThatIs(`"paused"`), scanThatIs(`"`+final+`"`)), time.Now()
 			ctx, bound := stopAfter(t, 10)
 			scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
 			if final != "completed" {
@@ -46,11 +47,11 @@ func TestWait(t *testing.T) {
 			assert.Equal(t, time.Minute, time.Since(start))
 		})
 	}
-	bubble(t, "ends with its context", func(t *testing.T) {
+	wiretest.Bubble(t, "ends with its context", func(t *testing.T) {
 		ctx, bound := stopAfter(t, 10)
 		ctx, cancel := context.WithTimeout(ctx, 50*time.Second)
 		defer cancel()
-		srv, start := serve(t, scanThatIs(`"started"`)), time.Now()
+		srv, start := wiretest.New(t, scanThatIs(`"started"`)), time.Now()
 		scan, err := srv.Client(bound).DASTScans.Wait(ctx, "dsc_1")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.ErrorContains(t, err, `last status was "started"`)
@@ -58,27 +59,27 @@ func TestWait(t *testing.T) {
 		assert.Equal(t, 50*time.Second, time.Since(start))
 		assert.Len(t, srv.Lines(), 3)
 	})
-	bubble(t, "ends if it cannot read the status", func(t *testing.T) {
+	wiretest.Bubble(t, "ends if it cannot read the status", func(t *testing.T) {
 		ctx, bound := stopAfter(t, 10)
-		require.ErrorIs(t, errOf(serve(t, reply(404, "")).Client(bound).DASTScans.Wait(ctx, "dsc_1")), ptaas.ErrNotFound)
-		require.ErrorAs(t, errOf(serve(t, scanThatIs(`{}`)).Client(bound).DASTScans.Wait(ctx, "dsc_1")), new(*ptaas.DecodeError))
+		require.ErrorIs(t, wiretest.ErrOf(wiretest.New(t, wiretest.Reply(404, "")).Client(bound).DASTScans.Wait(ctx, "dsc_1")), ptaas.ErrNotFound)
+		require.ErrorAs(t, wiretest.ErrOf(wiretest.New(t, scanThatIs(`{}`)).Client(bound).DASTScans.Wait(ctx, "dsc_1")), new(*ptaas.DecodeError))
 	})
-	bubble(t, "tries a stray 404 again", func(t *testing.T) {
-		started, missing := scanThatIs(`"started"`), reply(404, notFoundJSON)
-		srv := serve(t, started, missing, reply(404, "<html>"), started, missing, scanThatIs(`"completed"`))
-		require.NoError(t, errOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")))
+	wiretest.Bubble(t, "tries a stray 404 again", func(t *testing.T) {
+		started, missing := scanThatIs(`"started"`), wiretest.Reply(404, wiretest.NotFoundJSON)
+		srv := wiretest.New(t, started, missing, wiretest.Reply(404, "<html>"), started, missing, scanThatIs(`"completed"`))
+		require.NoError(t, wiretest.ErrOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")))
 
-		srv = serve(t, started, missing)
-		require.ErrorIs(t, errOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")), ptaas.ErrNotFound)
+		srv = wiretest.New(t, started, missing)
+		require.ErrorIs(t, wiretest.ErrOf(srv.Client().DASTScans.Wait(t.Context(), "dsc_1")), ptaas.ErrNotFound)
 		assert.Len(t, srv.Lines(), 4)
 	})
-	bubble(t, "skips the time on the fake's client", func(t *testing.T) {
+	wiretest.Bubble(t, "skips the time on the fake's client", func(t *testing.T) {
 		srv, start := ptaastest.NewServer(t), time.Now()
 		scan, err := srv.Client().DASTScans.Start(t.Context(), srv.AddDASTTarget(ptaas.DASTTarget{}).ID)
 		require.NoError(t, err)
 		time.AfterFunc(10*time.Millisecond, func() { srv.FinishDASTScan(scan.ID) })
 		ctx, bound := stopAfter(t, 100)
-		require.NoError(t, errOf(srv.Client(bound).DASTScans.Wait(ctx, scan.ID)))
+		require.NoError(t, wiretest.ErrOf(srv.Client(bound).DASTScans.Wait(ctx, scan.ID)))
 		assert.Less(t, time.Since(start), 20*time.Millisecond)
 		assert.Greater(t, srv.Waited(), time.Minute)
 	})
@@ -87,19 +88,19 @@ func TestWait(t *testing.T) {
 func TestAsFinding(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, &ptaas.Finding{
-		ID: "dfi_1", Title: "XSS", Severity: "high", State: "need_fix", AffectedTargets: []string{"a"}, Description: "b", ProofOfConcept: "c", SuggestedFix: "d", WebURL: webURL,
-	}, wantDASTFinding.AsFinding())
+		ID: "dfi_1", Title: "XSS", Severity: "high", State: "need_fix", AffectedTargets: []string{"a"}, Description: "b", ProofOfConcept: "c", SuggestedFix: "d", WebURL: wiretest.WebURL,
+	}, wiretest.WantDASTFinding.AsFinding())
 	assert.Equal(t, &ptaas.Finding{
 		ID: "scrf_1", Tag: "#SCR1_1", Title: "XSS", Description: "a", TypeCategory: "b", AffectedTargets: []string{"c"}, ProofOfConcept: "d", SuggestedFix: "e",
-		Severity: "high", SeverityJustification: "f", Impact: 5, Likelihood: 4, State: "need_fix", CreatedAt: instant("2024-03-01T10:00:00Z"),
-		AssetID: "as_1", Prerequisites: "h", Attachments: wantAttachments, WebURL: webURL,
-	}, wantEngagementFinding.AsFinding())
+		Severity: "high", SeverityJustification: "f", Impact: 5, Likelihood: 4, State: "need_fix", CreatedAt: wiretest.Instant("2024-03-01T10:00:00Z"),
+		AssetID: "as_1", Prerequisites: "h", Attachments: wiretest.WantAttachments, WebURL: wiretest.WebURL,
+	}, wiretest.WantEngagementFinding.AsFinding())
 
 	for sent, want := range map[string]ptaas.Severity{
 		`0`: "informational", `10`: "low", `"20"`: "medium", `30.0`: "high", `40`: "critical", `"50"`: "critical", `5`: "5", `35`: "35", `-1`: "-1",
 		`" High"`: "high", `"critical"`: "critical", `null`: "",
 	} {
-		f, err := serve(t, reply(200, `{"resource":{"severity":`+sent+`}}`)).Client().DASTFindings.Get(t.Context(), "dfi_1")
+		f, err := wiretest.New(t, wiretest.Reply(200, `{"resource":{"severity":`+sent+`}}`)).Client().DASTFindings.Get(t.Context(), "dfi_1")
 		require.NoError(t, err)
 		assert.Equal(t, want, f.AsFinding().Severity, sent)
 	}
@@ -111,21 +112,23 @@ func TestScansCommentsAndTicketsAreCreatedAtMostOnce(t *testing.T) {
 		create          func(context.Context, *ptaas.Client) error
 		location, fetch string
 	}{
-		"Start": {func(ctx context.Context, c *ptaas.Client) error { return errOf(c.DASTScans.Start(ctx, "dt_1")) }, "/dast/scans/x", "GET /dast/scans/x"},
+		"Start": {func(ctx context.Context, c *ptaas.Client) error {
+			return wiretest.ErrOf(c.DASTScans.Start(ctx, "dt_1"))
+		}, "/dast/scans/x", "GET /dast/scans/x"},
 		"Schedule": {func(ctx context.Context, c *ptaas.Client) error {
-			return errOf(c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Now()}))
+			return wiretest.ErrOf(c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Now()}))
 		}, "/dast/scans/x", ""},
 		"Comments.Create": {func(ctx context.Context, c *ptaas.Client) error {
-			return errOf(c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: "a"}))
+			return wiretest.ErrOf(c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: "a"}))
 		}, "/findings/vl_1/comments/x", "GET /findings/vl_1/comments/x"},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, dropConnection, reply(504, ""))
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Drop, wiretest.Reply(504, ""))
 			require.ErrorIs(t, tt.create(t.Context(), srv.Client()), ptaas.ErrMaybeApplied)
 			require.Len(t, srv.Requests(), 2)
 			assert.Equal(t, srv.Requests()[0].Header["Idempotency-Key"][0], srv.Requests()[1].Header.Get("Idempotency-Key"))
 
-			srv = serve(t, reply(201, "", "Location", tt.location), reply(200, `{"resource":{"id":"x","token":"x"}}`))
+			srv = wiretest.New(t, wiretest.Reply(201, "", "Location", tt.location), wiretest.Reply(200, `{"resource":{"id":"x","token":"x"}}`))
 			if err := tt.create(t.Context(), srv.Client()); tt.fetch == "" {
 				require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 			} else {
@@ -134,8 +137,8 @@ func TestScansCommentsAndTicketsAreCreatedAtMostOnce(t *testing.T) {
 			}
 		})
 	}
-	srv := serve(t, dropConnection)
-	require.ErrorContains(t, errOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
-	require.ErrorContains(t, errOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
+	srv := wiretest.New(t, wiretest.Drop)
+	require.ErrorContains(t, wiretest.ErrOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
+	require.ErrorContains(t, wiretest.ErrOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
 	assert.Empty(t, srv.Lines())
 }

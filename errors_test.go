@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 func TestEachStatusMatchesOneSentinel(t *testing.T) {
@@ -25,7 +26,7 @@ func TestEachStatusMatchesOneSentinel(t *testing.T) {
 		500: ptaas.ErrServer, 503: ptaas.ErrServer, 599: ptaas.ErrServer, 405: nil, 418: nil, 301: nil,
 	}
 	for status, want := range byStatus {
-		_, err := serve(t, reply(status, "")).Client(noRetries).Assets.Get(t.Context(), "as_1")
+		_, err := wiretest.New(t, wiretest.Reply(status, "")).Client(wiretest.NoRetries).Assets.Get(t.Context(), "as_1")
 		var apiErr *ptaas.APIError
 		require.ErrorAs(t, err, &apiErr)
 		assert.Equal(t, status, apiErr.StatusCode)
@@ -57,7 +58,7 @@ func TestErrGateway(t *testing.T) {
 	} {
 		for status, sentinel := range map[int]error{404: ptaas.ErrNotFound, 502: ptaas.ErrServer} {
 			t.Run(fmt.Sprint(name, " as ", status), func(t *testing.T) {
-				_, err := serve(t, reply(status, tt.body)).Client(noRetries).Assets.Get(t.Context(), "as_1")
+				_, err := wiretest.New(t, wiretest.Reply(status, tt.body)).Client(wiretest.NoRetries).Assets.Get(t.Context(), "as_1")
 				require.ErrorIs(t, err, sentinel)
 				assert.Equal(t, tt.isGateway, errors.Is(err, ptaas.ErrGateway))
 			})
@@ -65,7 +66,7 @@ func TestErrGateway(t *testing.T) {
 	}
 	t.Run("a file store", func(t *testing.T) {
 		asset := &ptaas.Asset{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1"}}}
-		err := serve(t, reply(404, "no such file")).Client().Assets.DownloadAttachment(t.Context(), asset, "at_1", io.Discard)
+		err := wiretest.New(t, wiretest.Reply(404, "no such file")).Client().Assets.DownloadAttachment(t.Context(), asset, "at_1", io.Discard)
 		require.ErrorIs(t, err, ptaas.ErrNotFound)
 		require.NotErrorIs(t, err, ptaas.ErrGateway)
 	})
@@ -75,7 +76,7 @@ func TestAWebPageSaysNothingAboutTheObject(t *testing.T) {
 	t.Parallel()
 	for _, page := range []string{"<html>nginx</html>", "\ufeff\r\n<!DOCTYPE html><title>Blocked</title>", "<h1>Not Found</h1>"} {
 		for status, sentinel := range map[int]error{403: ptaas.ErrForbidden, 404: ptaas.ErrNotFound} {
-			client := serve(t, reply(status, page)).Client(noRetries)
+			client := wiretest.New(t, wiretest.Reply(status, page)).Client(wiretest.NoRetries)
 			_, err := client.Assets.Get(t.Context(), "as_1")
 			require.ErrorIs(t, err, ptaas.ErrGateway)
 			require.NotErrorIs(t, err, sentinel)
@@ -85,7 +86,7 @@ func TestAWebPageSaysNothingAboutTheObject(t *testing.T) {
 			require.ErrorIs(t, err, ptaas.ErrGateway)
 			require.NotErrorIs(t, err, sentinel)
 		}
-		_, err := serve(t, reply(502, page)).Client(noRetries).Assets.Get(t.Context(), "as_1")
+		_, err := wiretest.New(t, wiretest.Reply(502, page)).Client(wiretest.NoRetries).Assets.Get(t.Context(), "as_1")
 		require.ErrorIs(t, err, ptaas.ErrGateway)
 		require.ErrorIs(t, err, ptaas.ErrServer)
 	}
@@ -104,7 +105,7 @@ func TestErrorBodies(t *testing.T) {
 		`<html>` + strings.Repeat("x", 100_000):                                   "",
 		``:                                                                        "",
 	} {
-		_, err := serve(t, reply(422, body)).Client().Assets.Get(t.Context(), "as_1", ptaas.WithQuery("private", "1"))
+		_, err := wiretest.New(t, wiretest.Reply(422, body)).Client().Assets.Get(t.Context(), "as_1", ptaas.WithQuery("private", "1"))
 		require.EqualError(t, err, "ptaas: GET /assets/as_1: 422 Unprocessable Entity"+want)
 		var apiErr *ptaas.APIError
 		require.ErrorAs(t, err, &apiErr)
@@ -129,7 +130,7 @@ func TestTheFieldsOfARefusal(t *testing.T) {
 		{403, `{"errors":{"title":["is too long"]}}`, ""},
 	} {
 		t.Run(tt.body, func(t *testing.T) {
-			_, err := serve(t, reply(tt.status, tt.body)).Client().Assets.Create(t.Context(), assetParams)
+			_, err := wiretest.New(t, wiretest.Reply(tt.status, tt.body)).Client().Assets.Create(t.Context(), wiretest.AssetParams)
 			var apiErr *ptaas.APIError
 			require.ErrorAs(t, err, &apiErr)
 			assert.Equal(t, tt.want, apiErr.Message)
@@ -141,47 +142,47 @@ func TestARefusalSaysWhatToCheck(t *testing.T) {
 	t.Parallel()
 	const tokens, vendor = ": check the API token, the organization token and the region", ": check the vendor's name in the media type (PTAAS_VENDOR or WithVendor)"
 	for want, response := range map[string]http.HandlerFunc{
-		"401 Unauthorized" + tokens:              reply(401, ""),
-		"401 Unauthorized: Not allowed" + tokens: reply(401, `{"message":"Not allowed"}`),
-		"406 Not Acceptable" + vendor:            reply(406, ""),
+		"401 Unauthorized" + tokens:              wiretest.Reply(401, ""),
+		"401 Unauthorized: Not allowed" + tokens: wiretest.Reply(401, `{"message":"Not allowed"}`),
+		"406 Not Acceptable" + vendor:            wiretest.Reply(406, ""),
 	} {
-		require.EqualError(t, errOf(serve(t, response).Client().Assets.Get(t.Context(), "as_1")), "ptaas: GET /assets/as_1: "+want)
+		require.EqualError(t, wiretest.ErrOf(wiretest.New(t, response).Client().Assets.Get(t.Context(), "as_1")), "ptaas: GET /assets/as_1: "+want)
 	}
 }
 
 func TestADecodeErrorHandlerLetsAPlainLoopGoOn(t *testing.T) {
 	t.Parallel()
 	const bad = `{"id":"vl_1","created_at":"soon","attachments":7}`
-	list := reply(200, pageOf("", bad, `{"id":"vl_2"}`))
+	list := wiretest.Reply(200, wiretest.PageOf("", bad, `{"id":"vl_2"}`))
 	var fields []string // The race detector would see a call from another goroutine.
-	client := serve(t, list, list, list, list, reply(201, bad)).Client(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
+	client := wiretest.New(t, list, list, list, list, wiretest.Reply(201, bad)).Client(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
 		fields = append(fields, e.ID+" "+e.Field)
 	}))
 
-	ids, errs := walkIDs(t.Context(), client.Findings.List(nil))
+	ids, errs := wiretest.WalkIDs(t.Context(), client.Findings.List(nil))
 	assert.Empty(t, errs)
 	assert.Equal(t, []string{"vl_1", "vl_2"}, ids)
-	require.NoError(t, errOf(client.Findings.List(nil).Collect(t.Context())))
-	require.NoError(t, errOf(client.Findings.List(nil).Page(t.Context())))
+	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Collect(t.Context())))
+	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Page(t.Context())))
 	require.NoError(t, newTracker(0).run(t.Context(), client))
-	require.NoError(t, errOf(client.Findings.Get(t.Context(), "vl_1", nil)))
+	require.NoError(t, wiretest.ErrOf(client.Findings.Get(t.Context(), "vl_1", nil)))
 	assert.Equal(t, slices.Repeat([]string{"vl_1 created_at", "vl_1 attachments"}, 5), fields)
 
-	require.NoError(t, errOf(client.Assets.Create(t.Context(), assetParams)))
+	require.NoError(t, wiretest.ErrOf(client.Assets.Create(t.Context(), wiretest.AssetParams)))
 	require.ErrorContains(t, client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", io.Discard), `cannot read "attachments"`)
 }
 
 func TestAnErrorShowsThePathThatWasSent(t *testing.T) {
 	t.Parallel()
 	prefixed := ptaas.WithBaseURL("https://api.test/v2/")
-	_, err := serve(t, reply(404, "")).Client(prefixed).Assets.Get(t.Context(), "as_1")
+	_, err := wiretest.New(t, wiretest.Reply(404, "")).Client(prefixed).Assets.Get(t.Context(), "as_1")
 	require.EqualError(t, err, "ptaas: GET /v2/assets/as_1: 404 Not Found")
 	var refusal *ptaas.APIError
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, "/assets/as_1", refusal.Path)
 
-	client := serve(t, reply(200, "<html>")).Client(prefixed)
-	require.ErrorContains(t, errOf(client.Assets.List(nil).Collect(t.Context())), "ptaas: GET /v2/assets: cannot read")
+	client := wiretest.New(t, wiretest.Reply(200, "<html>")).Client(prefixed)
+	require.ErrorContains(t, wiretest.ErrOf(client.Assets.List(nil).Collect(t.Context())), "ptaas: GET /v2/assets: cannot read")
 	require.ErrorContains(t, client.Assets.DownloadAttachment(t.Context(), nil, "at_1", io.Discard), `ptaas: GET attachment "at_1"`)
 }
 
@@ -190,7 +191,7 @@ func TestAnErrorMatchesTheCauseOfItsContext(t *testing.T) {
 	cause := errors.New("shutting down")
 	for name, call := range map[string]func(*testing.T, context.Context, func()) error{
 		"in the body of a loop": func(t *testing.T, ctx context.Context, stop func()) (last error) {
-			for _, last = range serve(t, page("", "a", "b")).Client().Assets.List(nil).All(ctx) {
+			for _, last = range wiretest.New(t, wiretest.Page("", "a", "b")).Client().Assets.List(nil).All(ctx) {
 				stop()
 			}
 			return last
@@ -199,10 +200,10 @@ func TestAnErrorMatchesTheCauseOfItsContext(t *testing.T) {
 			blocked, w := io.Pipe()
 			defer w.Close()
 			time.AfterFunc(time.Second, stop)
-			return errOf(serve(t, attachmentCreated).Client().Assets.UploadAttachment(ctx, "as_1", "f", blocked))
+			return wiretest.ErrOf(wiretest.New(t, wiretest.Attached).Client().Assets.UploadAttachment(ctx, "as_1", "f", blocked))
 		},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			defer cancel(nil)
 			err := call(t, ctx, func() { cancel(cause) })

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -36,7 +37,7 @@ func TestFindingsAsOf(t *testing.T) {
 		"made later":                 {&ptaas.Finding{State: "need_fix", CreatedAt: onDay(11)}, ""},
 		"rated lower later":          {rated("medium", map[int]int{6: 5, 20: 1}), "need_fix critical 2"},
 		"first rated later":          {rated("medium", map[int]int{20: 1}), "need_fix  1"},
-		"a severity of its own":      {changed(rated("low", map[int]int{6: 5}), func(f **ptaas.Finding) { (*f).UpdatedAt = onDay(20) }), "need_fix low 2"},
+		"a severity of its own":      {wiretest.Changed(rated("low", map[int]int{6: 5}), func(f **ptaas.Finding) { (*f).UpdatedAt = onDay(20) }), "need_fix low 2"},
 		"fixed, and reopened later":  {logged("need_fix", "6:need_fix 8:valid_fix 12:need_fix"), "valid_fix  2"},
 		"a log that lacks its state": {logged("need_fix", "6:need_fix 8:valid_fix"), "need_fix  2"},
 	} {
@@ -51,7 +52,7 @@ func TestFindingsAsOf(t *testing.T) {
 		assert.Equal(t, before, fmt.Sprint(tt.finding), "the original is left as it was")
 	}
 
-	original := changed(*logged("carried_over", "6:need_fix 12:carried_over"), func(f *ptaas.Finding) { f.SuccessorID = "unlisted" })
+	original := wiretest.Changed(*logged("carried_over", "6:need_fix 12:carried_over"), func(f *ptaas.Finding) { f.SuccessorID = "unlisted" })
 	linked := &ptaas.Finding{PredecessorID: "later", SuccessorID: "later", UpdatedAt: onDay(9)}
 	past, _ := ptaas.FindingsAsOf([]*ptaas.Finding{&original, linked, {ID: "later", CreatedAt: onDay(11)}}, onDay(10))
 	assert.Empty(t, past[0].SuccessorID+past[1].PredecessorID+past[1].SuccessorID)
@@ -67,8 +68,8 @@ func TestThePastOfAFindingWithNoLogIsUnknown(t *testing.T) {
 		{ID: "edited later", CreatedAt: onDay(5), UpdatedAt: onDay(11)},
 		{ID: "unchanged", CreatedAt: onDay(5), UpdatedAt: onDay(10)},
 	}, onDay(10))
-	assert.Equal(t, []string{"unchanged"}, idsOf(past))
-	assert.Equal(t, []string{"engagement", "scanner", "edited later"}, idsOf(unknown))
+	assert.Equal(t, []string{"unchanged"}, wiretest.IDsOf(past))
+	assert.Equal(t, []string{"engagement", "scanner", "edited later"}, wiretest.IDsOf(unknown))
 	assert.Equal(t, engagement, unknown[0])
 }
 

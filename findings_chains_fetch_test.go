@@ -15,12 +15,12 @@ import (
 
 // serveFindings serves each finding by its id, with the given JSON fields.
 func serveFindings(t *testing.T, fields map[string]string) *wiretest.Server {
-	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+	return wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 		id := path.Base(r.URL.Path)
 		if fields[id] == "" {
-			reply(404, notFoundJSON)(w, r)
+			wiretest.Reply(404, wiretest.NotFoundJSON)(w, r)
 		} else {
-			reply(200, fmt.Sprintf(`{"resource":{"id":%q,%s}}`, id, fields[id]))(w, r)
+			wiretest.Reply(200, fmt.Sprintf(`{"resource":{"id":%q,%s}}`, id, fields[id]))(w, r)
 		}
 	})
 }
@@ -39,7 +39,7 @@ func TestChainFetchesTheHistory(t *testing.T) {
 		srv := serveFindings(t, tt.fields)
 		chain, err := srv.Client().Findings.Chain(t.Context(), middle)
 		require.NoError(t, err, name)
-		assert.Equal(t, tt.want, idsOf(chain), name)
+		assert.Equal(t, tt.want, wiretest.IDsOf(chain), name)
 		assert.Len(t, srv.Lines(), tt.requests, name)
 	}
 
@@ -47,7 +47,7 @@ func TestChainFetchesTheHistory(t *testing.T) {
 	chain, err := srv.Client().Findings.Chain(t.Context(), alone)
 	require.NoError(t, err)
 	assert.Equal(t, ptaas.Chain{alone}, chain)
-	require.ErrorIs(t, errOf(srv.Client().Findings.Chain(t.Context(), nil)), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(srv.Client().Findings.Chain(t.Context(), nil)), ptaas.ErrInvalid)
 	assert.Empty(t, srv.Lines())
 }
 

@@ -47,10 +47,10 @@ type model struct {
 	shuffle *rand.Rand // orders ties anew on each request
 }
 
-var longAgo = instant("2024-03-01T10:00:00.123Z")
+var longAgo = wiretest.Instant("2024-03-01T10:00:00.123Z")
 
 func newModel() *model {
-	return &model{now: instant("2025-01-01T00:00:00Z"), shown: time.Millisecond, maxLimit: 1000}
+	return &model{now: wiretest.Instant("2025-01-01T00:00:00Z"), shown: time.Millisecond, maxLimit: 1000}
 }
 
 // add appends n rows, with the times that at gives for each.
@@ -86,7 +86,7 @@ func (m *model) beforeSecondPage(parameter string, change func()) *model {
 func together(int) (created, updated time.Time) { return longAgo, longAgo }
 
 func (m *model) client(opts ...ptaas.Option) *ptaas.Client {
-	client, err := ptaas.NewClient(append(options{
+	client, err := ptaas.NewClient(append([]ptaas.Option{
 		ptaas.WithBaseURL(wiretest.Base), ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken),
 		ptaas.WithHTTPClient(&http.Client{Transport: m}),
 	}, opts...)...)
@@ -140,7 +140,7 @@ func (m *model) RoundTrip(req *http.Request) (*http.Response, error) {
 		resources = append(resources, fmt.Sprintf(`{"id":%q,"title":"%d","created_at":%s,"updated_at":%s%s}`,
 			r.id, r.version, m.show(r.created), updated, r.extra))
 	}
-	resp.Body = io.NopCloser(strings.NewReader(pageOf(next, resources...)))
+	resp.Body = io.NopCloser(strings.NewReader(wiretest.PageOf(next, resources...)))
 	return resp, nil
 }
 
@@ -160,7 +160,7 @@ func (m *model) selected(query url.Values) []modelRow {
 	for _, name := range []string{"created_at", "updated_at"} {
 		for suffix, outside := range map[string]int{"_gte": -1, "_lte": 1} {
 			if query.Has(name + suffix) {
-				bound := instant(query.Get(name + suffix))
+				bound := wiretest.Instant(query.Get(name + suffix))
 				if m.cuts {
 					bound = bound.Truncate(time.Second)
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // tracker is a caller of Changes that stops at any error, after saving what came with it.
@@ -100,14 +101,14 @@ func TestChangesReadsHardCasesWhole(t *testing.T) {
 		"one updated_at":         newModel().add(95, func(i int) (time.Time, time.Time) { return longAgo.Add(-time.Duration(i) * time.Hour), longAgo }),
 		"one of both times":      newModel().add(95, together).add(30, apart),
 		"hidden microseconds":    newModel().add(95, fine(17*time.Microsecond)),
-		"hidden milliseconds":    new(changed(*newModel().add(95, fine(17*time.Millisecond)), func(m *model) { m.shown = time.Second })),
+		"hidden milliseconds":    new(wiretest.Changed(*newModel().add(95, fine(17*time.Millisecond)), func(m *model) { m.shown = time.Second })),
 		"no created_at":          newModel().add(95, func(int) (time.Time, time.Time) { return time.Time{}, longAgo }),
 		"some lack updated_at":   newModel().add(40, apart).add(3, func(int) (time.Time, time.Time) { return longAgo, time.Time{} }),
 		"ties, and some lack":    newModel().add(40, together).add(3, func(int) (time.Time, time.Time) { return longAgo, time.Time{} }),
-		"cut filters":            new(changed(*newModel().add(95, fine(370*time.Millisecond)), func(m *model) { m.cuts = true })),
-		"cut filters, crowded":   new(changed(*newModel().add(95, fine(37*time.Millisecond)), func(m *model) { m.cuts = true })),
-		"cut filters, and ties":  new(changed(*newModel().add(45, together).add(50, apart), func(m *model) { m.cuts = true })),
-		"a smaller page at most": new(changed(*newModel().add(300, apart), func(m *model) { m.maxLimit = 100 })),
+		"cut filters":            new(wiretest.Changed(*newModel().add(95, fine(370*time.Millisecond)), func(m *model) { m.cuts = true })),
+		"cut filters, crowded":   new(wiretest.Changed(*newModel().add(95, fine(37*time.Millisecond)), func(m *model) { m.cuts = true })),
+		"cut filters, and ties":  new(wiretest.Changed(*newModel().add(45, together).add(50, apart), func(m *model) { m.cuts = true })),
+		"a smaller page at most": new(wiretest.Changed(*newModel().add(300, apart), func(m *model) { m.maxLimit = 100 })),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -169,9 +170,9 @@ func TestChangesRefuses(t *testing.T) {
 		"another organization token": try(m.client(ptaas.WithOrgToken("other")), tr.options),
 		"Overlap is negative":        try(m.client(), ptaas.FindingChangesOptions{Overlap: -1}),
 		"WithQuery cannot be used":   try(m.client(), tr.options, ptaas.WithQuery("state", "new")),
-		"no Date header":             try(serve(t, reply(200, pageOf(""), "Date", "")).Client(), tr.options),
-		"another origin":             try(serve(t, page("https://evil.test/findings?cursor=c")).Client(), tr.options),
-		"403 Forbidden":              try(serve(t, reply(403, "")).Client(), tr.options),
+		"no Date header":             try(wiretest.New(t, wiretest.Reply(200, wiretest.PageOf(""), "Date", "")).Client(), tr.options),
+		"another origin":             try(wiretest.New(t, wiretest.Page("https://evil.test/findings?cursor=c")).Client(), tr.options),
+		"403 Forbidden":              try(wiretest.New(t, wiretest.Reply(403, "")).Client(), tr.options),
 	} {
 		require.ErrorContains(t, err, want)
 		assert.Equal(t, strings.Contains(err.Error(), "made under"), errors.Is(err, ptaas.ErrCheckpointMismatch), want)
@@ -384,7 +385,7 @@ func TestChangesNeeds(t *testing.T) {
 
 func TestChangesRefusesCursorsThatLoop(t *testing.T) {
 	t.Parallel()
-	client := serve(t, page("/findings?cursor=c1")).Client()
+	client := wiretest.New(t, wiretest.Page("/findings?cursor=c1")).Client()
 	require.ErrorContains(t, newTracker(3).run(t.Context(), client), "form a loop")
 }
 
@@ -428,14 +429,14 @@ func TestChangesReadsFindingsDatedAheadOfTheServicesClock(t *testing.T) {
 
 func TestChangesSuggestsNoPageSizeForItsProbeOfTheSort(t *testing.T) {
 	t.Parallel()
-	bubble(t, "which has a size of its own", func(t *testing.T) {
+	wiretest.Bubble(t, "which has a size of its own", func(t *testing.T) {
 		const tied = `"created_at":"1999-01-01T00:00:00Z","updated_at":"1999-01-01T00:00:00Z"`
-		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Get("limit") == "10" {
 				w.WriteHeader(http.StatusInternalServerError)
 				return
 			}
-			reply(200, pageOf("/findings?cursor=c", `{"id":"a",`+tied+`}`, `{"id":"b",`+strings.ReplaceAll(tied, "-01T", "-02T")+`}`))(w, r)
+			wiretest.Reply(200, wiretest.PageOf("/findings?cursor=c", `{"id":"a",`+tied+`}`, `{"id":"b",`+strings.ReplaceAll(tied, "-01T", "-02T")+`}`))(w, r)
 		})
 		var last error
 		for _, last = range srv.Client().Findings.Changes(t.Context(), ptaas.Checkpoint{}, nil) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
@@ -52,13 +53,13 @@ func TestParsingWhatPeopleType(t *testing.T) {
 	severity, err := ptaas.ParseSeverity(" Critical ")
 	require.NoError(t, err)
 	assert.Equal(t, ptaas.SeverityCritical, severity)
-	require.ErrorContains(t, errOf(ptaas.ParseSeverity("")), "[informational low medium high critical]")
-	require.ErrorContains(t, errOf(ptaas.ParseFindingState("open")), "check_fix duplicate")
+	require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseSeverity("")), "[informational low medium high critical]")
+	require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseFindingState("open")), "check_fix duplicate")
 
-	srv, ctx := serve(t, reply(200, pageOf("", `{"id":"1","severity":"critical"}`))), t.Context()
-	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: " Critical", State: "Pending Fix"}).Page(ctx)))
-	require.NoError(t, errOf(srv.Client().Pentests.List(&ptaas.PentestListOptions{State: "LIVE", TestingType: "Agile"}).Page(ctx)))
-	require.NoError(t, errOf(srv.Client().Assets.List(&ptaas.AssetListOptions{AssetType: "API", Tags: []string{"PCI"}}).Page(ctx)))
+	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"id":"1","severity":"critical"}`))), t.Context()
+	require.NoError(t, wiretest.ErrOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: " Critical", State: "Pending Fix"}).Page(ctx)))
+	require.NoError(t, wiretest.ErrOf(srv.Client().Pentests.List(&ptaas.PentestListOptions{State: "LIVE", TestingType: "Agile"}).Page(ctx)))
+	require.NoError(t, wiretest.ErrOf(srv.Client().Assets.List(&ptaas.AssetListOptions{AssetType: "API", Tags: []string{"PCI"}}).Page(ctx)))
 	assert.Equal(t, []string{
 		"GET /findings?limit=1000&severity=critical&state=need_fix", "GET /pentests?limit=1000&state=live&testing_type=agile",
 		"GET /assets?asset_type=api&limit=1000&tags_contains_all%5B%5D=PCI",
@@ -214,7 +215,7 @@ func TestChains(t *testing.T) {
 		}
 		var got []string
 		for _, chain := range ptaas.Chains(list) {
-			got = append(got, strings.Join(idsOf(chain), ""))
+			got = append(got, strings.Join(wiretest.IDsOf(chain), ""))
 		}
 		assert.Equal(t, want, strings.Join(got, " "), findings)
 	}
@@ -246,7 +247,7 @@ func TestASeverityIsReadInLowerCase(t *testing.T) {
 	ctx := t.Context()
 	for _, more := range []string{"", `,"title":7`} { // The second takes the lenient pass.
 		resource := `{"id":"x","severity":"Critical","cvsss":[{"severity":"High"}]` + more + `}`
-		one, list := serve(t, reply(200, `{"resource":`+resource+`}`)), serve(t, reply(200, pageOf("", resource)))
+		one, list := wiretest.New(t, wiretest.Reply(200, `{"resource":`+resource+`}`)), wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", resource)))
 		f, err := one.Client().Findings.Get(ctx, "x", nil)
 		require.NoError(t, err)
 		assert.Equal(t, "High", f.CVSSs[0].Severity, "that is no Severity, and is in a watcher's hash")
@@ -269,7 +270,7 @@ func TestASeverityIsReadInLowerCase(t *testing.T) {
 	}
 
 	const groups = `{"resource":{"id":"pt_1","findings":{"severity":{"High":[{"id":"b"}],"high":[{"id":"a"}]}}}}`
-	report, err := serve(t, reply(200, groups)).Client().Pentests.Report(ctx, "pt_1")
+	report, err := wiretest.New(t, wiretest.Reply(200, groups)).Client().Pentests.Report(ctx, "pt_1")
 	require.NoError(t, err)
 	assert.Equal(t, map[ptaas.Severity][]ptaas.Ref{"high": {{ID: "a"}, {ID: "b"}}}, report.Findings.Severity)
 }

@@ -2,18 +2,20 @@ package ptaas_test
 
 import (
 	"errors"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
-var twoPagesOfOrgs = script{
-	reply(200, pageOf("/orgs?cursor=c",
+var twoPagesOfOrgs = []http.HandlerFunc{
+	wiretest.Reply(200, wiretest.PageOf("/orgs?cursor=c",
 		`{"id":"or_1","name":"or_2"}`, `{"id":"or_3","name":" Café ","token":"t3"}`, `{"id":"or_4","name":"Twin"}`)),
-	reply(200, pageOf("",
+	wiretest.Reply(200, wiretest.PageOf("",
 		`{"id":"or_3","name":" Café ","token":"t3"}`, `{"id":"or_2"}`, `{"id":"or_5","name":"twin"}`, `{"id":"or_6","token":{}}`)),
 }
 
@@ -21,7 +23,7 @@ func TestFindMatchesAnIDAndThenAName(t *testing.T) {
 	t.Parallel()
 	for given, want := range map[string]string{"or_2": "or_2", " or_5\n": "or_5", "CAFÉ": "or_3"} {
 		t.Run(given, func(t *testing.T) {
-			srv := serve(t, twoPagesOfOrgs...)
+			srv := wiretest.New(t, twoPagesOfOrgs...)
 			client := srv.Client(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) { t.Error(e) }))
 			org, err := client.Orgs.Find(t.Context(), given, ptaas.WithHeader("X-Trace", "1"))
 			require.NoError(t, err)
@@ -33,7 +35,7 @@ func TestFindMatchesAnIDAndThenAName(t *testing.T) {
 
 func TestFindReturnsItsMatchBesideAnUnreadableField(t *testing.T) {
 	t.Parallel()
-	org, err := serve(t, twoPagesOfOrgs...).Client().Orgs.Find(t.Context(), "or_6")
+	org, err := wiretest.New(t, twoPagesOfOrgs...).Client().Orgs.Find(t.Context(), "or_6")
 	require.ErrorAs(t, err, new(*ptaas.DecodeError))
 	assert.Equal(t, "or_6", org.ID)
 }
@@ -41,7 +43,7 @@ func TestFindReturnsItsMatchBesideAnUnreadableField(t *testing.T) {
 func TestOnlyACompleteListMakesAnOrganizationNotFound(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {
-		script      script
+		script      []http.HandlerFunc
 		given, says string
 		is          error
 		isAPIError  bool
@@ -49,15 +51,15 @@ func TestOnlyACompleteListMakesAnOrganizationNotFound(t *testing.T) {
 		"no match":           {script: twoPagesOfOrgs, given: "OR_3", says: `"OR_3": not found`, is: ptaas.ErrNotFound},
 		"two matches":        {script: twoPagesOfOrgs, given: "twin", says: `["or_4" "or_5"]`},
 		"a blank":            {script: twoPagesOfOrgs, given: " ", says: "the id or name is required"},
-		"a 404":              {script: script{reply(404, "<html>")}, given: "Acme", says: "404", is: ptaas.ErrGateway, isAPIError: true},
-		"a later page's 404": {script: script{twoPagesOfOrgs[0], reply(404, "")}, given: "twin", says: "404", isAPIError: true},
-		"a 401":              {script: script{reply(401, "")}, given: "Acme", says: "401", is: ptaas.ErrUnauthorized, isAPIError: true},
-		"an unreadable name": {script: script{reply(200, pageOf("", `{"id":"or_1","name":{}}`))}, given: "Acme", says: "unreadable"},
-		"an unreadable id":   {script: script{reply(200, pageOf("", `{"id":{}}`))}, given: "or_1", says: "unreadable"},
-		"an empty item":      {script: script{reply(200, pageOf("", `null`))}, given: "or_1", says: "unreadable"},
+		"a 404":              {script: []http.HandlerFunc{wiretest.Reply(404, "<html>")}, given: "Acme", says: "404", is: ptaas.ErrGateway, isAPIError: true},
+		"a later page's 404": {script: []http.HandlerFunc{twoPagesOfOrgs[0], wiretest.Reply(404, "")}, given: "twin", says: "404", isAPIError: true},
+		"a 401":              {script: []http.HandlerFunc{wiretest.Reply(401, "")}, given: "Acme", says: "401", is: ptaas.ErrUnauthorized, isAPIError: true},
+		"an unreadable name": {script: []http.HandlerFunc{wiretest.Reply(200, wiretest.PageOf("", `{"id":"or_1","name":{}}`))}, given: "Acme", says: "unreadable"},
+		"an unreadable id":   {script: []http.HandlerFunc{wiretest.Reply(200, wiretest.PageOf("", `{"id":{}}`))}, given: "or_1", says: "unreadable"},
+		"an empty item":      {script: []http.HandlerFunc{wiretest.Reply(200, wiretest.PageOf("", `null`))}, given: "or_1", says: "unreadable"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			org, err := serve(t, tt.script...).Client().Orgs.Find(t.Context(), tt.given)
+			org, err := wiretest.New(t, tt.script...).Client().Orgs.Find(t.Context(), tt.given)
 			assert.Nil(t, org)
 			require.ErrorContains(t, err, tt.says)
 			if tt.is != nil {

@@ -16,8 +16,6 @@ import (
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
-const notFoundJSON = `{"error":{"message":"not found"}}`
-
 // readings are the four ways to read a pager. Each returns its number of items, and its last error.
 func readings[T any](pager *ptaas.Pager[T]) []func(context.Context) (int, error) {
 	return []func(context.Context) (n int, err error){
@@ -74,11 +72,11 @@ func TestAnEmptyListWithAnUnknownValueIsAnError(t *testing.T) {
 			return readings(c.Pentests.List(&ptaas.PentestListOptions{TestingType: "quick"}))
 		},
 	} {
-		for _, read := range list(serve(t, page("")).Client()) {
-			require.ErrorContains(t, errOf(read(t.Context())), want)
+		for _, read := range list(wiretest.New(t, wiretest.Page("")).Client()) {
+			require.ErrorContains(t, wiretest.ErrOf(read(t.Context())), want)
 		}
-		for _, read := range list(serve(t, page("", "1")).Client()) {
-			require.NoError(t, errOf(read(t.Context())), "the service knows the value")
+		for _, read := range list(wiretest.New(t, wiretest.Page("", "1")).Client()) {
+			require.NoError(t, wiretest.ErrOf(read(t.Context())), "the service knows the value")
 		}
 	}
 }
@@ -96,9 +94,9 @@ func TestAnEmptyListIsTrue(t *testing.T) {
 			return readings(c.Findings.List(&ptaas.FindingListOptions{Cursor: "c", Severity: ptaas.SeverityCritical}))
 		},
 	} {
-		srv := serve(t, page(""))
+		srv := wiretest.New(t, wiretest.Page(""))
 		for _, read := range list(srv.Client()) {
-			require.NoError(t, errOf(read(t.Context())), name)
+			require.NoError(t, wiretest.ErrOf(read(t.Context())), name)
 		}
 		assert.Len(t, srv.Lines(), 4, name)
 	}
@@ -146,20 +144,20 @@ func TestAnEmptyListConfirmsItsID(t *testing.T) {
 		}},
 	} {
 		for want, object := range map[error]http.HandlerFunc{
-			nil:                reply(200, `{"resource":{"id":"x"}}`),
-			ptaas.ErrNotFound:  reply(404, notFoundJSON),
-			ptaas.ErrForbidden: reply(403, ""),
+			nil:                wiretest.Reply(200, `{"resource":{"id":"x"}}`),
+			ptaas.ErrNotFound:  wiretest.Reply(404, wiretest.NotFoundJSON),
+			ptaas.ErrForbidden: wiretest.Reply(403, ""),
 		} {
-			srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 				assert.Equal(t, "t", r.Header.Get("X-Trace"))
 				if r.URL.Path == tt.path {
 					object(w, r)
 				} else {
-					page("")(w, r)
+					wiretest.Page("")(w, r)
 				}
 			})
 			for _, read := range tt.list(srv.Client()) {
-				err := errOf(read(t.Context()))
+				err := wiretest.ErrOf(read(t.Context()))
 				require.ErrorIs(t, err, want, tt.path)
 				if want != nil {
 					require.ErrorContains(t, err, `filter `+tt.field+` "x"`)
@@ -180,16 +178,20 @@ func TestChangesConfirmsOnlyAnEmptyRunFromTheStart(t *testing.T) {
 
 func TestAnEmptyListOfVersion1ConfirmsItsID(t *testing.T) {
 	t.Parallel()
-	client, err := v1.NewClient(serve(t, func(w http.ResponseWriter, r *http.Request) {
+	client, err := v1.NewClient(wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/findings" || r.URL.Query().Has("asset") {
-			page("")(w, r)
+			wiretest.Page("")(w, r)
 		} else {
-			page("", r.URL.Path)(w, r)
+			wiretest.Page("", r.URL.Path)(w, r)
 		}
 	}).Options()...)
 	require.NoError(t, err)
-	findings := func(o v1.FindingListOptions) error { return errOf(client.Findings.List(&o).Collect(t.Context())) }
-	pentests := func(o v1.PentestListOptions) error { return errOf(client.Pentests.List(&o).Collect(t.Context())) }
+	findings := func(o v1.FindingListOptions) error {
+		return wiretest.ErrOf(client.Findings.List(&o).Collect(t.Context()))
+	}
+	pentests := func(o v1.PentestListOptions) error {
+		return wiretest.ErrOf(client.Pentests.List(&o).Collect(t.Context()))
+	}
 
 	require.NoError(t, findings(v1.FindingListOptions{PentestID: "/pentests", AssetID: "/assets"}))
 	require.NoError(t, pentests(v1.PentestListOptions{AssetID: "/assets"}))
@@ -200,11 +202,11 @@ func TestAnEmptyListOfVersion1ConfirmsItsID(t *testing.T) {
 
 func TestASeverityThatTheFilterLacksIsFilteredHere(t *testing.T) {
 	t.Parallel()
-	everything := reply(200, pageOf("", `{"id":"a","severity":"Critical"}`, `{"id":"b","severity":"high","impact":"dire"}`,
+	everything := wiretest.Reply(200, wiretest.PageOf("", `{"id":"a","severity":"Critical"}`, `{"id":"b","severity":"high","impact":"dire"}`,
 		`{"id":"c","severity":"critical"}`, `{"id":"d","severity":"informational"}`, `{"id":"e"}`))
 	for severity, want := range map[ptaas.Severity]int{ptaas.SeverityCritical: 2, ptaas.SeverityInformational: 1} {
 		for i := range 4 {
-			srv := serve(t, page(""), everything)
+			srv := wiretest.New(t, wiretest.Page(""), everything)
 			n, err := readings(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: severity, State: "new"}))[i](t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, want, n)
@@ -213,11 +215,11 @@ func TestASeverityThatTheFilterLacksIsFilteredHere(t *testing.T) {
 	}
 
 	critical := func(srv *wiretest.Server) error {
-		return errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: ptaas.SeverityCritical}).Collect(t.Context()))
+		return wiretest.ErrOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: ptaas.SeverityCritical}).Collect(t.Context()))
 	}
-	require.ErrorIs(t, critical(serve(t, page(""), reply(403, ""))), ptaas.ErrForbidden)
-	unreadable := reply(200, pageOf("", `{"id":"a","severity":{"name":"critical"}}`))
-	require.ErrorAs(t, critical(serve(t, page(""), unreadable)), new(*ptaas.DecodeError))
+	require.ErrorIs(t, critical(wiretest.New(t, wiretest.Page(""), wiretest.Reply(403, ""))), ptaas.ErrForbidden)
+	unreadable := wiretest.Reply(200, wiretest.PageOf("", `{"id":"a","severity":{"name":"critical"}}`))
+	require.ErrorAs(t, critical(wiretest.New(t, wiretest.Page(""), unreadable)), new(*ptaas.DecodeError))
 }
 
 func TestTheFallbackForASeverity(t *testing.T) {
@@ -227,13 +229,13 @@ func TestTheFallbackForASeverity(t *testing.T) {
 		first, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
 		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
 		if first+limit < len(rows) {
-			reply(200, pageOf(fmt.Sprint("?cursor=", first+limit), rows[first:first+limit]...))(w, r)
+			wiretest.Reply(200, wiretest.PageOf(fmt.Sprint("?cursor=", first+limit), rows[first:first+limit]...))(w, r)
 		} else {
-			reply(200, pageOf("", rows[first:]...))(w, r)
+			wiretest.Reply(200, wiretest.PageOf("", rows[first:]...))(w, r)
 		}
 	}
 	serveFilter := func(filtered http.HandlerFunc) *wiretest.Server {
-		return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		return wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Has("severity") {
 				filtered(w, r)
 			} else {
@@ -242,7 +244,7 @@ func TestTheFallbackForASeverity(t *testing.T) {
 		})
 	}
 	for name, filtered := range map[string]http.HandlerFunc{
-		"empty": page(""), "400": reply(400, ""), "422": reply(422, ""), "ignored": unfiltered,
+		"empty": wiretest.Page(""), "400": wiretest.Reply(400, ""), "422": wiretest.Reply(422, ""), "ignored": unfiltered,
 	} {
 		for i := range 4 {
 			srv := serveFilter(filtered)
@@ -256,26 +258,26 @@ func TestTheFallbackForASeverity(t *testing.T) {
 	findings := serveFilter(unfiltered).Client().Findings
 	all, err := findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1}).Collect(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a", "c"}, idsOf(all), "a first page can match by chance")
+	assert.Equal(t, []string{"a", "c"}, wiretest.IDsOf(all), "a first page can match by chance")
 
 	all, err = findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1, Cursor: "1"}).Collect(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []string{"c"}, idsOf(all), "what lies before a cursor is not read again")
+	assert.Equal(t, []string{"c"}, wiretest.IDsOf(all), "what lies before a cursor is not read again")
 
-	srv := serveFilter(reply(200, pageOf("?cursor=1", rows[0])))
-	require.NoError(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1}).Page(t.Context())))
+	srv := serveFilter(wiretest.Reply(200, wiretest.PageOf("?cursor=1", rows[0])))
+	require.NoError(t, wiretest.ErrOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical", PageSize: 1}).Page(t.Context())))
 	assert.Len(t, srv.Lines(), 1, "a filter that works needs no fallback")
 
-	_, err = serve(t, reply(400, "")).Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical"}).Page(t.Context())
+	_, err = wiretest.New(t, wiretest.Reply(400, "")).Client().Findings.List(&ptaas.FindingListOptions{Severity: "critical"}).Page(t.Context())
 	require.ErrorIs(t, err, ptaas.ErrBadRequest, "it was about something else")
 }
 
 func TestABlankEntryInAFilterIsRefused(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page(""))
+	srv := wiretest.New(t, wiretest.Page(""))
 	client, blank := srv.Client(), strings.Split("", ",")
-	require.ErrorContains(t, errOf(client.Findings.List(&ptaas.FindingListOptions{Labels: blank}).Collect(t.Context())), "Labels[0] is empty")
-	require.ErrorContains(t, errOf(client.Assets.List(&ptaas.AssetListOptions{Tags: []string{"a", " "}}).Page(t.Context())), "Tags[1] is empty")
-	require.ErrorContains(t, errOf(client.Pentests.List(&ptaas.PentestListOptions{PlatformTags: blank}).Collect(t.Context())), "PlatformTags[0] is empty")
+	require.ErrorContains(t, wiretest.ErrOf(client.Findings.List(&ptaas.FindingListOptions{Labels: blank}).Collect(t.Context())), "Labels[0] is empty")
+	require.ErrorContains(t, wiretest.ErrOf(client.Assets.List(&ptaas.AssetListOptions{Tags: []string{"a", " "}}).Page(t.Context())), "Tags[1] is empty")
+	require.ErrorContains(t, wiretest.ErrOf(client.Pentests.List(&ptaas.PentestListOptions{PlatformTags: blank}).Collect(t.Context())), "PlatformTags[0] is empty")
 	assert.Empty(t, srv.Lines())
 }

@@ -99,13 +99,13 @@ func (l *shiftingList) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		resources = append(resources, fmt.Sprintf(`{"id":%q,"created_at":%s}`, r.id, created))
 	}
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(pageOf(next, resources...)))}, nil
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(wiretest.PageOf(next, resources...)))}, nil
 }
 
 func (l *shiftingList) selected(query url.Values) []listRow {
 	rows := slices.DeleteFunc(slices.Clone(l.rows), func(r listRow) bool { return r.isOut })
 	if query.Has("created_at_gte") {
-		from := instant(query.Get("created_at_gte")).Round(l.filterStep)
+		from := wiretest.Instant(query.Get("created_at_gte")).Round(l.filterStep)
 		rows = slices.DeleteFunc(rows, func(r listRow) bool { return r.created.Before(from) })
 	}
 	if l.newestFirst {
@@ -391,7 +391,7 @@ func TestWhatASortCosts(t *testing.T) {
 		"from a cursor":       {ptaas.FindingListOptions{PageSize: 10, Cursor: "70"}, 100, 30, 5},
 		"a loop that is left": {ptaas.FindingListOptions{PageSize: 10}, 100, 15, 3},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			l := newShiftingList(1, tt.rows, 1)
 			tt.options.Sort = ptaas.FindingSortSeverity
 			read := 0
@@ -420,7 +420,7 @@ func TestAQuietListKeepsItsOrder(t *testing.T) {
 		}
 		got, err := l.client().Findings.List(&ptaas.FindingListOptions{PageSize: 4, Sort: sort}).Collect(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, want, idsOf(got))
+		assert.Equal(t, want, wiretest.IDsOf(got))
 	}
 }
 
@@ -461,6 +461,6 @@ func TestAWalkByTimeStaysWithinTheCallersBound(t *testing.T) {
 	assert.Empty(t, errs)
 	assert.Len(t, got, 20)
 	for _, query := range l.queries {
-		assert.False(t, instant(query.Get("created_at_gte")).Before(from), query)
+		assert.False(t, wiretest.Instant(query.Get("created_at_gte")).Before(from), query)
 	}
 }

@@ -21,17 +21,17 @@ import (
 
 func TestPagerFollowsEveryLink(t *testing.T) {
 	t.Parallel()
-	srv := serve(t,
-		page("/findings?cursor=a+b/c==", "1", "2"),
-		page("https://API.test:443/base/findings?cursor=c%2B2&limit=7"), // An empty page is not the end.
-		page("?severity=&cursor=c3", "3"),
-		reply(200, `{"data":[{"resource":{"id":"4"}}]}`),
-		page("", "3"), page(""), page("", "1", "2"), // The way back.
+	srv := wiretest.New(t,
+		wiretest.Page("/findings?cursor=a+b/c==", "1", "2"),
+		wiretest.Page("https://API.test:443/base/findings?cursor=c%2B2&limit=7"), // An empty page is not the end.
+		wiretest.Page("?severity=&cursor=c3", "3"),
+		wiretest.Reply(200, `{"data":[{"resource":{"id":"4"}}]}`),
+		wiretest.Page("", "3"), wiretest.Page(""), wiretest.Page("", "1", "2"), // The way back.
 	)
 	options := &ptaas.FindingListOptions{Labels: []string{"x"}, Sort: ptaas.FindingSortState, Cursor: "c0"}
 	pager := srv.Client(ptaas.WithBaseURL("https://api.test/base")).Findings.List(options)
 
-	ids, errs := walkIDs(t.Context(), pager)
+	ids, errs := wiretest.WalkIDs(t.Context(), pager)
 
 	assert.Empty(t, errs)
 	assert.Equal(t, []string{"1", "2", "3", "4"}, ids)
@@ -48,52 +48,52 @@ func TestPagerFollowsEveryLink(t *testing.T) {
 
 func TestALinkThatKeepsPartOfARepeatedFilter(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page("/assets?cursor=c&tags_contains_all[]=b"), page(""))
-	require.NoError(t, errOf(srv.Client().Assets.List(&ptaas.AssetListOptions{Tags: []string{"a", "b"}}).Collect(t.Context())))
+	srv := wiretest.New(t, wiretest.Page("/assets?cursor=c&tags_contains_all[]=b"), wiretest.Page(""))
+	require.NoError(t, wiretest.ErrOf(srv.Client().Assets.List(&ptaas.AssetListOptions{Tags: []string{"a", "b"}}).Collect(t.Context())))
 	assert.Equal(t, "GET /assets?cursor=c&tags_contains_all[]=b&limit=1000&tags_contains_all%5B%5D=a", srv.Lines()[1])
 }
 
 func TestAnErrorIsNeverTheEndOfTheList(t *testing.T) {
 	t.Parallel()
 	for want, second := range map[string]http.HandlerFunc{
-		"the body is empty":           reply(200, ""),
-		"204 response":                reply(204, ""),
-		"HTML":                        reply(200, "\n<html>Sign in</html>"),
-		"it says: try later":          reply(200, `{"error":{"message":"try later"}}`),
-		"it says: backend down":       reply(200, `{"data":[],"errors":[{"message":"backend down"}]}`),
-		"it may be partial":           reply(200, `{"data":[{"resource":{"id":"2"}}],"error":true}`),
-		`no "data" array`:             reply(200, `{}`),
-		`not a list`:                  reply(200, `{"data":null}`),
-		`is not a list: it has no`:    reply(200, `{"data":{"resource":{"id":"2"}}}`),
-		"JSON array, not an object":   reply(200, `[]`),
-		"JSON null, not an object":    reply(200, `null`),
-		"not valid JSON":              reply(200, `{"data":[{"resource":{"id":2x}}],"pagination":{}}`),
-		"cut short":                   reply(200, `{"data":[{"resource":{"id":"2"}}`),
-		"cut short: unexpected EOF":   cutShort(200, pageOf("", `{"id":"2"}`)),
-		"goes on after the list":      reply(200, pageOf("")+pageOf("", `{"id":"2"}`)),
-		"pagination is unreadable":    reply(200, `{"data":[],"pagination":{"next_page":2}}`),
-		"form a loop":                 page("/findings?cursor=c1"),
-		"another origin":              page("https://evil.test/findings?cursor=c2"),
-		"leads to another origin":     page("//evil.test/findings?cursor=c2"),
-		"link leads to another origi": page("http://api.test/findings?cursor=c2"),
-		"the link leads to another o": page("@evil.test/findings?cursor=c2"),
-		"another list":                page("/assets?cursor=c2"),
-		"no cursor":                   page("/findings"),
-		"503 Service Unavailable":     reply(503, ""),
-		"400 Bad Request":             reply(400, ""),
-		"redirects are not followed":  reply(302, "", "Location", "https://evil.test/"),
+		"the body is empty":           wiretest.Reply(200, ""),
+		"204 response":                wiretest.Reply(204, ""),
+		"HTML":                        wiretest.Reply(200, "\n<html>Sign in</html>"),
+		"it says: try later":          wiretest.Reply(200, `{"error":{"message":"try later"}}`),
+		"it says: backend down":       wiretest.Reply(200, `{"data":[],"errors":[{"message":"backend down"}]}`),
+		"it may be partial":           wiretest.Reply(200, `{"data":[{"resource":{"id":"2"}}],"error":true}`),
+		`no "data" array`:             wiretest.Reply(200, `{}`),
+		`not a list`:                  wiretest.Reply(200, `{"data":null}`),
+		`is not a list: it has no`:    wiretest.Reply(200, `{"data":{"resource":{"id":"2"}}}`),
+		"JSON array, not an object":   wiretest.Reply(200, `[]`),
+		"JSON null, not an object":    wiretest.Reply(200, `null`),
+		"not valid JSON":              wiretest.Reply(200, `{"data":[{"resource":{"id":2x}}],"pagination":{}}`),
+		"cut short":                   wiretest.Reply(200, `{"data":[{"resource":{"id":"2"}}`),
+		"cut short: unexpected EOF":   wiretest.Cut(200, wiretest.PageOf("", `{"id":"2"}`)),
+		"goes on after the list":      wiretest.Reply(200, wiretest.PageOf("")+wiretest.PageOf("", `{"id":"2"}`)),
+		"pagination is unreadable":    wiretest.Reply(200, `{"data":[],"pagination":{"next_page":2}}`),
+		"form a loop":                 wiretest.Page("/findings?cursor=c1"),
+		"another origin":              wiretest.Page("https://evil.test/findings?cursor=c2"),
+		"leads to another origin":     wiretest.Page("//evil.test/findings?cursor=c2"),
+		"link leads to another origi": wiretest.Page("http://api.test/findings?cursor=c2"),
+		"the link leads to another o": wiretest.Page("@evil.test/findings?cursor=c2"),
+		"another list":                wiretest.Page("/assets?cursor=c2"),
+		"no cursor":                   wiretest.Page("/findings"),
+		"503 Service Unavailable":     wiretest.Reply(503, ""),
+		"400 Bad Request":             wiretest.Reply(400, ""),
+		"redirects are not followed":  wiretest.Reply(302, "", "Location", "https://evil.test/"),
 	} {
-		bubble(t, want, func(t *testing.T) {
-			srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		wiretest.Bubble(t, want, func(t *testing.T) {
+			srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Query().Has("cursor") {
 					second(w, r)
 				} else {
-					page("/findings?cursor=c1", "1")(w, r)
+					wiretest.Page("/findings?cursor=c1", "1")(w, r)
 				}
 			})
 			pager := srv.Client().Findings.List(nil)
 
-			ids, errs := walkIDs(t.Context(), pager)
+			ids, errs := wiretest.WalkIDs(t.Context(), pager)
 			assert.Equal(t, []string{"1"}, ids)
 			require.Len(t, errs, 1)
 			require.ErrorContains(t, errs[0], want)
@@ -123,7 +123,7 @@ func TestPageSizeStepsDown(t *testing.T) {
 	t.Parallel()
 	t.Run("until one is accepted", func(t *testing.T) {
 		t.Parallel()
-		srv := serve(t, reply(400, ""), reply(422, ""), page("/assets?cursor=c1", "1"), page("", "2"), page("", "1"))
+		srv := wiretest.New(t, wiretest.Reply(400, ""), wiretest.Reply(422, ""), wiretest.Page("/assets?cursor=c1", "1"), wiretest.Page("", "2"), wiretest.Page("", "1"))
 		all, err := srv.Client().Assets.List(nil).Collect(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, all, 2)
@@ -133,28 +133,28 @@ func TestPageSizeStepsDown(t *testing.T) {
 	})
 	t.Run("to the default of the service", func(t *testing.T) {
 		t.Parallel()
-		srv := serve(t, reply(400, ""))
-		require.ErrorIs(t, errOf(srv.Client().Assets.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
+		srv := wiretest.New(t, wiretest.Reply(400, ""))
+		require.ErrorIs(t, wiretest.ErrOf(srv.Client().Assets.List(nil).Collect(t.Context())), ptaas.ErrBadRequest)
 		assert.Equal(t, "GET /assets?limit=10", srv.Lines()[3])
 		assert.Len(t, srv.Lines(), 4)
 	})
 	t.Run("but not from a size that the caller chose", func(t *testing.T) {
 		t.Parallel()
-		srv := serve(t, reply(400, ""))
-		require.ErrorIs(t, errOf(srv.Client().Findings.List(&ptaas.FindingListOptions{PageSize: 1000}).Page(t.Context())), ptaas.ErrBadRequest)
+		srv := wiretest.New(t, wiretest.Reply(400, ""))
+		require.ErrorIs(t, wiretest.ErrOf(srv.Client().Findings.List(&ptaas.FindingListOptions{PageSize: 1000}).Page(t.Context())), ptaas.ErrBadRequest)
 		assert.Len(t, srv.Lines(), 1)
 	})
 }
 
 func TestASavedCursorResumes(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":[],"pagination":{"next_page":"/findings?cursor=a+b=","prev_page":"/findings?cursor=p%3D"}}`), page(""))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":[],"pagination":{"next_page":"/findings?cursor=a+b=","prev_page":"/findings?cursor=p%3D"}}`), wiretest.Page(""))
 	findings := srv.Client().Findings
 
 	first, err := findings.List(nil).Page(t.Context())
 	require.NoError(t, err)
 	for _, cursor := range []string{first.NextCursor, first.PrevCursor, "x&state=new #"} {
-		require.NoError(t, errOf(findings.List(&ptaas.FindingListOptions{Cursor: cursor}).Page(t.Context())))
+		require.NoError(t, wiretest.ErrOf(findings.List(&ptaas.FindingListOptions{Cursor: cursor}).Page(t.Context())))
 	}
 
 	assert.Equal(t, []string{
@@ -164,7 +164,7 @@ func TestASavedCursorResumes(t *testing.T) {
 
 func TestPagerIsImmutable(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page("", "1"))
+	srv := wiretest.New(t, wiretest.Page("", "1"))
 	opts, query := &ptaas.FindingListOptions{Labels: []string{"a"}}, url.Values{"labels_contains_all[]": {"a"}}
 	pagers := []*ptaas.Pager[ptaas.Finding]{srv.Client().Findings.List(opts), ptaas.NewPager[ptaas.Finding](srv.Client(), "/findings", query)}
 	opts.Labels[0], query["labels_contains_all[]"][0] = "changed", "changed"
@@ -188,9 +188,9 @@ func TestPagerIsImmutable(t *testing.T) {
 func TestReadAhead(t *testing.T) {
 	t.Parallel()
 	sorted := &ptaas.FindingListOptions{Sort: ptaas.FindingSortState}
-	pages := script{page("/findings?cursor=c1", "1", "2"), page("/findings?cursor=c2", "3"), page("", "4")}
-	bubble(t, "All is one page ahead", func(t *testing.T) {
-		srv := serve(t, pages...)
+	pages := []http.HandlerFunc{wiretest.Page("/findings?cursor=c1", "1", "2"), wiretest.Page("/findings?cursor=c2", "3"), wiretest.Page("", "4")}
+	wiretest.Bubble(t, "All is one page ahead", func(t *testing.T) {
+		srv := wiretest.New(t, pages...)
 		var asked []int
 		for _, err := range srv.Client().Findings.List(sorted).All(t.Context()) {
 			require.NoError(t, err)
@@ -199,7 +199,7 @@ func TestReadAhead(t *testing.T) {
 		}
 		assert.Equal(t, []int{2, 2, 3, 3}, asked)
 	})
-	bubble(t, "also by time", func(t *testing.T) {
+	wiretest.Bubble(t, "also by time", func(t *testing.T) {
 		l := newShiftingList(1, 7, 1)
 		var asked []int
 		for _, err := range l.client().Findings.List(&ptaas.FindingListOptions{PageSize: 3}).All(t.Context()) {
@@ -209,8 +209,8 @@ func TestReadAhead(t *testing.T) {
 		}
 		assert.Equal(t, []int{3, 3, 3, 4, 4, 4, 4}, asked)
 	})
-	bubble(t, "Pages is not", func(t *testing.T) {
-		srv := serve(t, pages...)
+	wiretest.Bubble(t, "Pages is not", func(t *testing.T) {
+		srv := wiretest.New(t, pages...)
 		var asked []int
 		for _, err := range srv.Client().Findings.List(sorted).Pages(t.Context()) {
 			require.NoError(t, err)
@@ -219,10 +219,10 @@ func TestReadAhead(t *testing.T) {
 		}
 		assert.Equal(t, []int{1, 2, 3}, asked)
 	})
-	bubble(t, "break ends the request that is ahead", func(t *testing.T) {
+	wiretest.Bubble(t, "break ends the request that is ahead", func(t *testing.T) {
 		ended := false
-		srv := serve(t, pages[0], func(w http.ResponseWriter, r *http.Request) {
-			hang(w, r)
+		srv := wiretest.New(t, pages[0], func(w http.ResponseWriter, r *http.Request) {
+			wiretest.Hang(w, r)
 			ended = true
 		})
 		for _, err := range srv.Client().Findings.List(sorted).All(t.Context()) {
@@ -233,19 +233,19 @@ func TestReadAhead(t *testing.T) {
 		synctest.Wait()
 		assert.True(t, ended)
 	})
-	bubble(t, "a cancelled context ends the loop with its error", func(t *testing.T) {
+	wiretest.Bubble(t, "a cancelled context ends the loop with its error", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var errs []error
-		for _, err := range serve(t, pages...).Client().Findings.List(sorted).All(ctx) {
+		for _, err := range wiretest.New(t, pages...).Client().Findings.List(sorted).All(ctx) {
 			cancel()
 			errs = append(errs, err)
 		}
 		require.Len(t, errs, 2)
 		require.ErrorIs(t, errs[1], context.Canceled)
 	})
-	bubble(t, "WithResponse describes the page in hand", func(t *testing.T) {
-		srv := serve(t, reply(200, pageOf("/findings?cursor=c1", `{}`), "X-Request-Id", "r1"), reply(200, pageOf("", `{}`), "X-Request-Id", "r2"))
+	wiretest.Bubble(t, "WithResponse describes the page in hand", func(t *testing.T) {
+		srv := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("/findings?cursor=c1", `{}`), "X-Request-Id", "r1"), wiretest.Reply(200, wiretest.PageOf("", `{}`), "X-Request-Id", "r2"))
 		var (
 			resp ptaas.Response
 			got  []string
@@ -257,22 +257,22 @@ func TestReadAhead(t *testing.T) {
 		}
 		assert.Equal(t, []string{"r1", "r2"}, got)
 	})
-	bubble(t, "a goroutine that exits, as in t.Fatal, is an error", func(t *testing.T) {
-		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
+	wiretest.Bubble(t, "a goroutine that exits, as in t.Fatal, is an error", func(t *testing.T) {
+		client := wiretest.New(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 			runtime.Goexit()
 			return "", nil
 		}))
-		require.ErrorContains(t, errOf(client.Findings.List(sorted).Collect(t.Context())), "runtime.Goexit")
+		require.ErrorContains(t, wiretest.ErrOf(client.Findings.List(sorted).Collect(t.Context())), "runtime.Goexit")
 	})
-	bubble(t, "a panic in the caller's code reaches the caller", func(t *testing.T) {
-		client := serve(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) { panic("boom") }))
+	wiretest.Bubble(t, "a panic in the caller's code reaches the caller", func(t *testing.T) {
+		client := wiretest.New(t, pages...).Client(ptaas.WithTokenSource(func(context.Context) (string, error) { panic("boom") }))
 		assert.PanicsWithValue(t, "boom", func() { _, _ = client.Findings.List(sorted).Collect(t.Context()) })
 	})
 }
 
 func TestNewPagerReachesUnknownMembers(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, `{"data":[{"resource":{"id":"vl_1","kev_listed":true},`+linksJSON+`}]}`))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"data":[{"resource":{"id":"vl_1","kev_listed":true},`+wiretest.LinksJSON+`}]}`))
 	type finding struct {
 		ptaas.Finding
 		KEVListed bool `json:"kev_listed"`
@@ -280,7 +280,7 @@ func TestNewPagerReachesUnknownMembers(t *testing.T) {
 
 	wide, err := ptaas.NewPager[finding](srv.Client(), "/findings?a=1", url.Values{"limit": {"5"}, "cursor": {"c"}}).Collect(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []*finding{{ptaas.Finding{ID: "vl_1", WebURL: webURL}, true}}, wide)
+	assert.Equal(t, []*finding{{ptaas.Finding{ID: "vl_1", WebURL: wiretest.WebURL}, true}}, wide)
 	assert.Equal(t, []string{"GET /findings?cursor=c&a=1&limit=5"}, srv.Lines())
 
 	raw, err := ptaas.NewPager[json.RawMessage](srv.Client(), "/findings", nil).Collect(t.Context())
@@ -304,17 +304,17 @@ func TestASmallerPageSizeIsSuggestedOnlyIfItCouldHelp(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {
 		options     ptaas.FindingListOptions
-		script      script
+		script      []http.HandlerFunc
 		isSuggested bool
 	}{
-		"the default size":     {script: script{reply(500, "")}, isSuggested: true},
-		"two":                  {options: ptaas.FindingListOptions{PageSize: 2}, script: script{reply(500, "")}, isSuggested: true},
-		"one":                  {options: ptaas.FindingListOptions{PageSize: 1}, script: script{reply(500, "")}},
-		"one, on a later page": {options: ptaas.FindingListOptions{PageSize: 1}, script: script{page("/findings?cursor=c", "a"), reply(500, "")}},
-		"a cursor's own size":  {options: ptaas.FindingListOptions{Cursor: "c|500"}, script: script{reply(500, "")}},
+		"the default size":     {script: []http.HandlerFunc{wiretest.Reply(500, "")}, isSuggested: true},
+		"two":                  {options: ptaas.FindingListOptions{PageSize: 2}, script: []http.HandlerFunc{wiretest.Reply(500, "")}, isSuggested: true},
+		"one":                  {options: ptaas.FindingListOptions{PageSize: 1}, script: []http.HandlerFunc{wiretest.Reply(500, "")}},
+		"one, on a later page": {options: ptaas.FindingListOptions{PageSize: 1}, script: []http.HandlerFunc{wiretest.Page("/findings?cursor=c", "a"), wiretest.Reply(500, "")}},
+		"a cursor's own size":  {options: ptaas.FindingListOptions{Cursor: "c|500"}, script: []http.HandlerFunc{wiretest.Reply(500, "")}},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			_, err := serve(t, tt.script...).Client().Findings.List(&tt.options).Collect(t.Context())
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			_, err := wiretest.New(t, tt.script...).Client().Findings.List(&tt.options).Collect(t.Context())
 			require.ErrorIs(t, err, ptaas.ErrServer)
 			assert.Equal(t, tt.isSuggested, strings.Contains(err.Error(), "smaller PageSize"), err)
 		})
@@ -332,15 +332,15 @@ func TestTheLinkFillsOnlyAnEmptyWebURL(t *testing.T) {
 		WebURL string `json:"website"`
 	}
 	body := `{"data":[
-		{"resource":{"website":"https://own.test"},` + linksJSON + `},
-		{"resource":{"website":"https://own.test","size":"1","impact":"1"},` + linksJSON + `},
-		{"resource":{"website":""},` + linksJSON + `}]}`
-	client := serve(t, reply(200, body)).Client()
+		{"resource":{"website":"https://own.test"},` + wiretest.LinksJSON + `},
+		{"resource":{"website":"https://own.test","size":"1","impact":"1"},` + wiretest.LinksJSON + `},
+		{"resource":{"website":""},` + wiretest.LinksJSON + `}]}`
+	client := wiretest.New(t, wiretest.Reply(200, body)).Client()
 	vendors, err := ptaas.NewPager[vendor](client, "/vendors", nil).Collect(t.Context())
 	require.NoError(t, err)
 	findings, err := ptaas.NewPager[finding](client, "/findings", nil).Collect(t.Context())
 	require.NoError(t, err)
-	for i, want := range []string{"https://own.test", "https://own.test", webURL} {
+	for i, want := range []string{"https://own.test", "https://own.test", wiretest.WebURL} {
 		assert.Equal(t, want, vendors[i].WebURL)
 		assert.Equal(t, want, findings[i].WebURL)
 	}

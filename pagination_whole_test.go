@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
@@ -24,14 +25,14 @@ func dated(id string, day int, more string) string {
 func TestFindingsAreReadByTime(t *testing.T) {
 	t.Parallel()
 	const nested = `,"cves":[{"threat_intel":{"resource":{"created_at":"2030-01-01T00:00:00Z"}}}]`
-	srv := serve(t,
-		reply(200, pageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, `,"impact":"dire"`))),
-		reply(200, pageOf("", dated("d", 4, ""), dated("c", 3, ""))),
-		reply(200, pageOf("/findings?cursor=c2", dated("b", 2, `,"impact":"dire"`), dated("c", 3, nested))),
-		reply(200, pageOf("", dated("c", 3, ""), dated("d", 4, ""))),
+	srv := wiretest.New(t,
+		wiretest.Reply(200, wiretest.PageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, `,"impact":"dire"`))),
+		wiretest.Reply(200, wiretest.PageOf("", dated("d", 4, ""), dated("c", 3, ""))),
+		wiretest.Reply(200, wiretest.PageOf("/findings?cursor=c2", dated("b", 2, `,"impact":"dire"`), dated("c", 3, nested))),
+		wiretest.Reply(200, wiretest.PageOf("", dated("c", 3, ""), dated("d", 4, ""))),
 	)
 
-	ids, errs := walkIDs(t.Context(), srv.Client().Findings.List(&ptaas.FindingListOptions{State: ptaas.FindingStateNew}))
+	ids, errs := wiretest.WalkIDs(t.Context(), srv.Client().Findings.List(&ptaas.FindingListOptions{State: ptaas.FindingStateNew}))
 
 	assert.Equal(t, []string{"a", "b", "c", "d"}, ids)
 	require.Len(t, errs, 1, "an unreadable field is reported once")
@@ -46,30 +47,30 @@ func TestFindingsAreReadByTime(t *testing.T) {
 
 func TestAFailureInAWalkByTime(t *testing.T) {
 	t.Parallel()
-	first := reply(200, pageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))
-	probe := reply(200, pageOf("", dated("c", 3, ""), dated("b", 2, "")))
-	for name, responses := range map[string]script{"of the probe": {first, reply(403, "")}, "of a page": {first, probe, reply(403, "")}} {
-		bubble(t, name+" is an error", func(t *testing.T) {
-			srv := serve(t, responses...)
-			ids, errs := walkIDs(t.Context(), srv.Client().Findings.List(nil))
+	first := wiretest.Reply(200, wiretest.PageOf("/findings?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))
+	probe := wiretest.Reply(200, wiretest.PageOf("", dated("c", 3, ""), dated("b", 2, "")))
+	for name, responses := range map[string][]http.HandlerFunc{"of the probe": {first, wiretest.Reply(403, "")}, "of a page": {first, probe, wiretest.Reply(403, "")}} {
+		wiretest.Bubble(t, name+" is an error", func(t *testing.T) {
+			srv := wiretest.New(t, responses...)
+			ids, errs := wiretest.WalkIDs(t.Context(), srv.Client().Findings.List(nil))
 			assert.Equal(t, []string{"a", "b"}, ids)
 			require.Len(t, errs, 1)
 			require.ErrorIs(t, errs[0], ptaas.ErrForbidden)
 			assert.Len(t, srv.Lines(), len(responses))
 		})
 	}
-	tooLarge := reply(200, pageOf("", dated("c", 3, fmt.Sprintf(`,"title":"%01000d"`, 0))))
-	bubble(t, "a probe that is too large leaves the list to its cursors", func(t *testing.T) {
-		client := serve(t, first, tooLarge, page("", "a", "b", "c")).Client(ptaas.WithMaxResponseBytes(500))
+	tooLarge := wiretest.Reply(200, wiretest.PageOf("", dated("c", 3, fmt.Sprintf(`,"title":"%01000d"`, 0))))
+	wiretest.Bubble(t, "a probe that is too large leaves the list to its cursors", func(t *testing.T) {
+		client := wiretest.New(t, first, tooLarge, wiretest.Page("", "a", "b", "c")).Client(ptaas.WithMaxResponseBytes(500))
 		all, err := client.Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all))
+		assert.Equal(t, []string{"a", "b", "c"}, wiretest.IDsOf(all))
 	})
-	bubble(t, "a later page that is too large shrinks", func(t *testing.T) {
-		srv := serve(t, first, probe, tooLarge, reply(200, pageOf("", dated("c", 3, ""))))
+	wiretest.Bubble(t, "a later page that is too large shrinks", func(t *testing.T) {
+		srv := wiretest.New(t, first, probe, tooLarge, wiretest.Reply(200, wiretest.PageOf("", dated("c", 3, ""))))
 		all, err := srv.Client(ptaas.WithMaxResponseBytes(500)).Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all))
+		assert.Equal(t, []string{"a", "b", "c"}, wiretest.IDsOf(all))
 		assert.Contains(t, srv.Lines()[3], "limit=500")
 	})
 }
@@ -89,42 +90,42 @@ func TestAnyDoubtAboutTheOrderHasThePlainListRead(t *testing.T) {
 		"a later page that is out of order":      {[]string{a, b}, []string{c, b}, []string{c, b}},
 		"a later page with an item of no id":     {[]string{a, b}, []string{c, b}, []string{b, dated("", 3, ""), c}},
 	} {
-		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
-			body := pageOf("", a, b, c, dated("hidden", 1, ""))
+		srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
+			body := wiretest.PageOf("", a, b, c, dated("hidden", 1, ""))
 			switch query := r.URL.Query(); {
 			case query.Has("created_at_gte"):
-				body = pageOf("", tt.second...)
+				body = wiretest.PageOf("", tt.second...)
 			case query.Get("sort") == "created_at":
-				body = pageOf("?cursor=c1", tt.first...)
+				body = wiretest.PageOf("?cursor=c1", tt.first...)
 			case query.Get("sort") == "-created_at":
-				body = pageOf("", tt.probe...)
+				body = wiretest.PageOf("", tt.probe...)
 			}
-			reply(200, body)(w, r)
+			wiretest.Reply(200, body)(w, r)
 		})
 		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err, name)
-		assert.Equal(t, []string{"a", "b", "c", "hidden"}, slices.Sorted(slices.Values(idsOf(all))), name)
+		assert.Equal(t, []string{"a", "b", "c", "hidden"}, slices.Sorted(slices.Values(wiretest.IDsOf(all))), name)
 	}
 }
 
 func TestARefusalOfOurOwnQueryHasThePlainListRead(t *testing.T) {
 	t.Parallel()
 	for _, refused := range []string{"sort=created_at", "sort=-created_at", "created_at_gte"} {
-		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 			switch query := r.URL.RawQuery; {
 			case strings.Contains(query, refused), strings.Contains(query, "limit=1000"):
-				reply(400, "")(w, r)
+				wiretest.Reply(400, "")(w, r)
 			case strings.Contains(query, "sort=created_at"):
-				reply(200, pageOf("?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))(w, r)
+				wiretest.Reply(200, wiretest.PageOf("?cursor=c1", dated("a", 1, ""), dated("b", 2, "")))(w, r)
 			case strings.Contains(query, "sort=-created_at"):
-				reply(200, pageOf("", dated("c", 3, "")))(w, r)
+				wiretest.Reply(200, wiretest.PageOf("", dated("c", 3, "")))(w, r)
 			default:
-				page("", "a", "b", "c")(w, r)
+				wiretest.Page("", "a", "b", "c")(w, r)
 			}
 		})
 		all, err := srv.Client().Findings.List(nil).Collect(t.Context())
 		require.NoError(t, err, refused)
-		assert.Equal(t, []string{"a", "b", "c"}, idsOf(all), refused)
+		assert.Equal(t, []string{"a", "b", "c"}, wiretest.IDsOf(all), refused)
 		assert.Equal(t, "GET /findings?limit=500", srv.Lines()[len(srv.Lines())-1], refused)
 	}
 }
@@ -155,10 +156,10 @@ func (l *local) UnmarshalJSON(data []byte) error { return l.Time.UnmarshalJSON(d
 
 func TestWhichTimesAreConvertedToUTC(t *testing.T) {
 	t.Parallel()
-	client := serve(t, reply(200, pageOf("", `{"id":"a","created_at":"2024-03-01T23:30:00-05:00"}`))).Client()
+	client := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"id":"a","created_at":"2024-03-01T23:30:00-05:00"}`))).Client()
 	converted, err := ptaas.NewPager[printed](client, "/things", nil).Collect(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, instant("2024-03-02T04:30:00Z"), converted[0].At)
+	assert.Equal(t, wiretest.Instant("2024-03-02T04:30:00Z"), converted[0].At)
 
 	kept, err := ptaas.NewPager[struct {
 		At local `json:"created_at"`
@@ -170,21 +171,21 @@ func TestWhichTimesAreConvertedToUTC(t *testing.T) {
 func TestABadLinkIsReportedAfterALenientItem(t *testing.T) {
 	t.Parallel()
 	body := `{"data":[{"resource":{"id":"a","severity":30}},{"resource":{"id":"b"},"links":{"ui":{"url":5}}}]}`
-	_, err := serve(t, reply(200, body)).Client().DASTFindings.List(nil).Collect(t.Context())
+	_, err := wiretest.New(t, wiretest.Reply(200, body)).Client().DASTFindings.List(nil).Collect(t.Context())
 	require.ErrorContains(t, err, `cannot read "links" of "b"`)
 }
 
 func TestABoundThatCannotBeReadIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, page("", "a"))
-	require.NoError(t, errOf(srv.Client().Findings.List(nil, ptaas.WithQuery("created_at_gte", "yesterday")).Collect(t.Context())))
+	srv := wiretest.New(t, wiretest.Page("", "a"))
+	require.NoError(t, wiretest.ErrOf(srv.Client().Findings.List(nil, ptaas.WithQuery("created_at_gte", "yesterday")).Collect(t.Context())))
 	assert.Equal(t, []string{"GET /findings?created_at_gte=yesterday&limit=1000"}, srv.Lines())
 }
 
 func TestItemsWithNoIDAreNoEmptyList(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, pageOf("?cursor=c1", dated("", 1, ""))), reply(200, pageOf("", dated("z", 3, ""))),
-		reply(200, pageOf("", dated("", 1, ""), dated("", 2, ""))))
+	srv := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("?cursor=c1", dated("", 1, ""))), wiretest.Reply(200, wiretest.PageOf("", dated("z", 3, ""))),
+		wiretest.Reply(200, wiretest.PageOf("", dated("", 1, ""), dated("", 2, ""))))
 	all, err := srv.Client().Findings.List(nil).Collect(t.Context())
 	require.NoError(t, err)
 	assert.Len(t, all, 2)
@@ -203,11 +204,11 @@ func (s *shouting) UnmarshalJSON([]byte) error {
 
 func TestItemsAreToldApartByTheIDOnTheWire(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("cursor") {
-			reply(200, pageOf("", `{"id":2,"name":"same","created_at":"2024-03-01"}`, `{"id":"c","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`))(w, r)
+			wiretest.Reply(200, wiretest.PageOf("", `{"id":2,"name":"same","created_at":"2024-03-01"}`, `{"id":"c","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`))(w, r)
 		} else {
-			reply(200, pageOf("?cursor=c1", `{"id":"a","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`, `{"id":2,"name":"same","created_at":"2024-03-01"}`))(w, r)
+			wiretest.Reply(200, wiretest.PageOf("?cursor=c1", `{"id":"a","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`, `{"id":2,"name":"same","created_at":"2024-03-01"}`))(w, r)
 		}
 	})
 	type named struct {
@@ -233,9 +234,9 @@ func TestItemsAreToldApartByTheIDOnTheWire(t *testing.T) {
 func TestAListThatRepeatsOnePageUnderNewCursorsIsAnError(t *testing.T) {
 	t.Parallel()
 	requests := 0
-	srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 		requests++
-		page(fmt.Sprint("?cursor=", requests), "a")(w, r)
+		wiretest.Page(fmt.Sprint("?cursor=", requests), "a")(w, r)
 	})
 	_, err := srv.Client().Assets.List(nil).Collect(t.Context())
 	require.ErrorContains(t, err, "still has no end")

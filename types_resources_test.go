@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // withoutExtra are the resources that were released with no Extra. A map would stop == from
@@ -27,12 +28,12 @@ var withoutExtra = []string{"Org", "PentestReport", "PossibleStates", "Webhook"}
 func TestEveryResourceKeepsUnknownFieldsAndLogsNoSecret(t *testing.T) {
 	t.Parallel()
 	const resource = `{"id":"x","token":"hunter2","status":"completed","ticketing_system":"x","surprise":"hunter2","logo":"hunter2","attachments":[{"download_url":"hunter2"}]}`
-	listClient := serve(t, reply(200, pageOf("", resource))).Client()
-	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	listClient := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", resource))).Client()
+	client := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("limit") || strings.HasSuffix(r.URL.Path, "/search") {
-			reply(200, pageOf("", resource))(w, r)
+			wiretest.Reply(200, wiretest.PageOf("", resource))(w, r)
 		} else {
-			reply(200, `{"resource":`+resource+`}`)(w, r)
+			wiretest.Reply(200, `{"resource":`+resource+`}`)(w, r)
 		}
 	}).Client()
 
@@ -95,7 +96,7 @@ func resourceFrom(t *testing.T, method reflect.Value) (reflect.Value, bool) {
 func validArgument(t *testing.T, typ reflect.Type) reflect.Value {
 	t.Helper()
 	value := reflect.New(typ).Elem()
-	switch now := reflect.ValueOf(instant("2024-03-01T10:00:00Z")); {
+	switch now := reflect.ValueOf(wiretest.Instant("2024-03-01T10:00:00Z")); {
 	case typ == reflect.TypeFor[context.Context]():
 		value.Set(reflect.ValueOf(t.Context()))
 	case typ == now.Type():
@@ -119,7 +120,7 @@ func TestJSONNumbersAreNumbers(t *testing.T) {
 	type counted struct {
 		N json.Number `json:"n"`
 	}
-	srv := serve(t, reply(200, `{"n":7.50}`), reply(200, pageOf("", `{"n":12345678901234567890}`, `{"n":"8"}`, `{"n":"nine"}`)))
+	srv := wiretest.New(t, wiretest.Reply(200, `{"n":7.50}`), wiretest.Reply(200, wiretest.PageOf("", `{"n":12345678901234567890}`, `{"n":"8"}`, `{"n":"nine"}`)))
 	var got counted
 	body := map[string]any{"in": counted{"1e3"}, "pointer": new(json.Number("2"))}
 	require.NoError(t, srv.Client().Do(t.Context(), http.MethodPost, "/things", body, &got, ptaas.WithBodyField("n", json.Number("7"))))

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
@@ -30,16 +31,16 @@ type stored struct {
 }
 
 var everyResource = stored{
-	wantOrg, wantAsset, wantPentest, wantReport, wantFinding, wantWebhook,
+	wiretest.WantOrg, wiretest.WantAsset, wiretest.WantPentest, wiretest.WantReport, wiretest.WantFinding, wiretest.WantWebhook,
 	&ptaas.Event{
-		ID: "eve_1", Action: ptaas.EventFindingStateUpdated, Details: []byte("7"), Timestamp: wantFinding.UpdatedAt,
+		ID: "eve_1", Action: ptaas.EventFindingStateUpdated, Details: []byte("7"), Timestamp: wiretest.WantFinding.UpdatedAt,
 		Subject: ptaas.EventSubject{ID: "vl_1", Type: ptaas.SubjectTypeFinding, Associations: ptaas.EventAssociations{PentestID: "pt_1", AssetID: "as_1", EngagementID: "scr_1"}},
 	},
-	(*v1.Org)(wantOrg),
-	&v1.Asset{ID: "as_1", Attachments: []v1.Attachment{{Token: "att_1", DownloadURL: "https://f.test/1"}}, WebURL: webURL},
-	&v1.Pentest{ID: "pt_1", StartDate: march8, WebURL: webURL},
-	&v1.Finding{ID: "vu_1", Log: wantFinding.Log, WebURL: webURL},
-	&v1.Event{ID: "1", Action: v1.EventCommentCreated, Subject: v1.EventSubject{ID: "2", Type: v1.SubjectTypeComment}, Timestamp: wantFinding.UpdatedAt},
+	(*v1.Org)(wiretest.WantOrg),
+	&v1.Asset{ID: "as_1", Attachments: []v1.Attachment{{Token: "att_1", DownloadURL: "https://f.test/1"}}, WebURL: wiretest.WebURL},
+	&v1.Pentest{ID: "pt_1", StartDate: wiretest.March8, WebURL: wiretest.WebURL},
+	&v1.Finding{ID: "vu_1", Log: wiretest.WantFinding.Log, WebURL: wiretest.WebURL},
+	&v1.Event{ID: "1", Action: v1.EventCommentCreated, Subject: v1.EventSubject{ID: "2", Type: v1.SubjectTypeComment}, Timestamp: wiretest.WantFinding.UpdatedAt},
 	&v1.Token{ID: "api_1", Name: "CI", LastCharacters: "-one", Secret: "new-one"},
 }
 
@@ -110,14 +111,14 @@ func TestDate(t *testing.T) {
 	for _, text := range []string{"Mar 8 2024", "Mar 08 2024", " mar  8, 2024 ", "March 8 2024", "2024-03-08", "2024-3-8", "2024/03/08", "8 Mar 2024", "2024-03-08T23:30:00-08:00"} {
 		got, err := ptaas.ParseDate(text)
 		require.NoError(t, err, text)
-		assert.Equal(t, march8, got, text)
+		assert.Equal(t, wiretest.March8, got, text)
 	}
 	for _, text := range []string{"03/08/2024", "Feb 30 2024", "2024-13-01", "soon"} {
-		require.ErrorContains(t, errOf(ptaas.ParseDate(text)), "not a date", text)
+		require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseDate(text)), "not a date", text)
 	}
-	assert.Equal(t, "2024-03-08", march8.String())
-	assert.Equal(t, instant("2024-03-08T00:00:00Z"), march8.Time())
-	assert.Equal(t, march8, ptaas.DateOf(instant("2024-03-08T00:30:00+09:00")))
+	assert.Equal(t, "2024-03-08", wiretest.March8.String())
+	assert.Equal(t, wiretest.Instant("2024-03-08T00:00:00Z"), wiretest.March8.Time())
+	assert.Equal(t, wiretest.March8, ptaas.DateOf(wiretest.Instant("2024-03-08T00:30:00+09:00")))
 
 	zero, err := ptaas.ParseDate("")
 	require.NoError(t, err)
@@ -128,7 +129,7 @@ func TestDate(t *testing.T) {
 
 func TestReplaceImageTokens(t *testing.T) {
 	t.Parallel()
-	got := wantFinding.ReplaceImageTokens("<ServiceImageAttachment at_1> <AcmeImageAttachment at_1> <ServiceImageAttachment at_9> <b>",
+	got := wiretest.WantFinding.ReplaceImageTokens("<ServiceImageAttachment at_1> <AcmeImageAttachment at_1> <ServiceImageAttachment at_9> <b>",
 		func(a ptaas.Attachment) string { return "$1" + a.FileName })
 	assert.Equal(t, "$1a.png $1a.png <ServiceImageAttachment at_9> <b>", got)
 }

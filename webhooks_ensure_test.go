@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -19,23 +20,23 @@ func TestEnsure(t *testing.T) {
 		list, create, update = "GET /webhooks?limit=1000", "POST /webhooks", "PATCH /webhooks/wb_1"
 		body                 = `{"name":"in","url":"https://hooks.test/in","active":true,"subscribed_event_types":["FINDING_PUBLISHED"]}`
 	)
-	others := reply(200, pageOf("", `{"id":"wb_0","name":"other","unhealthy_since":"never"}`))
-	ours := reply(200, pageOf("", `{"id":"wb_1","name":"in","active":false}`))
-	written, taken := reply(200, `{"resource":`+webhookJSON+`}`), reply(409, `[{"message":"taken"}]`)
+	others := wiretest.Reply(200, wiretest.PageOf("", `{"id":"wb_0","name":"other","unhealthy_since":"never"}`))
+	ours := wiretest.Reply(200, wiretest.PageOf("", `{"id":"wb_1","name":"in","active":false}`))
+	written, taken := wiretest.Reply(200, `{"resource":`+wiretest.WebhookJSON+`}`), wiretest.Reply(409, `[{"message":"taken"}]`)
 	for name, tt := range map[string]struct {
-		script script
+		script []http.HandlerFunc
 		lines  []string
 		err    error
 	}{
-		"creates":                  {script{others, written}, []string{list, create}, nil},
-		"updates":                  {script{ours, written}, []string{list, update}, nil},
-		"updates after a conflict": {script{others, taken, ours, written}, []string{list, create, list, update}, nil},
-		"a URL that is taken":      {script{others, taken, others}, []string{list, create, list}, ptaas.ErrConflict},
-		"a list that fails":        {script{reply(403, "")}, []string{list}, ptaas.ErrForbidden},
-		"a receiver that is down":  {script{others, reply(422, "")}, []string{list, create}, ptaas.ErrUnprocessable},
+		"creates":                  {[]http.HandlerFunc{others, written}, []string{list, create}, nil},
+		"updates":                  {[]http.HandlerFunc{ours, written}, []string{list, update}, nil},
+		"updates after a conflict": {[]http.HandlerFunc{others, taken, ours, written}, []string{list, create, list, update}, nil},
+		"a URL that is taken":      {[]http.HandlerFunc{others, taken, others}, []string{list, create, list}, ptaas.ErrConflict},
+		"a list that fails":        {[]http.HandlerFunc{wiretest.Reply(403, "")}, []string{list}, ptaas.ErrForbidden},
+		"a receiver that is down":  {[]http.HandlerFunc{others, wiretest.Reply(422, "")}, []string{list, create}, ptaas.ErrUnprocessable},
 	} {
-		srv := serve(t, tt.script...)
-		hook, err := srv.Client().Webhooks.Ensure(t.Context(), webhookParams, ptaas.WithIdempotencyKey("k"), ptaas.WithHeader("X-Trace", "t"))
+		srv := wiretest.New(t, tt.script...)
+		hook, err := srv.Client().Webhooks.Ensure(t.Context(), wiretest.WebhookParams, ptaas.WithIdempotencyKey("k"), ptaas.WithHeader("X-Trace", "t"))
 		require.ErrorIs(t, err, tt.err, name)
 		assert.Equal(t, tt.lines, srv.Lines(), name)
 		assert.Equal(t, err == nil, hook != nil, name)
@@ -48,8 +49,8 @@ func TestEnsure(t *testing.T) {
 		}
 	}
 
-	srv := serve(t, ours)
-	require.ErrorIs(t, errOf(srv.Client().Webhooks.Ensure(t.Context(), ptaas.WebhookCreateParams{Name: "in"})), ptaas.ErrInvalid)
+	srv := wiretest.New(t, ours)
+	require.ErrorIs(t, wiretest.ErrOf(srv.Client().Webhooks.Ensure(t.Context(), ptaas.WebhookCreateParams{Name: "in"})), ptaas.ErrInvalid)
 	assert.Empty(t, srv.Lines())
 }
 
@@ -58,11 +59,11 @@ func TestReplicasEnsureOneWebhook(t *testing.T) {
 	srv := ptaastest.NewServer(t)
 	var arrived, replicas sync.WaitGroup
 	arrived.Add(4)
-	srv.Receive(webhookParams.URL, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	srv.Receive(wiretest.WebhookParams.URL, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for range 4 {
 		afterList := sync.OnceFunc(func() { arrived.Done(); arrived.Wait() }) // Every replica sees an empty list.
 		client := srv.Client(ptaas.WithObserver(func(context.Context, ptaas.Attempt) { afterList() }))
-		replicas.Go(func() { assert.NoError(t, errOf(client.Webhooks.Ensure(t.Context(), webhookParams))) })
+		replicas.Go(func() { assert.NoError(t, wiretest.ErrOf(client.Webhooks.Ensure(t.Context(), wiretest.WebhookParams))) })
 	}
 	replicas.Wait()
 	hooks, err := srv.Inspect().Webhooks.List(nil).Collect(t.Context())

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
@@ -41,11 +42,11 @@ func TestRevokeToken(t *testing.T) {
 	a.RevokeToken(a.APIToken())
 	a.RevokeToken(a.APIToken())
 	a.want(401, "GET /findings")
-	require.ErrorIs(t, errOf(a.Client().Orgs.List(nil).Collect(t.Context())), ptaas.ErrUnauthorized)
+	require.ErrorIs(t, wiretest.ErrOf(a.Client().Orgs.List(nil).Collect(t.Context())), ptaas.ErrUnauthorized)
 
 	tokens := a.v1().with("Authorization", "Bearer "+string(second.Secret)).want(200, "GET /tokens")
 	assert.Equal(t, second.ID, tokens.at("/data/0/resource/id"))
-	require.NoError(t, errOf(a.Inspect().Findings.List(nil).Collect(t.Context())))
+	require.NoError(t, wiretest.ErrOf(a.Inspect().Findings.List(nil).Collect(t.Context())))
 }
 
 func TestRemoveOrg(t *testing.T) {
@@ -57,7 +58,7 @@ func TestRemoveOrg(t *testing.T) {
 	a.want(403, "GET /findings")
 	a.v1().want(403, "GET /findings")
 	a.with("X-Org-Token", other.OrgToken()).want(200, "GET /findings")
-	require.NoError(t, errOf(a.Inspect().Findings.List(nil).Collect(t.Context())))
+	require.NoError(t, wiretest.ErrOf(a.Inspect().Findings.List(nil).Collect(t.Context())))
 }
 
 func TestLosingWhatNeverExistedIsMisuse(t *testing.T) {
@@ -68,5 +69,3 @@ func TestLosingWhatNeverExistedIsMisuse(t *testing.T) {
 	assert.PanicsWithError(t, `ptaastest: RevokeToken: no API token has that secret`, func() { srv.RevokeToken("x") })
 	assert.PanicsWithError(t, `ptaastest: Brief: there is no pentest "pt_x"`, func() { srv.Brief("pt_x") })
 }
-
-func errOf[T any](_ T, err error) error { return err }

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
 // mishap is what befalls one attempt at a create.
@@ -28,19 +29,19 @@ func (m mishap) GoString() string { return m.name }
 
 var mishaps = []mishap{
 	{name: "none", applied: true},
-	{name: "dropped before", answer: dropConnection},
-	{name: "dropped after", applied: true, answer: dropConnection},
+	{name: "dropped before", answer: wiretest.Drop},
+	{name: "dropped after", applied: true, answer: wiretest.Drop},
 	{name: "cut", applied: true, cutsBody: true},
-	{name: "500 before", answer: reply(500, "")},
-	{name: "500 after", applied: true, keyIsLost: true, answer: reply(500, "")},
-	{name: "502 after", applied: true, answer: reply(502, "")},
-	{name: "503", answer: reply(503, "")},
-	{name: "504 after", applied: true, keyIsLost: true, answer: reply(504, "")},
-	{name: "hangs after", applied: true, keyIsLost: true, answer: hang},
-	{name: "429", answer: reply(429, "")},
-	{name: "429 for long", answer: reply(429, "", "Retry-After", "200")},
-	{name: "509", answer: reply(509, "")},
-	{name: "422", answer: reply(422, "")},
+	{name: "500 before", answer: wiretest.Reply(500, "")},
+	{name: "500 after", applied: true, keyIsLost: true, answer: wiretest.Reply(500, "")},
+	{name: "502 after", applied: true, answer: wiretest.Reply(502, "")},
+	{name: "503", answer: wiretest.Reply(503, "")},
+	{name: "504 after", applied: true, keyIsLost: true, answer: wiretest.Reply(504, "")},
+	{name: "hangs after", applied: true, keyIsLost: true, answer: wiretest.Hang},
+	{name: "429", answer: wiretest.Reply(429, "")},
+	{name: "429 for long", answer: wiretest.Reply(429, "", "Retry-After", "200")},
+	{name: "509", answer: wiretest.Reply(509, "")},
+	{name: "422", answer: wiretest.Reply(422, "")},
 }
 
 // shakyService creates pentests, and honours a key for five minutes.
@@ -70,13 +71,13 @@ func (s *shakyService) decide(r *http.Request) http.HandlerFunc {
 	case m.answer != nil:
 		return m.answer
 	case fresh:
-		return reply(409, "")
+		return wiretest.Reply(409, "")
 	}
 	id := s.created[len(s.created)-1]
 	if m.cutsBody {
-		return cutShort(201, `{"resource":{"id":"`+id+`"}}`, "Location", "/pentests/"+id)
+		return wiretest.Cut(201, `{"resource":{"id":"`+id+`"}}`, "Location", "/pentests/"+id)
 	}
-	return reply(201, `{"resource":{"id":"`+id+`"}}`)
+	return wiretest.Reply(201, `{"resource":{"id":"`+id+`"}}`)
 }
 
 func TestOneCallCreatesAtMostOnce(t *testing.T) {
@@ -85,7 +86,7 @@ func TestOneCallCreatesAtMostOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			service := &shakyService{keys: map[string]time.Time{}}
-			srv := serve(t, func(w http.ResponseWriter, r *http.Request) { service.decide(r)(w, r) })
+			srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) { service.decide(r)(w, r) })
 			client := srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: time.Hour}))
 
 			for range 40 {
@@ -95,7 +96,7 @@ func TestOneCallCreatesAtMostOnce(t *testing.T) {
 				before := len(service.created)
 				service.mu.Unlock()
 
-				create := func() (*ptaas.Pentest, error) { return client.Pentests.Create(t.Context(), pentestParams) }
+				create := func() (*ptaas.Pentest, error) { return client.Pentests.Create(t.Context(), wiretest.PentestParams) }
 				if rapid.Bool().Draw(t, "with no body") {
 					create = func() (*ptaas.Pentest, error) { return client.Pentests.Duplicate(t.Context(), "pt_x") }
 				}

@@ -80,7 +80,7 @@ func (r *rivals) plain(method string, body io.Reader, out any) error {
 	}
 	defer resp.Body.Close()
 	if out == nil {
-		return errOf(io.Copy(struct{ io.Writer }{io.Discard}, resp.Body))
+		return wiretest.ErrOf(io.Copy(struct{ io.Writer }{io.Discard}, resp.Body))
 	}
 	return json.NewDecoder(resp.Body).Decode(out)
 }
@@ -141,7 +141,7 @@ func benchList[Plain, T any](b *testing.B, name string, n int, entry func(int) s
 		items, err := list(r)
 		require.NoError(b, err)
 		require.Len(b, items, n)
-		race(b, func() error { return errOf(list(r)) }, func() error {
+		race(b, func() error { return wiretest.ErrOf(list(r)) }, func() error {
 			return r.plain(http.MethodGet, nil, new(struct{ Data []plainEntry[Plain] }))
 		})
 	})
@@ -193,14 +193,14 @@ func benchObjects(b *testing.B, length int) {
 	ctx, text := b.Context(), strings.Repeat("Some text. ", length/11)
 	b.Run("get", func(b *testing.B) {
 		r := newRivals(b, `{"data":`+strings.Replace(benchItem(1), "An account", text, 1)+`}`)
-		race(b, func() error { return errOf(r.client.Findings.Get(ctx, "vl_1", nil)) }, func() error {
+		race(b, func() error { return wiretest.ErrOf(r.client.Findings.Get(ctx, "vl_1", nil)) }, func() error {
 			return r.plain(http.MethodGet, nil, new(struct{ Data plainEntry[plainFinding] }))
 		})
 	})
 	b.Run("create", func(b *testing.B) {
 		r := newRivals(b, `{"data":`+strings.Replace(entriesOf(wiretest.AssetJSON)(1), "Sells", text, 1)+`}`)
 		params := ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb, Description: &text}
-		race(b, func() error { return errOf(r.client.Assets.Create(ctx, params)) }, func() error {
+		race(b, func() error { return wiretest.ErrOf(r.client.Assets.Create(ctx, params)) }, func() error {
 			body, _ := json.Marshal(map[string]string{"title": "Shop", "asset_type": "web", "description": text})
 			return r.plain(http.MethodPost, bytes.NewReader(body), new(struct{ Data plainEntry[ptaas.Asset] }))
 		})
@@ -245,7 +245,7 @@ func benchFiles(b *testing.B, length int) {
 	b.Run("upload", func(b *testing.B) {
 		r := newRivals(b, "")
 		race(b, func() error {
-			return errOf(r.client.Assets.UploadAttachment(ctx, "as_1", "f.png", bytes.NewReader(file)))
+			return wiretest.ErrOf(r.client.Assets.UploadAttachment(ctx, "as_1", "f.png", bytes.NewReader(file)))
 		}, func() error {
 			var form bytes.Buffer
 			w := multipart.NewWriter(&form)

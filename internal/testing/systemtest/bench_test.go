@@ -27,7 +27,7 @@ import (
 const perPage = 1000
 
 func benchCreated(n int) time.Time {
-	return instant("2024-03-01T10:00:00.123Z").Add(time.Duration(n) * 7007 * time.Millisecond)
+	return wiretest.Instant("2024-03-01T10:00:00.123Z").Add(time.Duration(n) * 7007 * time.Millisecond)
 }
 
 // benchItem returns a list item of about 3 KB that has every member, with the escapes of
@@ -96,7 +96,7 @@ func (s *benchService) page(query url.Values) (items []byte, next string) {
 	}
 	first, _ := strconv.Atoi(query.Get("cursor"))
 	if query.Has("created_at_gte") {
-		from := instant(query.Get("created_at_gte"))
+		from := wiretest.Instant(query.Get("created_at_gte"))
 		first = sort.Search(s.findings, func(n int) bool { return !benchCreated(n).Before(from) })
 	}
 	end := min(first+limit, s.findings)
@@ -121,7 +121,7 @@ func (s *benchService) get(b *testing.B, link string, read func(io.Reader) error
 func (s *benchService) floor(b *testing.B, queries []string) {
 	b.Helper()
 	for _, query := range queries {
-		s.get(b, "/findings?"+query, func(body io.Reader) error { return errOf(io.Copy(io.Discard, body)) })
+		s.get(b, "/findings?"+query, func(body io.Reader) error { return wiretest.ErrOf(io.Copy(io.Discard, body)) })
 	}
 }
 
@@ -257,7 +257,7 @@ func BenchmarkUpload32MiB(b *testing.B) {
 	file := make([]byte, 32<<20)
 	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n, _ := io.Copy(io.Discard, r.Body); n > int64(len(file)) {
-			attachmentCreated(w, r)
+			wiretest.Attached(w, r)
 		}
 	}))
 	defer srv.Close()
@@ -270,7 +270,7 @@ func BenchmarkUpload32MiB(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				require.NoError(b, errOf(client.Assets.UploadAttachment(context.Background(), "as_1", "f", open())))
+				require.NoError(b, wiretest.ErrOf(client.Assets.UploadAttachment(context.Background(), "as_1", "f", open())))
 			}
 		})
 	}

@@ -18,7 +18,7 @@ import (
 // answering returns a client whose every request gets the same answer.
 func answering(t *testing.T, status int, body string) *ptaas.Client {
 	t.Helper()
-	client, err := ptaas.NewClient(ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken), ptaas.WithBaseURL(wiretest.Base), noRetries,
+	client, err := ptaas.NewClient(ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken), ptaas.WithBaseURL(wiretest.Base), wiretest.NoRetries,
 		ptaas.WithHTTPClient(&http.Client{Transport: wiretest.Transport(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
 		})}))
@@ -32,7 +32,7 @@ func FuzzEnvelopes(f *testing.F) {
 	var stored struct{ Finding, Report json.RawMessage }
 	require.NoError(f, json.Unmarshal([]byte(readDoc(f, "testdata/resources-1.json")), &stored))
 	for _, seed := range []string{
-		pageOf("/findings?cursor=a", string(stored.Finding), `{"impact":"x"}`), `{"data":{"resource":` + string(stored.Report) + `}}`, `{"error":{"message":"no"}}`,
+		wiretest.PageOf("/findings?cursor=a", string(stored.Finding), `{"impact":"x"}`), `{"data":{"resource":` + string(stored.Report) + `}}`, `{"error":{"message":"no"}}`,
 		`{"pagination":{"next_page":"?cursor=a"},"data":[null,7,{"resource":{"pagination":{}}}]}`, `{"data":null,"pagination":{}}`,
 	} {
 		f.Add(seed)
@@ -57,7 +57,7 @@ func FuzzEnvelopes(f *testing.F) {
 		if json.Unmarshal(members["pagination"], &links) == nil && len(links["next_page"]) > len("null") {
 			assert.NotEmpty(t, page.NextCursor)
 		}
-		require.NoError(t, errOf(json.Marshal(page)), "what was read can be stored")
+		require.NoError(t, wiretest.ErrOf(json.Marshal(page)), "what was read can be stored")
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/pipenet"
+	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
@@ -31,7 +32,7 @@ func resetStreams(conn net.Conn, requests *atomic.Int32) {
 	frames <- []byte{0, 0, 0, settings, 0, 0, 0, 0, 0}
 	for skip := int64(len("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")); ; {
 		var h [9]byte
-		if errOf(io.CopyN(io.Discard, conn, skip)) != nil || errOf(io.ReadFull(conn, h[:])) != nil {
+		if wiretest.ErrOf(io.CopyN(io.Discard, conn, skip)) != nil || wiretest.ErrOf(io.ReadFull(conn, h[:])) != nil {
 			return
 		}
 		skip = int64(h[0])<<16 | int64(h[1])<<8 | int64(h[2])
@@ -46,7 +47,7 @@ func resetStreams(conn net.Conn, requests *atomic.Int32) {
 
 func TestHTTP2NeverResendsARefresh(t *testing.T) {
 	t.Parallel()
-	bubble(t, "after a reset", func(t *testing.T) {
+	wiretest.Bubble(t, "after a reset", func(t *testing.T) {
 		var requests atomic.Int32
 		listener := pipenet.Listen()
 		defer listener.Close()

@@ -46,7 +46,7 @@ func numbered(total int, heavy http.HandlerFunc) http.HandlerFunc {
 		if (number+1)*limit < len(rows) {
 			next = fmt.Sprint("/findings?cursor=", number+1)
 		}
-		reply(200, pageOf(next, rows[min(number*limit, len(rows)):min((number+1)*limit, len(rows))]...))(w, r)
+		wiretest.Reply(200, wiretest.PageOf(next, rows[min(number*limit, len(rows)):min((number+1)*limit, len(rows))]...))(w, r)
 	}
 }
 
@@ -71,23 +71,23 @@ func TestAPageThatIsTooHeavyStepsDown(t *testing.T) {
 	t.Parallel()
 	small := ptaas.WithMaxResponseBytes(20_000)
 	for name, heavy := range map[string]http.HandlerFunc{
-		"504": reply(504, ""), "524": reply(524, ""), "no answer": hang, "500": reply(500, ""), "502": reply(502, ""),
-		"a link that drops": cutShort(200, pageOf("")), "the size cap": reply(200, pageOf("")+strings.Repeat(" ", 20_000)),
+		"504": wiretest.Reply(504, ""), "524": wiretest.Reply(524, ""), "no answer": wiretest.Hang, "500": wiretest.Reply(500, ""), "502": wiretest.Reply(502, ""),
+		"a link that drops": wiretest.Cut(200, wiretest.PageOf("")), "the size cap": wiretest.Reply(200, wiretest.PageOf("")+strings.Repeat(" ", 20_000)),
 	} {
-		bubble(t, name+" in List", func(t *testing.T) {
-			all, err := serve(t, numbered(150, heavy)).Client(small).Findings.List(nil).Collect(t.Context())
+		wiretest.Bubble(t, name+" in List", func(t *testing.T) {
+			all, err := wiretest.New(t, numbered(150, heavy)).Client(small).Findings.List(nil).Collect(t.Context())
 			require.NoError(t, err)
 			assert.Len(t, all, 150)
 		})
-		bubble(t, name+" in Changes", func(t *testing.T) {
-			n, err := countChanges(t.Context(), serve(t, numbered(150, heavy)).Client(small))
+		wiretest.Bubble(t, name+" in Changes", func(t *testing.T) {
+			n, err := countChanges(t.Context(), wiretest.New(t, numbered(150, heavy)).Client(small))
 			require.NoError(t, err)
 			assert.Equal(t, 150, n)
 		})
 		for how, o := range map[string]*ptaas.FindingListOptions{"under a cursor": {Cursor: "1"}, "from a size that was chosen": {PageSize: 1000}} {
-			bubble(t, name+", but not "+how, func(t *testing.T) {
-				srv := serve(t, numbered(150, heavy))
-				require.ErrorContains(t, errOf(srv.Client(small).Findings.List(o).Collect(t.Context())), "PageSize")
+			wiretest.Bubble(t, name+", but not "+how, func(t *testing.T) {
+				srv := wiretest.New(t, numbered(150, heavy))
+				require.ErrorContains(t, wiretest.ErrOf(srv.Client(small).Findings.List(o).Collect(t.Context())), "PageSize")
 				assert.Equal(t, []string{"1000"}, slices.Compact(limits(srv)))
 			})
 		}
@@ -99,14 +99,14 @@ func TestAnOutageAndThePageSize(t *testing.T) {
 	for status, want := range map[int][]string{
 		504: {"1000", "500", "100", "100", "100"}, 500: {"1000", "1000", "500", "100", "100"}, 503: {"1000", "1000", "1000", "1000", "1000"},
 	} {
-		bubble(t, strconv.Itoa(status), func(t *testing.T) {
-			srv := serve(t, reply(status, ""))
-			require.ErrorIs(t, errOf(srv.Client().Findings.List(nil).Collect(t.Context())), ptaas.ErrServer)
+		wiretest.Bubble(t, strconv.Itoa(status), func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Reply(status, ""))
+			require.ErrorIs(t, wiretest.ErrOf(srv.Client().Findings.List(nil).Collect(t.Context())), ptaas.ErrServer)
 			assert.Equal(t, want, limits(srv))
 		})
 	}
-	bubble(t, "a saved cursor keeps the size that it was made under", func(t *testing.T) {
-		findings := serve(t, reply(504, ""), reply(504, ""), numbered(250, nil)).Client().Findings
+	wiretest.Bubble(t, "a saved cursor keeps the size that it was made under", func(t *testing.T) {
+		findings := wiretest.New(t, wiretest.Reply(504, ""), wiretest.Reply(504, ""), numbered(250, nil)).Client().Findings
 		var sizes []int
 		for o := new(ptaas.FindingListOptions); len(sizes) == 0 || o.Cursor != ""; {
 			page, err := findings.List(o).Page(t.Context())
@@ -120,16 +120,18 @@ func TestAnOutageAndThePageSize(t *testing.T) {
 func TestEmptyPagesWithoutEnd(t *testing.T) {
 	t.Parallel()
 	for name, readAll := range map[string]func(context.Context, *ptaas.Client) error{
-		"List":    func(ctx context.Context, c *ptaas.Client) error { return errOf(c.Findings.List(nil).Collect(ctx)) },
-		"Changes": func(ctx context.Context, c *ptaas.Client) error { return errOf(countChanges(ctx, c)) },
+		"List": func(ctx context.Context, c *ptaas.Client) error {
+			return wiretest.ErrOf(c.Findings.List(nil).Collect(ctx))
+		},
+		"Changes": func(ctx context.Context, c *ptaas.Client) error { return wiretest.ErrOf(countChanges(ctx, c)) },
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			var n atomic.Int32
-			srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 				if n.Add(1) > 1100 {
 					w.WriteHeader(http.StatusTeapot)
 				}
-				reply(200, pageOf(fmt.Sprint("/findings?cursor=", n.Load())))(w, r)
+				wiretest.Reply(200, wiretest.PageOf(fmt.Sprint("/findings?cursor=", n.Load())))(w, r)
 			})
 			require.ErrorContains(t, readAll(t.Context(), srv.Client()), "1000 empty pages in a row")
 		})
@@ -141,12 +143,12 @@ func TestAResponseOfTooManyValuesIsRefused(t *testing.T) {
 	for _, member := range []string{`"log":[{},`, `"affected_targets":["",`} {
 		name, value, _ := strings.Cut(member, "[")
 		finding := `{"id":"vl_1",` + name + "[" + strings.Repeat(value, 1_000_001) + `null]}`
-		client := answering(t, 200, pageOf("", finding))
-		require.ErrorContains(t, errOf(client.Findings.List(&ptaas.FindingListOptions{PageSize: 1}).Collect(t.Context())), "over 1000000 JSON values")
-		require.ErrorContains(t, errOf(answering(t, 200, finding).Findings.Get(t.Context(), "vl_1", nil)), "over 1000000 JSON values")
+		client := answering(t, 200, wiretest.PageOf("", finding))
+		require.ErrorContains(t, wiretest.ErrOf(client.Findings.List(&ptaas.FindingListOptions{PageSize: 1}).Collect(t.Context())), "over 1000000 JSON values")
+		require.ErrorContains(t, wiretest.ErrOf(answering(t, 200, finding).Findings.Get(t.Context(), "vl_1", nil)), "over 1000000 JSON values")
 	}
 	commas := `{"id":"vl_1","description":"` + strings.Repeat(",", 1_000_001) + `"}`
-	require.NoError(t, errOf(answering(t, 200, commas).Findings.Get(t.Context(), "vl_1", nil)), "text does not count")
+	require.NoError(t, wiretest.ErrOf(answering(t, 200, commas).Findings.Get(t.Context(), "vl_1", nil)), "text does not count")
 }
 
 // slowLink reads each request's body at 30 KB/s. It drops the nth request after drops[n] bytes.
@@ -157,7 +159,7 @@ func slowLink(drops ...int64) (client ptaas.Option, requests *int) {
 			_, _ = io.CopyN(io.Discard, r.Body, drops[*requests-1])
 			return nil, errors.New("connection reset")
 		}
-		for errOf(io.CopyN(io.Discard, r.Body, 30_000)) == nil {
+		for wiretest.ErrOf(io.CopyN(io.Discard, r.Body, 30_000)) == nil {
 			select {
 			case <-time.After(time.Second):
 			case <-r.Context().Done():
@@ -183,9 +185,9 @@ func TestASlowUpload(t *testing.T) {
 		"is resent in full after half got lost":  {drops: []int64{4_500_000}},
 		"is not resent past the life of its key": {drops: []int64{10_000_000}, err: "idempotency key", maybe: true},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			link, requests := slowLink(tt.drops...)
-			err := serve(t).Client(link, ptaas.WithRetry(tt.policy)).Assets.UploadLogo(t.Context(), "as_1", "f", bytes.NewReader(file))
+			err := wiretest.New(t).Client(link, ptaas.WithRetry(tt.policy)).Assets.UploadLogo(t.Context(), "as_1", "f", bytes.NewReader(file))
 			if tt.err == "" {
 				require.NoError(t, err)
 			} else {
@@ -232,27 +234,27 @@ func store(content, etag string, modified time.Time, ignored ...string) http.Han
 
 func TestADownloadResumes(t *testing.T) {
 	t.Parallel()
-	old, edited, monday, never := strings.Repeat("0123456", 1300), strings.Repeat("abcdefg", 1300), instant("1999-03-01T00:00:00Z"), time.Time{}
+	old, edited, monday, never := strings.Repeat("0123456", 1300), strings.Repeat("abcdefg", 1300), wiretest.Instant("1999-03-01T00:00:00Z"), time.Time{}
 	for name, tt := range map[string]struct {
-		script script
+		script []http.HandlerFunc
 		want   string
 		err    string
 	}{
-		"by its ETag":                   {script: script{store(old, `"1"`, never)}, want: old},
-		"by its date":                   {script: script{store(old, "", monday)}, want: old},
-		"not by a weak ETag":            {script: script{store(old, `W/"1"`, never)}, want: old[:1000], err: "unexpected EOF"},
-		"not into a new version":        {script: script{store(old, `"1"`, never), store(edited, `"2"`, never)}, want: old[:1000], err: "the file changed"},
-		"nor if If-Range is ignored":    {script: script{store(old, `"1"`, never), store(edited, `"2"`, never, "If-Range")}, want: old[:1000], err: "the file changed"},
-		"from the top if Range is":      {script: script{store(old, `"1"`, never), reply(200, old)}, want: old},
-		"from the top after a bad part": {script: script{store(old, `"1"`, never), reply(206, "x", "ETag", `"1"`, "Content-Range", "bytes 5-5/9100"), reply(200, old)}, want: old},
-		"from the top after a 416":      {script: script{store(old, `"1"`, never), reply(416, ""), reply(200, old)}, want: old},
+		"by its ETag":                   {script: []http.HandlerFunc{store(old, `"1"`, never)}, want: old},
+		"by its date":                   {script: []http.HandlerFunc{store(old, "", monday)}, want: old},
+		"not by a weak ETag":            {script: []http.HandlerFunc{store(old, `W/"1"`, never)}, want: old[:1000], err: "unexpected EOF"},
+		"not into a new version":        {script: []http.HandlerFunc{store(old, `"1"`, never), store(edited, `"2"`, never)}, want: old[:1000], err: "the file changed"},
+		"nor if If-Range is ignored":    {script: []http.HandlerFunc{store(old, `"1"`, never), store(edited, `"2"`, never, "If-Range")}, want: old[:1000], err: "the file changed"},
+		"from the top if Range is":      {script: []http.HandlerFunc{store(old, `"1"`, never), wiretest.Reply(200, old)}, want: old},
+		"from the top after a bad part": {script: []http.HandlerFunc{store(old, `"1"`, never), wiretest.Reply(206, "x", "ETag", `"1"`, "Content-Range", "bytes 5-5/9100"), wiretest.Reply(200, old)}, want: old},
+		"from the top after a 416":      {script: []http.HandlerFunc{store(old, `"1"`, never), wiretest.Reply(416, ""), wiretest.Reply(200, old)}, want: old},
 		"after a part that ends early": {
-			script: script{store(old, `"1"`, never), reply(206, old[1000:1010], "ETag", `"1"`, "Content-Range", "bytes 1000-1009/9100"), store(old, `"1"`, never)}, want: old,
+			script: []http.HandlerFunc{store(old, `"1"`, never), wiretest.Reply(206, old[1000:1010], "ETag", `"1"`, "Content-Range", "bytes 1000-1009/9100"), store(old, `"1"`, never)}, want: old,
 		},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			var file strings.Builder
-			err := serve(t, tt.script...).Client().Findings.DownloadAttachment(t.Context(), withFile, "at_1", &file)
+			err := wiretest.New(t, tt.script...).Client().Findings.DownloadAttachment(t.Context(), withFile, "at_1", &file)
 			if tt.err == "" {
 				require.NoError(t, err)
 			} else {
@@ -267,7 +269,7 @@ var withFile = &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", Downl
 
 func TestAFileStoresRefusal(t *testing.T) {
 	t.Parallel()
-	err := serve(t, reply(401, "the signature hunter2+ is stale")).Client().Findings.DownloadAttachment(t.Context(), withFile, "at_1", io.Discard)
+	err := wiretest.New(t, wiretest.Reply(401, "the signature hunter2+ is stale")).Client().Findings.DownloadAttachment(t.Context(), withFile, "at_1", io.Discard)
 	require.ErrorContains(t, err, "401 Unauthorized from the file store: the signature [redacted] is stale")
 	assert.NotContains(t, err.Error(), "check the API token")
 	require.NotErrorIs(t, err, ptaas.ErrUnauthorized)
@@ -283,8 +285,8 @@ func TestARotatedToken(t *testing.T) {
 		"only if it differs":  {[]string{"old"}, []string{"Bearer old"}},
 		"and no more than it": {[]string{"a", "b", "b", "c", "d"}, []string{"Bearer a", "Bearer b"}},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			srv, asked := serve(t, reply(401, "")), 0
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv, asked := wiretest.New(t, wiretest.Reply(401, "")), 0
 			err := create(t.Context(), srv.Client(ptaas.WithTokenSource(func(context.Context) (string, error) {
 				asked++
 				return tt.tokens[min(asked, len(tt.tokens))-1], nil

@@ -40,13 +40,13 @@ func TestOneRefusedRequestHoldsUpNoOther(t *testing.T) {
 	} {
 		for _, every := range []time.Duration{time.Second, 25 * time.Second, 100 * time.Second} {
 			for _, refusedCalls := range []int{1, 5} {
-				bubble(t, fmt.Sprintf("%s/%d refused/a healthy call every %v", name, refusedCalls, every), func(t *testing.T) {
+				wiretest.Bubble(t, fmt.Sprintf("%s/%d refused/a healthy call every %v", name, refusedCalls, every), func(t *testing.T) {
 					client := refusing(t, &limiter{silent: len(header) == 0}, header)
 					var calls sync.WaitGroup
 					for range refusedCalls {
 						calls.Go(func() {
 							start := time.Now()
-							err := errOf(client.Assets.Get(t.Context(), "as_bad"))
+							err := wiretest.ErrOf(client.Assets.Get(t.Context(), "as_bad"))
 							assert.InDelta(t, 180, time.Since(start).Seconds(), 1)
 							assert.ErrorIs(t, err, ptaas.ErrRateLimited)
 						})
@@ -56,24 +56,24 @@ func TestOneRefusedRequestHoldsUpNoOther(t *testing.T) {
 			}
 		}
 	}
-	bubble(t, "just after a second path is refused", func(t *testing.T) {
+	wiretest.Bubble(t, "just after a second path is refused", func(t *testing.T) {
 		client := refusing(t, &limiter{silent: true}, http.Header{})
 		var calls sync.WaitGroup
-		calls.Go(func() { assert.Error(t, errOf(client.Assets.Get(t.Context(), "as_bad1"))) })
+		calls.Go(func() { assert.Error(t, wiretest.ErrOf(client.Assets.Get(t.Context(), "as_bad1"))) })
 		<-time.After(70 * time.Second)
-		calls.Go(func() { assert.Error(t, errOf(client.Assets.Get(t.Context(), "as_bad2"))) })
+		calls.Go(func() { assert.Error(t, wiretest.ErrOf(client.Assets.Get(t.Context(), "as_bad2"))) })
 		<-time.After(300 * time.Millisecond)
 		_, took, err := timedGet(t.Context(), client)
 		require.NoError(t, err)
 		assert.Less(t, took, 2*time.Second)
 		calls.Wait()
 	})
-	bubble(t, "several paths and an organization", func(t *testing.T) {
+	wiretest.Bubble(t, "several paths and an organization", func(t *testing.T) {
 		client := refusing(t, &limiter{}, http.Header{"X-Rate-Limit-Remaining": {"0"}})
 		var calls sync.WaitGroup
 		for i := range 3 {
 			calls.Go(func() {
-				assert.ErrorIs(t, errOf(client.Assets.Get(t.Context(), fmt.Sprint("as_bad", i))), ptaas.ErrRateLimited)
+				assert.ErrorIs(t, wiretest.ErrOf(client.Assets.Get(t.Context(), fmt.Sprint("as_bad", i))), ptaas.ErrRateLimited)
 			})
 		}
 		calls.Go(func() {
@@ -103,7 +103,7 @@ func TestReplicasShareTheLimit(t *testing.T) {
 	t.Parallel()
 	for _, replicas := range []int{2, 4} {
 		for seed := range *seeds {
-			bubble(t, fmt.Sprintf("%d replicas/seed %d", replicas, seed), func(t *testing.T) {
+			wiretest.Bubble(t, fmt.Sprintf("%d replicas/seed %d", replicas, seed), func(t *testing.T) {
 				l, random := &limiter{}, rand.New(rand.NewPCG(seed, 0))
 				l.client(t)
 				l.random, l.leastLatency, l.latencyRange = rand.New(rand.NewPCG(seed, 1)), 25*time.Millisecond, 125*time.Millisecond
@@ -119,7 +119,7 @@ func TestReplicasShareTheLimit(t *testing.T) {
 						workers.Go(func() {
 							<-time.After(startsAfter)
 							for n := taken.Add(1); n <= 500; n = taken.Add(1) {
-								if errOf(client.Assets.Get(t.Context(), fmt.Sprint("as_", n*int64(seed%2)))) != nil {
+								if wiretest.ErrOf(client.Assets.Get(t.Context(), fmt.Sprint("as_", n*int64(seed%2)))) != nil {
 									failed.Add(1)
 								}
 							}

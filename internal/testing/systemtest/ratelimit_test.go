@@ -56,8 +56,8 @@ func (l *limiter) client(t *testing.T, opts ...ptaas.Option) *ptaas.Client {
 	return client
 }
 
-func (l *limiter) options(extra ...ptaas.Option) options {
-	return new(wiretest.Server).Options(append(options{ptaas.WithHTTPClient(&http.Client{Transport: l})}, extra...)...)
+func (l *limiter) options(extra ...ptaas.Option) []ptaas.Option {
+	return new(wiretest.Server).Options(append([]ptaas.Option{ptaas.WithHTTPClient(&http.Client{Transport: l})}, extra...)...)
 }
 
 func (l *limiter) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -95,9 +95,9 @@ func (l *limiter) answer(r *http.Request) *http.Response {
 			w.used = limit / 2
 		}
 	}
-	body := assetResponse
+	body := wiretest.AssetResponse
 	if r.URL.Query().Has("limit") {
-		body = pageOf("")
+		body = wiretest.PageOf("")
 	}
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
 	if w.used++; w.used > limit {
@@ -113,9 +113,11 @@ func (l *limiter) answer(r *http.Request) *http.Response {
 	return resp
 }
 
-func read(ctx context.Context, c *ptaas.Client) error { return errOf(c.Assets.Get(ctx, "as_1")) }
+func read(ctx context.Context, c *ptaas.Client) error {
+	return wiretest.ErrOf(c.Assets.Get(ctx, "as_1"))
+}
 func create(ctx context.Context, c *ptaas.Client) error {
-	return errOf(c.Assets.Create(ctx, assetParams))
+	return wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams))
 }
 
 // repeat makes a call n times, one after another.
@@ -140,7 +142,7 @@ func TestAnyNumberOfWorkersShareTheLimit(t *testing.T) {
 		for perWindow, call := range map[int]func(context.Context, *ptaas.Client) error{100: read, 20: create} {
 			for _, workers := range []int{1, 8, 200} {
 				for _, phase := range []time.Duration{0, 37 * time.Second} {
-					bubble(t, fmt.Sprintf("%s/%d a window/%d workers/at %v", form, perWindow, workers, phase), func(t *testing.T) {
+					wiretest.Bubble(t, fmt.Sprintf("%s/%d a window/%d workers/at %v", form, perWindow, workers, phase), func(t *testing.T) {
 						<-time.After(phase)
 						shareTheLimit(t, newLimiter(), perWindow, workers, call)
 					})
@@ -188,7 +190,7 @@ func shareTheLimit(t *testing.T, l *limiter, perWindow, workers int, call func(c
 
 func TestTheQueue(t *testing.T) {
 	t.Parallel()
-	bubble(t, "costs nothing while there is budget", func(t *testing.T) {
+	wiretest.Bubble(t, "costs nothing while there is budget", func(t *testing.T) {
 		client := (&limiter{}).client(t, ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) { assert.Zero(t, a.Waited) }))
 		var running sync.WaitGroup
 		for range 2 {
@@ -198,7 +200,7 @@ func TestTheQueue(t *testing.T) {
 			running.Wait()
 		}
 	})
-	bubble(t, "of writes does not hold up reads", func(t *testing.T) {
+	wiretest.Bubble(t, "of writes does not hold up reads", func(t *testing.T) {
 		client := (&limiter{}).client(t)
 		repeat(t, 20, client, create)
 		queued := make(chan error)
@@ -209,7 +211,7 @@ func TestTheQueue(t *testing.T) {
 		assert.Less(t, took, time.Second)
 		require.NoError(t, <-queued)
 	})
-	bubble(t, "is first come first served, whoever cancels", func(t *testing.T) {
+	wiretest.Bubble(t, "is first come first served, whoever cancels", func(t *testing.T) {
 		l := &limiter{}
 		client := l.client(t, ptaas.WithRateLimit(1, 1))
 		repeat(t, 1, client, create)
@@ -233,19 +235,19 @@ func TestTheQueue(t *testing.T) {
 		assert.Equal(t, []string{"/assets", "/assets/as_1", "/assets/as_3", "/assets/as_4", "/assets/as_5"}, l.accepted)
 		assert.InDelta(t, 240, time.Since(start).Seconds(), 2)
 	})
-	bubble(t, "serves version 1", func(t *testing.T) {
+	wiretest.Bubble(t, "serves version 1", func(t *testing.T) {
 		l := &limiter{}
 		l.client(t)
 		old, err := v1.NewClient(l.options()...)
 		require.NoError(t, err)
 		for range 125 {
-			require.NoError(t, errOf(old.Events.List(nil).Page(t.Context())))
-			require.NoError(t, errOf(old.ForOrg(&v1.Org{Token: "o"}).Findings.List(nil).Page(t.Context())))
+			require.NoError(t, wiretest.ErrOf(old.Events.List(nil).Page(t.Context())))
+			require.NoError(t, wiretest.ErrOf(old.ForOrg(&v1.Org{Token: "o"}).Findings.List(nil).Page(t.Context())))
 		}
 		assert.Zero(t, l.rejected)
 	})
-	bubble(t, "does not count downloads", func(t *testing.T) {
-		client, start := serve(t, reply(200, "file")).Client(ptaas.WithRateLimit(1, 1)), time.Now()
+	wiretest.Bubble(t, "does not count downloads", func(t *testing.T) {
+		client, start := wiretest.New(t, wiretest.Reply(200, "file")).Client(ptaas.WithRateLimit(1, 1)), time.Now()
 		finding := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1"}}}
 		for range 3 {
 			require.NoError(t, client.Findings.DownloadAttachment(t.Context(), finding, "at_1", io.Discard))
@@ -256,9 +258,9 @@ func TestTheQueue(t *testing.T) {
 
 func TestAServiceThatRefusesEverything(t *testing.T) {
 	t.Parallel()
-	for name, refusal := range map[string]http.HandlerFunc{"silently": reply(509, ""), "with headers": reply(429, "", "X-Rate-Limit-Remaining", "0")} {
-		bubble(t, name, func(t *testing.T) {
-			srv := serve(t, refusal)
+	for name, refusal := range map[string]http.HandlerFunc{"silently": wiretest.Reply(509, ""), "with headers": wiretest.Reply(429, "", "X-Rate-Limit-Remaining", "0")} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := wiretest.New(t, refusal)
 			client := srv.Client()
 			var running sync.WaitGroup
 			for range 30 {
@@ -299,12 +301,12 @@ func TestACallThatCannotWait(t *testing.T) {
 			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 			assert.Less(t, time.Since(start), 5*time.Second)
 		}
-		bubble(t, name+" is sent at once", func(t *testing.T) {
+		wiretest.Bubble(t, name+" is sent at once", func(t *testing.T) {
 			l := &limiter{}
 			try(t, l)
 			assert.Positive(t, l.rejected)
 		})
-		bubble(t, name+" is not sent under WithRateLimit", func(t *testing.T) {
+		wiretest.Bubble(t, name+" is not sent under WithRateLimit", func(t *testing.T) {
 			l := &limiter{}
 			try(t, l, ptaas.WithRateLimit(100, 20))
 			assert.Zero(t, l.rejected)
@@ -314,7 +316,7 @@ func TestACallThatCannotWait(t *testing.T) {
 
 func TestWithRateLimitHoldsInAnyMinute(t *testing.T) {
 	t.Parallel()
-	bubble(t, "", func(t *testing.T) {
+	wiretest.Bubble(t, "", func(t *testing.T) {
 		l := &limiter{}
 		client := l.client(t, ptaas.WithRateLimit(7, 1))
 		var running sync.WaitGroup
@@ -333,7 +335,7 @@ func TestAWriteIsNotStartedTooLate(t *testing.T) {
 	t.Parallel()
 	for left := time.Duration(0); left < 30*time.Second; left += 700 * time.Millisecond {
 		for name, policy := range map[string]ptaas.RetryPolicy{"default": {}, "set": {MaxElapsed: 3 * time.Minute}} {
-			bubble(t, fmt.Sprint(name, " ", left), func(t *testing.T) {
+			wiretest.Bubble(t, fmt.Sprint(name, " ", left), func(t *testing.T) {
 				l := &limiter{silent: true, slowness: 1500 * time.Millisecond}
 				policy.MaxWait = time.Second
 				client, start := l.client(t, ptaas.WithRetry(policy)), time.Now()
@@ -352,8 +354,8 @@ func TestAWriteIsNotStartedTooLate(t *testing.T) {
 func TestOddHeadersNeverStopTheClient(t *testing.T) {
 	t.Parallel()
 	const remaining, limit = "X-Rate-Limit-Remaining", "X-Rate-Limit-Get-Limit"
-	ok := func(header ...string) http.HandlerFunc { return reply(200, assetResponse, header...) }
-	for name, answers := range map[string]script{
+	ok := func(header ...string) http.HandlerFunc { return wiretest.Reply(200, wiretest.AssetResponse, header...) }
+	for name, answers := range map[string][]http.HandlerFunc{
 		"negative":          {ok(remaining, "-1", limit, "-1")},
 		"text":              {ok(remaining, "soon", limit, "1e9")},
 		"huge":              {ok(remaining, "99999999999999999999", limit, "0")},
@@ -361,11 +363,11 @@ func TestOddHeadersNeverStopTheClient(t *testing.T) {
 		"always one left":   {ok(remaining, "1", limit, "0")},
 		"over the limit":    {ok(remaining, "500", limit, "1")},
 		"they stop coming":  {ok(remaining, "0", limit, "100"), ok()},
-		"refused with room": {reply(429, "", remaining, "50"), ok()},
-		"wait for ever":     {reply(429, "", "Retry-After", "99999999999"), ok()},
+		"refused with room": {wiretest.Reply(429, "", remaining, "50"), ok()},
+		"wait for ever":     {wiretest.Reply(429, "", "Retry-After", "99999999999"), ok()},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			client, start := serve(t, answers...).Client(), time.Now()
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			client, start := wiretest.New(t, answers...).Client(), time.Now()
 			_ = read(t.Context(), client)
 			var running sync.WaitGroup
 			for range 8 {
@@ -379,16 +381,16 @@ func TestOddHeadersNeverStopTheClient(t *testing.T) {
 
 func TestTheObserver(t *testing.T) {
 	t.Parallel()
-	bubble(t, "", func(t *testing.T) {
+	wiretest.Bubble(t, "", func(t *testing.T) {
 		slow := func(w http.ResponseWriter, r *http.Request) {
 			<-time.After(2 * time.Second)
-			reply(200, assetResponse, "X-Rate-Limit-Remaining", "0")(w, r)
+			wiretest.Reply(200, wiretest.AssetResponse, "X-Rate-Limit-Remaining", "0")(w, r)
 		}
-		srv := serve(t, reply(503, "", "Retry-After", "3"), slow, reply(404, "", "X-Rate-Limit-Remaining", "99"), dropConnection)
+		srv := wiretest.New(t, wiretest.Reply(503, "", "Retry-After", "3"), slow, wiretest.Reply(404, "", "X-Rate-Limit-Remaining", "99"), wiretest.Drop)
 		var got []ptaas.Attempt
 		client := srv.Client(ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) { got = append(got, a) }))
 
-		require.NoError(t, errOf(client.Findings.Get(t.Context(), "vl_1", nil)))
+		require.NoError(t, wiretest.ErrOf(client.Findings.Get(t.Context(), "vl_1", nil)))
 		require.Error(t, client.Do(t.Context(), http.MethodGet, "/findings/vl_abc/comments/7?q=1", nil, nil))
 		require.Error(t, client.Do(t.Context(), http.MethodOptions, "/tokens/api_1/refresh", nil, nil))
 
@@ -444,7 +446,7 @@ func TestARetryAfterCountsWhenAnotherRefusalOvertakesIt(t *testing.T) {
 				wiretest.Reply(429, "", header...)(w, r)
 			}
 		}
-		client := wiretest.New(t, late(100*time.Millisecond), late(200*time.Millisecond, "Retry-After", "30"), wiretest.Reply(200, assetResponse)).Client()
+		client := wiretest.New(t, late(100*time.Millisecond), late(200*time.Millisecond, "Retry-After", "30"), wiretest.Reply(200, wiretest.AssetResponse)).Client()
 		var calls sync.WaitGroup
 		for range 2 {
 			calls.Go(func() {

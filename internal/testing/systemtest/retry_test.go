@@ -29,12 +29,12 @@ func timedGet(ctx context.Context, client *ptaas.Client) (attempts int, took tim
 func TestAReadIsRetried(t *testing.T) {
 	t.Parallel()
 	for name, failure := range map[string]http.HandlerFunc{
-		"408": reply(408, ""), "500": reply(500, ""), "502": reply(502, "<html>"), "504": reply(504, ""), "429": reply(429, ""), "509": reply(509, ""),
-		"dropped": dropConnection, "timed out": hang, "cut": cutShort(200, assetResponse), "cut with no length": reply(200, assetResponse[:20]),
-		"a 503 that is cut": cutShort(503, "maintenance"),
+		"408": wiretest.Reply(408, ""), "500": wiretest.Reply(500, ""), "502": wiretest.Reply(502, "<html>"), "504": wiretest.Reply(504, ""), "429": wiretest.Reply(429, ""), "509": wiretest.Reply(509, ""),
+		"dropped": wiretest.Drop, "timed out": wiretest.Hang, "cut": wiretest.Cut(200, wiretest.AssetResponse), "cut with no length": wiretest.Reply(200, wiretest.AssetResponse[:20]),
+		"a 503 that is cut": wiretest.Cut(503, "maintenance"),
 	} {
-		bubble(t, name, func(t *testing.T) {
-			attempts, _, err := timedGet(t.Context(), serve(t, failure, failure, reply(200, assetResponse)).Client())
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			attempts, _, err := timedGet(t.Context(), wiretest.New(t, failure, failure, wiretest.Reply(200, wiretest.AssetResponse)).Client())
 			require.NoError(t, err)
 			assert.Equal(t, 3, attempts)
 		})
@@ -43,11 +43,11 @@ func TestAReadIsRetried(t *testing.T) {
 
 func TestBackoffDoublesWithJitter(t *testing.T) {
 	t.Parallel()
-	bubble(t, "within its bounds", func(t *testing.T) {
+	wiretest.Bubble(t, "within its bounds", func(t *testing.T) {
 		var times []time.Time
-		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 			times = append(times, time.Now())
-			reply(503, `{"error":{"message":"down"}}`)(w, r)
+			wiretest.Reply(503, `{"error":{"message":"down"}}`)(w, r)
 		})
 		_, _, err := timedGet(t.Context(), srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 6, MinWait: time.Second, MaxWait: 8 * time.Second})))
 
@@ -61,8 +61,8 @@ func TestBackoffDoublesWithJitter(t *testing.T) {
 		}
 		assert.Greater(t, len(slices.Compact(waits[2:])), 1, "equal waits have no jitter")
 	})
-	bubble(t, "for five attempts by default", func(t *testing.T) {
-		attempts, _, err := timedGet(t.Context(), serve(t, reply(500, "")).Client())
+	wiretest.Bubble(t, "for five attempts by default", func(t *testing.T) {
+		attempts, _, err := timedGet(t.Context(), wiretest.New(t, wiretest.Reply(500, "")).Client())
 		require.ErrorIs(t, err, ptaas.ErrServer)
 		assert.Equal(t, 5, attempts)
 	})
@@ -70,26 +70,26 @@ func TestBackoffDoublesWithJitter(t *testing.T) {
 
 func TestRateLimits(t *testing.T) {
 	t.Parallel()
-	bubble(t, "are waited out without using up attempts", func(t *testing.T) {
+	wiretest.Bubble(t, "are waited out without using up attempts", func(t *testing.T) {
 		opens := time.Now().Add(time.Minute)
-		srv := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
 			if time.Now().Before(opens) {
-				reply(509, "")(w, r)
+				wiretest.Reply(509, "")(w, r)
 			} else {
-				reply(200, assetResponse)(w, r)
+				wiretest.Reply(200, wiretest.AssetResponse)(w, r)
 			}
 		})
 		attempts, _, err := timedGet(t.Context(), srv.Client(ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2})))
 		require.NoError(t, err)
 		assert.Greater(t, attempts, 5)
 	})
-	bubble(t, "end within MaxElapsed", func(t *testing.T) {
-		_, took, err := timedGet(t.Context(), serve(t, reply(429, "")).Client())
+	wiretest.Bubble(t, "end within MaxElapsed", func(t *testing.T) {
+		_, took, err := timedGet(t.Context(), wiretest.New(t, wiretest.Reply(429, "")).Client())
 		require.ErrorIs(t, err, ptaas.ErrRateLimited)
 		assert.InDelta(t, 165, took.Seconds(), 15)
 	})
-	bubble(t, "are not waited for with one attempt", func(t *testing.T) {
-		attempts, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", "1")).Client(noRetries))
+	wiretest.Bubble(t, "are not waited for with one attempt", func(t *testing.T) {
+		attempts, took, err := timedGet(t.Context(), wiretest.New(t, wiretest.Reply(429, "", "Retry-After", "1")).Client(wiretest.NoRetries))
 		require.ErrorIs(t, err, ptaas.ErrRateLimited)
 		assert.Equal(t, 1, attempts)
 		assert.Zero(t, took)
@@ -99,33 +99,33 @@ func TestRateLimits(t *testing.T) {
 func TestRetryAfter(t *testing.T) {
 	t.Parallel()
 	for name, answer := range map[string]http.HandlerFunc{
-		"in seconds":                   reply(429, "", "Retry-After", "45"),
-		"on 509":                       reply(509, "", "Retry-After", "45"),
-		"on 502":                       reply(502, "", "Retry-After", "45"),
-		"as a date by the server time": reply(503, "", "Date", "Mon, 04 Mar 2024 10:00:00 GMT", "Retry-After", "Mon, 04 Mar 2024 10:00:45 GMT"),
+		"in seconds":                   wiretest.Reply(429, "", "Retry-After", "45"),
+		"on 509":                       wiretest.Reply(509, "", "Retry-After", "45"),
+		"on 502":                       wiretest.Reply(502, "", "Retry-After", "45"),
+		"as a date by the server time": wiretest.Reply(503, "", "Date", "Mon, 04 Mar 2024 10:00:00 GMT", "Retry-After", "Mon, 04 Mar 2024 10:00:45 GMT"),
 	} {
-		bubble(t, name, func(t *testing.T) {
-			_, took, err := timedGet(t.Context(), serve(t, answer, reply(200, assetResponse)).Client())
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			_, took, err := timedGet(t.Context(), wiretest.New(t, answer, wiretest.Reply(200, wiretest.AssetResponse)).Client())
 			require.NoError(t, err)
 			assert.Equal(t, 45*time.Second, took)
 		})
 	}
 	for _, nonsense := range []string{"-5", "0", "soon", "1.2.3", "0.001"} {
-		bubble(t, nonsense+" leaves the backoff", func(t *testing.T) {
-			_, took, err := timedGet(t.Context(), serve(t, reply(429, "", "Retry-After", nonsense), reply(200, assetResponse)).Client())
+		wiretest.Bubble(t, nonsense+" leaves the backoff", func(t *testing.T) {
+			_, took, err := timedGet(t.Context(), wiretest.New(t, wiretest.Reply(429, "", "Retry-After", nonsense), wiretest.Reply(200, wiretest.AssetResponse)).Client())
 			require.NoError(t, err)
 			assert.InDelta(t, 0.75, took.Seconds(), 0.25)
 		})
 	}
 	for header, want := range map[string]time.Duration{"20": 20 * time.Second, "3600": time.Hour, "99999999999999999999": math.MaxInt64} {
-		bubble(t, header+" is past the deadline or the budget", func(t *testing.T) {
+		wiretest.Bubble(t, header+" is past the deadline or the budget", func(t *testing.T) {
 			deadline := 24 * time.Hour
 			if header == "20" {
 				deadline = 10 * time.Second
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
 			defer cancel()
-			_, took, err := timedGet(ctx, serve(t, reply(429, "", "Retry-After", header)).Client())
+			_, took, err := timedGet(ctx, wiretest.New(t, wiretest.Reply(429, "", "Retry-After", header)).Client())
 			var apiErr *ptaas.APIError
 			require.ErrorAs(t, err, &apiErr)
 			assert.Equal(t, want, apiErr.RetryAfter)
@@ -140,15 +140,15 @@ func TestCancellingEndsEveryWaitAtOnce(t *testing.T) {
 		answer http.HandlerFunc
 		also   error
 	}{
-		"backoff":     {reply(503, ""), ptaas.ErrServer},
-		"Retry-After": {reply(429, "", "Retry-After", "100"), ptaas.ErrRateLimited},
-		"the answer":  {hang, context.Canceled},
-		"the body":    {neverEndingBody(time.Second), context.Canceled},
+		"backoff":     {wiretest.Reply(503, ""), ptaas.ErrServer},
+		"Retry-After": {wiretest.Reply(429, "", "Retry-After", "100"), ptaas.ErrRateLimited},
+		"the answer":  {wiretest.Hang, context.Canceled},
+		"the body":    {wiretest.NeverEndingBody(time.Second), context.Canceled},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(100*time.Millisecond, cancel)
-			_, took, err := timedGet(ctx, serve(t, tt.answer).Client())
+			_, took, err := timedGet(ctx, wiretest.New(t, tt.answer).Client())
 			require.ErrorIs(t, err, context.Canceled)
 			require.ErrorIs(t, err, tt.also)
 			assert.Equal(t, 100*time.Millisecond, took)
@@ -165,8 +165,8 @@ func (c *closeCounter) CloseIdleConnections() { c.closes.Add(1) }
 
 func TestTheCallersHTTPClientIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	bubble(t, "when retries run out", func(t *testing.T) {
-		srv := serve(t, dropConnection)
+	wiretest.Bubble(t, "when retries run out", func(t *testing.T) {
+		srv := wiretest.New(t, wiretest.Drop)
 		transport := &closeCounter{RoundTripper: srv.HTTP.Transport}
 		mine := &http.Client{Transport: transport}
 		_, _, err := timedGet(t.Context(), srv.Client(ptaas.WithHTTPClient(mine)))
@@ -179,7 +179,7 @@ func TestTheCallersHTTPClientIsLeftAlone(t *testing.T) {
 func TestRedirectsAreErrors(t *testing.T) {
 	t.Parallel()
 	for _, status := range []int{301, 302, 303, 307, 308} {
-		srv := serve(t, reply(status, "", "Location", "https://evil.test/assets/as_1"), reply(200, assetResponse))
+		srv := wiretest.New(t, wiretest.Reply(status, "", "Location", "https://evil.test/assets/as_1"), wiretest.Reply(200, wiretest.AssetResponse))
 		srv.HTTP.CheckRedirect = func(*http.Request, []*http.Request) error { return nil }
 		require.ErrorContains(t, srv.Client().Assets.Delete(t.Context(), "as_1"), "redirects are not followed")
 		assert.Equal(t, []string{"DELETE /assets/as_1"}, srv.Lines())
@@ -189,8 +189,8 @@ func TestRedirectsAreErrors(t *testing.T) {
 
 func TestAPanicInTheTransportGivesBackItsTurn(t *testing.T) {
 	t.Parallel()
-	bubble(t, "", func(t *testing.T) {
-		srv, panics := serve(t, reply(200, assetResponse, "X-Rate-Limit-Remaining", "1")), false
+	wiretest.Bubble(t, "", func(t *testing.T) {
+		srv, panics := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse, "X-Rate-Limit-Remaining", "1")), false
 		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 			if panics {
 				panic("a bug in the user's transport")
@@ -209,7 +209,7 @@ func TestAPanicInTheTransportGivesBackItsTurn(t *testing.T) {
 
 func TestAFileStoreGetsNoCookie(t *testing.T) {
 	t.Parallel()
-	srv := serve(t, reply(200, assetResponse, "Set-Cookie", "session=hunter2"))
+	srv := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse, "Set-Cookie", "session=hunter2"))
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	srv.HTTP.Jar = jar

@@ -35,11 +35,11 @@ func readSample(t *testing.T, name, body string) (any, error) {
 		require.Equal(t, 204, w.Code)
 		return event, nil
 	}
-	srv, ctx := serve(t, reply(200, body)), t.Context()
+	srv, ctx := wiretest.New(t, wiretest.Reply(200, body)), t.Context()
 	c := srv.Client()
 	old, err := v1.NewClient(srv.Options()...)
 	require.NoError(t, err)
-	newBrief := pentestParams
+	newBrief := wiretest.PentestParams
 	newBrief.ClearOmitted = true
 	read := map[string]func() (any, error){
 		"later/dast/finding-get":   func() (any, error) { return c.DASTFindings.Get(ctx, "x") },
@@ -74,20 +74,20 @@ func readSample(t *testing.T, name, body string) (any, error) {
 		"v1/pentests-list":     func() (any, error) { return old.Pentests.List(nil).Page(ctx) },
 		"v1/token-refresh":     func() (any, error) { return old.Tokens.Refresh(ctx, "x") },
 		"v1/tokens-list":       func() (any, error) { return old.Tokens.List(nil).Page(ctx) },
-		"v2/asset-create":      func() (any, error) { return c.Assets.Create(ctx, assetParams) },
+		"v2/asset-create":      func() (any, error) { return c.Assets.Create(ctx, wiretest.AssetParams) },
 		"v2/asset-get":         func() (any, error) { return c.Assets.Get(ctx, "x") },
-		"v2/asset-update":      func() (any, error) { return c.Assets.Update(ctx, "x", assetParams) },
+		"v2/asset-update":      func() (any, error) { return c.Assets.Update(ctx, "x", wiretest.AssetParams) },
 		"v2/assets-list":       func() (any, error) { return c.Assets.List(nil).Page(ctx) },
 		"v2/finding-get":       func() (any, error) { return c.Findings.Get(ctx, "x", nil) },
 		"v2/findings-list":     func() (any, error) { return c.Findings.List(nil).Page(ctx) },
 		"v2/orgs-list":         func() (any, error) { return c.Orgs.List(nil).Page(ctx) },
-		"v2/pentest-create":    func() (any, error) { return c.Pentests.Create(ctx, pentestParams) },
+		"v2/pentest-create":    func() (any, error) { return c.Pentests.Create(ctx, wiretest.PentestParams) },
 		"v2/pentest-duplicate": func() (any, error) { return c.Pentests.Duplicate(ctx, "x") },
 		"v2/pentest-get":       func() (any, error) { return c.Pentests.Get(ctx, "x") },
 		"v2/pentest-report":    func() (any, error) { return c.Pentests.Report(ctx, "x") },
 		"v2/pentest-update":    func() (any, error) { return c.Pentests.Update(ctx, "x", newBrief) },
 		"v2/pentests-list":     func() (any, error) { return c.Pentests.List(nil).Page(ctx) },
-		"v2/webhook-create":    func() (any, error) { return c.Webhooks.Create(ctx, webhookParams) },
+		"v2/webhook-create":    func() (any, error) { return c.Webhooks.Create(ctx, wiretest.WebhookParams) },
 		"v2/webhook-get":       func() (any, error) { return c.Webhooks.Get(ctx, "x") },
 		"v2/webhook-update":    func() (any, error) { return c.Webhooks.Update(ctx, "x", ptaas.WebhookUpdateParams{}) },
 		"v2/webhooks-list":     func() (any, error) { return c.Webhooks.List(nil).Page(ctx) },
@@ -113,7 +113,7 @@ var renamed = []struct {
 func TestNoMemberOfASampleIsLost(t *testing.T) {
 	t.Parallel()
 	for _, name := range wiretest.SampleNames(t) {
-		bubble(t, name, func(t *testing.T) {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			// The links in the scanner's lists have a placeholder for their path.
 			sample := strings.ReplaceAll(wiretest.Sample(t, name), `"/resource?`, `"?`)
 			value, err := readSample(t, name, sample)

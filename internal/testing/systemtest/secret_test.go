@@ -52,7 +52,7 @@ func TestSecretsPrintRedacted(t *testing.T) {
 
 func TestNoRenderingOfAClientShowsAToken(t *testing.T) {
 	t.Parallel()
-	opts := options{ptaas.WithToken("hunter2"), ptaas.WithOrgToken("hunter2"), ptaas.WithBaseURL("https://api.test")}
+	opts := []ptaas.Option{ptaas.WithToken("hunter2"), ptaas.WithOrgToken("hunter2"), ptaas.WithBaseURL("https://api.test")}
 	client, err := ptaas.NewClient(opts...)
 	require.NoError(t, err)
 	old, err := v1.NewClient(opts...)
@@ -68,7 +68,7 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 		return func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			text := fmt.Sprint(r.Header, " ", r.RequestURI)
-			reply(status, fmt.Sprintf(`{"error":{"message":%q},"echo":[%s]}`, text, body), "X-Request-Id", text)(w, r)
+			wiretest.Reply(status, fmt.Sprintf(`{"error":{"message":%q},"echo":[%s]}`, text, body), "X-Request-Id", text)(w, r)
 		}
 	}
 	leaky := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
@@ -77,20 +77,20 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 	signed := &ptaas.Finding{Attachments: []ptaas.Attachment{{ID: "at_1", DownloadURL: "https://f.test/1?sig=hunter2"}}}
 	const secret = `"<hunter2>"`
 
-	for name, answer := range map[string]http.HandlerFunc{"401": echo(401), "503": echo(503), "200": echo(200), "dropped": dropConnection, "transport": nil} {
-		bubble(t, name, func(t *testing.T) {
+	for name, answer := range map[string]http.HandlerFunc{"401": echo(401), "503": echo(503), "200": echo(200), "dropped": wiretest.Drop, "transport": nil} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
 			var logged bytes.Buffer
-			srv := serve(t, answer)
+			srv := wiretest.New(t, answer)
 			if answer == nil {
 				srv.HTTP = &http.Client{Transport: leaky}
 			}
 			c := srv.Client(ptaas.WithToken("api-hunter2"), ptaas.WithOrgToken("org-hunter2"),
 				ptaas.WithLogger(slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 			errs := []error{
-				errOf(c.Findings.List(nil).Collect(t.Context())),
-				errOf(c.Pentests.Create(t.Context(), changed(pentestParams, func(p *ptaas.PentestParams) { p.TestCredentials = secret }))),
-				errOf(c.Webhooks.Create(t.Context(), changed(webhookParams, func(p *ptaas.WebhookCreateParams) { p.Secret = secret }))),
-				errOf(c.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret(secret))})),
+				wiretest.ErrOf(c.Findings.List(nil).Collect(t.Context())),
+				wiretest.ErrOf(c.Pentests.Create(t.Context(), wiretest.Changed(wiretest.PentestParams, func(p *ptaas.PentestParams) { p.TestCredentials = secret }))),
+				wiretest.ErrOf(c.Webhooks.Create(t.Context(), wiretest.Changed(wiretest.WebhookParams, func(p *ptaas.WebhookCreateParams) { p.Secret = secret }))),
+				wiretest.ErrOf(c.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret(secret))})),
 			}
 			if name != "200" {
 				errs = append(errs, c.Findings.DownloadAttachment(t.Context(), signed, "at_1", io.Discard))
@@ -111,8 +111,8 @@ func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 func TestAnOddDownloadURLStaysSecret(t *testing.T) {
 	t.Parallel()
 	for _, odd := range []string{"/bob's.pdf?sig=hunter2", "/a?name*=UTF-8''a&sig=hunter2", `/a?name="a"&sig=hunter2`, "/100% done?a b&sig=hunter2"} {
-		bubble(t, odd, func(t *testing.T) {
-			srv := serve(t, reply(302, "", "Location", "https://cdn.test"+odd))
+		wiretest.Bubble(t, odd, func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Reply(302, "", "Location", "https://cdn.test"+odd))
 			quoting := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 				if r.URL.Host == "cdn.test" {
 					return nil, fmt.Errorf("cannot reach %s", r.URL)
@@ -139,21 +139,21 @@ func TestAShortWordIsNoSecret(t *testing.T) {
 		"correcthorses": "the pentest is closed: [redacted]",
 	} {
 		t.Run(body, func(t *testing.T) {
-			client := serve(t, reply(422, `{"error":{"message":"the pentest is closed: `+body+`"}}`)).Client()
-			require.ErrorContains(t, errOf(client.Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: body})), want)
+			client := wiretest.New(t, wiretest.Reply(422, `{"error":{"message":"the pentest is closed: `+body+`"}}`)).Client()
+			require.ErrorContains(t, wiretest.ErrOf(client.Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: body})), want)
 		})
 	}
 	t.Run("unless it was given as a Secret", func(t *testing.T) {
-		client := serve(t, reply(422, `{"error":{"message":"hunter is weak"}}`)).Client()
+		client := wiretest.New(t, wiretest.Reply(422, `{"error":{"message":"hunter is weak"}}`)).Client()
 		_, err := client.Webhooks.Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Secret: new(ptaas.Secret("hunter"))})
 		require.ErrorContains(t, err, "[redacted] is weak")
 	})
-	bubble(t, "in a download's URL", func(t *testing.T) {
+	wiretest.Bubble(t, "in a download's URL", func(t *testing.T) {
 		unknownHost := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
 			return nil, fmt.Errorf("no such host, for %s", r.URL.Query().Get("X-Amz-Signature"))
 		})
 		file := ptaas.Attachment{ID: "at_1", DownloadURL: "https://f.test/1?X-Amz-SignedHeaders=host&X-Amz-Signature=9f86d081"}
-		client := serve(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: unknownHost}))
+		client := wiretest.New(t).Client(ptaas.WithHTTPClient(&http.Client{Transport: unknownHost}))
 		err := client.Findings.DownloadAttachment(t.Context(), &ptaas.Finding{Attachments: []ptaas.Attachment{file}}, "at_1", io.Discard)
 		require.ErrorContains(t, err, "no such host, for [redacted]")
 	})
@@ -170,8 +170,8 @@ func TestASecretAnywhereInABodyIsMasked(t *testing.T) {
 		"in a struct": struct{ Password ptaas.Secret }{secret},
 	} {
 		t.Run(name, func(t *testing.T) {
-			srv := serve(t, reply(422, `{"error":{"message":"hunter2 is weak"}}`))
-			_, err := srv.Client().Assets.Create(t.Context(), assetParams, ptaas.WithBodyField("login", value))
+			srv := wiretest.New(t, wiretest.Reply(422, `{"error":{"message":"hunter2 is weak"}}`))
+			_, err := srv.Client().Assets.Create(t.Context(), wiretest.AssetParams, ptaas.WithBodyField("login", value))
 			require.ErrorContains(t, err, "[redacted] is weak")
 			err = srv.Client().Do(t.Context(), http.MethodPost, "/logins", value, nil)
 			require.ErrorContains(t, err, "[redacted] is weak")

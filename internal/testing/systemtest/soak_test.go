@@ -40,15 +40,15 @@ func flaky(next http.Handler, seed uint64, failed *atomic.Int64) http.HandlerFun
 		}
 		failed.Add(1)
 		if roll < 5 {
-			script{reply(500, ""), reply(503, "<html>"), reply(429, ""), reply(509, ""), dropConnection}[roll](w, r)
+			[]http.HandlerFunc{wiretest.Reply(500, ""), wiretest.Reply(503, "<html>"), wiretest.Reply(429, ""), wiretest.Reply(509, ""), wiretest.Drop}[roll](w, r)
 			return
 		}
 		applied := httptest.NewRecorder()
 		next.ServeHTTP(applied, r)
 		if roll == 5 {
-			dropConnection(w, r)
+			wiretest.Drop(w, r)
 		}
-		cutShort(applied.Code, applied.Body.String(), "Location", applied.Header().Get("Location"))(w, r)
+		wiretest.Cut(applied.Code, applied.Body.String(), "Location", applied.Header().Get("Location"))(w, r)
 	}
 }
 
@@ -112,7 +112,7 @@ func TestSoak(t *testing.T) {
 					pprof.SetGoroutineLabels(pprof.WithLabels(t.Context(), pprof.Labels("soak", proto)))
 					pager := client.Findings.List(&ptaas.FindingListOptions{PageSize: 10 + worker})
 					for round := range 3 {
-						ids, errs := walkIDs(t.Context(), pager)
+						ids, errs := wiretest.WalkIDs(t.Context(), pager)
 						assert.Equal(t, want[:len(ids)], append([]string{}, ids...), "in order")
 						if len(errs) == 0 && assert.Len(t, ids, len(want)) {
 							complete.Add(1)
@@ -122,8 +122,8 @@ func TestSoak(t *testing.T) {
 							break
 						}
 						title := fmt.Sprint(worker, "/", round)
-						outcomes.Store(title, errOf(client.Assets.Create(t.Context(), ptaas.AssetParams{Title: title, AssetType: ptaas.AssetTypeWeb})))
-						outcomes.Store("copy "+title, errOf(client.Pentests.Duplicate(t.Context(), source.ID)))
+						outcomes.Store(title, wiretest.ErrOf(client.Assets.Create(t.Context(), ptaas.AssetParams{Title: title, AssetType: ptaas.AssetTypeWeb})))
+						outcomes.Store("copy "+title, wiretest.ErrOf(client.Pentests.Duplicate(t.Context(), source.ID)))
 					}
 				})
 			}

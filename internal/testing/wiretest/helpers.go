@@ -123,3 +123,20 @@ func Long(t *testing.T) {
 		t.Skip("PTAAS_TEST_LONG is not set")
 	}
 }
+
+// IDsOf returns the id of each finding.
+func IDsOf(findings []*ptaas.Finding) (ids []string) {
+	for _, f := range findings {
+		ids = append(ids, f.ID)
+	}
+	return ids
+}
+
+// ErrOf drops a call's value.
+func ErrOf[T any](_ T, err error) error { return err }
+
+// Changed returns a copy of v after edit.
+func Changed[T any](v T, edit func(*T)) T {
+	edit(&v)
+	return v
+}

@@ -1,5 +1,11 @@
 package wiretest
 
+import (
+	"time"
+
+	"github.com/ptaas/ptaas"
+)
+
 // Each resource with every field that its description has.
 const (
 	OrgJSON = `{"id":"or_1","name":"Acme","token":"e9d6***8ad"}`
@@ -54,4 +60,97 @@ const (
 		"type_category":"b","affected_resource":"c","proof_of_concept":"d","suggested_fix":"e","severity":"high","severity_description":"f","impact":5,
 		"likelihood":4,"state":"need_fix","created_at":"2024-03-01T10:00:00Z","code_snippets":"g","cvss_score":"8.8","target_asset_id":"as_1","prerequisites":"h",
 		"attachments":[{"id":"at_1","file_name":"a.png","download_url":"https://f.test/1?sig=x"}]}`
+)
+
+// The link that stands beside a resource, and the service's own body for a 404.
+const (
+	WebURL       = "https://api.test/links/x"
+	LinksJSON    = `"links":{"ui":{"url":"` + WebURL + `"}}`
+	NotFoundJSON = `{"error":{"message":"not found"}}`
+)
+
+// The value that each resource of the specification must decode to.
+var (
+	March8, March22 = ptaas.Date{Year: 2024, Month: time.March, Day: 8}, ptaas.Date{Year: 2024, Month: time.March, Day: 22}
+	WantAttachments = []ptaas.Attachment{{ID: "at_1", FileName: "a.png", DownloadURL: "https://f.test/1?sig=x"}}
+
+	WantOrg = &ptaas.Org{ID: "or_1", Name: "Acme", Token: "e9d6***8ad", WebURL: WebURL}
+
+	WantAsset = &ptaas.Asset{
+		ID: "as_1", Title: "Shop", Description: "Sells", AssetType: ptaas.AssetTypeWeb, Logo: "https://f.test/l",
+		TechnologyStack: []ptaas.Technology{{Title: "React"}}, Tags: []ptaas.Tag{{Name: "pci"}}, Attachments: WantAttachments, WebURL: WebURL,
+	}
+
+	WantPentest = &ptaas.Pentest{
+		ID: "pt_1", Title: "Q1", Objectives: "All of it", State: ptaas.PentestStateLive, Tag: "#PT1", AssetID: "as_1",
+		TestingType: ptaas.TestingTypeAgile, PlatformTags: []string{"go"}, Methodology: "web", Targets: []string{"10.0.0.1"},
+		StartDate: March8, EndDate: March22, WebURL: WebURL,
+	}
+
+	WantReport = &ptaas.PentestReport{
+		ID: "pt_1", Title: "Q1", State: ptaas.PentestStateClosed, Asset: ptaas.Ref{ID: "as_1"},
+		Pentesters: []ptaas.Pentester{{Username: "one", FullName: "Number One"}, {Username: "two"}},
+		Report: ptaas.ReportContent{
+			ReportState: ptaas.ReportStateFinal, Title: "R", StartsAt: March8, EndsAt: March22, ExecutiveSummary: "a",
+			ExecutiveAnalysis: "b", ScopeOfWork: "c", SummaryOfFindings: "d", SummaryOfRecommendations: "e",
+		},
+		Findings: ptaas.ReportFindings{
+			Severity: map[ptaas.Severity][]ptaas.Ref{ptaas.SeverityHigh: {{ID: "vl_1"}}, ptaas.SeverityLow: {}},
+			State:    map[ptaas.FindingState][]ptaas.Ref{ptaas.FindingStateWontFix: {{ID: "vl_1"}}},
+		},
+		AcceptedRisks: []ptaas.AcceptedRisk{{FindingID: "vl_1", AcceptedRiskReason: ptaas.RiskReasonMitigatedByWAF, State: ptaas.FindingStateWontFix}},
+		WebURL:        WebURL,
+	}
+
+	WantFinding = &ptaas.Finding{
+		ID: "vl_1", Tag: "#PT1_1", Title: "XSS", Description: "In search", TypeCategory: "Injection",
+		Labels: []ptaas.Label{{Name: "web"}}, Impact: 5, Likelihood: 4, Severity: ptaas.SeverityHigh, AffectedTargets: []string{"https://shop.test"},
+		ProofOfConcept: "<script>", SeverityJustification: "Sessions", SuggestedFix: "Escape", Prerequisites: "None",
+		HTTPRequest: "GET /", PentestID: "pt_1", AssetID: "as_1",
+		Log: []ptaas.LogEntry{
+			{Action: ptaas.LogActionCreated, Timestamp: Instant("2024-03-01T10:00:00Z")},
+			{Action: ptaas.LogActionImpactChanged, Value: ptaas.LogEntryValue{Number: 5}, Timestamp: Instant("2024-03-01T11:00:00Z")},
+			{Action: ptaas.LogActionStateChanged, Value: ptaas.LogEntryValue{State: ptaas.FindingStateNeedFix}, Timestamp: Instant("2024-03-02T10:00:00.12Z")},
+		},
+		State: ptaas.FindingStateNeedFix, CreatedAt: Instant("2024-03-01T10:00:00Z"), UpdatedAt: Instant("2024-03-02T10:00:00.12Z"),
+		Attachments: WantAttachments, CVSSs: []ptaas.CVSS{{Score: 5.3, Severity: "Medium", Vector: "CVSS:3.1/AV:N", Version: "3.1"}},
+		CWEs: []ptaas.CWE{{ID: 79, Name: "XSS"}}, RefKey: "SEC-1", PredecessorID: "vl_0", SuccessorID: "vl_2", WebURL: WebURL,
+	}
+
+	WantWebhook = &ptaas.Webhook{
+		ID: "wb_1", Name: "in", URL: "https://hooks.test/in", Active: true, UnhealthySince: Instant("2024-03-01T10:00:00Z"),
+		User: "us_1", SubscribedEventTypes: []ptaas.EventAction{ptaas.EventFindingPublished},
+	}
+)
+
+// The same for the routes that a deployment may lack.
+var (
+	TicketParams = ptaas.TicketParams{FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
+	WantTicket   = &ptaas.Ticket{ID: "efr_1", FindingID: "vl_1", Title: "SEC-1", TicketingSystem: "jira", ExternalID: "10214", ExternalURL: "https://jira.test/SEC-1"}
+
+	WantTarget = &ptaas.DASTTarget{ID: "dt_1", Name: "Shop", URL: "https://shop.test", Enabled: true}
+	WantScan   = &ptaas.DASTScan{ID: "dsc_1", TargetID: "dt_1", Status: ptaas.DASTScanStatusQueued, StartedAt: Instant("2024-03-01T10:00:00Z")}
+
+	WantDASTFinding = &ptaas.DASTFinding{
+		ID: "dfi_1", TargetID: "dt_1", ScanIDs: []string{"dsc_1"}, Title: "XSS", LastFoundAt: Instant("2024-03-01T10:00:00Z"), Severity: "30", State: "need_fix",
+		AffectedURL: "a", Description: "b", ProofOfConcept: "c", SuggestedFix: "d", HTTPExchanges: []ptaas.HTTPExchange{{Request: "e", Response: "f"}}, WebURL: WebURL,
+	}
+
+	WantComment = &ptaas.Comment{
+		ID: "cm_1", Type: "human_comment", Body: "a", RenderedBody: "<p>a</p>", Edited: true, CreatedAt: Instant("2024-03-01T10:00:00Z"),
+		UpdatedAt: Instant("2024-03-02T10:00:00Z"), User: ptaas.CommentUser{Username: "b", Image: "c"}, AuthorName: "d", AuthorEmail: "e", SourceSystem: "f", ExternalID: "g",
+	}
+
+	WantEngagement = &ptaas.Engagement{
+		ID: "scr_1", Tag: "#SCR1", Title: "Review", EngagementType: ptaas.EngagementTypeSecureCodeReview, State: ptaas.EngagementStateLive,
+		Methodology: "code_review", StartDate: March8, EndDate: March22, AssetIDs: []string{"as_1"}, Objectives: "a", ApplicationDetails: "b",
+		Approach: "c", Activities: []byte(`["d"]`), WebURL: WebURL,
+	}
+
+	WantEngagementFinding = &ptaas.EngagementFinding{
+		ID: "scrf_1", Tag: "#SCR1_1", EngagementID: "scr_1", FindingType: ptaas.EngagementFindingTypeSecureCodeReview, Title: "XSS", Description: "a",
+		TypeCategory: "b", AffectedResource: "c", ProofOfConcept: "d", SuggestedFix: "e", Severity: ptaas.SeverityHigh, SeverityDescription: "f",
+		Impact: 5, Likelihood: 4, State: ptaas.FindingStateNeedFix, CreatedAt: Instant("2024-03-01T10:00:00Z"), CodeSnippets: "g", CVSSScore: "8.8",
+		TargetAssetID: "as_1", Prerequisites: "h", Attachments: WantAttachments, WebURL: WebURL,
+	}
 )
