@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/listmodel"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
@@ -164,7 +165,7 @@ func TestADecodeErrorHandlerLetsAPlainLoopGoOn(t *testing.T) {
 	assert.Equal(t, []string{"vl_1", "vl_2"}, ids)
 	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Collect(t.Context())))
 	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Page(t.Context())))
-	require.NoError(t, newTracker(0).run(t.Context(), client))
+	require.NoError(t, listmodel.NewTracker(0).Run(t.Context(), client))
 	require.NoError(t, wiretest.ErrOf(client.Findings.Get(t.Context(), "vl_1", nil)))
 	assert.Equal(t, slices.Repeat([]string{"vl_1 created_at", "vl_1 attachments"}, 5), fields)
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/listmodel"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
@@ -169,11 +170,11 @@ func TestAnEmptyListConfirmsItsID(t *testing.T) {
 
 func TestChangesConfirmsOnlyAnEmptyRunFromTheStart(t *testing.T) {
 	t.Parallel()
-	m, tr := newModel().add(1, apart), newTracker(0)
-	tr.options.PentestID = "pt_1"
-	require.NoError(t, tr.run(t.Context(), m.client()))
-	require.NoError(t, tr.run(t.Context(), m.client()))
-	assert.Len(t, m.queries, 2)
+	m, tr := listmodel.NewUpdating().Add(1, listmodel.Apart), listmodel.NewTracker(0)
+	tr.Options.PentestID = "pt_1"
+	require.NoError(t, tr.Run(t.Context(), m.Client()))
+	require.NoError(t, tr.Run(t.Context(), m.Client()))
+	assert.Len(t, m.Queries, 2)
 }
 
 func TestAnEmptyListOfVersion1ConfirmsItsID(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/listmodel"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
@@ -200,12 +201,12 @@ func TestReadAhead(t *testing.T) {
 		assert.Equal(t, []int{2, 2, 3, 3}, asked)
 	})
 	wiretest.Bubble(t, "also by time", func(t *testing.T) {
-		l := newShiftingList(1, 7, 1)
+		l := listmodel.NewShifting(1, 7, 1)
 		var asked []int
-		for _, err := range l.client().Findings.List(&ptaas.FindingListOptions{PageSize: 3}).All(t.Context()) {
+		for _, err := range l.Client().Findings.List(&ptaas.FindingListOptions{PageSize: 3}).All(t.Context()) {
 			require.NoError(t, err)
 			synctest.Wait()
-			asked = append(asked, len(l.queries))
+			asked = append(asked, len(l.Queries))
 		}
 		assert.Equal(t, []int{3, 3, 3, 4, 4, 4, 4}, asked)
 	})

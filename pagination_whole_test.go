@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/testing/listmodel"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	v1 "github.com/ptaas/ptaas/v1"
 )
@@ -132,11 +133,11 @@ func TestARefusalOfOurOwnQueryHasThePlainListRead(t *testing.T) {
 
 func TestASortedListKeepsAPageSizeThatItNeeds(t *testing.T) {
 	t.Parallel()
-	l := newShiftingList(1, 40, 1)
-	for i := 10; i < len(l.rows); i++ {
-		l.rows[i].id += strings.Repeat("x", 2000)
+	l := listmodel.NewShifting(1, 40, 1)
+	for i := 10; i < len(l.Rows); i++ {
+		l.Rows[i].ID += strings.Repeat("x", 2000)
 	}
-	client := newModel().client(ptaas.WithHTTPClient(&http.Client{Transport: l}), ptaas.WithMaxResponseBytes(10_000))
+	client := listmodel.NewUpdating().Client(ptaas.WithHTTPClient(&http.Client{Transport: l}), ptaas.WithMaxResponseBytes(10_000))
 	assets, err := client.Assets.List(&ptaas.AssetListOptions{PageSize: 3, Sort: ptaas.AssetSortAssetType}).Collect(t.Context())
 	require.NoError(t, err)
 	assert.Len(t, assets, 40)
@@ -198,7 +199,7 @@ type shouting struct {
 }
 
 func (s *shouting) UnmarshalJSON([]byte) error {
-	s.ID, s.CreatedAt = "SAME", longAgo
+	s.ID, s.CreatedAt = "SAME", listmodel.LongAgo
 	return nil
 }
 
@@ -244,8 +245,8 @@ func TestAListThatRepeatsOnePageUnderNewCursorsIsAnError(t *testing.T) {
 
 func TestALongWayBackIsNoEndlessList(t *testing.T) {
 	t.Parallel()
-	l := newShiftingList(1, 1010, 1)
-	all, err := l.client().Assets.List(&ptaas.AssetListOptions{PageSize: 1}).Collect(t.Context())
+	l := listmodel.NewShifting(1, 1010, 1)
+	all, err := l.Client().Assets.List(&ptaas.AssetListOptions{PageSize: 1}).Collect(t.Context())
 	require.NoError(t, err)
 	assert.Len(t, all, 1010)
 }
