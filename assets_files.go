@@ -57,9 +57,9 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 // UploadAttachment attaches the rest of content to an asset, and returns the
 // attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
 //
-// A regular *os.File, a *bytes.Reader and a *strings.Reader are read in place. Any other reader is copied
-// into memory first, so that a retry can send it whole, and may hold at most 64 MiB. Rewind a file that you
-// have just written, because a reader that is at the end of its file is an error.
+// A regular *os.File, a *bytes.Reader, a *strings.Reader and an *io.SectionReader are read in place. Any other
+// reader is copied into memory first, so that a retry can send it whole, and may hold at most 64 MiB. Rewind a file
+// that you have just written, because a reader that is at the end of its file is an error.
 //
 // Route: POST /assets/{asset_id}/attachments.
 func (s *AssetsService) UploadAttachment(
@@ -200,7 +200,7 @@ func (r request) fetchFile(ctx context.Context, attachment Attachment, sink *sen
 	cfg := r.client.cfg
 	sink.FileName = attachment.FileName
 	if err := send.CheckDownloadURL(cfg, attachment.DownloadURL); err != nil {
-		return notSent(err)
+		return &send.Result{Err: err}
 	}
 	return send.Do(ctx, cfg, r.client.limiter, &send.Request{
 		Method:   r.method,

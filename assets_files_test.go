@@ -73,6 +73,39 @@ func TestAReaderThatIsTooLargeForMemoryIsRefused(t *testing.T) {
 	assert.Empty(t, srv.Lines())
 }
 
+func TestAStandardReaderIsReadInPlace(t *testing.T) {
+	t.Parallel()
+	section := io.NewSectionReader(strings.NewReader("0123456789"), 2, 6)
+	for _, reader := range []io.ReadSeeker{section, strings.NewReader("234567"), bytes.NewReader([]byte("234567"))} {
+		require.NoError(t, wiretest.ErrOf(reader.Seek(1, io.SeekStart)))
+		srv := wiretest.New(t, wiretest.Attached)
+		for i := range 2 {
+			require.NoError(t, wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", reader)))
+			_, content := formFile(t, srv.Requests()[i])
+			assert.Equal(t, "34567", content)
+		}
+	}
+}
+
+func TestAQuickFailureAfterASlowUploadIsRetried(t *testing.T) {
+	t.Parallel()
+	for silence, wantErr := range map[time.Duration]error{time.Second: nil, 6 * time.Second: ptaas.ErrMaybeApplied} {
+		wiretest.Bubble(t, silence.String(), func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Reply(502, ""), wiretest.Attached)
+			slowLink := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(8 * time.Second)
+				body, _ := io.ReadAll(r.Body)
+				r.Body = io.NopCloser(bytes.NewReader(body))
+				time.Sleep(silence)
+				return srv.HTTP.Transport.RoundTrip(r)
+			})
+			client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: slowLink}))
+			_, err := client.Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("x"))
+			require.ErrorIs(t, err, wantErr)
+		})
+	}
+}
+
 func TestARetrySendsTheWholeFile(t *testing.T) {
 	t.Parallel()
 	large := strings.Repeat("0123456789abcdef", 40_000)
@@ -209,6 +242,8 @@ func TestAReaderThatPanicsGivesAnError(t *testing.T) {
 	t.Parallel()
 	for want, content := range map[string]io.Reader{
 		"nil pointer":  (*bytes.Buffer)(nil),
+		"panicked":     (*bytes.Reader)(nil),
+		"dereference":  (*strings.Reader)(nil),
 		"disk on fire": panickingReader{},
 		"Goexit":       exitingReader{},
 	} {
@@ -311,6 +346,32 @@ func TestAWebPageIsNotSavedAsAFileThatCannotBeOne(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAWebPageIsKnownByItsContentType(t *testing.T) {
+	t.Parallel()
+	for body, isPage := range map[string]bool{
+		`<meta http-equiv="refresh" content="0;url=/sso">`: true,
+		"<html\n lang=en>": true,
+		strings.Repeat("\r\n", 300) + "<!DOCTYPE html>": true,
+		"\x89PNG\r\n\x1a\n":                             false,
+		"":                                              false,
+	} {
+		download := wiretest.New(t, wiretest.Reply(200, body, "Content-Type", "text/html; charset=utf-8")).Client()
+		err := download.Findings.DownloadAttachment(t.Context(), wiretest.WantFinding, "at_1", io.Discard)
+		assert.Equal(t, isPage, err != nil, "%q: %v", body, err)
+
+		_, err = wiretest.New(t, wiretest.Reply(404, body, "Content-Type", "text/html")).Client().Findings.Get(t.Context(), "vl_1", nil)
+		assert.Equal(t, !isPage, errors.Is(err, ptaas.ErrNotFound), "%q", body)
+	}
+}
+
+func TestABadDownloadURLIsNotTheCallersMistake(t *testing.T) {
+	t.Parallel()
+	srv := wiretest.New(t, wiretest.Reply(200, `{"resource":{"id":"vl_1","attachments":[{"id":"at_1","download_url":null}]}}`))
+	err := srv.Client().Findings.DownloadAttachment(t.Context(), &ptaas.Finding{ID: "vl_1"}, "at_1", io.Discard)
+	require.ErrorContains(t, err, "the download URL")
+	require.NotErrorIs(t, err, ptaas.ErrInvalid)
 }
 
 func TestDownloadFromAnAssetKnownOnlyByID(t *testing.T) {

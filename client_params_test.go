@@ -95,6 +95,7 @@ func TestAWebhookThatIsNotAsActiveAsAskedIsAnError(t *testing.T) {
 	require.ErrorContains(t, wiretest.ErrOf(respond(`,"active":false`).Create(t.Context(), wiretest.WebhookParams)), "inactive")
 	require.ErrorContains(t, wiretest.ErrOf(respond(`,"active":true`).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Active: new(false)})), "still active")
 	require.NoError(t, wiretest.ErrOf(respond(`,"active":false`).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Name: "in"})))
+	require.NoError(t, wiretest.ErrOf(respond(`,"active":false`).Create(t.Context(), wiretest.WebhookParams, ptaas.WithBodyField("active", false))))
 	require.NoError(t, wiretest.ErrOf(respond(``).Update(t.Context(), "wb_1", ptaas.WebhookUpdateParams{Active: new(true)})))
 }
 

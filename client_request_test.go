@@ -165,3 +165,8 @@ func TestWithBodyField(t *testing.T) {
 	assert.Equal(t, `{"asset_type":"web","description":"Sells","image":"a<b","n":9223372036854775808,"title":null}`, srv.Requests()[0].Body) //nolint:testifylint // The digits must be exact.
 	assert.JSONEq(t, `{"image":"a<b"}`, srv.Requests()[1].Body)
 }
+
+func TestAMalformedMethodMatchesErrInvalid(t *testing.T) {
+	t.Parallel()
+	require.ErrorIs(t, wiretest.New(t).Client().Do(t.Context(), "GE T", "/findings", nil, nil), ptaas.ErrInvalid)
+}

@@ -10,7 +10,7 @@ import (
 //
 // A finding that has no log and may have changed since t is returned in unknown, unchanged. That includes the
 // findings of engagements and of the scanner. To report on those, record the changes that package watch
-// delivers. A finding that did not exist yet at t is in neither result, and links to it are removed.
+// delivers. A finding that did not exist yet at t is in neither result, and the findings in past do not link to it.
 //
 // The state, the log, the impact and the likelihood go back to t. The severity is calculated again only if the
 // rating has changed since. A log records nothing else, so the other fields are today's, and share their memory

@@ -15,8 +15,9 @@ import (
 // and [Chain.TimeToFix] need. It makes one request for each linked finding, and none for a finding that was never
 // carried over.
 //
-// If a linked finding cannot be read, Chain returns nil and the error, so that a partial history never looks
-// complete. If only some other field is unreadable, it returns the chain and a [*DecodeError].
+// If a linked finding cannot be fetched, or its link, log or creation time is unreadable, Chain returns nil and an
+// error, so that a partial history never looks complete. If only some other field is unreadable, it returns the
+// chain and a [*DecodeError]. It trusts the finding that you pass, so check the error that came with that finding.
 //
 // Route: GET /findings/{finding_id}.
 func (s *FindingsService) Chain(ctx context.Context, finding *Finding, opts ...CallOption) (Chain, error) {
@@ -54,8 +55,10 @@ func (l *linkReader) follow(ctx context.Context, from *Finding, field string, li
 		if err != nil {
 			return nil, err
 		}
-		if item.IsUnreadable(field) {
-			return nil, r.wrap(fmt.Errorf("its %s is unreadable, so the history may be incomplete", field))
+		for _, needed := range []string{field, "log", "created_at"} {
+			if item.IsUnreadable(needed) {
+				return nil, r.wrap(fmt.Errorf("its %s is unreadable, so the history may be incomplete", needed))
+			}
 		}
 		l.faults = append(l.faults, item.Faults...)
 		found = append(found, item.Value)

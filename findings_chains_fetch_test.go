@@ -59,10 +59,12 @@ func TestAPartialChainIsAnError(t *testing.T) {
 	assert.Nil(t, chain)
 
 	tolerant := ptaas.WithDecodeErrorHandler(func(*ptaas.DecodeError) {})
-	chain, err = serveFindings(t, map[string]string{"a": `"predecessor_id":{}`}).Client(tolerant).Findings.Chain(t.Context(), copied)
-	require.ErrorContains(t, err, "may be incomplete")
-	require.NotErrorAs(t, err, new(*ptaas.DecodeError))
-	assert.Nil(t, chain)
+	for _, unreadable := range []string{`"predecessor_id":{}`, `"log":"none"`, `"created_at":"long ago"`} {
+		chain, err = serveFindings(t, map[string]string{"a": unreadable}).Client(tolerant).Findings.Chain(t.Context(), copied)
+		require.ErrorContains(t, err, "may be incomplete", unreadable)
+		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
+		assert.Nil(t, chain)
+	}
 
 	chain, err = serveFindings(t, map[string]string{"a": `"impact":{}`}).Client().Findings.Chain(t.Context(), copied)
 	require.ErrorAs(t, err, new(*ptaas.DecodeError))

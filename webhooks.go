@@ -210,7 +210,8 @@ func writeWebhook(ctx context.Context, r request, wanted *bool) (*Webhook, error
 	}
 	hook := &written.Webhook
 	hook.Active = valueOf(written.Active)
-	if wanted == nil || written.Active == nil || hook.Active == *wanted {
+	_, isOverridden := r.options.BodyFields["active"]
+	if wanted == nil || isOverridden || written.Active == nil || hook.Active == *wanted {
 		return hook, err
 	}
 	cause := errors.New("the webhook is still inactive: check that its receiver is up, and try again")

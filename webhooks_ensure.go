@@ -35,8 +35,11 @@ func (s *WebhooksService) Ensure(ctx context.Context, params WebhookCreateParams
 			return hook, createErr
 		}
 		id, err = s.idOf(ctx, params.Name, create) // Another replica may have been quicker.
+		if err != nil {
+			return nil, err
+		}
 		if id == "" {
-			return nil, errors.Join(createErr, err)
+			return nil, createErr
 		}
 	}
 	return s.Update(ctx, id, params.asUpdate(), opts...)

@@ -49,6 +49,10 @@ func TestEnsure(t *testing.T) {
 		}
 	}
 
+	_, err := wiretest.New(t, others, taken, wiretest.Reply(503, "")).Client(wiretest.NoRetries).Webhooks.Ensure(t.Context(), wiretest.WebhookParams)
+	require.ErrorIs(t, err, ptaas.ErrServer)
+	require.NotErrorIs(t, err, ptaas.ErrConflict, "the conflict may be with another replica, so a retry can succeed")
+
 	srv := wiretest.New(t, ours)
 	require.ErrorIs(t, wiretest.ErrOf(srv.Client().Webhooks.Ensure(t.Context(), ptaas.WebhookCreateParams{Name: "in"})), ptaas.ErrInvalid)
 	assert.Empty(t, srv.Lines())

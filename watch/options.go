@@ -85,13 +85,13 @@ func newConfig(opts []Option) (config, error) {
 	}
 	switch {
 	case c.interval <= 0:
-		return c, errors.New("watch: WithInterval: must be positive")
+		return c, errors.New("WithInterval: must be positive")
 	case c.handlerTimeout <= 0:
-		return c, errors.New("watch: WithHandlerTimeout: must be positive")
+		return c, errors.New("WithHandlerTimeout: must be positive")
 	case c.fullPassEvery <= 0:
-		return c, errors.New("watch: WithFullPassEvery: must be positive")
+		return c, errors.New("WithFullPassEvery: must be positive")
 	case c.concurrentOrgs < 1:
-		return c, errors.New("watch: WithConcurrentOrgs: must be at least 1")
+		return c, errors.New("WithConcurrentOrgs: must be at least 1")
 	}
 	return c, nil
 }

@@ -52,7 +52,7 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	return orgs, err
 }
 
-var errNotWatched = fmt.Errorf("%w among those that are watched: %w", ptaas.ErrNotFound, ptaas.ErrInvalid)
+var errNotWatched = fmt.Errorf("%w: %w among those that are watched", ptaas.ErrInvalid, ptaas.ErrNotFound)
 
 // knownOrg returns an organization from the last list, or nil if that lacks it. It makes no request. The
 // error is errNotWatched if WithOrgs excludes the organization.

@@ -37,13 +37,13 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 	config, err := newConfig(opts)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("watch: %w: %w", ptaas.ErrInvalid, err)
 	case client == nil:
-		return nil, errors.New("watch: the client is nil")
+		return nil, fmt.Errorf("watch: %w: the client is nil", ptaas.ErrInvalid)
 	case store == nil:
-		return nil, errors.New("watch: the store is nil")
+		return nil, fmt.Errorf("watch: %w: the store is nil", ptaas.ErrInvalid)
 	case handle == nil:
-		return nil, errors.New("watch: the handler is nil")
+		return nil, fmt.Errorf("watch: %w: the handler is nil", ptaas.ErrInvalid)
 	}
 	return &Watcher{
 		client:    client,

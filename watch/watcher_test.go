@@ -603,3 +603,9 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		})
 	}
 }
+
+func TestABadArgumentMatchesErrInvalid(t *testing.T) {
+	t.Parallel()
+	require.ErrorIs(t, wiretest.ErrOf(watch.New(nil, nil, nil)), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(watch.New(nil, nil, nil, watch.WithInterval(-1))), ptaas.ErrInvalid)
+}

@@ -3,6 +3,7 @@ package webhook
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,14 +14,15 @@ import (
 const dropAfter = 24 * time.Hour
 
 // shouldDrop reports whether to acknowledge an event although the handler has failed. That is when the
-// service says that something is gone or forbidden, and another delivery is unlikely to change that. Failing for
-// ever would get the webhook deactivated, and then every later event would be lost.
+// service says that something is gone or forbidden, and another delivery is unlikely to change that. Failing
+// forever would get the webhook deactivated, and then every later event would be lost.
 func shouldDrop(event *ptaas.Event, handlerErr error, now time.Time) bool {
-	if !isOutOfReach(handlerErr) {
+	causes := causesOf(handlerErr)
+	if !slices.ContainsFunc(causes, isOutOfReach) {
 		return false
 	}
 	isDeletion := strings.HasSuffix(string(event.Action), "_DELETED")
-	if isDeletion && !hasSeveralCauses(handlerErr) {
+	if isDeletion && len(causes) == 1 { // Another cause may be worth a retry.
 		return true
 	}
 	return !event.Timestamp.IsZero() && now.Sub(event.Timestamp) >= dropAfter
@@ -32,13 +34,22 @@ func isOutOfReach(err error) bool {
 	if !ok || errors.Is(response, ptaas.ErrGateway) {
 		return false
 	}
+	if !strings.HasPrefix(response.Path, "/") { // It came from a file store.
+		return false
+	}
 	return errors.Is(response, ptaas.ErrNotFound) || errors.Is(response, ptaas.ErrForbidden)
 }
 
-// hasSeveralCauses reports whether err joins several errors. One of the others may be worth a retry.
-func hasSeveralCauses(err error) bool {
+// causesOf returns the errors that err joins, or else err itself.
+func causesOf(err error) (causes []error) {
 	var joined interface{ Unwrap() []error }
-	return errors.As(err, &joined) && len(joined.Unwrap()) > 1
+	if !errors.As(err, &joined) {
+		return []error{err}
+	}
+	for _, cause := range joined.Unwrap() {
+		causes = append(causes, causesOf(cause)...)
+	}
+	return causes
 }
 
 // senderTime returns the current time by the sender's clock, if the delivery has a Date header. The fake sends

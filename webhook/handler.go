@@ -6,7 +6,9 @@
 //
 // The most common permanent failure is handled for you. If your handler returns the service's own 404 or 403,
 // as when it fetches a finding that has been deleted, the receiver acknowledges the event and logs that it was
-// dropped. It does so at once for a deletion event, and for any other event once that is a day old.
+// dropped. It does so once the event is a day old, and at once for a deletion event whose error has no other cause.
+// The webhook can count as unhealthy during that day, and several such days in a row could still deactivate it.
+// So it is best to return nil yourself when a finding is gone.
 package webhook
 
 import (
@@ -25,6 +27,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -58,13 +61,13 @@ func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) 
 	digests, err := cfg.digests()
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("webhook: %w", err)
+		return nil, errs.Invalid(fmt.Errorf("webhook: %w", err))
 	case handle == nil:
-		return nil, errors.New("webhook: the handler is nil")
+		return nil, errs.Invalid(errors.New("webhook: the handler is nil"))
 	case cfg.maxBody <= 0:
-		return nil, errors.New("webhook: WithMaxBodyBytes: must be positive")
+		return nil, errs.Invalid(errors.New("webhook: WithMaxBodyBytes: must be positive"))
 	case cfg.timeout <= 0:
-		return nil, errors.New("webhook: WithTimeout: must be positive")
+		return nil, errs.Invalid(errors.New("webhook: WithTimeout: must be positive"))
 	}
 	authentic := func(given string) bool { // A closure, so that fmt cannot print the digests.
 		sum := sha256.Sum256([]byte(settings.TrimSecret(given)))
@@ -199,11 +202,11 @@ func (h *handler) workContext(request context.Context) (context.Context, context
 type faultsKey struct{}
 
 func (h *handler) withFaults(ctx context.Context, faults []decode.Fault) context.Context {
-	var errs []error
+	var unreadable []error
 	for _, fault := range faults {
-		errs = append(errs, new(ptaas.DecodeError(fault)))
+		unreadable = append(unreadable, new(ptaas.DecodeError(fault)))
 	}
-	err := errors.Join(errs...)
+	err := errors.Join(unreadable...)
 	if err != nil {
 		h.loggerFor(http.StatusBadRequest).WarnContext(ctx, "webhook: part of an event is unreadable", "error", err)
 	}

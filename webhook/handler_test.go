@@ -318,6 +318,20 @@ func TestAnEventWhoseSubjectIsGoneIsDropped(t *testing.T) {
 			assert.Equal(t, tt.want == 204, strings.Contains(log.String(), "dropped an event"))
 		})
 	}
+	wiretest.Bubble(t, "after a day, wherever the 404 is among several errors", func(t *testing.T) {
+		r := newReceiver(t, webhook.WithLogger(slog.New(slog.DiscardHandler)))
+		r.act = func(context.Context) error { return errors.Join(fetchError(t, 503, own), fetchError(t, 404, own)) }
+		assert.Equal(t, 204, r.post(`{"id":"eve_1","action":"FINDING_UPDATED","timestamp":"1999-01-01T00:00:00Z"}`))
+	})
+	wiretest.Bubble(t, "nor for a file store", func(t *testing.T) {
+		r := newReceiver(t, webhook.WithLogger(slog.New(slog.DiscardHandler)))
+		owner := &ptaas.Finding{Attachments: wiretest.WantFinding.Attachments}
+		client := wiretest.New(t, wiretest.Reply(403, "blocked by the egress policy")).Client()
+		r.act = func(ctx context.Context) error {
+			return client.Findings.DownloadAttachment(ctx, owner, "at_1", io.Discard)
+		}
+		assert.Equal(t, 500, r.post(`{"id":"eve_1","action":"FINDING_DELETED"}`))
+	})
 	wiretest.Bubble(t, "nor if its age is unknown", func(t *testing.T) {
 		r := newReceiver(t, webhook.WithLogger(slog.New(slog.DiscardHandler)))
 		r.act = func(context.Context) error { return fetchError(t, 404, own) }
@@ -357,4 +371,10 @@ func TestTheObviousReceiverKeepsItsWebhook(t *testing.T) {
 	hook, err = client.Webhooks.Get(t.Context(), hook.ID)
 	require.NoError(t, err)
 	assert.True(t, hook.Active)
+}
+
+func TestABadArgumentMatchesErrInvalid(t *testing.T) {
+	t.Parallel()
+	require.ErrorIs(t, wiretest.ErrOf(webhook.NewHandler("secret", nil)), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(webhook.NewHandler("", func(context.Context, *ptaas.Event) error { return nil })), ptaas.ErrInvalid)
 }

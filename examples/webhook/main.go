@@ -105,16 +105,16 @@ func register(ctx context.Context, client *ptaas.Client, url string, secret ptaa
 }
 
 func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas.Event) error {
-	if e.Action == ptaas.EventFindingDeleted {
-		out.Printf("%q: %q is gone", e.Action, e.Subject.ID)
-		return nil
-	}
 	if e.Subject.Type != ptaas.SubjectTypeFinding {
 		out.Printf("%q: %q", e.Action, e.Subject.ID)
 		return nil
 	}
 	f, err := client.Findings.Get(ctx, e.Subject.ID, nil)
-	if f == nil { // If the finding has been deleted meanwhile, the receiver drops the event after a day.
+	if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
+		out.Printf("%q: %q is gone", e.Action, e.Subject.ID)
+		return nil // An error would have the event redelivered for a day.
+	}
+	if f == nil {
 		return fmt.Errorf("fetching the finding: %w", err)
 	}
 	out.Printf("%q: %q is %q", e.Action, f.Title, f.State.UIName())

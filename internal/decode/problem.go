@@ -32,12 +32,17 @@ func IsPlainText(data []byte) bool {
 	return !isStructured && strings.HasPrefix(http.DetectContentType(data), "text/plain")
 }
 
-// IsWebPage reports whether a body is HTML or XHTML. It needs only the first 512 bytes.
-func IsWebPage(data []byte) bool {
-	data = trim(data[:min(len(data), 512)])
-	contentType := http.DetectContentType(data)
-	isXHTML := strings.HasPrefix(contentType, "text/xml") && bytes.Contains(data, []byte("<html"))
-	return isXHTML || strings.HasPrefix(contentType, "text/html")
+// IsWebPage reports whether a body is HTML or XHTML. It needs only the start of the body. The Content-Type alone is
+// not enough, because some servers send text/html with an empty body or with any file.
+func IsWebPage(header http.Header, data []byte) bool {
+	data = trim(data)
+	if !bytes.HasPrefix(data, []byte("<")) {
+		return false
+	}
+	isDeclared := strings.HasPrefix(header.Get("Content-Type"), "text/html")
+	isSniffed := strings.HasPrefix(http.DetectContentType(data), "text/html")
+	isXHTML := bytes.Contains(data[:min(len(data), 512)], []byte("<html"))
+	return isDeclared || isSniffed || isXHTML
 }
 
 // IsServiceError reports whether an error body has one of the service's two shapes: {"error":{…}}, or an

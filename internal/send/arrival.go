@@ -7,6 +7,7 @@ import (
 	"net/http/httptrace"
 	"slices"
 	"sync"
+	"time"
 )
 
 // This file tells whether an attempt may have reached the service, which decides whether a
@@ -62,9 +63,10 @@ func (c *call) countArrival(a *attempt) {
 type uploadReader struct {
 	r io.Reader
 
-	mu      sync.Mutex
-	left    int64
-	stopped bool
+	mu       sync.Mutex
+	left     int64
+	lastRead time.Time // when the transport last took bytes
+	stopped  bool
 }
 
 func (u *uploadReader) Read(b []byte) (int, error) {
@@ -75,13 +77,14 @@ func (u *uploadReader) Read(b []byte) (int, error) {
 		return 0, context.Canceled
 	}
 	u.left -= int64(n)
+	u.lastRead = time.Now()
 	return n, err
 }
 
-// stop gives the transport no more bytes, and returns how many it has not had.
-func (u *uploadReader) stop() int64 {
+// stop gives the transport no more bytes, and returns how many it has not had and when it last took any.
+func (u *uploadReader) stop() (unsent int64, lastRead time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.stopped = true
-	return u.left
+	return u.left, u.lastRead
 }

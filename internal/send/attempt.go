@@ -54,8 +54,11 @@ func (c *call) record(a *attempt, err error) {
 // noteOutcome makes an attempt the call's last one, and its error the call's.
 func (c *call) noteOutcome(a *attempt, err error) {
 	a.took = c.elapsed() - a.began
+	a.silence = a.took
 	if a.upload != nil {
-		a.unsent = a.upload.stop()
+		var lastRead time.Time
+		a.unsent, lastRead = a.upload.stop()
+		a.silence = min(a.took, time.Since(lastRead))
 	}
 	c.last = a
 	c.res.Err = c.explain(a, err)
@@ -69,6 +72,7 @@ type attempt struct {
 	waited  time.Duration // in backoff and for the rate limit, before it began
 	began   time.Duration // the call's elapsed time
 	took    time.Duration
+	silence time.Duration // the part of took that came after the request's body was sent
 	timeout time.Duration
 	stall   *time.Timer // cancels ctx after WithTimeout
 	cutOff  *time.Timer // cancels ctx when the whole call's time is up

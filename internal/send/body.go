@@ -41,7 +41,7 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 		return nil // The body of a 101 is the raw connection, which no context ends.
 	case !c.res.Accepted():
 		c.res.Body, _ = readBody(resp, 0, maxErrorBody) // The status is what counts, whole body or not.
-		c.res.IsWebPage = decode.IsWebPage(c.res.Body)
+		c.res.IsWebPage = decode.IsWebPage(resp.Header, c.res.Body)
 		return nil
 	}
 	var err error

@@ -32,7 +32,7 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 		return err
 	case resp.StatusCode >= http.StatusBadRequest:
 		body, _ := readBody(resp, 0, maxErrorBody)
-		c.res.IsWebPage = decode.IsWebPage(body)
+		c.res.IsWebPage = decode.IsWebPage(resp.Header, body)
 		if decode.IsPlainText(body) {
 			c.res.Body = body
 		}
@@ -41,18 +41,19 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 }
 
 // binaryExtensions are those of common files that cannot be a web page. A file with any other name may be one,
-// such as a proof of concept or a captured response.
-var binaryExtensions = strings.Fields(`.png .jpg .jpeg .gif .webp .bmp .tif .tiff .heic .ico .mp4 .mov .webm .mkv .avi
-	.pdf .docx .xlsx .pptx .odt .ods .zip .gz .tgz .bz2 .xz .tar .7z .rar .jar .apk .ipa .exe .dmg .pcap .pcapng`)
+// such as a proof of concept, a captured response, or an export that calls itself .doc or .xls.
+var binaryExtensions = strings.Fields(`.png .jpg .jpeg .gif .webp .bmp .tif .tiff .heic .heif .avif .jfif .ico
+	.mp3 .mp4 .m4v .mov .webm .mkv .avi .wmv .pdf .docx .xlsx .pptx .odt .ods .pcap .pcapng
+	.zip .gz .tgz .bz2 .xz .tar .7z .rar .jar .war .apk .aab .ipa .exe .msi .dmg`)
 
 // refuseWebPage returns an error if a body is a web page and the file's name rules that out. A web filter
 // sends its sign-in page with status 200. Otherwise it returns a reader of the whole body.
-func refuseWebPage(body io.Reader, fileName string) (io.Reader, error) {
+func refuseWebPage(header http.Header, body io.Reader, fileName string) (io.Reader, error) {
 	if !slices.Contains(binaryExtensions, strings.ToLower(path.Ext(fileName))) {
 		return body, nil
 	}
-	start, err := io.ReadAll(io.LimitReader(body, 512))
-	if decode.IsWebPage(start) {
+	start, err := io.ReadAll(io.LimitReader(body, 4<<10))
+	if decode.IsWebPage(header, start) {
 		const format = "the response is a web page, and not the file %q: a proxy or web filter may be blocking the download"
 		return nil, finalError{fmt.Errorf(format, fileName)}
 	}

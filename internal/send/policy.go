@@ -139,7 +139,7 @@ func wasAbandoned(a *attempt, err error) bool {
 		return true
 	}
 	isBrokenOff := a.status == 0 || a.status == http.StatusBadGateway
-	return isBrokenOff && a.took > quickFailure
+	return isBrokenOff && a.silence > quickFailure
 }
 
 // timedOut reports whether we, or a gateway, stopped waiting for the service.

@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/redact"
 	"github.com/ptaas/ptaas/internal/settings"
@@ -191,7 +192,7 @@ type call struct {
 func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter, req *Request) *Result {
 	httpReq, err := req.retryable(ctx)
 	if err != nil {
-		return &Result{Err: redact.Error(err, req.Secrets)}
+		return &Result{Err: errs.Invalid(redact.Error(err, req.Secrets))}
 	}
 	now := time.Now()
 	c := &call{

@@ -60,7 +60,7 @@ func (s *Sink) fill(resp *http.Response, body io.Reader) error {
 }
 
 func (s *Sink) fillFromTop(resp *http.Response, body io.Reader) error {
-	body, err := refuseWebPage(body, s.FileName)
+	body, err := refuseWebPage(resp.Header, body, s.FileName)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/errs"
@@ -37,26 +38,25 @@ func rereadable(ctx context.Context, r io.Reader) (*io.SectionReader, error) {
 // inPlace returns the rest of r without copying it, or nil. It accepts only the standard types whose ReadAt
 // certainly gives the same bytes as Read. A type that embeds one of them may filter the bytes in its own Read.
 func inPlace(r io.Reader) *io.SectionReader {
-	var (
-		content    io.ReaderAt
-		start, end int64
-	)
+	var size int64
 	switch r := r.(type) {
-	case *bytes.Reader:
-		content, start, end = r, r.Size()-int64(r.Len()), r.Size()
-	case *strings.Reader:
-		content, start, end = r, r.Size()-int64(r.Len()), r.Size()
+	case *bytes.Reader, *strings.Reader, *io.SectionReader:
+		if !reflect.ValueOf(r).IsNil() {
+			size = r.(interface{ Size() int64 }).Size()
+		}
 	case *os.File:
-		info, statErr := r.Stat()
-		position, seekErr := r.Seek(0, io.SeekCurrent)
-		if statErr == nil && seekErr == nil && info.Mode().IsRegular() {
-			content, start, end = r, position, info.Size()
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
+			size = info.Size()
 		}
 	}
-	if end <= start { // That includes the files in /proc, which claim to be empty.
+	if size == 0 { // That includes the files in /proc, which claim to be empty.
 		return nil
 	}
-	return io.NewSectionReader(content, start, end-start)
+	position, err := r.(io.Seeker).Seek(0, io.SeekCurrent)
+	if err != nil || position >= size {
+		return nil
+	}
+	return io.NewSectionReader(r.(io.ReaderAt), position, size-position)
 }
 
 // interruptible returns a reader of r that fails as soon as ctx ends, even if r is stuck. It ends one byte
