@@ -4,14 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
-	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -24,67 +18,28 @@ import (
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
 
-// formFile returns the file name as it was sent, with any directory, and the content.
-func formFile(t *testing.T, r wiretest.Request) (name, content string) {
-	t.Helper()
-	_, params, err := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	require.NoError(t, err)
-	part, err := multipart.NewReader(strings.NewReader(r.Body), params["boundary"]).NextPart()
-	require.NoError(t, err)
-	_, params, err = mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-	require.NoError(t, err)
-	data, err := io.ReadAll(part)
-	require.NoError(t, err)
-	assert.Len(t, part.Header, 2)
-	assert.Equal(t, fmt.Sprint(len(r.Body)), r.Header.Get("Content-Length"))
-	return params["filename"], string(data)
+func assetFileEndpoints(ctx context.Context, c *ptaas.Client) []wiretest.Endpoint {
+	return []wiretest.Endpoint{{
+		Name: "Assets.UploadAttachment",
+		Call: func() (any, error) {
+			return c.Assets.UploadAttachment(ctx, "as_1", "scope.pdf", strings.NewReader("%PDF-1.7"))
+		},
+		Request: "POST /assets/as_1/attachments", Body: wiretest.Form("scope.pdf", "application/pdf", "%PDF-1.7"),
+		Response: wiretest.Reply(201, "", "Location", "https://api.test/assets/as_1/attachments/at_9"), Want: "at_9",
+	}, {
+		Name:    "Assets.DeleteAttachment",
+		Call:    func() (any, error) { return nil, c.Assets.DeleteAttachment(ctx, "as_1", "at_9") },
+		Request: "DELETE /assets/as_1/attachments/at_9", Response: wiretest.Reply(204, ""),
+	}, {
+		Name:    "Assets.UploadLogo",
+		Call:    func() (any, error) { return nil, c.Assets.UploadLogo(ctx, "as_1", "logo", strings.NewReader("GIF89a")) },
+		Request: "POST /assets/as_1/logo", Body: wiretest.Form("logo", "image/gif", "GIF89a"), Response: wiretest.Reply(201, ""),
+	}}
 }
 
-// forwardOnly can seek only by dropping bytes, as a stream that is being unpacked can.
-type forwardOnly struct{ io.ReadSeeker }
-
-func (f forwardOnly) Seek(offset int64, whence int) (int64, error) {
-	if whence == io.SeekStart || offset < 0 {
-		return 0, errors.New("cannot seek back")
-	}
-	return f.ReadSeeker.Seek(offset, whence)
-}
-
-// upperCaseFile filters a file in Read. It also has the file's ReadAt, Seek and WriteTo, which do not filter.
-type upperCaseFile struct{ *os.File }
-
-func (f upperCaseFile) Read(p []byte) (int, error) {
-	n, err := f.File.Read(p)
-	copy(p, bytes.ToUpper(p[:n]))
-	return n, err
-}
-
-func TestAnUploadNeedsNoTemporaryDirectory(t *testing.T) {
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
-	content := bytes.NewBuffer(make([]byte, 70<<10))
-	require.NoError(t, wiretest.ErrOf(wiretest.New(t, wiretest.Attached).Client().Assets.UploadAttachment(t.Context(), "as_1", "f", content)))
-}
-
-func TestAReaderThatIsTooLargeForMemoryIsRefused(t *testing.T) {
+func TestAssetFileEndpoints(t *testing.T) {
 	t.Parallel()
-	srv := wiretest.New(t, wiretest.Attached)
-	_, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", bytes.NewBuffer(make([]byte, 64<<20+1)))
-	require.ErrorContains(t, err, "pass an *os.File")
-	assert.Empty(t, srv.Lines())
-}
-
-func TestAStandardReaderIsReadInPlace(t *testing.T) {
-	t.Parallel()
-	section := io.NewSectionReader(strings.NewReader("0123456789"), 2, 6)
-	for _, reader := range []io.ReadSeeker{section, strings.NewReader("234567"), bytes.NewReader([]byte("234567"))} {
-		require.NoError(t, wiretest.ErrOf(reader.Seek(1, io.SeekStart)))
-		srv := wiretest.New(t, wiretest.Attached)
-		for i := range 2 {
-			require.NoError(t, wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", reader)))
-			_, content := formFile(t, srv.Requests()[i])
-			assert.Equal(t, "34567", content)
-		}
-	}
+	wiretest.CheckEndpoints(t, ptaas.NewClient, assetFileEndpoints)
 }
 
 func TestAQuickFailureAfterASlowUploadIsRetried(t *testing.T) {
@@ -106,89 +61,6 @@ func TestAQuickFailureAfterASlowUploadIsRetried(t *testing.T) {
 	}
 }
 
-func TestARetrySendsTheWholeFile(t *testing.T) {
-	t.Parallel()
-	large := strings.Repeat("0123456789abcdef", 40_000)
-	path := filepath.Join(t.TempDir(), "f")
-	require.NoError(t, os.WriteFile(path, []byte("skipped"+large), 0o600))
-	file, err := os.Open(path)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = file.Close() })
-	require.NoError(t, wiretest.ErrOf(file.Seek(int64(len("skipped")), io.SeekStart)))
-	second, err := os.Open(path)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = second.Close() })
-
-	for name, tt := range map[string]struct {
-		reader io.Reader
-		want   string
-	}{
-		"the rest of a file":               {file, large},
-		"a large one-shot reader":          {io.MultiReader(strings.NewReader(large)), large},
-		"a small one-shot reader":          {iotest.OneByteReader(strings.NewReader("abc")), "abc"},
-		"a reader that only seeks":         {struct{ io.ReadSeeker }{strings.NewReader(large)}, large},
-		"a reader that seeks only forward": {forwardOnly{strings.NewReader(large)}, large},
-		"one that can also ReadAt": {struct {
-			forwardOnly
-			io.ReaderAt
-		}{forwardOnly{strings.NewReader(large)}, strings.NewReader(large)}, large},
-		"a nil Seeker": {struct {
-			io.Reader
-			io.Seeker
-		}{Reader: strings.NewReader(large)}, large},
-		"a buffer":                     {bytes.NewBufferString(large), large},
-		"a reader that filters a file": {upperCaseFile{second}, strings.ToUpper("skipped" + large)},
-		"nothing":                      {strings.NewReader(""), ""},
-	} {
-		wiretest.Bubble(t, name, func(t *testing.T) {
-			srv := wiretest.New(t, wiretest.Reply(503, ""), wiretest.Drop, wiretest.Attached)
-			id, err := srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f.txt", tt.reader)
-			require.NoError(t, err)
-			assert.Equal(t, "at_1", id)
-			require.Len(t, srv.Requests(), 3)
-			for _, r := range srv.Requests() {
-				_, content := formFile(t, r)
-				assert.Equal(t, tt.want, content)
-			}
-		})
-	}
-}
-
-func TestAnAttemptThatIsStillReadingDoesNotSpoilTheNext(t *testing.T) {
-	t.Parallel()
-	wiretest.Bubble(t, "", func(t *testing.T) {
-		srv := wiretest.New(t, wiretest.Attached)
-		var stale io.Reader
-		transport := wiretest.Transport(func(r *http.Request) (*http.Response, error) {
-			if stale == nil {
-				stale = r.Body
-				return nil, errors.New("broken pipe")
-			}
-			_, _ = io.Copy(io.Discard, stale)
-			return srv.HTTP.Transport.RoundTrip(r)
-		})
-		client := srv.Client(ptaas.WithHTTPClient(&http.Client{Transport: transport}))
-		require.NoError(t, wiretest.ErrOf(client.Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("whole"))))
-		_, content := formFile(t, srv.Requests()[0])
-		assert.Equal(t, "whole", content)
-	})
-}
-
-func TestFileNamesArriveSafe(t *testing.T) {
-	t.Parallel()
-	for given, want := range map[string]string{
-		"/home/me/scope.pdf": "scope.pdf", `C:\Users\me\scope.pdf`: "scope.pdf", "../../x": "x", `say "hi".txt`: "say _hi_.txt",
-		"résumé 日本.txt": "résumé 日本.txt", "a\r\nX-Evil: 1": "a__X-Evil: 1", "caf\xe9": "caf_", "gpj.\u202eexe": "gpj._exe",
-	} {
-		t.Run(given, func(t *testing.T) {
-			srv := wiretest.New(t, wiretest.Attached)
-			require.NoError(t, wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", given, strings.NewReader("x"))))
-			name, _ := formFile(t, srv.Requests()[0])
-			assert.Equal(t, want, name)
-		})
-	}
-}
-
 func TestUploadFailures(t *testing.T) {
 	t.Parallel()
 	srv, broken := wiretest.New(t, wiretest.Reply(201, "")), errors.New("disk on fire")
@@ -200,70 +72,6 @@ func TestUploadFailures(t *testing.T) {
 	_, err = srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", strings.NewReader("x"))
 	require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
 	require.ErrorContains(t, err, "no Location")
-}
-
-func TestAFileThatWasNotRewoundIsRefused(t *testing.T) {
-	t.Parallel()
-	file, err := os.Create(filepath.Join(t.TempDir(), "scope.txt"))
-	require.NoError(t, err)
-	defer file.Close()
-	srv := wiretest.New(t, wiretest.Attached)
-	upload := func(r io.Reader) error {
-		return wiretest.ErrOf(srv.Client().Assets.UploadAttachment(t.Context(), "as_1", "f", r))
-	}
-	require.NoError(t, upload(file), "an empty file goes")
-
-	_, err = file.WriteString("In scope")
-	require.NoError(t, err)
-	onlySeeks := struct{ io.ReadSeeker }{file}
-	require.ErrorContains(t, upload(file), "at its end")
-	require.ErrorContains(t, upload(onlySeeks), "at its end")
-	require.Len(t, srv.Lines(), 1)
-
-	_, err = file.Seek(3, io.SeekStart)
-	require.NoError(t, err)
-	require.NoError(t, upload(onlySeeks))
-	_, content := formFile(t, srv.Requests()[1])
-	assert.Equal(t, "scope", content)
-}
-
-type panickingReader struct{}
-
-func (panickingReader) Read([]byte) (int, error) { panic("disk on fire") }
-
-type exitingReader struct{}
-
-func (exitingReader) Read([]byte) (int, error) {
-	runtime.Goexit()
-	return 0, nil
-}
-
-func TestAReaderThatPanicsGivesAnError(t *testing.T) {
-	t.Parallel()
-	for want, content := range map[string]io.Reader{
-		"nil pointer":  (*bytes.Buffer)(nil),
-		"panicked":     (*bytes.Reader)(nil),
-		"dereference":  (*strings.Reader)(nil),
-		"disk on fire": panickingReader{},
-		"Goexit":       exitingReader{},
-	} {
-		wiretest.Bubble(t, want, func(t *testing.T) {
-			err := wiretest.New(t, wiretest.Attached).Client().Assets.UploadLogo(t.Context(), "as_1", "f", content)
-			require.ErrorContains(t, err, want)
-			require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
-		})
-	}
-}
-
-func TestCancellingEndsAnUploadWhoseReaderIsStuck(t *testing.T) {
-	t.Parallel()
-	wiretest.Bubble(t, "at once", func(t *testing.T) {
-		stuck, _ := io.Pipe()
-		defer stuck.Close()
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		require.ErrorIs(t, wiretest.New(t).Client().Assets.UploadLogo(ctx, "as_1", "f", stuck), context.DeadlineExceeded)
-	})
 }
 
 const renewed = `{"resource":{"id":"vl_1","impact":{},"attachments":[{"id":"at_1","download_url":"https://f.test/1?sig=fresh"}]}}`

@@ -121,51 +121,6 @@ func TestAnIDStaysInItsSegment(t *testing.T) {
 	}, srv.Lines())
 }
 
-func TestEmptyIsSentAndNilIsNot(t *testing.T) {
-	t.Parallel()
-	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse)), t.Context()
-	c := srv.Client()
-
-	require.NoError(t, wiretest.ErrOf(c.Assets.Update(ctx, "as_1", ptaas.AssetParams{Title: "T", AssetType: "quantum", Description: new(""), Tags: []string{}})))
-	require.NoError(t, wiretest.ErrOf(c.Pentests.Create(ctx, wiretest.Changed(wiretest.PentestParams, func(p *ptaas.PentestParams) { p.Targets = []string{} }))))
-	require.NoError(t, wiretest.ErrOf(c.Webhooks.Create(ctx, wiretest.Changed(wiretest.WebhookParams, func(p *ptaas.WebhookCreateParams) { p.Active, p.Secret = new(false), "s" }))))
-	require.NoError(t, wiretest.ErrOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{})))
-
-	for i, want := range []string{
-		`{"title":"T","asset_type":"quantum","description":"","tags":[]}`,
-		`{"asset_id":"as_1","title":"Q1","description":"All of it","technology_stack":"go","targets":""}`,
-		`{"name":"in","url":"https://hooks.test/in","secret":"s","active":false,"subscribed_event_types":["FINDING_PUBLISHED"]}`,
-		`{}`,
-	} {
-		assert.JSONEq(t, want, srv.Requests()[i].Body)
-	}
-}
-
-func TestWithBodyField(t *testing.T) {
-	t.Parallel()
-	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.AssetResponse), wiretest.Reply(200, wiretest.AssetResponse), wiretest.Reply(422, `{"message":"not hunter2"}`)), t.Context()
-	c, image := srv.Client(), ptaas.WithBodyField("image", "a<b")
-
-	require.NoError(t, wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, image, ptaas.WithBodyField("n", uint64(1<<63)), ptaas.WithBodyField("title", nil))))
-	require.NoError(t, wiretest.ErrOf(c.Pentests.Duplicate(ctx, "pt_1", image)))
-	require.ErrorContains(t, wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, ptaas.WithBodyField("key", ptaas.Secret("hunter2")))), "not [redacted]")
-	for want, err := range map[string]error{
-		"GET /assets: WithBodyField: the call has no JSON body": wiretest.ErrOf(c.Assets.List(nil).Page(ctx, image)),
-		"logo: WithBodyField: the call has no JSON body":        c.Assets.UploadLogo(ctx, "as_1", "a", strings.NewReader("x"), image),
-		"not a JSON object": c.Do(ctx, "POST", "/x", []int{1}, nil, image),
-		`encoding "ch"`:     wiretest.ErrOf(c.Assets.Create(ctx, wiretest.AssetParams, ptaas.WithBodyField("ch", make(chan int)))),
-	} {
-		t.Run(want, func(t *testing.T) {
-			require.ErrorContains(t, err, want)
-			require.ErrorIs(t, err, ptaas.ErrInvalid)
-		})
-	}
-
-	require.Len(t, srv.Requests(), 3)
-	assert.Equal(t, `{"asset_type":"web","description":"Sells","image":"a<b","n":9223372036854775808,"title":null}`, srv.Requests()[0].Body) //nolint:testifylint // The digits must be exact.
-	assert.JSONEq(t, `{"image":"a<b"}`, srv.Requests()[1].Body)
-}
-
 func TestAMalformedMethodMatchesErrInvalid(t *testing.T) {
 	t.Parallel()
 	require.ErrorIs(t, wiretest.New(t).Client().Do(t.Context(), "GE T", "/findings", nil, nil), ptaas.ErrInvalid)

@@ -14,6 +14,42 @@ import (
 	"github.com/ptaas/ptaas/webhook"
 )
 
+func commentEndpoints(ctx context.Context, c *ptaas.Client) []wiretest.Endpoint {
+	return []wiretest.Endpoint{{
+		Name:     "Comments.List",
+		Call:     func() (any, error) { return c.Comments.List(ctx, "vl_1") },
+		Request:  "GET /findings/vl_1/comments",
+		Response: wiretest.Reply(200, `{"data":[{"resource":`+wiretest.CommentJSON+`}]}`), Want: []*ptaas.Comment{wiretest.WantComment},
+	}, {
+		Name:     "Comments.Get",
+		Call:     func() (any, error) { return c.Comments.Get(ctx, "vl_1", "cm_1") },
+		Request:  "GET /findings/vl_1/comments/cm_1",
+		Response: wiretest.Bare(200, wiretest.CommentJSON), Want: wiretest.WantComment,
+	}, {
+		Name: "Comments.Create",
+		Call: func() (any, error) {
+			return c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: " <b>\r\n", AuthorName: "d", AuthorEmail: "e", SourceSystem: "f", ExternalID: "g"})
+		},
+		Request: "POST /findings/vl_1/comments", Body: `{"body":" <b>\r\n","author_name":"d","author_email":"e","source_system":"f","external_comment_id":"g"}`,
+		Response: wiretest.Bare(201, wiretest.CommentJSON), Want: wiretest.WantComment,
+	}, {
+		Name:    "Comments.Update",
+		Call:    func() (any, error) { return c.Comments.Update(ctx, "vl_1", "cm_1", ptaas.CommentParams{Body: "a"}) },
+		Request: "PATCH /findings/vl_1/comments/cm_1", Body: `{"body":"a"}`,
+		Response: wiretest.Bare(200, wiretest.CommentJSON), Want: wiretest.WantComment,
+	}, {
+		Name:     "Comments.Delete",
+		Call:     func() (any, error) { return nil, c.Comments.Delete(ctx, "vl_1", "cm_1") },
+		Request:  "DELETE /findings/vl_1/comments/cm_1",
+		Response: wiretest.Reply(204, ""),
+	}}
+}
+
+func TestCommentEndpoints(t *testing.T) {
+	t.Parallel()
+	wiretest.CheckEndpoints(t, ptaas.NewClient, commentEndpoints)
+}
+
 func TestTheCommentOfAnEvent(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct {

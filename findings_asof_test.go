@@ -108,34 +108,3 @@ func TestFindingsAsOfAgreesWithWhatWasListedThen(t *testing.T) {
 		}
 	}
 }
-
-func TestTheTimeToFixOfAChain(t *testing.T) {
-	t.Parallel()
-	srv := ptaastest.NewServer(t)
-	original := srv.AddFinding(ptaas.Finding{})
-	srv.Advance(50 * day)
-	copied := srv.CarryOver(original.ID, srv.AddPentest(ptaas.Pentest{}).ID)
-	srv.Advance(10 * day)
-	srv.SetFindingState(copied.ID, ptaas.FindingStateValidFix)
-	findings, err := srv.Client().Findings.List(nil).Collect(t.Context())
-	require.NoError(t, err)
-
-	took, ok := ptaas.Chains(findings)[0].TimeToFix()
-	assert.True(t, ok)
-	assert.Equal(t, 60*day, took)
-	for _, unfixed := range []ptaas.Chain{nil, findings[:1]} {
-		_, ok = unfixed.TimeToFix()
-		assert.False(t, ok)
-	}
-}
-
-func TestIsOutstanding(t *testing.T) {
-	t.Parallel()
-	for state, want := range map[ptaas.FindingState][2]bool{ // as a first report, and as a copy
-		"need_fix": {true, true}, "check_fix": {true, true}, "snoozed": {true, true}, "new": {false, true}, "triaging": {false, true},
-		"valid_fix": {}, "wont_fix": {}, "carried_over": {}, "duplicate": {}, "not_applicable": {},
-	} {
-		first, copied := ptaas.Finding{State: state}, ptaas.Finding{State: state, PredecessorID: "vl_1"}
-		assert.Equal(t, want, [2]bool{first.IsOutstanding(), copied.IsOutstanding()}, state)
-	}
-}

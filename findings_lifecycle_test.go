@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,56 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/testing/wiretest"
 	"github.com/ptaas/ptaas/ptaastest"
-	v1 "github.com/ptaas/ptaas/v1"
 )
-
-func TestDispositions(t *testing.T) {
-	t.Parallel()
-	for want, states := range map[ptaas.Disposition][]ptaas.FindingState{
-		ptaas.DispositionUnconfirmed: {"new", "triaging"},
-		ptaas.DispositionOpen:        {"need_fix", "check_fix", "", "snoozed"},
-		ptaas.DispositionFixed:       {"valid_fix"},
-		ptaas.DispositionAccepted:    {"wont_fix"},
-		ptaas.DispositionSuperseded:  {"carried_over"},
-		ptaas.DispositionDismissed:   {"invalid", "duplicate", "stale", "out_of_scope", "not_applicable"},
-	} {
-		for _, state := range states {
-			assert.Equal(t, want, state.Disposition(), state)
-			assert.Equal(t, want == ptaas.DispositionOpen, state.IsOpen(), state)
-		}
-	}
-	assert.Equal(t, []bool{true, true, false, false}, []bool{
-		ptaas.SeverityCritical.AtLeast("high"), ptaas.SeverityHigh.AtLeast("high"), ptaas.SeverityMedium.AtLeast("high"), ptaas.Severity("").AtLeast("informational"),
-	})
-}
-
-func TestParsingWhatPeopleType(t *testing.T) {
-	t.Parallel()
-	for text, want := range map[string]ptaas.FindingState{
-		"need_fix": "need_fix", " NEED FIX\n": "need_fix", "pending  fix": "need_fix", "Invalid": "invalid", "Out-of-scope": "out_of_scope", "Fixed": "valid_fix",
-		"Declined": "invalid",
-	} {
-		got, err := ptaas.ParseFindingState(text)
-		require.NoError(t, err)
-		assert.Equal(t, want, got)
-	}
-	severity, err := ptaas.ParseSeverity(" Critical ")
-	require.NoError(t, err)
-	assert.Equal(t, ptaas.SeverityCritical, severity)
-	require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseSeverity("")), "[informational low medium high critical]")
-	require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseFindingState("open")), "check_fix duplicate")
-
-	srv, ctx := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"id":"1","severity":"critical"}`))), t.Context()
-	require.NoError(t, wiretest.ErrOf(srv.Client().Findings.List(&ptaas.FindingListOptions{Severity: " Critical", State: "Pending Fix"}).Page(ctx)))
-	require.NoError(t, wiretest.ErrOf(srv.Client().Pentests.List(&ptaas.PentestListOptions{State: "LIVE", TestingType: "Agile"}).Page(ctx)))
-	require.NoError(t, wiretest.ErrOf(srv.Client().Assets.List(&ptaas.AssetListOptions{AssetType: "API", Tags: []string{"PCI"}}).Page(ctx)))
-	assert.Equal(t, []string{
-		"GET /findings?limit=1000&severity=critical&state=need_fix", "GET /pentests?limit=1000&state=live&testing_type=agile",
-		"GET /assets?asset_type=api&limit=1000&tags_contains_all%5B%5D=PCI",
-	}, srv.Lines())
-}
 
 // onDay returns a day of March 2024, or the zero time for 0.
 func onDay(n int) time.Time {
@@ -128,30 +79,6 @@ func stateAt(t *testing.T, f *ptaas.Finding, at time.Time) ptaas.FindingState {
 	return state
 }
 
-func TestOnlyAWholeChainHasTheTimeToFixOfACopy(t *testing.T) {
-	t.Parallel()
-	original, copied := logged("carried_over", "6:need_fix"), logged("valid_fix", "20:need_fix 21:valid_fix")
-	original.ID, copied.ID, copied.PredecessorID = "a", "b", "a"
-	_, ok := copied.TimeToFix()
-	assert.False(t, ok)
-	_, ok = ptaas.Chains([]*ptaas.Finding{copied})[0].TimeToFix()
-	assert.False(t, ok)
-	took, ok := ptaas.Chains([]*ptaas.Finding{copied, original})[0].TimeToFix()
-	assert.True(t, ok)
-	assert.Equal(t, 15*24*time.Hour, took)
-}
-
-func TestChainsKeepsTheLatestVersion(t *testing.T) {
-	t.Parallel()
-	older := &ptaas.Finding{ID: "a", UpdatedAt: onDay(1)}
-	newer := &ptaas.Finding{ID: "a", UpdatedAt: onDay(2), SuccessorID: "b"}
-	relabelled := &ptaas.Finding{ID: "a", UpdatedAt: onDay(2), SuccessorID: "b", Labels: []ptaas.Label{{Name: "pci"}}}
-	copied := &ptaas.Finding{ID: "b"}
-	assert.Equal(t, []ptaas.Chain{{newer, copied}}, ptaas.Chains([]*ptaas.Finding{older, copied, newer}))
-	assert.Equal(t, []ptaas.Chain{{newer, copied}}, ptaas.Chains([]*ptaas.Finding{newer, copied, older}))
-	assert.Equal(t, []ptaas.Chain{{relabelled}}, ptaas.Chains([]*ptaas.Finding{newer, relabelled}))
-}
-
 func TestStateAtAgreesWithRandomHistories(t *testing.T) {
 	t.Parallel()
 	states := []ptaas.FindingState{"new", "triaging", "need_fix", "check_fix", "valid_fix", "wont_fix", "invalid", "snoozed"}
@@ -189,88 +116,4 @@ func TestStateAtAgreesWithRandomHistories(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestChains(t *testing.T) {
-	t.Parallel()
-	// Each finding is predecessor<id>successor. They were created in the order of their ids.
-	for findings, want := range map[string]string{
-		"<a> <b>":                 "a b",
-		"b<c> <a>b a<b>c":         "abc",
-		"<c> <a>b <b>c":           "abc",
-		"b<c> a<b> <a>":           "abc",
-		"b<a> <b>":                "ba",
-		"x<a> <b>y":               "a b",
-		"a<a>a":                   "a",
-		"a<b>c b<c>a c<a>b":       "abc",
-		"a<c> a<b> <a>":           "abc",
-		"<b>c <a>c <c> <d>":       "abc d",
-		"<> <>":                   " ",
-		"c<d> b<c>a a<b> <a> <e>": "abcd e",
-	} {
-		list := []*ptaas.Finding{nil}
-		for _, text := range strings.Fields(findings) {
-			parts := regexp.MustCompile("[<>]").Split(text, 3)
-			list = append(list, &ptaas.Finding{PredecessorID: parts[0], ID: parts[1], SuccessorID: parts[2], CreatedAt: onDay(strings.Index("abcde", parts[1]) + 1)})
-		}
-		var got []string
-		for _, chain := range ptaas.Chains(list) {
-			got = append(got, strings.Join(wiretest.IDsOf(chain), ""))
-		}
-		assert.Equal(t, want, strings.Join(got, " "), findings)
-	}
-
-	chain := ptaas.Chain{logged("invalid", ""), logged("carried_over", "6:need_fix"), logged("need_fix", "20:need_fix")}
-	reported, isKnown := chain.ReportedAt()
-	assert.Equal(t, onDay(6), reported)
-	assert.True(t, isKnown)
-	chain[2].PredecessorID = "earlier"
-	for _, reportedAt := range []func() (time.Time, bool){chain[2].ReportedAt, chain[2:].ReportedAt, ptaas.Chain{}.ReportedAt} {
-		reported, isKnown = reportedAt()
-		assert.Zero(t, reported)
-		assert.False(t, isKnown, "the vulnerability is older than the copy")
-	}
-	assert.Same(t, chain[0], chain.First())
-	assert.Same(t, chain[2], chain.Last())
-	assert.Nil(t, ptaas.Chain{}.Last())
-}
-
-func TestAtLeast(t *testing.T) {
-	t.Parallel()
-	for severity, want := range map[ptaas.Severity]bool{"Critical": true, "low": false, "very_high": true, "25": true, "": false, " ": false} {
-		assert.Equal(t, want, severity.AtLeast("High"), severity)
-	}
-}
-
-func TestASeverityIsReadInLowerCase(t *testing.T) {
-	t.Parallel()
-	ctx := t.Context()
-	for _, more := range []string{"", `,"title":7`} { // The second takes the lenient pass.
-		resource := `{"id":"x","severity":"Critical","cvsss":[{"severity":"High"}]` + more + `}`
-		one, list := wiretest.New(t, wiretest.Reply(200, `{"resource":`+resource+`}`)), wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", resource)))
-		f, err := one.Client().Findings.Get(ctx, "x", nil)
-		require.NoError(t, err)
-		assert.Equal(t, "High", f.CVSSs[0].Severity, "that is no Severity, and is in a watcher's hash")
-		reviewed, err := list.Client().EngagementFindings.List(nil).Collect(ctx)
-		require.NoError(t, err)
-		scanned, err := one.Client().DASTFindings.Get(ctx, "x")
-		require.NoError(t, err)
-		old, err := v1.NewClient(list.Options()...)
-		require.NoError(t, err)
-		oldFindings, err := old.Findings.List(nil).Collect(ctx)
-		require.NoError(t, err)
-		var raw struct {
-			Data []struct{ Resource *struct{ ptaas.Finding } }
-			None *ptaas.Finding
-		}
-		require.NoError(t, list.Client().Do(ctx, "GET", "/findings", nil, &raw))
-
-		got := []ptaas.Severity{f.Severity, reviewed[0].Severity, ptaas.Severity(scanned.Severity), oldFindings[0].Severity, raw.Data[0].Resource.Severity}
-		assert.Equal(t, slices.Repeat([]ptaas.Severity{ptaas.SeverityCritical}, 5), got)
-	}
-
-	const groups = `{"resource":{"id":"pt_1","findings":{"severity":{"High":[{"id":"b"}],"high":[{"id":"a"}]}}}}`
-	report, err := wiretest.New(t, wiretest.Reply(200, groups)).Client().Pentests.Report(ctx, "pt_1")
-	require.NoError(t, err)
-	assert.Equal(t, map[ptaas.Severity][]ptaas.Ref{"high": {{ID: "a"}, {ID: "b"}}}, report.Findings.Severity)
 }

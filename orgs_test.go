@@ -1,6 +1,7 @@
 package ptaas_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"testing"
@@ -11,6 +12,20 @@ import (
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
 )
+
+func orgEndpoints(ctx context.Context, c *ptaas.Client) []wiretest.Endpoint {
+	return []wiretest.Endpoint{{
+		Name:    "Orgs.List",
+		Call:    func() (any, error) { return c.Orgs.List(&ptaas.OrgListOptions{PageSize: 5, Cursor: "c1"}).Collect(ctx) },
+		Request: "GET /orgs?cursor=c1&limit=5", NoOrg: true,
+		Response: wiretest.ListOf(wiretest.OrgJSON), Want: []*ptaas.Org{wiretest.WantOrg},
+	}}
+}
+
+func TestOrgEndpoints(t *testing.T) {
+	t.Parallel()
+	wiretest.CheckEndpoints(t, ptaas.NewClient, orgEndpoints)
+}
 
 var twoPagesOfOrgs = []http.HandlerFunc{
 	wiretest.Reply(200, wiretest.PageOf("/orgs?cursor=c",

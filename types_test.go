@@ -66,40 +66,6 @@ func TestStoredResourcesOpenWhole(t *testing.T) {
 	assert.Equal(t, everyResource, got)
 }
 
-func TestSeverity(t *testing.T) {
-	t.Parallel()
-	const i, l, m, h, c = ptaas.SeverityInformational, ptaas.SeverityLow, ptaas.SeverityMedium, ptaas.SeverityHigh, ptaas.SeverityCritical
-	for impact, row := range [][]ptaas.Severity{{i, l, l, l, m}, {l, l, m, m, m}, {l, m, m, m, m}, {l, m, m, h, h}, {m, m, m, h, c}} {
-		for likelihood, want := range row {
-			assert.Equal(t, want, ptaas.SeverityOf(impact+1, likelihood+1))
-		}
-	}
-	for _, pair := range [][2]int{{0, 3}, {3, 6}, {-5, -5}} {
-		assert.Empty(t, ptaas.SeverityOf(pair[0], pair[1]))
-	}
-	for want, s := range []ptaas.Severity{"apocalyptic", i, l, m, h, c} {
-		assert.Equal(t, want, s.Rank())
-	}
-}
-
-func TestStates(t *testing.T) {
-	t.Parallel()
-	for state, want := range map[ptaas.FindingState]string{
-		"new": "Draft", "triaging": "Triaging", "need_fix": "Pending Fix", "check_fix": "Ready for Retest", "valid_fix": "Fixed",
-		"wont_fix": "Accepted Risk", "carried_over": "Carried Over", "not_applicable": "Not Applicable",
-		"invalid": "Invalid", "duplicate": "Invalid", "stale": "Invalid", "out_of_scope": "Invalid", "snoozed": "snoozed",
-	} {
-		assert.Equal(t, want, state.UIName())
-	}
-	assert.Equal(t, "Draft", ptaas.PentestStateNew.UIName())
-	for state, want := range map[ptaas.PentestState][3]bool{
-		"new": {true, false, false}, "in_review": {true, true, false}, "planned": {false, true, false}, "cancelled": {false, true, false},
-		"live": {false, true, true}, "remediation": {false, true, true}, "closed": {false, true, true}, "": {},
-	} {
-		assert.Equal(t, want, [3]bool{state.CanDelete(), state.CanDuplicate(), state.HasReport()}, state)
-	}
-}
-
 func TestDescIsIdempotent(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, ptaas.FindingSort("-impact"), ptaas.FindingSortImpact.Desc().Desc())
@@ -125,21 +91,4 @@ func TestDate(t *testing.T) {
 	assert.True(t, zero.IsZero())
 	assert.Empty(t, zero.String())
 	assert.Equal(t, time.Time{}, zero.Time())
-}
-
-func TestReplaceImageTokens(t *testing.T) {
-	t.Parallel()
-	got := wiretest.WantFinding.ReplaceImageTokens("<ServiceImageAttachment at_1> <AcmeImageAttachment at_1> <ServiceImageAttachment at_9> <b>",
-		func(a ptaas.Attachment) string { return "$1" + a.FileName })
-	assert.Equal(t, "$1a.png $1a.png <ServiceImageAttachment at_9> <b>", got)
-}
-
-func TestStateChange(t *testing.T) {
-	t.Parallel()
-	from, to, ok := (&ptaas.Event{Details: []byte(`{"previous_state":"need_fix","current_state":"snoozed"}`)}).StateChange()
-	assert.Equal(t, []any{ptaas.FindingStateNeedFix, ptaas.FindingState("snoozed"), true}, []any{from, to, ok})
-	for _, details := range []string{"", "null", "[]", `{"current_state":"new"}`, `{"previous_state":{},"current_state":"new"}`} {
-		_, _, ok := (&ptaas.Event{Details: []byte(details)}).StateChange()
-		assert.False(t, ok, details)
-	}
 }

@@ -20,7 +20,7 @@
 // that are edited meanwhile fill more than the last page, they are read by created_at too.
 //
 // This file has the batches and the checkpoint. The table is inorder.go, and the cursors are
-// cursors.go. Each step has a case in TestChangesNeeds, in the root package, that fails
+// cursors.go. Each step has a case in TestChangesNeeds that fails
 // without it.
 package changes
 

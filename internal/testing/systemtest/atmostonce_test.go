@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -121,4 +122,41 @@ func TestOneCallCreatesAtMostOnce(t *testing.T) {
 	})
 	t.Log(outcomes)
 	assert.Len(t, outcomes, 4, "each outcome is met")
+}
+
+func TestScansCommentsAndTicketsAreCreatedAtMostOnce(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		create          func(context.Context, *ptaas.Client) error
+		location, fetch string
+	}{
+		"Start": {func(ctx context.Context, c *ptaas.Client) error {
+			return wiretest.ErrOf(c.DASTScans.Start(ctx, "dt_1"))
+		}, "/dast/scans/x", "GET /dast/scans/x"},
+		"Schedule": {func(ctx context.Context, c *ptaas.Client) error {
+			return wiretest.ErrOf(c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Now()}))
+		}, "/dast/scans/x", ""},
+		"Comments.Create": {func(ctx context.Context, c *ptaas.Client) error {
+			return wiretest.ErrOf(c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: "a"}))
+		}, "/findings/vl_1/comments/x", "GET /findings/vl_1/comments/x"},
+	} {
+		wiretest.Bubble(t, name, func(t *testing.T) {
+			srv := wiretest.New(t, wiretest.Drop, wiretest.Reply(504, ""))
+			require.ErrorIs(t, tt.create(t.Context(), srv.Client()), ptaas.ErrMaybeApplied)
+			require.Len(t, srv.Requests(), 2)
+			assert.Equal(t, srv.Requests()[0].Header["Idempotency-Key"][0], srv.Requests()[1].Header.Get("Idempotency-Key"))
+
+			srv = wiretest.New(t, wiretest.Reply(201, "", "Location", tt.location), wiretest.Reply(200, `{"resource":{"id":"x","token":"x"}}`))
+			if err := tt.create(t.Context(), srv.Client()); tt.fetch == "" {
+				require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
+			} else {
+				require.NoError(t, err)
+				assert.Equal(t, tt.fetch, srv.Lines()[1])
+			}
+		})
+	}
+	srv := wiretest.New(t, wiretest.Drop)
+	require.ErrorContains(t, wiretest.ErrOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
+	require.ErrorContains(t, wiretest.ErrOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
+	assert.Empty(t, srv.Lines())
 }

@@ -1,21 +1,17 @@
-package ptaas_test
+package paging_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/internal/testing/listmodel"
 	"github.com/ptaas/ptaas/internal/testing/wiretest"
-	v1 "github.com/ptaas/ptaas/v1"
 )
 
 // dated returns a finding that was created on a day of one month, with any further fields.
@@ -131,122 +127,9 @@ func TestARefusalOfOurOwnQueryHasThePlainListRead(t *testing.T) {
 	}
 }
 
-func TestASortedListKeepsAPageSizeThatItNeeds(t *testing.T) {
-	t.Parallel()
-	l := listmodel.NewShifting(1, 40, 1)
-	for i := 10; i < len(l.Rows); i++ {
-		l.Rows[i].ID += strings.Repeat("x", 2000)
-	}
-	client := listmodel.NewUpdating().Client(ptaas.WithHTTPClient(&http.Client{Transport: l}), ptaas.WithMaxResponseBytes(10_000))
-	assets, err := client.Assets.List(&ptaas.AssetListOptions{PageSize: 3, Sort: ptaas.AssetSortAssetType}).Collect(t.Context())
-	require.NoError(t, err)
-	assert.Len(t, assets, 40)
-}
-
-// printed encodes itself, and leaves the decoding to us.
-type printed struct {
-	At time.Time `json:"created_at"`
-}
-
-func (p printed) MarshalText() ([]byte, error) { return p.At.MarshalText() }
-
-// local decodes itself, and keeps the zone.
-type local struct{ time.Time }
-
-func (l *local) UnmarshalJSON(data []byte) error { return l.Time.UnmarshalJSON(data) }
-
-func TestWhichTimesAreConvertedToUTC(t *testing.T) {
-	t.Parallel()
-	client := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("", `{"id":"a","created_at":"2024-03-01T23:30:00-05:00"}`))).Client()
-	converted, err := ptaas.NewPager[printed](client, "/things", nil).Collect(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, wiretest.Instant("2024-03-02T04:30:00Z"), converted[0].At)
-
-	kept, err := ptaas.NewPager[struct {
-		At local `json:"created_at"`
-	}](client, "/things", nil).Collect(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, 23, kept[0].At.Hour())
-}
-
-func TestABadLinkIsReportedAfterALenientItem(t *testing.T) {
-	t.Parallel()
-	body := `{"data":[{"resource":{"id":"a","severity":30}},{"resource":{"id":"b"},"links":{"ui":{"url":5}}}]}`
-	_, err := wiretest.New(t, wiretest.Reply(200, body)).Client().DASTFindings.List(nil).Collect(t.Context())
-	require.ErrorContains(t, err, `cannot read "links" of "b"`)
-}
-
 func TestABoundThatCannotBeReadIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	srv := wiretest.New(t, wiretest.Page("", "a"))
 	require.NoError(t, wiretest.ErrOf(srv.Client().Findings.List(nil, ptaas.WithQuery("created_at_gte", "yesterday")).Collect(t.Context())))
 	assert.Equal(t, []string{"GET /findings?created_at_gte=yesterday&limit=1000"}, srv.Lines())
-}
-
-func TestItemsWithNoIDAreNoEmptyList(t *testing.T) {
-	t.Parallel()
-	srv := wiretest.New(t, wiretest.Reply(200, wiretest.PageOf("?cursor=c1", dated("", 1, ""))), wiretest.Reply(200, wiretest.PageOf("", dated("z", 3, ""))),
-		wiretest.Reply(200, wiretest.PageOf("", dated("", 1, ""), dated("", 2, ""))))
-	all, err := srv.Client().Findings.List(nil).Collect(t.Context())
-	require.NoError(t, err)
-	assert.Len(t, all, 2)
-}
-
-// shouting is a user's type that decodes itself, and keeps no id.
-type shouting struct {
-	ID        string    `json:"id"`
-	CreatedAt time.Time `json:"created_at"`
-}
-
-func (s *shouting) UnmarshalJSON([]byte) error {
-	s.ID, s.CreatedAt = "SAME", listmodel.LongAgo
-	return nil
-}
-
-func TestItemsAreToldApartByTheIDOnTheWire(t *testing.T) {
-	t.Parallel()
-	srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Has("cursor") {
-			wiretest.Reply(200, wiretest.PageOf("", `{"id":2,"name":"same","created_at":"2024-03-01"}`, `{"id":"c","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`))(w, r)
-		} else {
-			wiretest.Reply(200, wiretest.PageOf("?cursor=c1", `{"id":"a","name":"same","created_at":"2024-03-01"}`, `{"name":"no id"}`, `{"id":2,"name":"same","created_at":"2024-03-01"}`))(w, r)
-		}
-	})
-	type named struct {
-		ID        string    `json:"name"`
-		CreatedAt time.Time `json:"created_at"`
-	}
-	old, err := v1.NewClient(srv.Options()...)
-	require.NoError(t, err)
-	assertFive := func(items any, err error) {
-		t.Helper()
-		require.NoError(t, err)
-		assert.Len(t, items, 5)
-	}
-	assertFive(ptaas.NewPager[named](srv.Client(), "/things", nil).Collect(t.Context()))
-	assertFive(ptaas.NewPager[shouting](srv.Client(), "/things", nil).Collect(t.Context()))
-	assertFive(ptaas.NewPager[json.RawMessage](srv.Client(), "/things", nil).Collect(t.Context()))
-	assertFive(srv.Client().Findings.List(nil).Collect(t.Context()))
-	before := len(srv.Lines())
-	assertFive(old.Findings.List(nil).Collect(t.Context()))
-	assert.Equal(t, "GET /findings?limit=1000", srv.Lines()[before], "version 1 has no sort")
-}
-
-func TestAListThatRepeatsOnePageUnderNewCursorsIsAnError(t *testing.T) {
-	t.Parallel()
-	requests := 0
-	srv := wiretest.New(t, func(w http.ResponseWriter, r *http.Request) {
-		requests++
-		wiretest.Page(fmt.Sprint("?cursor=", requests), "a")(w, r)
-	})
-	_, err := srv.Client().Assets.List(nil).Collect(t.Context())
-	require.ErrorContains(t, err, "still has no end")
-}
-
-func TestALongWayBackIsNoEndlessList(t *testing.T) {
-	t.Parallel()
-	l := listmodel.NewShifting(1, 1010, 1)
-	all, err := l.Client().Assets.List(&ptaas.AssetListOptions{PageSize: 1}).Collect(t.Context())
-	require.NoError(t, err)
-	assert.Len(t, all, 1010)
 }

@@ -1,4 +1,4 @@
-package ptaas_test
+package paging_test
 
 import (
 	"net/url"

@@ -1,4 +1,4 @@
-package ptaas_test
+package changes_test
 
 import (
 	"math/rand/v2"

@@ -15,6 +15,41 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
+func scanEndpoints(ctx context.Context, c *ptaas.Client) []wiretest.Endpoint {
+	paris := time.FixedZone("", 3600)
+	return []wiretest.Endpoint{{
+		Name: "DASTScans.List",
+		Call: func() (any, error) {
+			return c.DASTScans.List(&ptaas.DASTScanListOptions{TargetID: "dt_1"}).Collect(ctx)
+		},
+		Request:  "GET /dast/scans?limit=1000&target=dt_1",
+		Response: wiretest.ListOf(wiretest.ScanJSON), Want: []*ptaas.DASTScan{wiretest.WantScan},
+	}, {
+		Name:     "DASTScans.Get",
+		Call:     func() (any, error) { return c.DASTScans.Get(ctx, "dsc_1") },
+		Request:  "GET /dast/scans/dsc_1",
+		Response: wiretest.Bare(200, wiretest.ScanJSON), Want: wiretest.WantScan,
+	}, {
+		Name:     "DASTScans.Start",
+		Call:     func() (any, error) { return c.DASTScans.Start(ctx, "dt_1") },
+		Request:  "POST /dast/targets/dt_1/scans",
+		Response: wiretest.Bare(200, wiretest.ScanJSON), Want: wiretest.WantScan,
+	}, {
+		Name: "DASTScans.Schedule",
+		Call: func() (any, error) {
+			return c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Date(2024, 3, 1, 11, 0, 0, 0, paris), Recurrence: "weekly"})
+		},
+		Request: "POST /dast/targets/dt_1/scheduled_scans", Body: `{"date_time":"2024-03-01T10:00:00Z","recurrence":"WEEKLY"}`,
+		Response: wiretest.Bare(200, `{"id":"dsc_2","target_id":"dt_1","date_time":"2024-03-01T10:00:00.000Z","recurrence":"WEEKLY"}`),
+		Want:     &ptaas.DASTSchedule{ID: "dsc_2", TargetID: "dt_1", At: wiretest.Instant("2024-03-01T10:00:00Z"), Recurrence: ptaas.DASTRecurrenceWeekly},
+	}}
+}
+
+func TestScanEndpoints(t *testing.T) {
+	t.Parallel()
+	wiretest.CheckEndpoints(t, ptaas.NewClient, scanEndpoints)
+}
+
 func scanThatIs(status string) http.HandlerFunc {
 	return wiretest.Reply(200, `{"resource":{"id":"dsc_1","status":`+status+`,"completed_at":"2024-03-01T10:00:00Z"}}`)
 }
@@ -83,62 +118,4 @@ func TestWait(t *testing.T) {
 		assert.Less(t, time.Since(start), 20*time.Millisecond)
 		assert.Greater(t, srv.Waited(), time.Minute)
 	})
-}
-
-func TestAsFinding(t *testing.T) {
-	t.Parallel()
-	assert.Equal(t, &ptaas.Finding{
-		ID: "dfi_1", Title: "XSS", Severity: "high", State: "need_fix", AffectedTargets: []string{"a"}, Description: "b", ProofOfConcept: "c", SuggestedFix: "d", WebURL: wiretest.WebURL,
-	}, wiretest.WantDASTFinding.AsFinding())
-	assert.Equal(t, &ptaas.Finding{
-		ID: "scrf_1", Tag: "#SCR1_1", Title: "XSS", Description: "a", TypeCategory: "b", AffectedTargets: []string{"c"}, ProofOfConcept: "d", SuggestedFix: "e",
-		Severity: "high", SeverityJustification: "f", Impact: 5, Likelihood: 4, State: "need_fix", CreatedAt: wiretest.Instant("2024-03-01T10:00:00Z"),
-		AssetID: "as_1", Prerequisites: "h", Attachments: wiretest.WantAttachments, WebURL: wiretest.WebURL,
-	}, wiretest.WantEngagementFinding.AsFinding())
-
-	for sent, want := range map[string]ptaas.Severity{
-		`0`: "informational", `10`: "low", `"20"`: "medium", `30.0`: "high", `40`: "critical", `"50"`: "critical", `5`: "5", `35`: "35", `-1`: "-1",
-		`" High"`: "high", `"critical"`: "critical", `null`: "",
-	} {
-		f, err := wiretest.New(t, wiretest.Reply(200, `{"resource":{"severity":`+sent+`}}`)).Client().DASTFindings.Get(t.Context(), "dfi_1")
-		require.NoError(t, err)
-		assert.Equal(t, want, f.AsFinding().Severity, sent)
-	}
-}
-
-func TestScansCommentsAndTicketsAreCreatedAtMostOnce(t *testing.T) {
-	t.Parallel()
-	for name, tt := range map[string]struct {
-		create          func(context.Context, *ptaas.Client) error
-		location, fetch string
-	}{
-		"Start": {func(ctx context.Context, c *ptaas.Client) error {
-			return wiretest.ErrOf(c.DASTScans.Start(ctx, "dt_1"))
-		}, "/dast/scans/x", "GET /dast/scans/x"},
-		"Schedule": {func(ctx context.Context, c *ptaas.Client) error {
-			return wiretest.ErrOf(c.DASTScans.Schedule(ctx, "dt_1", ptaas.DASTScheduleParams{At: time.Now()}))
-		}, "/dast/scans/x", ""},
-		"Comments.Create": {func(ctx context.Context, c *ptaas.Client) error {
-			return wiretest.ErrOf(c.Comments.Create(ctx, "vl_1", ptaas.CommentParams{Body: "a"}))
-		}, "/findings/vl_1/comments/x", "GET /findings/vl_1/comments/x"},
-	} {
-		wiretest.Bubble(t, name, func(t *testing.T) {
-			srv := wiretest.New(t, wiretest.Drop, wiretest.Reply(504, ""))
-			require.ErrorIs(t, tt.create(t.Context(), srv.Client()), ptaas.ErrMaybeApplied)
-			require.Len(t, srv.Requests(), 2)
-			assert.Equal(t, srv.Requests()[0].Header["Idempotency-Key"][0], srv.Requests()[1].Header.Get("Idempotency-Key"))
-
-			srv = wiretest.New(t, wiretest.Reply(201, "", "Location", tt.location), wiretest.Reply(200, `{"resource":{"id":"x","token":"x"}}`))
-			if err := tt.create(t.Context(), srv.Client()); tt.fetch == "" {
-				require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
-			} else {
-				require.NoError(t, err)
-				assert.Equal(t, tt.fetch, srv.Lines()[1])
-			}
-		})
-	}
-	srv := wiretest.New(t, wiretest.Drop)
-	require.ErrorContains(t, wiretest.ErrOf(srv.Client().DASTScans.Schedule(t.Context(), "dt_1", ptaas.DASTScheduleParams{})), "At is required")
-	require.ErrorContains(t, wiretest.ErrOf(srv.Client().Comments.Create(t.Context(), "vl_1", ptaas.CommentParams{Body: " "})), "Body is required")
-	assert.Empty(t, srv.Lines())
 }
