@@ -142,7 +142,11 @@ type assetBody struct {
 	Tags        []Tag     `json:"tags,omitzero"`
 }
 
-func (p AssetParams) body() (assetBody, error) {
+func (p AssetParams) validate() error {
+	return errors.Join(required("Title", p.Title), required("AssetType", p.AssetType), noBlanks("Tags", p.Tags))
+}
+
+func (p AssetParams) body() assetBody {
 	body := assetBody{Title: p.Title, Description: p.Description, AssetType: p.AssetType}
 	if p.Tags != nil {
 		body.Tags = make([]Tag, len(p.Tags))
@@ -150,7 +154,7 @@ func (p AssetParams) body() (assetBody, error) {
 	for i, name := range p.Tags {
 		body.Tags[i].Name = name
 	}
-	return body, errors.Join(required("Title", p.Title), required("AssetType", p.AssetType), noBlanks("Tags", p.Tags))
+	return body
 }
 
 // List returns a pager over the organization's assets. The options may be nil.
@@ -158,7 +162,7 @@ func (p AssetParams) body() (assetBody, error) {
 // Route: GET /assets.
 func (s *AssetsService) List(options *AssetListOptions, opts ...CallOption) *Pager[Asset] {
 	o := options.normalized()
-	pager := list[Asset](s.client, o, opts, "/assets").refusedIf(noBlanks("Tags", o.Tags))
+	pager := list[Asset](s.client, o, opts, "/assets").invalidIf(noBlanks("Tags", o.Tags))
 	return pager.checking(isKnown("AssetType", o.AssetType, assetTypes))
 }
 
@@ -174,23 +178,23 @@ func (s *AssetsService) Get(ctx context.Context, id string, opts ...CallOption) 
 // Route: POST /assets.
 func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...CallOption) (*Asset, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets")
-	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
+	r = r.invalidIf(params.validate()).withJSON(params.body())
+	return write[Asset](ctx, r, fetchedFrom("/assets/{asset_id}"))
 }
 
 // Update changes an asset, and returns it. See [Asset.Params] for changing one field.
 //
 // Route: PUT /assets/{asset_id}.
 func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
-	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).withJSON(params.body())
+	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).invalidIf(params.validate())
 	if params.Description == nil && r.validate() == nil { // Nothing promises that the service keeps one that is left out.
 		var err error
 		params.Description, err = readDescription(ctx, r.readFirst(http.MethodGet, "/assets/{asset_id}", id))
 		if err != nil {
 			return nil, r.wrap(fmt.Errorf("reading the description to keep: %w", err))
 		}
-		r = r.withJSON(params.body())
 	}
-	return write[Asset](ctx, r, fetchedFrom("/assets/{asset_id}"))
+	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
 }
 
 // readDescription returns an asset's description, or nil if it has none.

@@ -71,11 +71,11 @@ func (s *AssetsService) UploadAttachment(
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/attachments", assetID)
 	res := r.upload(ctx, fileName, content)
 	id := r.createdID(res)
-	body := r.checkAccepted(res)
-	if id == "" && body.err == nil {
-		body.err = r.wrap(errors.New("the response has no Location that names the attachment"))
+	err := r.checkAccepted(res)
+	if id == "" && err == nil {
+		err = r.wrap(errors.New("the response has no Location that names the attachment"))
 	}
-	return id, r.finish(res, body)
+	return id, r.finish(res, outcome{err: err})
 }
 
 // DeleteAttachment removes a file from an asset.
@@ -107,7 +107,7 @@ func (s *AssetsService) DownloadAttachment(
 func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) error {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID)
 	res := r.upload(ctx, fileName, content)
-	return r.finish(res, r.checkAccepted(res))
+	return r.finish(res, outcome{err: r.checkAccepted(res)})
 }
 
 // upload sends a file as the request's body.
@@ -122,9 +122,6 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 	r.form = form
 	return r.send(ctx)
 }
-
-// downloadPattern is the route of a request to a file store.
-const downloadPattern = "{download_url}"
 
 // expiredStatuses are what file stores send for a URL that has run out.
 var expiredStatuses = []int{
@@ -153,7 +150,8 @@ func download[T any, P attachmentOwner[T]](
 	opts []CallOption,
 ) error {
 	r := c.describe(opts, http.MethodGet, fmt.Sprintf("attachment %q", id))
-	r.pattern = downloadPattern
+	r.pattern = "{download_url}"
+	r.toFileStore = true
 	switch {
 	case owner == nil:
 		return r.reject(errors.New("its finding or asset is nil"))
@@ -169,7 +167,7 @@ func download[T any, P attachmentOwner[T]](
 	if attachment.DownloadURL != "" {
 		res := r.fetchFile(ctx, attachment, sink)
 		if !hasExpired(res) || owner.resourceID() == "" {
-			return r.finish(res, decoded{})
+			return r.finish(res, outcome{})
 		}
 	}
 	getOwner := c.newRequest(opts, http.MethodGet, pattern, owner.resourceID())
@@ -188,7 +186,7 @@ func download[T any, P attachmentOwner[T]](
 		writtenBefore := sink.Written()
 		res := r.fetchFile(ctx, attachment, sink)
 		if !hasExpired(res) || sink.Written() == writtenBefore {
-			return r.finish(res, decoded{})
+			return r.finish(res, outcome{})
 		}
 	}
 }
@@ -202,7 +200,7 @@ func (r request) fetchFile(ctx context.Context, attachment Attachment, sink *sen
 	if err := send.CheckDownloadURL(cfg, attachment.DownloadURL); err != nil {
 		return &send.Result{Err: err}
 	}
-	return send.Do(ctx, cfg, r.client.limiter, &send.Request{
+	return send.Do(ctx, cfg, r.client.limiter, &send.Job{
 		Method:   r.method,
 		URL:      attachment.DownloadURL,
 		Header:   http.Header{"User-Agent": {cfg.UserAgent}},

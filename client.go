@@ -106,35 +106,35 @@ func (c *Client) ForOrg(org *Org) *Client {
 func (c *Client) Do(ctx context.Context, method, path string, body, out any, opts ...CallOption) error {
 	r := c.newRawRequest(opts, strings.ToUpper(method), path)
 	if method == "" {
-		r = r.refusedIf(errors.New("the method is empty"))
+		r = r.invalidIf(errors.New("the method is empty"))
 	}
 	if body != nil {
-		r = r.withJSON(body, nil)
+		r = r.withJSON(body)
 	}
 	if out == nil {
 		return r.run(ctx)
 	}
 	if v := reflect.ValueOf(out); v.Kind() != reflect.Pointer || v.IsNil() {
-		r = r.refusedIf(errors.New("out must be nil, or a pointer to a value"))
+		r = r.invalidIf(errors.New("out must be nil, or a pointer to a value"))
 	}
 	res := r.expecting(send.JSON).send(ctx)
 	return r.finish(res, r.decodeAsIs(res, out))
 }
 
 // decodeAsIs reads the response of [Client.Do] into out, if it has a body to read.
-func (r request) decodeAsIs(res *send.Result, out any) decoded {
+func (r request) decodeAsIs(res *send.Result, out any) outcome {
 	switch {
 	case !res.Accepted():
-		return decoded{}
+		return outcome{}
 	case res.Err != nil:
 		// A write is not resent, so its object is worth having if only the end of the
 		// response was lost. A refreshed token is shown only once.
 		if r.write && decode.IsObject(res.Body) && decode.Complete(res.Body) == nil {
 			return decodeBody(r, res, decode.Value, out)
 		}
-		return decoded{err: r.wrap(res.Err)}
+		return outcome{err: r.wrap(res.Err)}
 	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
-		return decoded{}
+		return outcome{}
 	}
 	return decodeBody(r, res, decode.Value, out)
 }

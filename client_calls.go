@@ -50,7 +50,7 @@ func WithBodyField(name string, value any) CallOption {
 // it describes the page whose items are being yielded. Calls that run at the same
 // time must not share one.
 func WithResponse(response *Response) CallOption {
-	return func(c *settings.Call) { c.Response = (*settings.Response)(response) }
+	return func(c *settings.Call) { c.Response = (*settings.CallReport)(response) }
 }
 
 // NewIdempotencyKey returns a random key, in the form of a UUID. A write that is

@@ -37,6 +37,7 @@ type request struct {
 	query   string // escaped. The query of the options is added to it.
 
 	orgRequired bool   // the call cannot be made without an organization token
+	toFileStore bool   // the call is a download, and does not go to the service
 	write       bool   // the call can change something
 	key         string // the idempotency key
 	mayRekey    bool   // the call may be repeated under a new key
@@ -56,7 +57,7 @@ type request struct {
 // segments of pattern.
 func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...string) request {
 	filled, err := route.Path(pattern, ids...)
-	r := c.describe(opts, method, filled).refusedIf(err)
+	r := c.describe(opts, method, filled).invalidIf(err)
 	r.pattern = pattern
 	r.orgRequired = true
 	isUpdate := method == http.MethodPut || method == http.MethodPatch
@@ -72,7 +73,7 @@ func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...st
 // newRawRequest describes a call of a path, with any query, that the user spelled out.
 func (c *Client) newRawRequest(opts []CallOption, method, target string) request {
 	path, rawQuery, err := route.Split(target)
-	r := c.describe(opts, method, path).refusedIf(err)
+	r := c.describe(opts, method, path).invalidIf(err)
 	r.pattern = route.Pattern(path)
 	r.query = rawQuery
 	return r
@@ -91,8 +92,8 @@ func takesBody(method string) bool {
 	return method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
 }
 
-// refusedIf makes the request fail with err, unless that is nil, before it is sent.
-func (r request) refusedIf(err error) request {
+// invalidIf makes the request fail with err before it is sent. It does nothing if err is nil.
+func (r request) invalidIf(err error) request {
 	if r.invalid == nil {
 		r.invalid = err
 	}
@@ -103,20 +104,17 @@ func (r request) refusedIf(err error) request {
 func (r request) withQuery(options any) request {
 	values, err := query.Values(options)
 	r.query = values.Encode()
-	return r.refusedIf(err)
+	return r.invalidIf(err)
 }
 
-// withJSON gives the request a body, or the reason why its params are invalid.
-func (r request) withJSON(body any, invalid error) request {
-	if invalid != nil {
-		return r.refusedIf(invalid)
-	}
+// withJSON gives the request a body.
+func (r request) withJSON(body any) request {
 	if _, ok := body.(io.Reader); ok {
-		return r.refusedIf(errors.New("the body is a reader: pass a value to encode, or a json.RawMessage"))
+		return r.invalidIf(errors.New("the body is a reader: pass a value to encode, or a json.RawMessage"))
 	}
 	encoded, secrets, err := encodeBody(body)
 	if err != nil {
-		return r.refusedIf(fmt.Errorf("encoding the body: %w", err))
+		return r.invalidIf(fmt.Errorf("encoding the body: %w", err))
 	}
 	r.json = encoded
 	return r.withSecrets(secrets...)
@@ -128,19 +126,19 @@ func (r request) withBodyFields() request {
 		return r
 	}
 	if r.form != nil || !takesBody(r.method) {
-		return r.refusedIf(errors.New("WithBodyField: the call has no JSON body"))
+		return r.invalidIf(errors.New("WithBodyField: the call has no JSON body"))
 	}
 	fields := map[string]jsontext.Value{}
 	if r.json != nil {
 		err := json.Unmarshal(r.json, &fields)
 		if err != nil || jsontext.Value(r.json).Kind() != '{' {
-			return r.refusedIf(errors.New("WithBodyField: the body is not a JSON object"))
+			return r.invalidIf(errors.New("WithBodyField: the body is not a JSON object"))
 		}
 	}
 	for name, value := range r.options.BodyFields {
 		fields[name] = value
 	}
-	return r.withJSON(fields, nil)
+	return r.withJSON(fields)
 }
 
 // asRead marks a POST that changes nothing. It needs no key, and is retried as a GET is.
@@ -184,7 +182,7 @@ func (r request) validate() error {
 func notSent(err error) *send.Result { return &send.Result{Err: errs.Invalid(err)} }
 
 // reject ends a call that is invalid, and returns its error.
-func (r request) reject(err error) error { return r.finish(notSent(err), decoded{}) }
+func (r request) reject(err error) error { return r.finish(notSent(err), outcome{}) }
 
 // readFirst returns the request for a read that a write depends on.
 func (r request) readFirst(method, pattern string, ids ...string) request {
@@ -198,17 +196,17 @@ func (r request) optionsForRead() []CallOption {
 
 // send makes the request, with all its attempts.
 func (r request) send(ctx context.Context) *send.Result {
-	return r.sendPage(ctx, paging.Request{Query: route.JoinQuery(r.query, r.options.Query.Encode())})
+	return r.sendWithQuery(ctx, paging.PageQuery{Query: route.JoinQuery(r.query, r.options.Query.Encode())})
 }
 
-// sendPage is send with the whole query given, as a page's link gives it.
-func (r request) sendPage(ctx context.Context, page paging.Request) *send.Result {
+// sendWithQuery is send with the whole query given, as a page's link gives it.
+func (r request) sendWithQuery(ctx context.Context, page paging.PageQuery) *send.Result {
 	r = r.withBodyFields()
 	if err := r.validate(); err != nil {
 		return notSent(err)
 	}
 	cfg := r.client.cfg
-	req := &send.Request{
+	req := &send.Job{
 		Method:      r.method,
 		URL:         route.URL(cfg.Base, r.path, page.Query),
 		Header:      r.header(),

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -28,8 +27,8 @@ type Response struct {
 	IdempotencyKey string
 }
 
-// decoded is what a call made of the body of a 2xx response.
-type decoded struct {
+// outcome is what a call made of the body of a 2xx response.
+type outcome struct {
 	id     string         // of the object in it, if it is that of a write
 	faults []decode.Fault // the fields that could not be read
 	err    error          // why the body is of no use at all, worded for the user
@@ -49,11 +48,11 @@ func get[T any](ctx context.Context, r request) (*T, error) {
 func getItem[T any](ctx context.Context, r request) (decode.Item[T], error) {
 	res := r.expecting(send.JSON).send(ctx)
 	if !res.Complete() {
-		return decode.Item[T]{}, r.finish(res, decoded{})
+		return decode.Item[T]{}, r.finish(res, outcome{})
 	}
 	value := new(T)
-	body := decodeBody(r, res, decode.Resource[T], value)
-	return decode.Item[T]{Value: value, Faults: body.faults}, r.finish(res, decoded{err: body.err})
+	parsed := decodeBody(r, res, decode.Resource[T], value)
+	return decode.Item[T]{Value: value, Faults: parsed.faults}, r.finish(res, outcome{err: parsed.err})
 }
 
 // getAll makes a call that reads a list which has no pages.
@@ -68,9 +67,9 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 
 // getItems is to getAll as getItem is to get.
 func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
-	res := r.expecting(send.Page).send(ctx)
+	res := r.expecting(send.ListPage).send(ctx)
 	if !res.Complete() {
-		return nil, r.finish(res, decoded{})
+		return nil, r.finish(res, outcome{})
 	}
 	items, err := decode.List[T](res.Body, decode.NoKeys)
 	switch {
@@ -80,9 +79,9 @@ func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 		err = errors.New("it has a next_page, which this route has no way to follow")
 	}
 	if err != nil {
-		return nil, r.finish(res, decoded{err: r.unreadable(res, err)})
+		return nil, r.finish(res, outcome{err: r.unreadable(res, err)})
 	}
-	return items, r.finish(res, decoded{})
+	return items, r.finish(res, outcome{})
 }
 
 // identified is a pointer to a resource that has an id.
@@ -110,23 +109,22 @@ func write[T any, P identified[T]](ctx context.Context, r request, from objectRo
 	}
 	res := r.send(ctx)
 	if !res.Accepted() {
-		return nil, r.finish(res, decoded{})
+		return nil, r.finish(res, outcome{})
 	}
-	v, body := writtenObject[T, P](ctx, r, res, from)
-	return v, r.finish(res, body)
+	object := new(T)
+	parsed := decodeBody(r, res, decode.Resource[T], object)
+	parsed.id = P(object).resourceID()
+	if parsed.err == nil && parsed.id != "" {
+		return object, r.finish(res, parsed)
+	}
+	object, err := fetchWritten[T](ctx, r, res, from)
+	return object, r.finish(res, outcome{err: err})
 }
 
-// writtenObject returns the object of a write that was accepted.
-func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *send.Result, from objectRoute) (*T, decoded) {
-	v := new(T)
-	body := decodeBody(r, res, decode.Resource[T], v)
-	if body.err == nil && P(v).resourceID() != "" {
-		body.id = P(v).resourceID()
-		return v, body
-	}
-	body = r.checkAccepted(res)
-	if body.err != nil {
-		return nil, body
+// fetchWritten fetches the object of a write whose 2xx response did not hold it.
+func fetchWritten[T any](ctx context.Context, r request, res *send.Result, from objectRoute) (*T, error) {
+	if err := r.checkAccepted(res); err != nil {
+		return nil, err
 	}
 	id := r.writtenID(res)
 	if id == "" || from.pattern == "" {
@@ -134,53 +132,49 @@ func writtenObject[T any, P identified[T]](ctx context.Context, r request, res *
 		if cause == nil {
 			cause = errors.New("it holds neither the object nor a Location to fetch it from")
 		}
-		return nil, decoded{err: r.unreadable(res, cause)}
+		return nil, r.unreadable(res, cause)
 	}
 	fetch := r.client.newRequest(sameHeaders(r.options.Header), http.MethodGet, from.pattern, append(from.parentIDs, id)...)
-	v, err := get[T](ctx, fetch)
-	return v, decoded{err: err}
+	return get[T](ctx, fetch)
 }
 
 // run makes a call whose response holds nothing that the caller needs.
 func (r request) run(ctx context.Context) error {
 	res := r.send(ctx)
-	return r.finish(res, r.checkAccepted(res))
+	return r.finish(res, outcome{err: r.checkAccepted(res)})
 }
 
-// checkAccepted finds the refusal of a write that a proxy passed off as 2xx.
-func (r request) checkAccepted(res *send.Result) decoded {
-	if !r.write || !res.Accepted() {
-		return decoded{}
+// checkAccepted returns an error if a proxy has passed off the rejection of a write as 2xx.
+func (r request) checkAccepted(res *send.Result) error {
+	if r.write && res.Accepted() && decode.IsFailure(res.Body) && r.createdID(res) == "" {
+		return r.unreadable(res, errors.New("it is a web page or an error object"))
 	}
-	if decode.IsFailure(res.Body) && r.createdID(res) == "" {
-		return decoded{err: r.unreadable(res, errors.New("it is a web page or an error object"))}
-	}
-	return decoded{}
+	return nil
 }
 
 // decodeBody reads the body of a 2xx response into out.
-func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]decode.Fault, error), out P) decoded {
+func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]decode.Fault, error), out P) outcome {
 	faults, err := decoder(res.Body, out)
 	if err != nil {
-		return decoded{err: r.unreadable(res, err)}
+		return outcome{err: r.unreadable(res, err)}
 	}
-	return decoded{faults: faults}
+	return outcome{faults: faults}
 }
 
 // finish is the one way out of a call. It fills in the user's [Response], and returns the
 // call's error. The promise that a failed write either changed nothing or says that it
 // may have been applied is kept here.
-func (r request) finish(res *send.Result, body decoded) error {
+func (r request) finish(res *send.Result, parsed outcome) error {
 	r.report(res)
 	err := r.failure(res)
 	if err == nil {
-		err = body.err
+		err = parsed.err
 	}
 	if err == nil {
-		err = r.client.decodeErrors(body.faults)
+		err = r.client.decodeErrors(parsed.faults)
 	}
 	if err != nil && r.write && res.Arrivals > 0 {
-		return &MaybeAppliedError{IdempotencyKey: res.Key, ID: cmp.Or(body.id, r.writtenID(res)), Err: err}
+		return &MaybeAppliedError{IdempotencyKey: res.Key, ID: cmp.Or(parsed.id, r.writtenID(res)), Err: err}
 	}
 	return err
 }
@@ -230,7 +224,7 @@ func (r request) report(res *send.Result) {
 	if out == nil {
 		return
 	}
-	*out = settings.Response{
+	*out = settings.CallReport{
 		StatusCode:     res.Status,
 		Header:         res.Header,
 		RequestID:      res.RequestID(),
@@ -259,7 +253,7 @@ func (r request) wrap(err error) error {
 
 // pathPrefix returns what the base address puts before the request's path. A download has no such path.
 func (r request) pathPrefix() string {
-	if !strings.HasPrefix(r.path, "/") {
+	if r.toFileStore {
 		return ""
 	}
 	return r.client.cfg.Base.EscapedPath()

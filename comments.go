@@ -151,7 +151,7 @@ func (s *CommentsService) Delete(ctx context.Context, findingID, id string, opts
 const commentPattern = "/findings/{finding_id}/comments/{comment_id}"
 
 func writeComment(ctx context.Context, r request, findingID string, params CommentParams) (*Comment, error) {
-	r = r.withJSON(commentBody(params), required("Body", params.Body))
+	r = r.invalidIf(required("Body", params.Body)).withJSON(commentBody(params))
 	r = r.withSecrets(params.AuthorEmail)
 	if !redact.IsShortWord(params.Body) {
 		r = r.withSecrets(params.Body)

@@ -123,7 +123,7 @@ func (s *DASTFindingsService) Get(ctx context.Context, id string, opts ...CallOp
 //
 // Route: PATCH /dast/findings/{finding_id}.
 func (s *DASTFindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
-	return s.client.newRequest(opts, http.MethodPatch, "/dast/findings/{finding_id}", id).withJSON(state.body()).run(ctx)
+	return s.client.newRequest(opts, http.MethodPatch, "/dast/findings/{finding_id}", id).setState(ctx, state)
 }
 
 // Retest has the scanner check a finding again. Its state becomes check_fix, and later valid_fix or

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ptaas/ptaas/internal/settings"
+	"github.com/ptaas/ptaas/internal/wait"
 )
 
 // DASTScansService starts, schedules and reads the scanner's scans.
@@ -118,11 +118,8 @@ type scheduleBody struct {
 	Recurrence string    `json:"recurrence,omitzero"`
 }
 
-func (p DASTScheduleParams) body() (scheduleBody, error) {
-	if p.At.IsZero() {
-		return scheduleBody{}, errors.New("the time At is required")
-	}
-	return scheduleBody{p.At.UTC(), strings.ToUpper(strings.TrimSpace(string(p.Recurrence)))}, nil
+func (p DASTScheduleParams) body() scheduleBody {
+	return scheduleBody{p.At.UTC(), strings.ToUpper(strings.TrimSpace(string(p.Recurrence)))}
 }
 
 // List returns a pager over the organization's scans. The options may be nil.
@@ -161,6 +158,9 @@ func (s *DASTScansService) Schedule(
 	opts ...CallOption,
 ) (*DASTSchedule, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scheduled_scans", targetID)
+	if params.At.IsZero() {
+		return nil, r.reject(errors.New("the time At is required"))
+	}
 	return write[DASTSchedule](ctx, r.withJSON(params.body()), objectRoute{})
 }
 
@@ -203,7 +203,7 @@ func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOpti
 			last = scan
 			stray404s = 0
 		}
-		clock.Sleep(ctx, settings.Sleep{Until: clock.Now().Add(scanPollInterval), IsPoll: true})
+		clock.Sleep(ctx, wait.Sleep{Until: clock.Now().Add(scanPollInterval), IsPoll: true})
 	}
 }
 

@@ -139,7 +139,7 @@ func (s *EngagementFindingsService) Get(ctx context.Context, id string, opts ...
 // Route: PATCH /engagement_findings/{engagement_finding_id}.
 func (s *EngagementFindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
 	r := s.client.newRequest(opts, http.MethodPatch, "/engagement_findings/{engagement_finding_id}", id)
-	return r.withJSON(state.body()).run(ctx)
+	return r.setState(ctx, state)
 }
 
 // DownloadAttachment streams one of finding's attachments to w, in the manner of

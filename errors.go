@@ -97,7 +97,6 @@ const maxErrorBody, maxMessage = 4 << 10, 500
 func (r request) apiError(res *send.Result) *APIError {
 	message, requestID := problem(res)
 	body := res.Redact(string(res.Body))
-	fromFileStore := r.pattern == downloadPattern
 	isBlockPage := res.IsWebPage && (res.Status == http.StatusForbidden || res.Status == http.StatusNotFound)
 	return &APIError{
 		StatusCode:    res.Status,
@@ -108,8 +107,8 @@ func (r request) apiError(res *send.Result) *APIError {
 		Path:          r.path,
 		Body:          []byte(body[:min(len(body), maxErrorBody)]),
 		pathPrefix:    r.pathPrefix(),
-		fromFileStore: fromFileStore,
-		fromGateway:   !fromFileStore && !decode.IsServiceError(res.Body),
+		fromFileStore: r.toFileStore,
+		fromGateway:   !r.toFileStore && !decode.IsServiceError(res.Body),
 		isBlockPage:   isBlockPage,
 	}
 }

@@ -183,7 +183,7 @@ func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) 
 }
 
 func (s *FindingsService) list(o FindingListOptions, opts []CallOption) *Pager[Finding] {
-	pager := list[Finding](s.client, o, opts, "/findings").refusedIf(noBlanks("Labels", o.Labels))
+	pager := list[Finding](s.client, o, opts, "/findings").invalidIf(noBlanks("Labels", o.Labels))
 	pager.byTime = true
 	return pager
 }
@@ -207,7 +207,7 @@ func (s *FindingsService) Get(ctx context.Context, id string, options *FindingGe
 //
 // Route: PATCH /findings/{finding_id}.
 func (s *FindingsService) SetState(ctx context.Context, id string, state FindingState, opts ...CallOption) error {
-	return s.client.newRequest(opts, http.MethodPatch, "/findings/{finding_id}", id).withJSON(state.body()).run(ctx)
+	return s.client.newRequest(opts, http.MethodPatch, "/findings/{finding_id}", id).setState(ctx, state)
 }
 
 // PossibleStates are a finding's state, and the states that it can be moved to.

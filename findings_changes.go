@@ -73,7 +73,7 @@ func (s *FindingsService) Changes(
 	o := valueOf(options)
 	scope := Checkpoint{filters: fingerprint(o.PentestID, o.AssetID), org: fingerprint(s.client.cfg.OrgToken())}
 	r := s.client.newRequest(nil, http.MethodGet, "/findings").withQuery(o)
-	r = r.refusedIf(o.validate(opts)).refusedIf(checkpoint.checkScope(scope))
+	r = r.invalidIf(o.validate(opts)).invalidIf(checkpoint.checkScope(scope))
 	pager := newPager[Finding](r, opts).checking(
 		s.client.exists("PentestID", o.PentestID, "/pentests/{pentest_id}"),
 		s.client.exists("AssetID", o.AssetID, "/assets/{asset_id}"),
@@ -124,9 +124,9 @@ type changeSource struct {
 	list    *paging.List
 }
 
-func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page[findingItem], error) {
+func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.RowPage[findingItem], error) {
 	began := time.Now()
-	var resp *paging.Response
+	var resp *paging.Fetched
 	if q.Cursor == "" {
 		resp = s.list.First(ctx, changeFilters(q))
 	} else {
@@ -135,14 +135,14 @@ func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.Page
 	took := time.Since(began)
 
 	page := paging.Decode[Finding](resp, decode.NoKeys)
-	s.list.CheckProgress(&page.Response, len(page.Items))
+	s.list.CheckProgress(&page.Fetched, len(page.Items))
 	if err := finishPage(s.request, page); err != nil {
-		return changes.Page[findingItem]{}, err
+		return changes.RowPage[findingItem]{}, err
 	}
 	if page.LinkErr != nil {
-		return changes.Page[findingItem]{}, s.request.wrap(page.LinkErr)
+		return changes.RowPage[findingItem]{}, s.request.wrap(page.LinkErr)
 	}
-	out := changes.Page[findingItem]{Cursor: page.Query, Next: page.NextQuery}
+	out := changes.RowPage[findingItem]{Cursor: page.Query, Next: page.NextQuery}
 	out.Rows = make([]changes.Row[findingItem], len(page.Items))
 	for i, item := range page.Items {
 		out.Rows[i] = changes.Row[findingItem]{

@@ -2,6 +2,7 @@ package ptaas
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,8 +78,9 @@ type stateBody struct {
 	State FindingState `json:"state"`
 }
 
-func (s FindingState) body() (stateBody, error) {
-	return stateBody{s.normalized()}, required("the state", s)
+// setState makes a call whose body is a new state.
+func (r request) setState(ctx context.Context, state FindingState) error {
+	return r.invalidIf(required("the state", state)).withJSON(stateBody{state.normalized()}).run(ctx)
 }
 
 // Disposition is what a state means for someone who counts vulnerabilities.

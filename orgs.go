@@ -56,7 +56,7 @@ func (s *OrgsService) List(options *OrgListOptions, opts ...CallOption) *Pager[O
 // the name, the error gives their ids. An unreadable field of another organization is ignored.
 func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOption) (*Org, error) {
 	idOrName = strings.TrimSpace(idOrName)
-	pager := s.List(nil, opts...).refusedIf(required("the id or name", idOrName))
+	pager := s.List(nil, opts...).invalidIf(required("the id or name", idOrName))
 	orgs, err := pager.collectItems(ctx, nil)
 	if err != nil {
 		return nil, listError{err}

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/paging"
 	"github.com/ptaas/ptaas/internal/route"
 	"github.com/ptaas/ptaas/internal/send"
@@ -67,7 +68,7 @@ func list[T any](client *Client, options any, opts []CallOption, pattern string,
 }
 
 func newPager[T any](r request, opts []CallOption) *Pager[T] {
-	return &Pager[T]{request: r.expecting(send.Page), opts: slices.Clone(opts)}
+	return &Pager[T]{request: r.expecting(send.ListPage), opts: slices.Clone(opts)}
 }
 
 // All yields every item once, even if the list changes meanwhile or the body of the loop changes it. An item
@@ -88,10 +89,10 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 // leaves no goroutine behind.
 func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Page[T]) error {
+		err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Decoded[T]) error {
 			for i, item := range page.Items {
 				if ctx.Err() != nil {
-					return p.request.wrap(settings.ContextError(ctx))
+					return p.request.wrap(errs.OfContext(ctx))
 				}
 				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
 				if !yield(item.Value, p.request.client.decodeErrors(item.Faults)) {
@@ -120,7 +121,7 @@ func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error
 // collectItems returns every item with its unreadable fields.
 func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decode.Item[T], error) {
 	var all []decode.Item[T]
-	err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Page[T]) error {
+	err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Decoded[T]) error {
 		all = append(all, page.Items...)
 		return nil
 	})
@@ -134,7 +135,7 @@ func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decod
 // Rows can move from one page to another between two requests, so use [Pager.All] to get every item once.
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
-		err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Page[T]) error {
+		err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Decoded[T]) error {
 			if page.LinkErr != nil && page.NextCursor == "" {
 				return nil // It would pass for the last page. Its error comes next.
 			}
@@ -152,8 +153,8 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 // Page returns the first page, or the one at the options' Cursor, with its
 // [*DecodeError] values joined.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
-	var first paging.Page[T]
-	err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Page[T]) error {
+	var first paging.Decoded[T]
+	err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Decoded[T]) error {
 		first = page
 		return errStop
 	})
@@ -167,14 +168,14 @@ func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], erro
 }
 
 // pageSource is [paging.Pages] or [paging.Whole].
-type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Page[T]]
+type pageSource[T any] func(context.Context, *paging.List) iter.Seq[paging.Decoded[T]]
 
 // errStop is what the visit function of [Pager.eachPage] returns to stop with no error.
 var errStop = errors.New("stop reading the list")
 
 // eachPage calls visit with each page, until the list ends, a page fails or visit returns an error. When it
 // returns, no request is in flight.
-func (p *Pager[T]) eachPage(ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Page[T]) error) error {
+func (p *Pager[T]) eachPage(ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Decoded[T]) error) error {
 	if p.local != nil {
 		return p.local.eachPage(ctx, opts, pages, visit)
 	}
@@ -216,9 +217,9 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	r := p.request
 	r.options = settings.NewCall(p.opts, opts)
 	query, err := url.ParseQuery(route.JoinQuery(r.query, r.options.Query.Encode()))
-	r = r.refusedIf(err)
-	list, err := paging.New(r.client.cfg.Base, r.path, query, r.sendPage)
-	r = r.refusedIf(err)
+	r = r.invalidIf(err)
+	list, err := paging.New(r.client.cfg.Base, r.path, query, r.sendWithQuery)
+	r = r.invalidIf(err)
 	if r.invalid != nil {
 		return r, nil, r.reject(r.invalid)
 	}
@@ -227,8 +228,8 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 }
 
 // finishPage returns the error of a request that gave no page.
-func finishPage[T any](r request, page paging.Page[T]) error {
-	var body decoded
+func finishPage[T any](r request, page paging.Decoded[T]) error {
+	var body outcome
 	if page.BodyErr != nil {
 		body.err = r.unreadable(page.Result, page.BodyErr)
 	}
@@ -239,7 +240,7 @@ func finishPage[T any](r request, page paging.Page[T]) error {
 	return err
 }
 
-func (p *Pager[T]) publicPage(page paging.Page[T]) (*Page[T], error) {
+func (p *Pager[T]) publicPage(page paging.Decoded[T]) (*Page[T], error) {
 	items, faults := splitItems(page.Items)
 	return &Page[T]{Items: items, NextCursor: page.NextCursor, PrevCursor: page.PrevCursor}, p.request.client.decodeErrors(faults)
 }

@@ -22,18 +22,18 @@ var errNeedsFallback = errors.New("the service's filter cannot be trusted")
 
 // eachPage is [Pager.eachPage] for a pager with a local filter. What the fallback finds comes as one last page.
 func (f *localFilter[T]) eachPage(
-	ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Page[T]) error,
+	ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Decoded[T]) error,
 ) error {
 	isOther := func(item decode.Item[T]) bool { return !f.matches(item) }
 	if f.unfiltered == nil {
-		return f.filtered.eachPage(ctx, opts, pages, func(page paging.Page[T]) error {
+		return f.filtered.eachPage(ctx, opts, pages, func(page paging.Decoded[T]) error {
 			page.Items = slices.DeleteFunc(page.Items, isOther)
 			return visit(page)
 		})
 	}
 
 	visited := map[string]bool{}
-	err := f.filtered.eachPage(ctx, opts, pages, func(page paging.Page[T]) error {
+	err := f.filtered.eachPage(ctx, opts, pages, func(page paging.Decoded[T]) error {
 		isEmptyList := len(visited) == 0 && page.WasEmpty && page.IsLast()
 		if isEmptyList || slices.ContainsFunc(page.Items, isOther) {
 			return errNeedsFallback
@@ -49,8 +49,8 @@ func (f *localFilter[T]) eachPage(
 	}
 
 	delete(visited, "")
-	var rest paging.Page[T]
-	err = f.unfiltered.eachPage(ctx, opts, paging.Whole[T], func(page paging.Page[T]) error {
+	var rest paging.Decoded[T]
+	err = f.unfiltered.eachPage(ctx, opts, paging.Whole[T], func(page paging.Decoded[T]) error {
 		for _, item := range page.Items {
 			if f.matches(item) && !visited[item.Key.ID] {
 				rest.Items = append(rest.Items, item)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -19,9 +20,9 @@ func (p *Pager[T]) checking(checks ...CallOption) *Pager[T] {
 	return p
 }
 
-// refusedIf makes every read of the list fail with err, unless that is nil, before anything is sent.
-func (p *Pager[T]) refusedIf(err error) *Pager[T] {
-	p.request = p.request.refusedIf(err)
+// invalidIf makes every read of the list fail with err, unless that is nil, before anything is sent.
+func (p *Pager[T]) invalidIf(err error) *Pager[T] {
+	p.request = p.request.invalidIf(err)
 	return p
 }
 
@@ -46,7 +47,7 @@ func (c *Client) exists(field, id, pattern string) CallOption {
 		if object != nil {
 			return nil
 		}
-		return settings.UnconfirmedFilter(field, id, err)
+		return errs.UnconfirmedFilter(field, id, err)
 	})
 }
 

@@ -53,7 +53,7 @@ type ticketSearchBody struct {
 	ExternalID      string `json:"external_id,omitzero"`
 }
 
-func (s TicketSearch) body() (ticketSearchBody, error) {
+func (s TicketSearch) body() ticketSearchBody {
 	body := ticketSearchBody{TicketingSystem: s.TicketingSystem, ReferenceType: s.TicketingSystem, ExternalID: s.ExternalID}
 	if s.FindingIDs != nil {
 		body.Findings = make([]Ref, len(s.FindingIDs))
@@ -61,7 +61,7 @@ func (s TicketSearch) body() (ticketSearchBody, error) {
 	for i, id := range s.FindingIDs {
 		body.Findings[i].ID = id
 	}
-	return body, noBlanks("FindingIDs", s.FindingIDs)
+	return body
 }
 
 // TicketParams describe a reference. A create needs every field.
@@ -86,11 +86,15 @@ func (p TicketParams) updateBody() ticketBody {
 	return ticketBody{FindingID: p.FindingID, Title: p.Title, ExternalID: p.ExternalID, ExternalURL: p.ExternalURL}
 }
 
-func (p TicketParams) createBody() (ticketBody, error) {
+func (p TicketParams) createBody() ticketBody {
 	body := p.updateBody()
 	body.TicketingSystem = p.TicketingSystem
 	body.ReferenceType = p.TicketingSystem
-	return body, errors.Join(
+	return body
+}
+
+func (p TicketParams) validateCreate() error {
+	return errors.Join(
 		required("FindingID", p.FindingID),
 		required("Title", p.Title),
 		required("TicketingSystem", p.TicketingSystem),
@@ -106,7 +110,8 @@ func (p TicketParams) createBody() (ticketBody, error) {
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references/search").asRead()
-	tickets, err := getAll[Ticket](ctx, r.withJSON(search.body()))
+	r = r.invalidIf(noBlanks("FindingIDs", search.FindingIDs)).withJSON(search.body())
+	tickets, err := getAll[Ticket](ctx, r)
 	for _, t := range tickets {
 		t.adoptReferenceType()
 	}
@@ -120,7 +125,7 @@ func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts .
 func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts ...CallOption) (*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/external_ticket_references")
 	r.contentType = "application/json" // It is the only type that this route lists.
-	return writeTicket(ctx, r.withJSON(params.createBody()))
+	return writeTicket(ctx, r.invalidIf(params.validateCreate()).withJSON(params.createBody()))
 }
 
 // Update changes the fields that are set in params, and returns the reference. The TicketingSystem
@@ -129,7 +134,7 @@ func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts .
 // Route: PATCH /external_ticket_references/{ticket_id}.
 func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/external_ticket_references/{ticket_id}", id)
-	r = r.withJSON(params.updateBody(), nil)
+	r = r.withJSON(params.updateBody())
 	if params.TicketingSystem != "" && r.validate() == nil {
 		search := r.readFirst(http.MethodPost, "/external_ticket_references/search")
 		if err := checkTicketingSystem(ctx, search, id, params); err != nil {

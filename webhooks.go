@@ -106,12 +106,12 @@ func (p WebhookCreateParams) asUpdate() WebhookUpdateParams {
 	return update
 }
 
-func (p WebhookCreateParams) body(allowsHTTP bool) (webhookBody, error) {
-	body, err := p.asUpdate().body(allowsHTTP)
+func (p WebhookCreateParams) validatedBody(allowsHTTP bool) (webhookBody, error) {
+	body, err := p.asUpdate().validatedBody(allowsHTTP)
 	return body, errors.Join(required("Name", p.Name), required("URL", p.URL), err)
 }
 
-func (p WebhookUpdateParams) body(allowsHTTP bool) (webhookBody, error) {
+func (p WebhookUpdateParams) validatedBody(allowsHTTP bool) (webhookBody, error) {
 	secret, secretErr := p.secret()
 	body := webhookBody{Name: p.Name, URL: p.URL, Secret: secret, Active: p.Active, SubscribedEventTypes: p.SubscribedEventTypes}
 	errs := []error{secretErr, checkWebhookURL(p.URL, allowsHTTP), noBlanks("SubscribedEventTypes", p.SubscribedEventTypes)}
@@ -175,8 +175,8 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/webhooks")
-	body, invalid := params.body(s.client.cfg.InsecureHTTP)
-	return writeWebhook(ctx, r.withJSON(body, invalid), body.Active)
+	body, invalid := params.validatedBody(s.client.cfg.InsecureHTTP)
+	return writeWebhook(ctx, r.invalidIf(invalid).withJSON(body), body.Active)
 }
 
 // Update changes the given fields of a webhook, and returns it. If the service accepts the update but
@@ -191,7 +191,8 @@ func (s *WebhooksService) Update(
 	opts ...CallOption,
 ) (*Webhook, error) {
 	r := s.client.newRequest(opts, http.MethodPatch, "/webhooks/{webhook_id}", id)
-	return writeWebhook(ctx, r.withJSON(params.body(s.client.cfg.InsecureHTTP)), params.Active)
+	body, invalid := params.validatedBody(s.client.cfg.InsecureHTTP)
+	return writeWebhook(ctx, r.invalidIf(invalid).withJSON(body), body.Active)
 }
 
 // writtenWebhook tells a response that says "active":false from one that does not say.
@@ -203,7 +204,7 @@ type writtenWebhook struct {
 // writeWebhook sends a create or an update. It fails if the webhook then is not as active as wanted, which is
 // nil if either will do.
 func writeWebhook(ctx context.Context, r request, wanted *bool) (*Webhook, error) {
-	r.options.Response = cmp.Or(r.options.Response, new(settings.Response))
+	r.options.Response = cmp.Or(r.options.Response, new(settings.CallReport))
 	written, err := write[writtenWebhook](ctx, r, fetchedFrom("/webhooks/{webhook_id}"))
 	if written == nil {
 		return nil, err

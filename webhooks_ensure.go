@@ -20,7 +20,8 @@ import (
 // Routes: GET /webhooks, and then POST /webhooks or PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Ensure(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
 	opts = append(slices.Clip(opts), func(c *settings.Call) { c.IdempotencyKey = "" })
-	create := s.client.newRequest(opts, http.MethodPost, "/webhooks").withJSON(params.body(s.client.cfg.InsecureHTTP))
+	body, invalid := params.validatedBody(s.client.cfg.InsecureHTTP)
+	create := s.client.newRequest(opts, http.MethodPost, "/webhooks").invalidIf(invalid).withJSON(body)
 	if err := create.validate(); err != nil {
 		return nil, create.reject(err)
 	}

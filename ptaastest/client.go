@@ -9,6 +9,7 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/internal/settings"
+	"github.com/ptaas/ptaas/internal/wait"
 )
 
 // memoryBase is the address of in-memory clients. No resolver knows it.
@@ -91,7 +92,7 @@ func (c skippingClock) Now() time.Time {
 // Sleep lets the requests in flight arrive before it skips ahead, or they would be counted in
 // the wrong window. It gives them only a moment, because one may be waiting for a webhook
 // handler that made the call which is now asleep.
-func (c skippingClock) Sleep(ctx context.Context, s settings.Sleep) {
+func (c skippingClock) Sleep(ctx context.Context, s wait.Sleep) {
 	var giveUp <-chan time.Time
 	if !s.Until.IsZero() {
 		giveUp = time.After(250 * time.Millisecond)
@@ -125,4 +126,4 @@ func (c skippingClock) Skip(d time.Duration) time.Duration {
 func (skippingClock) Jitter(time.Duration) time.Duration { return 0 }
 
 // TimeLeft has no bound, because a context's deadline is in real time and Sleep takes none.
-func (skippingClock) TimeLeft(context.Context) time.Duration { return settings.Forever }
+func (skippingClock) TimeLeft(context.Context) time.Duration { return wait.Forever }

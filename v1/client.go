@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-querystring/query"
 
 	"github.com/ptaas/ptaas"
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
@@ -103,12 +104,12 @@ func (org orgScope) isListed(field, id, path string) ptaas.CallOption {
 		}
 		for object, err := range ptaas.NewPager[ptaas.Ref](org.core, path, nil, settings.WithHeaders(header)).All(ctx) {
 			if object == nil {
-				return settings.UnconfirmedFilter(field, id, err)
+				return errs.UnconfirmedFilter(field, id, err)
 			}
 			if object.ID == id {
 				return nil
 			}
 		}
-		return settings.UnconfirmedFilter(field, id, ptaas.ErrNotFound)
+		return errs.UnconfirmedFilter(field, id, ptaas.ErrNotFound)
 	})
 }

@@ -23,21 +23,23 @@ func (p *pass) checkNamed(ctx context.Context) error {
 	missingOnes := p.toCheck(func(_ string, r record) bool {
 		return r.Presence == missing && r.Attempts < 2 // One that keeps failing is a retry.
 	})
-	const inPlaceOfAudit = false // The audit has not had its turn yet.
-	named := p.affordable(p.namedToRead(), inPlaceOfAudit)
+	named := p.unlessAuditIsCheaper(p.namedToRead())
 	return p.check(ctx, append(named, missingOnes...))
 }
 
 // retry is the step that reads the findings which are pending, the longest untried first. One of
 // them can make another pending, as a deleted copy does its original, so it goes on until none is left.
 func (p *pass) retry(ctx context.Context) error {
-	inPlaceOfAudit := p.auditFailed
+	choose := p.unlessAuditIsCheaper
+	if p.auditFailed {
+		choose = p.inPlaceOfAudit
+	}
 	for {
 		p.records.expectSuccessors()
 		ids := slices.Concat(
 			p.toCheck(func(id string, r record) bool { return p.isAlreadyRead(id) || r.Presence != present }),
-			p.affordable(p.namedToRead(), inPlaceOfAudit),
-			p.affordable(p.pendingToRead(), inPlaceOfAudit),
+			choose(p.namedToRead()),
+			choose(p.pendingToRead()),
 		)
 		if len(ids) == 0 {
 			return nil
@@ -46,7 +48,7 @@ func (p *pass) retry(ctx context.Context) error {
 		if err := p.check(ctx, ids); err != nil {
 			return err
 		}
-		inPlaceOfAudit = false // Only one round may make up for the audit, or its requests would have no bound.
+		choose = p.unlessAuditIsCheaper // Only one round may make up for the audit, or its requests would have no bound.
 	}
 }
 
@@ -82,14 +84,20 @@ func (p *pass) isAlreadyRead(id string) bool {
 	return ok
 }
 
-// affordable returns the findings to ask for now, which is none if an audit would be cheaper. If the
-// audit has failed, it returns some of them, and leaves out those whose 404 is waiting for an audit.
-func (p *pass) affordable(ids []string, inPlaceOfAudit bool) []string {
-	switch {
-	case !isAuditCheaper(len(ids), p.known[SourcePentest]):
-		return ids
-	case !inPlaceOfAudit:
+// unlessAuditIsCheaper returns the findings to fetch one by one. That is all of them, or none if an audit would
+// read them in fewer requests.
+func (p *pass) unlessAuditIsCheaper(ids []string) []string {
+	if isAuditCheaper(len(ids), p.known[SourcePentest]) {
 		return nil
+	}
+	return ids
+}
+
+// inPlaceOfAudit returns the findings to fetch one by one after the audit has failed. If they are many, it returns
+// a limited number, and leaves out those that already gave 404 and need an audit to confirm that.
+func (p *pass) inPlaceOfAudit(ids []string) []string {
+	if !isAuditCheaper(len(ids), p.known[SourcePentest]) {
+		return ids
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool { return p.records.byID[id].WantsAudit })
 	return ids[:min(len(ids), maxChecksWithoutAudit)]

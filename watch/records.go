@@ -247,7 +247,7 @@ func (s *records) changeOf(v version) Change {
 func (s *records) deletionOf(id string) Change {
 	r := s.byID[id]
 	root := cmp.Or(r.Root, id)
-	chainGoesOn := len(s.leadersOf(root)) > 0
+	chainGoesOn := len(s.currentOf(root)) > 0
 	return Change{
 		Kind:          Deleted,
 		Source:        r.Source,

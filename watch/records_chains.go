@@ -175,92 +175,6 @@ func (s *records) copiesOf(id, root string) (copies []string) {
 	return copies
 }
 
-// isSuperseded reports whether a later finding has taken the place of this one, under the same root.
-//
-// A finding that is carried_over is superseded also if its copy is deleted or unknown. The exception is
-// a copy that has another root, and so a ticket of its own. In any other state, a finding is the last of
-// its chain again when its copy is deleted.
-func (s *records) isSuperseded(id string) bool {
-	r := s.byID[id]
-	if !r.CarriedOver {
-		return s.hasLiveCopy(id)
-	}
-	return !s.hasRoot(r.Successor) || len(s.copiesOf(id, cmp.Or(r.Root, id))) > 0
-}
-
-// hasLiveCopy reports whether any later finding of the chain is known to exist.
-func (s *records) hasLiveCopy(id string) bool {
-	root := cmp.Or(s.byID[id].Root, id)
-	queue := s.copiesOf(id, root)
-	seen := map[string]bool{id: true}
-	for len(queue) > 0 {
-		next := queue[0]
-		queue = queue[1:]
-		if seen[next] {
-			continue
-		}
-		if r, ok := s.byID[next]; ok && r.isLive() && !r.Unread {
-			return true
-		}
-		seen[next] = true
-		queue = append(queue, s.copiesOf(next, root)...)
-	}
-	return false
-}
-
-// chainOf returns the findings that have a record and the given root.
-func (s *records) chainOf(root string) []string {
-	return slices.DeleteFunc(append([]string{root}, s.links.members[root]...), func(id string) bool {
-		return !s.hasRoot(id) || cmp.Or(s.byID[id].Root, id) != root
-	})
-}
-
-// leadersOf returns the live findings of a chain that nothing supersedes. There is usually one.
-func (s *records) leadersOf(root string) []string {
-	return slices.DeleteFunc(s.chainOf(root), func(id string) bool { return !s.byID[id].isLive() || s.isSuperseded(id) })
-}
-
-// writableLeadersOf returns the findings of a chain that a state can be written to. Unlike leadersOf, it
-// includes a finding that is carried over to an unknown copy, because the service may name that copy by now.
-// It returns an unread copy only if there is no other.
-func (s *records) writableLeadersOf(root string) []string {
-	leaders := slices.DeleteFunc(s.chainOf(root), func(id string) bool {
-		hasKnownSuccessor := s.isSuperseded(id) && len(s.copiesOf(id, root)) > 0
-		return !s.byID[id].isLive() || hasKnownSuccessor
-	})
-	read := slices.DeleteFunc(slices.Clone(leaders), func(id string) bool { return s.byID[id].Unread })
-	if len(read) > 0 {
-		return read
-	}
-	return leaders
-}
-
-// leaderFor returns the latest live finding of the chain that has the given root or member.
-func (s *records) leaderFor(id string) (leader string, ok bool) {
-	leaders := s.writableLeadersOf(cmp.Or(s.byID[id].Root, id))
-	switch {
-	case len(leaders) == 0:
-		return "", false
-	case slices.Contains(leaders, id): // The chain has forked.
-		return id, true
-	}
-	return slices.Min(leaders), true
-}
-
-// originalOf returns the nearest live finding before a copy that is gone, if the chain may now
-// end there. Its state then decides whether the ticket stays open.
-func (s *records) originalOf(id string) (original string, ok bool) {
-	if s.hasLiveCopy(id) {
-		return "", false
-	}
-	for _, ancestor := range s.ancestorsOf(id) {
-		if s.hasRoot(ancestor) && s.byID[ancestor].isLive() {
-			return ancestor, true
-		}
-	}
-	return "", false
-}
-
 // markGone notes that a finding's deletion is confirmed. A finding that becomes the last of its
 // chain by that is delivered again. A copy that never got a root was never delivered, so it is
 // simply forgotten.
@@ -271,15 +185,15 @@ func (s *records) markGone(id string) {
 		return
 	}
 	root := cmp.Or(s.byID[id].Root, id)
-	before := s.leadersOf(root)
+	before := s.currentOf(root)
 	s.update(id, func(r *record) {
 		r.Presence = gone
 		r.Pending = true
 		r.Named = false
 	})
-	for _, leader := range s.leadersOf(root) {
-		if !slices.Contains(before, leader) {
-			s.resend(leader)
+	for _, current := range s.currentOf(root) {
+		if !slices.Contains(before, current) {
+			s.resend(current)
 		}
 	}
 }
@@ -375,28 +289,4 @@ func (s *records) isWaiting(id string) bool {
 // waitingIDs returns the copies that are waiting, the longest untried first.
 func (s *records) waitingIDs() []string {
 	return slices.SortedFunc(maps.Keys(s.waiting), s.compareFailures)
-}
-
-// abandonedTickets takes findings that have become hidden. It returns the roots of those whose ticket may be
-// open, and has no visible finding left to update it.
-func (s *records) abandonedTickets(hiddenIDs []string) (roots []string) {
-	isVisible := func(id string) bool { return !s.byID[id].isHidden() }
-	for _, id := range hiddenIDs {
-		root := cmp.Or(s.byID[id].Root, id)
-		leaders := s.writableLeadersOf(root)
-		if slices.Contains(leaders, id) && !slices.ContainsFunc(leaders, isVisible) && s.byID[id].mayHaveOpenTicket() {
-			roots = append(roots, root)
-		}
-	}
-	slices.Sort(roots)
-	return slices.Compact(roots)
-}
-
-// mayHaveOpenTicket is for the latest finding of a chain. It goes by the last state that the handler accepted.
-func (r record) mayHaveOpenTicket() bool {
-	if !r.Accepted {
-		return r.MayHaveTicket || r.Root != "" // A copy inherits the ticket of its original.
-	}
-	lastAccepted := ptaas.Finding{State: r.State, PredecessorID: r.Predecessor}
-	return lastAccepted.IsOutstanding() || r.State == ptaas.FindingStateCarriedOver
 }

@@ -91,7 +91,7 @@ func (w *Watcher) markForResend(ctx context.Context, orgID, id string) (writeTar
 	if err != nil {
 		return writeTarget{}, err
 	}
-	findingID, isKnown := records.leaderFor(id)
+	findingID, isKnown := records.writeTargetFor(id)
 	target := writeTarget{id: findingID, source: records.byID[findingID].Source}
 	if !isKnown || !w.config.watches(target.source) {
 		return writeTarget{}, fmt.Errorf("the finding %q: %w", id, errNotWatched)

@@ -43,8 +43,8 @@ type Row[T any] struct {
 	Value      T
 }
 
-// Page is the response to a [Query].
-type Page[T any] struct {
+// RowPage is the response to a [Query].
+type RowPage[T any] struct {
 	Rows []Row[T]
 	// Cursor leads to this page again, and Next to the one after it. Next is empty on the
 	// last page.
@@ -55,7 +55,7 @@ type Page[T any] struct {
 }
 
 // Fetch returns one page.
-type Fetch[T any] func(context.Context, Query) (Page[T], error)
+type Fetch[T any] func(context.Context, Query) (RowPage[T], error)
 
 // Batch is some rows, and the checkpoint that holds once they are stored.
 type Batch[T any] struct {
@@ -86,7 +86,7 @@ func Read[T any](
 ) error {
 	r := &run[T]{fetch: fetch, yield: yield, overlap: overlap, start: checkpoint, checkpoint: checkpoint, seen: map[version]bool{}}
 	from := checkpoint.Truncate(time.Second) // The service may round a fraction up, and so skip rows.
-	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: from}}, r.readByCreation)
+	err := r.readInOrder(ctx, Query{SortBy: UpdatedAt, Updated: Range{From: from}})
 	if err == nil {
 		err = r.finish()
 	}
@@ -121,7 +121,7 @@ type version struct {
 func (r Row[T]) version() version { return version{r.ID, r.Updated} }
 
 // read fetches a page and checks it. The run's first page sets the horizon.
-func (r *run[T]) read(ctx context.Context, q Query) (Page[T], error) {
+func (r *run[T]) read(ctx context.Context, q Query) (RowPage[T], error) {
 	page, err := r.fetch(ctx, q)
 	if err != nil {
 		return page, err

@@ -72,7 +72,7 @@ func (r *run[T]) keepsOrder(rows []Row[T], places map[version]int) bool {
 	return slices.IsSorted(order)
 }
 
-func (r *run[T]) deliverPage(page Page[T]) error {
+func (r *run[T]) deliverPage(page RowPage[T]) error {
 	r.add(page.Rows)
 	return r.deliver(time.Time{})
 }

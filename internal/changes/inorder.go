@@ -26,37 +26,40 @@ type progress struct {
 func (p *progress) from() time.Time        { return p.query.rangeOf(p.query.SortBy).From }
 func (p *progress) askFrom(from time.Time) { p.query = p.query.within(Range{From: from}) }
 
-// readInOrder reads the rows of q by asking only for first pages. When a page gets no
-// further than the one before, it passes that stretch of time to readTies and goes on
-// after it. The rows of the last page are added, and left for the caller to deliver.
-func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context.Context, Query) error) error {
-	for p := (&progress{query: q}); ; {
-		page, err := r.readOverlapping(ctx, p)
-		if err != nil {
+// readInOrder reads the rows of q by asking only for first pages, each from the time at which the page before ended.
+// The rows of the last page are added, and left for the caller to deliver.
+func (r *run[T]) readInOrder(ctx context.Context, q Query) error {
+	p := &progress{query: q}
+	for {
+		isDone, err := r.step(ctx, p)
+		if isDone || err != nil {
 			return err
 		}
-		if page.Next == "" {
-			r.add(page.Rows)
-			return nil
-		}
-		isPastEnd := !p.end.IsZero() && slices.ContainsFunc(timesOf(page.Rows, q.SortBy), p.end.Before)
-		if isPastEnd {
-			return r.readPastEnd(ctx, p, page.Rows)
-		}
+	}
+}
 
-		verdict, err := r.proveOrder(ctx, p, page.Rows)
-		if err != nil {
-			return err
-		}
-		if verdict == askAgain {
-			continue
-		}
-		if verdict == lacksTimes { // A filter on the time would hide such rows.
-			return readTies(ctx, p.query)
-		}
-		if err := r.getPast(ctx, p, page.Rows, readTies); err != nil {
-			return err
-		}
+// step reads one page, and acts on it.
+func (r *run[T]) step(ctx context.Context, p *progress) (isDone bool, err error) {
+	page, err := r.readOverlapping(ctx, p)
+	if err != nil {
+		return false, err
+	}
+	verdict, err := r.judge(ctx, p, page)
+	if err != nil {
+		return false, err
+	}
+	switch verdict {
+	case usable:
+		return false, r.getPast(ctx, p, page.Rows)
+	case pastEnd:
+		return true, r.readPastEnd(ctx, p, page.Rows)
+	case lacksTimes: // A filter on the time would hide such rows.
+		return true, r.readTies(ctx, p.query)
+	case lastPage:
+		r.add(page.Rows)
+		return true, nil
+	default: // askAgain
+		return false, nil
 	}
 }
 
@@ -65,7 +68,7 @@ func (r *run[T]) readInOrder(ctx context.Context, q Query, readTies func(context
 // Usually the held row comes again, which proves that. If it does not, it may have changed. But the service may
 // also have rounded its time or our filter up, and so hidden other rows too. We then ask from the row before it,
 // and if that page does not overlap either, from a whole second, which no rounding can move.
-func (r *run[T]) readOverlapping(ctx context.Context, p *progress) (Page[T], error) {
+func (r *run[T]) readOverlapping(ctx context.Context, p *progress) (RowPage[T], error) {
 	page, err := r.read(ctx, p.query)
 	isHeld := func(row Row[T]) bool { return row.version() == p.held }
 	if err != nil || p.held == (version{}) || slices.ContainsFunc(page.Rows, isHeld) {
@@ -95,11 +98,11 @@ func (r *run[T]) readPastEnd(ctx context.Context, p *progress, rows []Row[T]) er
 	if p.query.SortBy == CreatedAt {
 		return nil
 	}
-	return r.readByCreation(ctx, p.query.within(Range{From: p.end.Truncate(time.Second)}))
+	return r.readTies(ctx, p.query.within(Range{From: p.end.Truncate(time.Second)}))
 }
 
 // getPast delivers a page that is not the last, and moves the read on.
-func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTies func(context.Context, Query) error) error {
+func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T]) error {
 	field := p.query.SortBy
 	all := timesOf(rows, field)
 	first := all[0]
@@ -116,7 +119,7 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 	} else {
 		// The stretch ends on a whole second, because a service may cut any other bound short.
 		through = nextSecond(times.Later(last, p.reached))
-		if err := readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
+		if err := r.readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
 			return err
 		}
 		p.reached = through
@@ -131,19 +134,36 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T], readTi
 	return r.deliver(through)
 }
 
-// readByCreation reads a stretch of updated_at by created_at, because its own order is of no use.
-func (r *run[T]) readByCreation(ctx context.Context, q Query) error {
+// readTies reads rows that the field of q cannot put in order. It goes down one level: from updated_at to
+// created_at, and from created_at to cursors. So readInOrder is nested at most once.
+func (r *run[T]) readTies(ctx context.Context, q Query) error {
+	if q.SortBy == CreatedAt {
+		return r.readByCursors(ctx, q)
+	}
 	q.SortBy = CreatedAt
-	return r.readInOrder(ctx, q, r.readByCursors)
+	return r.readInOrder(ctx, q)
 }
 
 type verdict int
 
 const (
 	usable     verdict = iota // the read can go on from this page
+	lastPage                  // the list ends with this page
+	pastEnd                   // the page has rows that are later than the list's end was when the read began
 	askAgain                  // the list may have changed since the page was read
 	lacksTimes                // some rows have no time to go on from
 )
+
+// judge says what to do with a page.
+func (r *run[T]) judge(ctx context.Context, p *progress, page RowPage[T]) (verdict, error) {
+	if page.Next == "" {
+		return lastPage, nil
+	}
+	if !p.end.IsZero() && slices.ContainsFunc(timesOf(page.Rows, p.query.SortBy), p.end.Before) {
+		return pastEnd, nil
+	}
+	return r.proveOrder(ctx, p, page.Rows)
+}
 
 // proveOrder compares a page with the end of the list, unless that has been done. A page
 // that looks sorted is no proof, because by default the first rows are often the oldest too.

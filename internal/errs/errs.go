@@ -1,7 +1,11 @@
 // Package errs has the errors that the root package shares with v1 and with the internal packages.
 package errs
 
-import "errors"
+import (
+	"context"
+	"errors"
+	"fmt"
+)
 
 // ErrInvalid is the root package's ErrInvalid.
 var ErrInvalid = errors.New("invalid argument or setting")
@@ -13,3 +17,16 @@ type invalidError struct{ error }
 
 func (e invalidError) Unwrap() error      { return e.error }
 func (invalidError) Is(target error) bool { return target == ErrInvalid }
+
+// OfContext returns the error for a wait that ctx ended. It matches ctx.Err, and also the cause if one was given.
+func OfContext(ctx context.Context) error {
+	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // Identity is the question.
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	}
+	return ctx.Err()
+}
+
+// UnconfirmedFilter is the error of an empty list whose filter names an object that could not be fetched.
+func UnconfirmedFilter(field, id string, cause error) error {
+	return fmt.Errorf("the list is empty, and its filter %s %q cannot be confirmed: %w", field, id, cause)
+}

@@ -12,13 +12,13 @@ import (
 
 // source fetches one page of a series, and reports whether another follows. It returns nil if the series
 // ends without another page. It is called on many goroutines, but on one at a time.
-type source func(context.Context) (r *Response, hasNext bool)
+type source func(context.Context) (r *Fetched, hasNext bool)
 
 // readAhead yields the pages of a source, and asks for the next as soon as this one has arrived. Its
 // transfer and decoding then overlap this page's decoding and the caller's work. No goroutine outlives
 // the loop.
-func readAhead[T any](ctx context.Context, next source, keys decode.Keys) iter.Seq[Page[T]] {
-	return func(yield func(Page[T]) bool) {
+func readAhead[T any](ctx context.Context, next source, keys decode.Keys) iter.Seq[Decoded[T]] {
+	return func(yield func(Decoded[T]) bool) {
 		var running sync.WaitGroup
 		defer running.Wait()
 		ctx, cancel := context.WithCancel(ctx)
@@ -50,9 +50,9 @@ type pendingPage[T any] struct {
 	hasNext chan bool // gets its value once the page is fetched, and the source is free again
 	done    chan struct{}
 
-	page     *Page[T] // nil if the source had none
-	returned bool     // the goroutine has ended normally
-	panicked any      // in the user's transport, token source or UnmarshalJSON
+	page     *Decoded[T] // nil if the source had none
+	returned bool        // the goroutine has ended normally
+	panicked any         // in the user's transport, token source or UnmarshalJSON
 }
 
 func (p *pendingPage[T]) load(ctx context.Context, next source, keys decode.Keys) {
@@ -71,13 +71,13 @@ func (p *pendingPage[T]) load(ctx context.Context, next source, keys decode.Keys
 
 // wait returns the page. It raises a panic again on this goroutine, where the user can
 // recover it.
-func (p *pendingPage[T]) wait() *Page[T] {
+func (p *pendingPage[T]) wait() *Decoded[T] {
 	<-p.done
 	if p.panicked != nil {
 		panic(p.panicked)
 	}
 	if !p.returned {
-		return &Page[T]{Response: Response{Result: &send.Result{Err: errGoexit}}}
+		return &Decoded[T]{Fetched: Fetched{Result: &send.Result{Err: errGoexit}}}
 	}
 	return p.page
 }

@@ -47,7 +47,7 @@ func (w *walk[T]) byCursors(ctx context.Context, l *List) {
 func (w *walk[T]) forward(ctx context.Context, l *List, rows *positions) (queries []string) {
 	for page := range readAhead[T](ctx, newPageReader(l).next, decode.IDs) {
 		newInThisPass := notePositions(rows, page.Items, len(queries))
-		l.CheckProgress(&page.Response, newInThisPass)
+		l.CheckProgress(&page.Fetched, newInThisPass)
 		w.yieldUnseen(page)
 		if w.stopped {
 			break
@@ -61,7 +61,7 @@ func (w *walk[T]) forward(ctx context.Context, l *List, rows *positions) (querie
 // backward reads the pages of a forward pass in reverse. It leaves out the last, which has just been read.
 func (w *walk[T]) backward(ctx context.Context, l *List, rows *positions, queries []string) {
 	unread := len(queries) - 1
-	previous := func(ctx context.Context) (*Response, bool) {
+	previous := func(ctx context.Context) (*Fetched, bool) {
 		unread--
 		return l.Follow(ctx, queries[unread], nil), unread > 0
 	}

@@ -71,7 +71,7 @@ type timeReader struct {
 }
 
 // next is the [source] of the pages. It ends early where it can get no further.
-func (reader *timeReader) next(ctx context.Context) (*Response, bool) {
+func (reader *timeReader) next(ctx context.Context) (*Fetched, bool) {
 	if reader.pages == 1 {
 		isProven, failure := reader.probe(ctx)
 		if !isProven {
@@ -96,7 +96,7 @@ func (reader *timeReader) next(ctx context.Context) (*Response, bool) {
 
 // fetch gets a first page, or returns nil if the service rejects the query. The cause may be our own sort or
 // filter, so the walk by cursors then starts with the page sizes that the list had before.
-func (reader *timeReader) fetch(ctx context.Context, query url.Values) *Response {
+func (reader *timeReader) fetch(ctx context.Context, query url.Values) *Fetched {
 	l := reader.list
 	sizes := l.sizes
 	wasAccepted := l.accepted
@@ -116,7 +116,7 @@ func (reader *timeReader) fetch(ctx context.Context, query url.Values) *Response
 //
 // If the request fails, probe returns the response, which becomes the error of the walk. A response that is too
 // large is not an error, because the list's own pages may be smaller.
-func (reader *timeReader) probe(ctx context.Context) (isProven bool, failure *Response) {
+func (reader *timeReader) probe(ctx context.Context) (isProven bool, failure *Fetched) {
 	r := reader.fetch(ctx, url.Values{"sort": {"-created_at"}, "limit": {"10"}})
 	if r == nil || r.Result.TooLarge() {
 		return false, nil

@@ -29,15 +29,15 @@ const maxEmptyPages = 1000
 // service's has it, because package route escapes it.
 const sizeMark = "|"
 
-// Request asks for one page. See [send.Request] for SmallerPage and SizeHint.
-type Request struct {
+// PageQuery asks for one page. See [send.Job] for SmallerPage and SizeHint.
+type PageQuery struct {
 	Query       string // escaped
 	SmallerPage func() (rawQuery string)
 	SizeHint    int
 }
 
 // SendFunc makes the request for one page.
-type SendFunc func(context.Context, Request) *send.Result
+type SendFunc func(context.Context, PageQuery) *send.Result
 
 // List fetches the pages of one list, and remembers the page size that works. It is for
 // one goroutine at a time.
@@ -97,8 +97,8 @@ func (l *List) withoutSort() *List {
 	return &unsorted
 }
 
-// Response is a page that has been fetched, and whose links have been read.
-type Response struct {
+// Fetched is a page that has been fetched, and whose links have been read.
+type Fetched struct {
 	Result *send.Result
 	// Query asks for this page again, and NextQuery for the one after it. NextQuery is
 	// empty if there is no way on.
@@ -112,7 +112,7 @@ type Response struct {
 }
 
 // IsLast reports whether the list ends with this page.
-func (r Response) IsLast() bool { return r.NextQuery == "" && r.LinkErr == nil }
+func (r Fetched) IsLast() bool { return r.NextQuery == "" && r.LinkErr == nil }
 
 // StartsAtCursor reports whether the list resumes where an earlier read left off.
 func (l *List) StartsAtCursor() bool { return l.start.Cursor != "" }
@@ -122,7 +122,7 @@ func (l *List) StartsAtCursor() bool { return l.start.Cursor != "" }
 // If the page is too large or slow, it steps down to a smaller size, but not under a cursor,
 // which may count pages. If the service refuses the size outright it steps down under a cursor
 // too, because the cursor cannot have been made with that size.
-func (l *List) First(ctx context.Context, extra url.Values) *Response {
+func (l *List) First(ctx context.Context, extra url.Values) *Fetched {
 	mayShrink := !l.StartsAtCursor() && !extra.Has("limit")
 	query := func() string { return l.start.Query(l.query(extra)) }
 	var smallerPage func() string
@@ -137,7 +137,7 @@ func (l *List) First(ctx context.Context, extra url.Values) *Response {
 		}
 	}
 	for {
-		res := l.send(ctx, Request{Query: query(), SmallerPage: smallerPage, SizeHint: l.sizeHint(extra)})
+		res := l.send(ctx, PageQuery{Query: query(), SmallerPage: smallerPage, SizeHint: l.sizeHint(extra)})
 		hasSmaller := len(l.sizes) > 1
 		switch {
 		case hasSmaller && mayShrink && res.TooLarge():
@@ -183,12 +183,12 @@ func (l *List) query(extra url.Values) url.Values {
 
 // Follow fetches the page at a response's Query or NextQuery. The extra filters are those
 // that were given to First.
-func (l *List) Follow(ctx context.Context, query string, extra url.Values) *Response {
-	return l.readLinks(l.send(ctx, Request{Query: query, SizeHint: l.lastSize}), query, extra)
+func (l *List) Follow(ctx context.Context, query string, extra url.Values) *Fetched {
+	return l.readLinks(l.send(ctx, PageQuery{Query: query, SizeHint: l.lastSize}), query, extra)
 }
 
-func (l *List) readLinks(res *send.Result, query string, extra url.Values) *Response {
-	r := &Response{Result: res, Query: query}
+func (l *List) readLinks(res *send.Result, query string, extra url.Values) *Fetched {
+	r := &Fetched{Result: res, Query: query}
 	r.CouldBeSmaller = l.sizes[0] != "1" && !l.cursorHasSize && !extra.Has("limit")
 	if !res.Complete() {
 		return r
@@ -223,7 +223,7 @@ func (l *List) savedCursor(link route.Link) string {
 
 // CheckProgress sets the LinkErr of a page if the list has gone on for too long with no new items. Unlike the
 // other methods, it may be called while a page is being fetched.
-func (l *List) CheckProgress(r *Response, newItems int) {
+func (l *List) CheckProgress(r *Fetched, newItems int) {
 	if newItems > 0 || r.NextQuery == "" {
 		l.emptyPages = 0
 		return
@@ -234,9 +234,9 @@ func (l *List) CheckProgress(r *Response, newItems int) {
 	}
 }
 
-// Page is a response with its items.
-type Page[T any] struct {
-	Response
+// Decoded is a fetched page with its items.
+type Decoded[T any] struct {
+	Fetched
 	Items []decode.Item[T]
 	// WasEmpty is true if the response had no items. Items can also be empty because they were all yielded before.
 	WasEmpty bool
@@ -245,8 +245,8 @@ type Page[T any] struct {
 }
 
 // Decode reads the items of a response. If that works it drops the body, to free its memory.
-func Decode[T any](r *Response, keys decode.Keys) Page[T] {
-	page := Page[T]{Response: *r}
+func Decode[T any](r *Fetched, keys decode.Keys) Decoded[T] {
+	page := Decoded[T]{Fetched: *r}
 	if !r.Result.Complete() {
 		return page
 	}

@@ -20,8 +20,8 @@ func newPageReader(l *List) *pageReader {
 }
 
 // next is the [source] of the pages.
-func (reader *pageReader) next(ctx context.Context) (*Response, bool) {
-	var r *Response
+func (reader *pageReader) next(ctx context.Context) (*Fetched, bool) {
+	var r *Fetched
 	if reader.nextQuery == "" {
 		r = reader.list.First(ctx, nil)
 	} else {
@@ -38,13 +38,13 @@ func (reader *pageReader) next(ctx context.Context) (*Response, bool) {
 
 // Pages yields each page, and asks for none before it is needed. The caller must stop at a
 // page that has an error.
-func Pages[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
-	return func(yield func(Page[T]) bool) {
+func Pages[T any](ctx context.Context, l *List) iter.Seq[Decoded[T]] {
+	return func(yield func(Decoded[T]) bool) {
 		reader := newPageReader(l)
 		for {
 			r, hasNext := reader.next(ctx)
 			page := Decode[T](r, decode.IDs)
-			l.CheckProgress(&page.Response, len(page.Items))
+			l.CheckProgress(&page.Fetched, len(page.Items))
 			if !yield(page) || !hasNext {
 				return
 			}

@@ -18,8 +18,8 @@ import (
 // A sorted list can lose rows even if nothing changes, because SQL may order ties differently for each page.
 // Reading the same pages again would not help. So we read it once in the requested order, and then read it with no
 // sort to find the rows that are still missing.
-func Whole[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
-	return func(yield func(Page[T]) bool) {
+func Whole[T any](ctx context.Context, l *List) iter.Seq[Decoded[T]] {
+	return func(yield func(Decoded[T]) bool) {
 		w := &walk[T]{yield: yield}
 		switch {
 		case l.StartsAtCursor(): // A cursor has a meaning only under its own query.
@@ -37,7 +37,7 @@ func Whole[T any](ctx context.Context, l *List) iter.Seq[Page[T]] {
 
 // walk is the state of one read of a whole list. It keeps the ids of the items, and never the items.
 type walk[T any] struct {
-	yield   func(Page[T]) bool
+	yield   func(Decoded[T]) bool
 	yielded map[string]struct{}
 	// hasMadePass is true once every page has been read. An item with no id cannot be recognized when it
 	// comes again, so later passes drop such items.
@@ -53,7 +53,7 @@ func (w *walk[T]) findMissing(ctx context.Context, sorted *List) {
 		larger.sizes = []string{"10"}
 		isTooLarge := false
 		trial := *w // It shares the ids that were yielded.
-		trial.yield = func(page Page[T]) bool {
+		trial.yield = func(page Decoded[T]) bool {
 			isTooLarge = page.Result.TooLarge()
 			return !isTooLarge && w.yield(page)
 		}
@@ -74,7 +74,7 @@ func (w *walk[T]) unsorted(ctx context.Context, l *List) {
 }
 
 // yieldUnseen yields a page with only the items that have not been yielded before.
-func (w *walk[T]) yieldUnseen(page Page[T]) {
+func (w *walk[T]) yieldUnseen(page Decoded[T]) {
 	if w.yielded == nil {
 		w.yielded = make(map[string]struct{}, len(page.Items))
 	}

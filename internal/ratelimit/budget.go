@@ -32,29 +32,19 @@ const (
 // not wait for the probe. It goes at once if only one request has been refused, and otherwise
 // such requests are tried one a second.
 //
-//	             a response                         the window ends, used up;
-//	AWAITING ------------------------> OPEN         or a request is refused
-//	A WINDOW <------------------------ in a window --------------------------> CLOSED
-//	    |     the window ends with room     ^                                   |  ^  |
-//	    |                                   +-------- a probe is accepted ------+  |  | a probe is refused,
-//	    +---------------------- a request is refused ------------------------------+--+ and the next waits longer
-//
-// The fields awaitsWindow and closed say which state it is in. Requests go in the first two, as long as
-// some remain. In the third, only probes do.
-//
 // Responses overtake each other, so requests are numbered. A response says nothing about a
 // change that we saw after its request was sent.
 type budget struct {
 	sent, inFlight int
 	refusedSince   time.Time // the first refusal after the last accepted request, or zero
 
-	limit, remaining    int       // as the headers have them, or unlimited
-	firstAfterRemaining int       // the first request sent after remaining was learnt
-	windowEnd           time.Time // zero before the first response
-	awaitsWindow        bool      // the last window is over, and no response has shown the next
-	firstCurrent        int       // the first request sent after the budget opened or closed
+	limit, remaining    int // as the headers have them, or unlimited
+	firstAfterRemaining int // the first request sent after remaining was learnt
+	windowEnd           time.Time
+	windowIs            windowState
+	firstCurrent        int // the first request sent after the budget opened or closed
 
-	closed   bool
+	gate     gateState
 	probeAt  time.Time
 	refusals int // in a row
 	// refusedKeys holds the requests that were refused since the budget closed, each with how
@@ -69,29 +59,46 @@ type budget struct {
 	maxInFlight int
 }
 
-// request is one request that the budget has counted.
-type request struct {
+// gateState says which requests may go.
+type gateState int
+
+const (
+	open   gateState = iota // any request, as long as some remain. A refusal or a used-up window closes the gate.
+	closed                  // only probes. An accepted request opens the gate, and a refused probe delays the next one.
+)
+
+// windowState says how much windowEnd can be trusted.
+type windowState int
+
+const (
+	unknown  windowState = iota // no request has been accepted yet, so there is no windowEnd
+	assumed                     // no response has shown the current window yet
+	observed                    // a response has shown that the current window has begun
+)
+
+// spent is one request that the budget has counted.
+type spent struct {
 	number int
 	key    RequestKey
 	sentAt time.Time
 }
 
 func newBudget() budget {
-	return budget{limit: unlimited, remaining: unlimited, awaitsWindow: true, refusedKeys: map[RequestKey]int{}}
+	return budget{limit: unlimited, remaining: unlimited, refusedKeys: map[RequestKey]int{}}
 }
 
 // opensAt returns when a request may go, unless a response changes that. It is never before now.
 func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
-	if !b.closed && !b.windowEnd.IsZero() && !now.Before(b.windowEnd) {
+	if b.gate == open && b.windowIs != unknown && !now.Before(b.windowEnd) {
 		b.endWindow(now)
 	}
 	isAtMaxInFlight := b.maxInFlight > 0 && b.inFlight >= b.maxInFlight
 	hasRoom := b.remaining > b.inFlight && !isAtMaxInFlight
-	isOpenToKey := !b.closed || b.wasClosedByOneOther(key)
+	isOpenToKey := b.gate == open || b.wasClosedByOneOther(key)
 	switch {
 	case hasRoom && isOpenToKey:
 		return times.Later(now, b.pausedUntil)
-	case !b.closed:
+	case b.gate == open:
 		return b.windowEnd
 	case len(b.refusedKeys) > 0 && b.refusedKeys[key] == 0 && !b.isUsedUp(now):
 		return times.Later(now, times.Earlier(b.probeAt, b.otherRequestsAt))
@@ -113,18 +120,18 @@ func (b *budget) endWindow(now time.Time) {
 	b.firstCurrent = b.sent
 	b.maxInFlight = 0
 	if b.remaining <= b.inFlight && now.Before(b.windowEnd.Add(window)) {
-		b.closed = true
+		b.gate = closed
 		b.probeAt = now
 	} else {
-		b.awaitsWindow = true
+		b.windowIs = assumed
 		b.remaining = b.limit
 		b.windowEnd = now.Add(window)
 	}
 }
 
 // spend counts a request that is about to be sent.
-func (b *budget) spend(now time.Time, key RequestKey) request {
-	if b.closed {
+func (b *budget) spend(now time.Time, key RequestKey) spent {
+	if b.gate == closed {
 		if !now.Before(b.probeAt) {
 			b.probeAt = now.Add(probeTimeout)
 		}
@@ -132,24 +139,25 @@ func (b *budget) spend(now time.Time, key RequestKey) request {
 	}
 	b.inFlight++
 	b.sent++
-	return request{number: b.sent - 1, key: key, sentAt: now}
+	return spent{number: b.sent - 1, key: key, sentAt: now}
 }
 
 // accepted learns from a response that is not a refusal.
-func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
+func (b *budget) accepted(now time.Time, r spent, h limitHeaders) {
 	b.refusedSince = time.Time{}
-	if b.windowEnd.IsZero() {
+	if b.windowIs == unknown {
+		b.windowIs = assumed
 		b.windowEnd = now.Add(window)
 	}
 	if r.number < b.firstCurrent {
 		return
 	}
 	// If one other request was refused, that was about itself, and no window need have begun.
-	wasProbe := b.closed && !b.wasClosedByOneOther(r.key)
+	wasProbe := b.gate == closed && !b.wasClosedByOneOther(r.key)
 	if wasProbe && len(b.refusedKeys) > 0 && h.remaining != unlimited {
 		b.pausedUntil = now.Add(minProbeInterval)
 	}
-	b.closed = false
+	b.gate = open
 	b.refusals = 0
 	clear(b.refusedKeys)
 
@@ -159,7 +167,7 @@ func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
 	case wasProbe || refilled:
 		b.firstCurrent = r.number
 		b.startWindow(now)
-	case b.awaitsWindow:
+	case b.windowIs == assumed:
 		b.startWindow(now)
 	}
 	if h.remaining < b.remaining {
@@ -172,7 +180,7 @@ func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
 	case wasProbe && h.remaining == 0 && h.limit != 1:
 		// A new window with nothing left is hard to believe. The next request finds out, so
 		// that a wrong header cannot hold us to one request a minute.
-		b.closed = true
+		b.gate = closed
 		b.probeAt = now
 	case wasProbe && h.remaining == unlimited:
 		b.maxInFlight = 2
@@ -182,18 +190,18 @@ func (b *budget) accepted(now time.Time, r request, h limitHeaders) {
 }
 
 func (b *budget) startWindow(now time.Time) {
-	b.awaitsWindow = false
+	b.windowIs = observed
 	b.maxInFlight = 0
 	b.remaining = unlimited
 	b.windowEnd = now.Add(window)
 }
 
 // refused closes the budget, and sets the time of the next probe.
-func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
+func (b *budget) refused(now time.Time, r spent, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
 	b.refusedSince = cmp.Or(b.refusedSince, r.sentAt)
 	switch {
 	case r.number >= b.firstCurrent:
-		b.closed = true
+		b.gate = closed
 		b.firstCurrent = b.sent
 		b.refusals++
 		b.probeAt = now.Add(retryAfter)
@@ -201,7 +209,7 @@ func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter ti
 		if retryAfter == 0 {
 			b.probeAt = b.nextProbe(now, r, h, backoff(b.refusals))
 		}
-	case b.closed:
+	case b.gate == closed:
 		b.probeAt = times.Later(b.probeAt, now.Add(retryAfter))
 	default:
 		return // The budget has opened since the request was sent.
@@ -213,9 +221,9 @@ func (b *budget) refused(now time.Time, r request, h limitHeaders, retryAfter ti
 }
 
 // nextProbe returns when to probe after a refusal that has no Retry-After.
-func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff time.Duration) time.Time {
+func (b *budget) nextProbe(now time.Time, r spent, h limitHeaders, backoff time.Duration) time.Time {
 	afterBackoff := now.Add(backoff)
-	knowsEnd := !b.awaitsWindow && b.windowEnd.After(now)
+	knowsEnd := b.windowIs == observed && b.windowEnd.After(now)
 	if h.remaining != 0 {
 		if knowsEnd {
 			return times.Earlier(afterBackoff, b.windowEnd)
@@ -231,8 +239,8 @@ func (b *budget) nextProbe(now time.Time, r request, h limitHeaders, backoff tim
 }
 
 // noResponse lets another request probe at once, if this one was a probe.
-func (b *budget) noResponse(now time.Time, r request) {
-	if b.closed && r.number >= b.firstCurrent {
+func (b *budget) noResponse(now time.Time, r spent) {
+	if b.gate == closed && r.number >= b.firstCurrent {
 		b.probeAt = now
 	}
 }

@@ -29,22 +29,22 @@ func headers(remaining int) limitHeaders {
 	return limitHeaders{100, remaining}
 }
 
-func (s *story) send(when float64, key RequestKey) request {
+func (s *story) send(when float64, key RequestKey) spent {
 	s.opensAt(at(when), key)
 	return s.spend(at(when), key)
 }
 
-func (s *story) accept(when float64, r request, remaining int) {
+func (s *story) accept(when float64, r spent, remaining int) {
 	s.inFlight--
 	s.accepted(at(when), r, headers(remaining))
 }
 
-func (s *story) refuse(when float64, r request, remaining int, retryAfter time.Duration) {
+func (s *story) refuse(when float64, r spent, remaining int, retryAfter time.Duration) {
 	s.inFlight--
 	s.refused(at(when), r, headers(remaining), retryAfter, func(int) time.Duration { return 10 * time.Second })
 }
 
-func (s *story) lose(when float64, r request) {
+func (s *story) lose(when float64, r spent) {
 	s.inFlight--
 	s.noResponse(at(when), r)
 }

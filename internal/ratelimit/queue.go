@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/settings"
 	"github.com/ptaas/ptaas/internal/times"
+	"github.com/ptaas/ptaas/internal/wait"
 )
 
 // queue lets calls spend a budget in the order in which they were made. There are two
@@ -46,7 +48,7 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 		isDue := !due.After(now)
 		switch {
 		case ctx.Err() != nil:
-			return settings.ContextError(ctx)
+			return errs.OfContext(ctx)
 		case next == t && isDue && !now.After(deadline):
 			return nil
 		case !now.Before(deadline):
@@ -54,7 +56,7 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 		case isHead && !now.Before(q.givesUpAt(now, t)):
 			return errRefused
 		}
-		sleep := settings.Sleep{Wake: t.wake, AwaitsResponse: q.budget.inFlight > 0}
+		sleep := wait.Sleep{Wake: t.wake, AwaitsResponse: q.budget.inFlight > 0}
 		if isDue {
 			next.wakeUp() // It wakes the head again when it leaves.
 		} else if isHead {
@@ -113,14 +115,14 @@ func (q *queue) givesUpAt(now time.Time, t *Ticket) time.Time {
 
 // spend counts the request that t is about to send.
 func (q *queue) spend(now time.Time, t *Ticket) {
-	t.request = q.budget.spend(now, t.key)
-	q.ceiling.count(now, t.request.number)
+	t.spent = q.budget.spend(now, t.key)
+	q.ceiling.count(now, t.spent.number)
 }
 
 // accepted learns from a response that is not a refusal, and returns what [Ticket.Done] does.
-func (q *queue) accepted(now time.Time, t *Ticket, resp *Response) (remaining int) {
+func (q *queue) accepted(now time.Time, t *Ticket, resp *Feedback) (remaining int) {
 	headers := readLimitHeaders(resp.Header, q.limitHeader)
-	q.budget.accepted(now, t.request, headers)
+	q.budget.accepted(now, t.spent, headers)
 	q.accepts++
 	t.refusedSince = time.Time{}
 	for _, other := range q.waiting {
@@ -153,16 +155,22 @@ func (t *Ticket) wasRefused() bool { return !t.notBefore.IsZero() }
 
 // refused learns from a refusal. If the service has accepted another request since it last
 // refused t, the fault may be t's own, and t gets a backoff of its own.
-func (q *queue) refused(now time.Time, t *Ticket, resp *Response) {
+func (q *queue) refused(now time.Time, t *Ticket, resp *Feedback) {
 	pause := q.pause(resp.RetryAfter)
-	q.budget.refused(now, t.request, readLimitHeaders(resp.Header, q.limitHeader), pause, q.cfg.Backoff)
+	q.budget.refused(now, t.spent, readLimitHeaders(resp.Header, q.limitHeader), pause, q.backoff)
 	if pause == 0 && t.wasRefused() && q.accepts > t.acceptedBefore {
 		t.ownRefusals++
-		pause = q.cfg.Backoff(t.ownRefusals)
+		pause = q.backoff(t.ownRefusals)
 	}
-	t.refusedSince = cmp.Or(t.refusedSince, t.request.sentAt)
+	t.refusedSince = cmp.Or(t.refusedSince, t.spent.sentAt)
 	t.acceptedBefore = q.accepts
 	t.notBefore = now.Add(pause)
+}
+
+// backoff returns the nth wait, with jitter.
+func (q *queue) backoff(n int) time.Duration {
+	shortest, longest := wait.BackoffRange(q.cfg.Retry.MinWait, q.cfg.Retry.MaxWait, n)
+	return shortest + q.cfg.Clock.Jitter(longest-shortest)
 }
 
 // pause returns how long to obey a Retry-After for, or 0. If it asks for longer than any call

@@ -30,9 +30,9 @@ func (q *queue) attempt(when float64, t *Ticket, status int) {
 	q.spend(at(when), t)
 	q.budget.inFlight--
 	if status == http.StatusOK {
-		q.accepted(at(when), t, &Response{})
+		q.accepted(at(when), t, &Feedback{})
 	} else {
-		q.refused(at(when), t, &Response{})
+		q.refused(at(when), t, &Feedback{})
 	}
 }
 

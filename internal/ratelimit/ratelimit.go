@@ -56,7 +56,7 @@ type Ticket struct {
 	joinedAt time.Time
 	wake     chan struct{}
 
-	request request // the latest one that was sent
+	spent spent // the latest one that was sent
 
 	// refusedSince is when this call was first refused, or zero. See [Ticket.resetsTimeLimitOf]
 	// for when it is reset.
@@ -95,8 +95,8 @@ func (t *Ticket) Wait(ctx context.Context, maxWait time.Duration) (waited time.D
 	return waited, err
 }
 
-// Response is what the limiter needs to know of an HTTP response.
-type Response struct {
+// Feedback is what the limiter needs to know of an HTTP response.
+type Feedback struct {
 	Refused    bool // the status was 429 or 509
 	RetryAfter time.Duration
 	Header     http.Header
@@ -104,17 +104,17 @@ type Response struct {
 
 // Done reports the response to the request that Wait allowed, or nil if there was none. It
 // returns how many more requests may go in this window, or -1 if that is not known.
-func (t *Ticket) Done(resp *Response) (remaining int) {
+func (t *Ticket) Done(resp *Feedback) (remaining int) {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.wakeHead()
 	now := q.cfg.Clock.Now()
 	q.budget.inFlight--
-	q.ceiling.count(now, t.request.number)
+	q.ceiling.count(now, t.spent.number)
 	switch {
 	case resp == nil:
-		q.budget.noResponse(now, t.request)
+		q.budget.noResponse(now, t.spent)
 		return -1
 	case resp.Refused:
 		q.refused(now, t, resp)

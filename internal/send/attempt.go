@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ptaas/ptaas/internal/errs"
 	"github.com/ptaas/ptaas/internal/ratelimit"
 	"github.com/ptaas/ptaas/internal/redact"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // RoundTrip is the retry loop's transport. It makes one attempt, and puts the outcome in the
@@ -41,13 +41,16 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// record puts the end of an attempt into the call's state. Each step uses those before it.
+// record puts the end of an attempt into the call's state. The order of the steps matters.
 func (c *call) record(a *attempt, err error) {
 	c.noteOutcome(a, err)
+	// An attempt that may have arrived starts the key's life, which limits how long the call can wait in the queue.
 	c.countArrival(a)
 	a.queued = c.canWaitInQueue(a)
+	// An attempt that goes back to the queue uses up neither MaxAttempts nor the default MaxElapsed.
 	c.countFailure(a)
 	c.exemptTime(a)
+	// A second failure is a reason for a smaller page, so this attempt must have been counted.
 	c.shrinkPage = c.needsSmallerPage()
 }
 
@@ -96,12 +99,12 @@ func (c *call) begin(waited time.Duration) *attempt {
 	a.ctx, a.cancel = context.WithCancelCause(c.ctx)
 	a.stall = time.AfterFunc(a.timeout, func() {
 		what := "no whole response in"
-		if c.req.isTransfer() {
+		if c.job.isTransfer() {
 			what = "no progress for"
 		}
 		a.cancel(timeoutError(fmt.Sprintf("timed out: %s %v (WithTimeout)", what, a.timeout)))
 	})
-	left, outOfTime := c.timeToFinish()
+	left, outOfTime := c.longestAttempt()
 	a.cutOff = time.AfterFunc(left, func() { a.cancel(outOfTime) })
 	c.res.Attempts++
 	return a
@@ -123,7 +126,7 @@ func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response
 	if err := c.authorize(a, req); err != nil {
 		return nil, finalError{err}
 	}
-	left, outOfTime := c.timeToFinish()
+	left, outOfTime := c.longestAttempt()
 	if left <= 0 { // A wait can overrun, and so can a token source.
 		return nil, finalError{outOfTime}
 	}
@@ -135,11 +138,11 @@ func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response
 	return c.httpClient().Do(req) //nolint:gosec // The address is the one that the user configured, or a checked download URL.
 }
 
-func forLimiter(resp *http.Response) *ratelimit.Response {
+func forLimiter(resp *http.Response) *ratelimit.Feedback {
 	if resp == nil {
 		return nil
 	}
-	return &ratelimit.Response{
+	return &ratelimit.Feedback{
 		Refused:    rateLimited(resp.StatusCode),
 		RetryAfter: retryAfter(resp.Header, time.Now()),
 		Header:     resp.Header,
@@ -149,22 +152,22 @@ func forLimiter(resp *http.Response) *ratelimit.Response {
 // newHTTPRequest gives an attempt its own copy of the loop's request.
 func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request {
 	ctx := a.ctx
-	if c.req.Write {
+	if c.job.Write {
 		ctx = httptrace.WithClientTrace(ctx, a.trace(template.URL.RequestURI()))
 	}
 	req := template.Clone(ctx)
 	if c.shrinkPage {
-		c.smallerQuery = c.req.SmallerPage()
+		c.smallerQuery = c.job.SmallerPage()
 	}
 	if c.smallerQuery != "" {
 		req.URL.RawQuery = c.smallerQuery
 	}
-	if c.req.Upload != nil {
+	if c.job.Upload != nil {
 		a.upload = &uploadReader{r: &progressReader{req.Body, a}, left: req.ContentLength}
 		req.Body = io.NopCloser(a.upload)
 	}
-	if c.req.Download != nil {
-		c.req.Download.askForRest(req.Header)
+	if c.job.Download != nil {
+		c.job.Download.askForRest(req.Header)
 	}
 	if c.key != "" {
 		// HTTP/1 resends a request that has this header and no body when a reused
@@ -180,7 +183,7 @@ func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request 
 
 // authorize adds the API token. A download gets none: its URL is its credential.
 func (c *call) authorize(a *attempt, req *http.Request) error {
-	if c.req.Download != nil {
+	if c.job.Download != nil {
 		c.res.addSignature(req.URL)
 		return nil
 	}
@@ -198,11 +201,11 @@ func (c *call) authorize(a *attempt, req *http.Request) error {
 func (c *call) httpClient() *http.Client {
 	client := *c.cfg.HTTP
 	client.CheckRedirect = refuseRedirect
-	if c.req.Download != nil {
+	if c.job.Download != nil {
 		client.CheckRedirect = c.followDownload
 		client.Jar = nil
 	}
-	if c.req.isTransfer() {
+	if c.job.isTransfer() {
 		client.Timeout = 0
 	}
 	return &client
@@ -216,7 +219,7 @@ func (c *call) explain(a *attempt, err error) error {
 	case err == nil:
 		return nil
 	case c.ctx.Err() != nil:
-		return settings.ContextError(c.ctx)
+		return errs.OfContext(c.ctx)
 	case isFinal:
 		return final
 	case a.ctx.Err() != nil:

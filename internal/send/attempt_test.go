@@ -41,6 +41,6 @@ func TestAnUploadThatWasCountedAsUnsentNeverEnds(t *testing.T) {
 func TestAKeyExpiresWhileTheMachineIsSuspended(t *testing.T) {
 	t.Parallel()
 	now := time.Now() // A suspension moves the wall clock, and not the monotonic one.
-	c := &call{req: &Request{Key: "k"}, res: Result{Arrivals: 1}, start: now, wallStart: now.Round(0).Add(-time.Hour)}
-	assert.Negative(t, c.keyLeft())
+	c := &call{job: &Job{Key: "k"}, res: Result{Arrivals: 1}, start: now, wallStart: now.Round(0).Add(-time.Hour)}
+	assert.Negative(t, c.keyLifeLeft())
 }

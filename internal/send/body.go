@@ -35,7 +35,7 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	c.res.RetryAfter = retryAfter(resp.Header, time.Now())
 
 	switch {
-	case c.req.Download != nil:
+	case c.job.Download != nil:
 		return c.readDownload(a, resp)
 	case resp.StatusCode < http.StatusOK:
 		return nil // The body of a 101 is the raw connection, which no context ends.
@@ -45,7 +45,7 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 		return nil
 	}
 	var err error
-	c.res.Body, err = readBody(resp, c.req.SizeHint, c.cfg.MaxResponseBytes)
+	c.res.Body, err = readBody(resp, c.job.SizeHint, c.cfg.MaxResponseBytes)
 	switch {
 	case errors.Is(err, errTooLarge):
 		return finalError{fmt.Errorf("%w: over %d bytes (WithMaxResponseBytes)", err, c.cfg.MaxResponseBytes)}
@@ -60,10 +60,10 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 
 // checkContent returns an error for JSON that stops in the middle.
 func (c *call) checkContent() error {
-	switch c.req.Expect {
+	switch c.job.Expect {
 	case JSON:
 		return decode.Complete(c.res.Body)
-	case Page:
+	case ListPage:
 		c.res.Links, c.res.LinksErr = decode.Links(c.res.Body)
 		if errors.Is(c.res.LinksErr, decode.ErrTruncated) {
 			return c.res.LinksErr

@@ -19,7 +19,7 @@ import (
 // readDownload streams a file to the sink. Of an error's body it keeps only plain text,
 // because a file store's XML quotes the signed request in spellings that we cannot mask.
 func (c *call) readDownload(a *attempt, resp *http.Response) error {
-	sink := c.req.Download
+	sink := c.job.Download
 	switch {
 	case resp.StatusCode == http.StatusRequestedRangeNotSatisfiable && sink.canResume():
 		return sink.startOver()

@@ -42,7 +42,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		return false, nil
 	}
 	if c.needsNewKey(a) {
-		c.key = c.req.NewKey()
+		c.key = c.job.NewKey()
 	}
 	if a.status == http.StatusUnauthorized {
 		c.retriedToken = true
@@ -52,7 +52,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 
 // canWaitInQueue reports whether an attempt was rate limited, and the call has time to wait for its next turn.
 func (c *call) canWaitInQueue(a *attempt) bool {
-	return rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.timeToWait()
+	return rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.longestWait()
 }
 
 // countFailure counts an attempt toward the limit that applies to it if it is retried. One that waits in
@@ -83,13 +83,13 @@ func (c *call) worthRetrying(a *attempt) bool {
 // then knows its key, so only a resend with a new key can succeed. The key is replaced only once.
 func (c *call) needsNewKey(a *attempt) bool {
 	isRefusedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
-	mayReplaceKey := c.req.NewKey != nil && c.key == c.req.Key
+	mayReplaceKey := c.job.NewKey != nil && c.key == c.job.Key
 	return isRefusedResend && mayReplaceKey
 }
 
 // hasNewToken reports whether the token source now has another token than the one that was refused.
 func (c *call) hasNewToken(a *attempt) bool {
-	if c.req.Download != nil { // It carries none.
+	if c.job.Download != nil { // It carries none.
 		return false
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
@@ -111,19 +111,19 @@ func isTemporary(status int, err error) bool {
 // safeToResend reports whether another attempt can neither apply a write twice nor overtake the first attempt.
 func (c *call) safeToResend(a *attempt) bool {
 	switch {
-	case !c.req.Write || !a.mayHaveArrived():
+	case !c.job.Write || !a.mayHaveArrived():
 		return true
 	case a.status/100 == 2:
 		return false // It was applied. A resend could only be rejected.
-	case c.req.Method == http.MethodDelete:
+	case c.job.Method == http.MethodDelete:
 		return true // A delete that lands late finds nothing left to delete.
-	case c.req.Key == "":
+	case c.job.Key == "":
 		return false
 	case wasAbandoned(a, c.res.Err):
 		// The first attempt may still be running. A create could then be applied twice, because its key is not
 		// stored yet. An update could land after the caller's next write, and undo it.
 		return false
-	case c.req.Method == http.MethodPost:
+	case c.job.Method == http.MethodPost:
 		return a.status != http.StatusInternalServerError // A service that has crashed may have dropped the key.
 	}
 	return true
@@ -169,7 +169,7 @@ func tooLargeOrSlow(status int, err error) bool {
 // needsSmallerPage reports whether the retry of the last attempt should ask for a smaller page.
 // A timeout is reason enough. Any other failure may be chance, and has to come twice.
 func (c *call) needsSmallerPage() bool {
-	if c.req.SmallerPage == nil || !c.res.TooLargeOrSlow {
+	if c.job.SmallerPage == nil || !c.res.TooLargeOrSlow {
 		return false
 	}
 	return timedOut(c.last.status, c.res.Err) || c.failures > 1

@@ -25,8 +25,8 @@ func (c *call) log(level slog.Level, message string, more ...slog.Attr) {
 		return
 	}
 	attrs := []slog.Attr{
-		slog.String("method", c.req.Method),
-		slog.String("path", c.req.Name),
+		slog.String("method", c.job.Method),
+		slog.String("path", c.job.Name),
 		slog.Int("attempt", c.res.Attempts),
 		slog.Duration("took", c.last.took),
 	}
@@ -45,8 +45,8 @@ func (c *call) observe(a *attempt) {
 		return
 	}
 	c.cfg.Observer(c.ctx, settings.Attempt{
-		Method:     c.req.Method,
-		Route:      c.req.Route,
+		Method:     c.job.Method,
+		Route:      c.job.Route,
 		Number:     c.res.Attempts,
 		StatusCode: a.status,
 		Err:        c.res.Err,

@@ -28,8 +28,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Request is what to send. This package never changes it.
-type Request struct {
+// Job is the request to send, and how to retry it. This package never changes it.
+type Job struct {
 	Method string
 	URL    string
 	Header http.Header
@@ -70,18 +70,18 @@ type Upload interface {
 	Len() int64
 }
 
-func (r *Request) isTransfer() bool { return r.Upload != nil || r.Download != nil }
+func (r *Job) isTransfer() bool { return r.Upload != nil || r.Download != nil }
 
 var keySeed = maphash.MakeSeed()
 
 // limiterKey is the same for requests that ask one organization for the same thing.
-func (r *Request) limiterKey() ratelimit.RequestKey {
+func (r *Job) limiterKey() ratelimit.RequestKey {
 	parts := [...]string{r.Method, r.URL, r.Header.Get("X-Org-Token"), string(r.JSON)}
 	return ratelimit.RequestKey(maphash.Comparable(keySeed, parts))
 }
 
 // retryable returns the request in the form that the retry loop takes.
-func (r *Request) retryable(ctx context.Context) (*retryablehttp.Request, error) {
+func (r *Job) retryable(ctx context.Context) (*retryablehttp.Request, error) {
 	req, err := retryablehttp.NewRequestWithContext(ctx, r.Method, r.URL, nil)
 	if err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ type Content int
 const (
 	Anything Content = iota
 	JSON
-	Page // JSON whose links are read into the result
+	ListPage // JSON whose links are read into the result
 )
 
 // Result is how a request ended.
@@ -119,7 +119,7 @@ type Result struct {
 	RetryAfter time.Duration
 	// IsWebPage is true if the last response was an error with an HTML body.
 	IsWebPage bool
-	// Links are those of a [Page]. LinksErr says why they could not be read.
+	// Links are those of a [ListPage]. LinksErr says why they could not be read.
 	Links    decode.Pagination
 	LinksErr error
 	// Err is set if the last attempt got no whole response, or a wait was cut off.
@@ -165,7 +165,7 @@ func (r *Result) RequestID() string {
 type call struct {
 	ctx    context.Context
 	cfg    *settings.Resolved
-	req    *Request
+	job    *Job
 	ticket *ratelimit.Ticket // nil for a download, which the service does not count
 	res    Result
 
@@ -189,23 +189,23 @@ type call struct {
 }
 
 // Do sends req until it succeeds or the retry policy gives up.
-func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter, req *Request) *Result {
-	httpReq, err := req.retryable(ctx)
+func Do(ctx context.Context, cfg *settings.Resolved, limiter *ratelimit.Limiter, job *Job) *Result {
+	httpReq, err := job.retryable(ctx)
 	if err != nil {
-		return &Result{Err: errs.Invalid(redact.Error(err, req.Secrets))}
+		return &Result{Err: errs.Invalid(redact.Error(err, job.Secrets))}
 	}
 	now := time.Now()
 	c := &call{
 		ctx:       ctx,
 		cfg:       cfg,
-		req:       req,
-		res:       Result{secrets: req.Secrets},
-		key:       req.Key,
+		job:       job,
+		res:       Result{secrets: job.Secrets},
+		key:       job.Key,
 		start:     now,
 		wallStart: now.Round(0),
 	}
-	if req.Download == nil {
-		c.ticket = limiter.Join(req.Method, req.limiterKey())
+	if job.Download == nil {
+		c.ticket = limiter.Join(job.Method, job.limiterKey())
 	}
 	loop := &retryablehttp.Client{
 		HTTPClient:   &http.Client{Transport: c, CheckRedirect: refuseRedirect},
@@ -228,7 +228,7 @@ func (c *call) conclude() {
 	}
 	err := c.turnErr
 	if err == nil { // It did not reach the queue, so the context ended during a backoff.
-		err = settings.ContextError(c.ctx)
+		err = errs.OfContext(c.ctx)
 	}
 	if c.res.Err != nil {
 		err = fmt.Errorf("%w, after %w", err, c.res.Err)

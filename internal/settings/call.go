@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Response is the root package's Response.
-type Response struct {
+// CallReport is the root package's Response.
+type CallReport struct {
 	StatusCode     int
 	Header         http.Header
 	RequestID      string
@@ -25,7 +25,7 @@ type Call struct {
 	BodyFields     map[string][]byte // JSON, by the name of the field
 	Secrets        []string          // among those
 	IdempotencyKey string
-	Response       *Response
+	Response       *CallReport
 	// IfEmpty are the checks of a list's filters. They run when the whole list is empty, and get the
 	// headers of the call.
 	IfEmpty []func(context.Context, http.Header) error
@@ -54,11 +54,6 @@ func WithHeaders(header http.Header) func(*Call) {
 // IfEmpty is the option that adds a check to [Call.IfEmpty].
 func IfEmpty(check func(context.Context, http.Header) error) func(*Call) {
 	return func(c *Call) { c.IfEmpty = append(c.IfEmpty, check) }
-}
-
-// UnconfirmedFilter is the error of a check in [Call.IfEmpty] that could not get the object of a filter.
-func UnconfirmedFilter(field, id string, cause error) error {
-	return fmt.Errorf("the list is empty, and its filter %s %q cannot be confirmed: %w", field, id, cause)
 }
 
 var headerName = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ptaas/ptaas/internal/decode"
+	"github.com/ptaas/ptaas/internal/wait"
 )
 
 // The environment variables that configure a client.
@@ -67,7 +68,7 @@ type Client struct {
 	MaxResponseBytes int64
 	Logger           *slog.Logger
 	UserAgent        string
-	Clock            Clock
+	Clock            wait.Clock
 	RateLimit        *RateLimit
 	Observer         func(context.Context, Attempt)
 	OnDecodeError    func(decode.Fault)
@@ -75,7 +76,7 @@ type Client struct {
 
 // Defaults returns the settings before any option.
 func Defaults() *Client {
-	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20, Clock: systemClock{}}
+	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20, Clock: wait.SystemClock{}}
 }
 
 // Resolved is a checked, immutable configuration. Its tokens are held in
@@ -93,7 +94,7 @@ type Resolved struct {
 	Timeout          time.Duration
 	MaxResponseBytes int64
 	Logger           *slog.Logger
-	Clock            Clock
+	Clock            wait.Clock
 	MaxElapsedIsSet  bool      // by the user, and not by default
 	RateLimit        RateLimit // zero if there is none
 	Observer         func(context.Context, Attempt)

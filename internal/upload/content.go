@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/ptaas/ptaas/internal/errs"
-	"github.com/ptaas/ptaas/internal/settings"
 )
 
 // maxInMemory bounds the copy of a reader that cannot be read in place. The service takes only 10 MB.
@@ -63,7 +62,7 @@ func inPlace(r io.Reader) *io.SectionReader {
 // past maxInMemory.
 func interruptible(ctx context.Context, r io.Reader) (reader io.Reader, stop func()) {
 	pr, pw := io.Pipe()
-	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(settings.ContextError(ctx)) })
+	detach := context.AfterFunc(ctx, func() { pw.CloseWithError(errs.OfContext(ctx)) })
 	go func() {
 		err := errors.New("the reader called runtime.Goexit, as t.Fatal does")
 		defer func() {

@@ -1,8 +1,8 @@
-package settings
+// Package wait has the clock that a client waits by, and the backoff between its attempts.
+package wait
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"time"
 )
@@ -35,11 +35,14 @@ type Sleep struct {
 // Forever is longer than any limit, and can still be added to a time.
 const Forever = 100 * 365 * 24 * time.Hour
 
-type systemClock struct{}
+// SystemClock is the real clock.
+type SystemClock struct{}
 
-func (systemClock) Now() time.Time { return time.Now() }
+// Now returns the current time.
+func (SystemClock) Now() time.Time { return time.Now() }
 
-func (systemClock) Sleep(ctx context.Context, s Sleep) {
+// Sleep blocks until the sleep is over or ctx ends.
+func (SystemClock) Sleep(ctx context.Context, s Sleep) {
 	var due <-chan time.Time
 	if !s.Until.IsZero() {
 		due = time.After(time.Until(s.Until))
@@ -51,39 +54,18 @@ func (systemClock) Sleep(ctx context.Context, s Sleep) {
 	}
 }
 
-func (systemClock) Skip(d time.Duration) time.Duration { return d }
+// Skip returns d, because real time cannot be skipped.
+func (SystemClock) Skip(d time.Duration) time.Duration { return d }
 
-func (systemClock) Jitter(limit time.Duration) time.Duration {
+// Jitter returns a random duration from 0 to limit.
+func (SystemClock) Jitter(limit time.Duration) time.Duration {
 	return rand.N(limit + 1) //nolint:gosec // Jitter needs no secrecy.
 }
 
-func (systemClock) TimeLeft(ctx context.Context) time.Duration {
+// TimeLeft returns the time until the deadline of ctx, or [Forever].
+func (SystemClock) TimeLeft(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return time.Until(deadline)
 	}
 	return Forever
-}
-
-// BackoffRange returns the bounds of the nth wait: MinWait·2ⁿ⁻¹ and twice that, within MaxWait.
-func (r Retry) BackoffRange(n int) (shortest, longest time.Duration) {
-	longest = r.MaxWait
-	if r.MinWait <= longest>>n {
-		longest = r.MinWait << n
-	}
-	return max(longest/2, r.MinWait), longest
-}
-
-// Backoff returns the nth wait, with jitter.
-func (r *Resolved) Backoff(n int) time.Duration {
-	shortest, longest := r.Retry.BackoffRange(n)
-	return shortest + r.Clock.Jitter(longest-shortest)
-}
-
-// ContextError returns the error for a wait that ctx ended. It matches ctx.Err, and the cause
-// too if one was given.
-func ContextError(ctx context.Context) error {
-	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // Identity is the question.
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-	return ctx.Err()
 }
