@@ -9,7 +9,7 @@ package watch
 //
 // The service may send 404 for what the user cannot see, and access goes by parent. That is why the parent
 // has to be listed. If a record has no parent, because an old release did not store it or the service sent
-// none, the complete list and the 404 have to be enough. A copy that was never read is never deleted.
+// none, it is enough that the user can still list the parents. A copy that was never read is never deleted.
 //
 // A finding is hidden if the user may have lost access to it. Its ticket stays as it is. The rule is:
 //

@@ -45,6 +45,16 @@ func (s *service) hasTicket(id string) (has bool) {
 	return has
 }
 
+// reads returns how many reads the rate limit has counted.
+func (s *service) reads() (total int) {
+	s.locked(func() {
+		for _, reads := range s.used {
+			total += reads
+		}
+	})
+	return total
+}
+
 // timeUntilTicket waits for a finding's ticket, for at most two hours.
 func (s *service) timeUntilTicket(id string) time.Duration {
 	start := time.Now()
@@ -123,14 +133,49 @@ func TestWhatAnEventCosts(t *testing.T) {
 		}
 	})
 	scenario(t, "while the organization's own pass waits for the pacer", func(t *testing.T, s *service) {
-		s.seedOthers("org0", scanner, "site", 100)
-		s.seedTenants(1)
-		s.pageSize = 1
-		w := s.run(append(allKinds, watch.WithInterval(10*time.Minute))...)
-		wait(12*time.Minute + 30*time.Second)
-		s.locked(func() { s.limited = false })
-		s.publish(w, "org0", "new")
-		assert.LessOrEqual(t, s.timeUntilTicket("new"), 15*time.Second)
+		s.seedTenants(500)
+		w := s.run(allKinds...)
+		wait(45 * time.Minute)
+		var last string
+		s.locked(func() {
+			s.fault = func(r *http.Request) (int, string) {
+				if r.URL.Path == "/findings" {
+					last = r.Header.Get("X-Org-Token")
+				}
+				return 0, ""
+			}
+		})
+		for i := range 10 {
+			wait(70 * time.Second)
+			var org string
+			s.locked(func() { org = last })
+			s.publish(w, org, fmt.Sprint("new", i))
+			assert.LessOrEqual(t, s.timeUntilTicket(fmt.Sprint("new", i)), 5*time.Second)
+		}
+	})
+	scenario(t, "for ten organizations at once", func(t *testing.T, s *service) {
+		s.seedTenants(30)
+		w := s.run(dailyAllKinds...)
+		wait(time.Hour)
+		for i := range 10 {
+			s.publish(w, fmt.Sprint("org", i), fmt.Sprint("new", i))
+		}
+		wait(5 * time.Second)
+		assert.Len(t, s.told(), 10)
+	})
+	scenario(t, "for two deletions in a row, with 500 organizations", func(t *testing.T, s *service) {
+		s.put("org0", row{id: "a", pentest: "pt_org0"})
+		s.put("org0", row{id: "b", pentest: "pt_org0"})
+		s.seedTenants(500)
+		w := s.run(allKinds...)
+		wait(50 * time.Minute)
+		for _, id := range []string{"a", "b"} {
+			s.remove("org0", id)
+			s.send(w, ptaas.EventSubject{ID: id, Associations: ptaas.EventAssociations{PentestID: "pt_org0"}})
+			wait(2 * time.Second)
+		}
+		wait(time.Minute)
+		assert.ElementsMatch(t, []string{"a", "b"}, s.closedTickets())
 	})
 }
 
@@ -151,17 +196,32 @@ func TestAStreamOfEvents(t *testing.T) {
 				wait(time.Second)
 			}
 			assert.True(t, s.hasTicket("quiet"), "an organization with no events still has its passes")
-			s.locked(func() {
-				total := 0
-				for _, reads := range s.used {
-					total += reads
-				}
-				assert.Less(t, total/10, 70, "reads a minute")
-			})
+			assert.Less(t, s.reads()/10, 70, "reads a minute")
 			wait(6 * time.Minute)
 			assert.Len(t, s.told(), 601)
 		})
 	}
+	scenario(t, "that change nothing, for organizations with long lists", func(t *testing.T, s *service) {
+		for i := range 5 {
+			s.seedOthers(fmt.Sprint("org", i), scanner, fmt.Sprint("site", i), 200)
+		}
+		s.seedTenants(30)
+		w := s.run(allKinds...)
+		wait(10 * time.Minute)
+		s.locked(func() {
+			s.pageSize = 1
+			clear(s.used)
+		})
+		for i := range 1800 {
+			s.send(w, ptaas.EventSubject{ID: fmt.Sprint("pt_org", i%5)})
+			if i == 1200 {
+				s.put("org29", row{id: "quiet", pentest: "pt_org29"})
+			}
+			wait(time.Second)
+		}
+		assert.True(t, s.hasTicket("quiet"))
+		assert.Less(t, s.reads()/30, 70, "reads a minute")
+	})
 	scenario(t, "does not hold up the event of another organization", func(t *testing.T, s *service) {
 		s.seedTenants(30)
 		w := s.run(dailyAllKinds...)
@@ -190,6 +250,7 @@ func TestAStreamOfEvents(t *testing.T) {
 func TestAnEventIsNotLost(t *testing.T) {
 	t.Parallel()
 	scenario(t, "if the organization's token was replaced", func(t *testing.T, s *service) {
+		s.seedOthers("org0", engagements, "review", 3)
 		s.seedTenants(1)
 		w := s.run(dailyAllKinds...)
 		wait(time.Hour)
@@ -202,8 +263,11 @@ func TestAnEventIsNotLost(t *testing.T) {
 				return map[string]int{"org0": http.StatusForbidden}[r.Header.Get("X-Org-Token")], ownError
 			}
 		})
+		s.remove("org0", "review-1")
 		s.publish(w, "org0", "new")
 		assert.LessOrEqual(t, s.timeUntilTicket("new"), 5*time.Second)
+		wait(5 * time.Second)
+		assert.Equal(t, []string{"review-1"}, s.closedTickets(), "the old token's 403 hides nothing")
 	})
 	scenario(t, "if the organization was not listed for a while", func(t *testing.T, s *service) {
 		s.seedTenants(2)

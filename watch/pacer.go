@@ -57,11 +57,13 @@ func (p *pacer) reserve() time.Time {
 const (
 	// eventReadEvery limits the passes that events ask for to 30 requests a minute, beside the idleReads.
 	eventReadEvery = 2 * time.Second
-	// eventBurst is how far those passes may run ahead of that rate, so that a few events need not wait.
-	eventBurst = 30 * time.Second
-	// A pass is charged usualEventReads when it starts, and its real cost when it has ended. That is capped at
-	// maxEventReads, so that a long import does not hold up the events of other organizations.
-	usualEventReads, maxEventReads = 5, 60
+	// eventBurst is how far those passes may run ahead of that rate, so that about ten events need not wait.
+	eventBurst = 100 * time.Second
+	// A pass is charged usualEventReads when it starts, and its real cost when it has ended.
+	usualEventReads = 5
+	// maxEventReads is how many requests of a pass an event can take past the pacer. It is also the most that a pass
+	// is charged, so that one long list does not hold up the events of other organizations.
+	maxEventReads = 20
 )
 
 // eventBudget limits the requests of the passes that skip the pacer because of an event. Unlike the pacer, it

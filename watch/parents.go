@@ -26,6 +26,7 @@ type catalog[T any] struct {
 type parentList interface {
 	list(context.Context, *pass)
 	says(id string) listing
+	isComplete() bool
 	whyIncomplete() error
 }
 

@@ -59,7 +59,7 @@ func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
 	isListed := map[Source]bool{}
 	for _, refused := range refusals {
 		r := p.records.byID[refused.id]
-		if r.isLacking() && r.Parent != "" && !refused.isForbidden() && !isListed[r.Source] {
+		if r.isLacking() && !r.Unread && !refused.isForbidden() && !isListed[r.Source] {
 			p.parents[r.Source].list(ctx, p)
 			isListed[r.Source] = true
 		}
@@ -86,13 +86,14 @@ func (p *pass) judge(refused refusal) error {
 
 // parentListing returns whether a finding's parent is still listed, for the third rule in deletion.go.
 func (p *pass) parentListing(r record) listing {
+	parents := p.parents[r.Source]
 	switch {
 	case r.Unread:
 		return listLacksIt
-	case r.Parent == "":
+	case r.Parent == "" && parents.isComplete():
 		return listHasIt
 	}
-	return p.parents[r.Source].says(r.Parent)
+	return parents.says(r.Parent)
 }
 
 // awaitAudit takes a 404 for a finding that no list has lacked, and asks for an audit if that would help.
@@ -119,7 +120,7 @@ func (p *pass) hide(id string, forbidden bool) {
 func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
 	toJudge := slices.DeleteFunc(list.lacks, func(id string) bool { return !p.records.wouldGoMissing(id, list) })
 	parents := p.parents[list.source]
-	if slices.ContainsFunc(toJudge, func(id string) bool { return p.records.byID[id].Parent != "" }) {
+	if slices.ContainsFunc(toJudge, func(id string) bool { return !p.records.byID[id].Unread }) {
 		parents.list(ctx, p)
 	}
 	list.lacks = nil

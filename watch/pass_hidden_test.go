@@ -158,6 +158,13 @@ func TestAFindingWithNoKnownParent(t *testing.T) {
 			require.NoError(t, syncWith(s, 1))
 			assert.Empty(t, s.closed)
 		})
+		scenario(t, name+" is not deleted if the user has lost the list of parents", func(t *testing.T, s *service) {
+			s.fault = func(r *http.Request) (int, string) {
+				return map[string]int{"/pentests": 403, "/engagements": 403, "/dast/targets": 403}[r.URL.Path], ownError
+			}
+			_ = syncWith(s, 15) // There is no error if the findings are hidden already.
+			assert.Empty(t, s.closed)
+		})
 		scenario(t, name+" counts toward a mass deletion", func(t *testing.T, s *service) {
 			require.ErrorIs(t, syncWith(s, 32), watch.ErrMassDeletion)
 			assert.Empty(t, s.closed)

@@ -12,7 +12,12 @@ import (
 // catchUp is the step that delivers what has changed since the checkpoint. It leaves retries to a later
 // step, so that findings which keep failing cannot use up the time of the new ones.
 func (p *pass) catchUp(ctx context.Context) error {
-	return p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
+	err := p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
+	failure, isFailure := errors.AsType[stepFailure](err)
+	if isFailure && p.job.mayHaveOldToken && suggestsStaleToken(err) {
+		return failure.error // That stops the pass, whose other steps would take the 403 for lost access and hide findings.
+	}
+	return err
 }
 
 // readChanges delivers the findings that changed since a checkpoint, and moves that on.

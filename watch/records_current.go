@@ -7,6 +7,12 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
+// This file says which finding of a chain stands for the vulnerability now, and so controls its ticket.
+//
+// Suppose that a was carried over to b. Then a is superseded, and b is current. If a is carried_over and names no
+// copy, it is superseded all the same, and the chain has no current finding. But a is then the last finding that we
+// know of, so it is where SetState starts to look for the copy.
+
 // isSuperseded reports whether a later finding has taken over this finding's ticket.
 func (s *records) isSuperseded(id string) bool {
 	r := s.byID[id]

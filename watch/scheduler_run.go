@@ -182,7 +182,7 @@ func (r *runner) waitForTurn(ctx context.Context, loop *orgLoop, pause time.Dura
 		return regular, err
 	}
 	release, err := r.slots.takeAny(ctx)
-	return turn{isForEvent: true, refund: func() {}, release: release}, err
+	return turn{isForEvent: true, pacer: r.pacer, refund: func() {}, release: release}, err
 }
 
 // waitForEvent waits for an event and then for the budget. It returns false if ctx ends first.
@@ -224,14 +224,18 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, t turn) outcome {
 	requests := 0
 	refunds := []func(){t.refund}
 	o := r.w.makePass(ctx, job{
-		org:         *loop.org.Load(),
-		maxLockWait: lockWait,
-		backsOff:    true,
-		auditPeriod: period(r.w.config.fullPassEvery),
-		auditAfter:  loop.auditAfter,
+		org:             *loop.org.Load(),
+		maxLockWait:     lockWait,
+		backsOff:        true,
+		mayHaveOldToken: t.isForEvent,
+		auditPeriod:     period(r.w.config.fullPassEvery),
+		auditAfter:      loop.auditAfter,
 		pace: func(ctx context.Context) {
 			requests++
-			if requests > 1 {
+			switch {
+			case requests > maxEventReads:
+				refunds = append(refunds, t.pacer.wait(ctx, nil))
+			case requests > 1 && !t.isForEvent: // An event that arrives now must not wait behind an idle pass.
 				refunds = append(refunds, t.pacer.wait(ctx, loop.event))
 			}
 		},
@@ -266,6 +270,9 @@ func (r *runner) notePass(ctx context.Context, loop *orgLoop, t turn, o outcome)
 	loop.quietUntil = time.Now().Add(shortPause)
 	if o.wasLocked {
 		loop.event.ring()
+	}
+	if o.wantsAudit && o.err == nil { // The event's deletion still needs that audit, which must skip the queue too.
+		time.AfterFunc(time.Until(loop.auditAfter), loop.event.ring)
 	}
 	if !o.caughtUp && suggestsStaleToken(o.err) {
 		r.w.wake.ring() // That lists the organizations again, with their tokens.

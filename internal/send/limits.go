@@ -15,8 +15,6 @@ import (
 //
 // longestWait, longestBackoff and longestAttempt say how long each next step may take under those limits.
 
-// This file has the waits between attempts.
-
 const (
 	// keyLife is how long an idempotency key can be relied on. The service forgets it after
 	// five minutes, and a resend after that would create a second object.

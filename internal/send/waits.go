@@ -11,6 +11,8 @@ import (
 	"github.com/ptaas/ptaas/internal/wait"
 )
 
+// This file has the waits between attempts.
+
 // hasTimeToRetry reports whether the call can afford the wait before another attempt.
 func (c *call) hasTimeToRetry(a *attempt) bool {
 	if a.queued {
