@@ -32,7 +32,7 @@ linters:
       - std-error-handling
     rules:
       # Tests use seeded random numbers, made-up tokens and paths of their own.
-      - path: _test\.go
+      - path: _test\.go|^internal/testing/listmodel/
         linters: [gosec]
       # The examples open the files that their user names.
       - path: ^examples/

@@ -38,7 +38,7 @@ var everyResource = stored{
 	},
 	(*v1.Org)(wiretest.WantOrg),
 	&v1.Asset{ID: "as_1", Attachments: []v1.Attachment{{Token: "att_1", DownloadURL: "https://f.test/1"}}, WebURL: wiretest.WebURL},
-	&v1.Pentest{ID: "pt_1", StartDate: wiretest.March8, WebURL: wiretest.WebURL},
+	&v1.Pentest{ID: "pt_1", StartDate: wiretest.March(8), WebURL: wiretest.WebURL},
 	&v1.Finding{ID: "vu_1", Log: wiretest.WantFinding.Log, WebURL: wiretest.WebURL},
 	&v1.Event{ID: "1", Action: v1.EventCommentCreated, Subject: v1.EventSubject{ID: "2", Type: v1.SubjectTypeComment}, Timestamp: wiretest.WantFinding.UpdatedAt},
 	&v1.Token{ID: "api_1", Name: "CI", LastCharacters: "-one", Secret: "new-one"},
@@ -77,14 +77,14 @@ func TestDate(t *testing.T) {
 	for _, text := range []string{"Mar 8 2024", "Mar 08 2024", " mar  8, 2024 ", "March 8 2024", "2024-03-08", "2024-3-8", "2024/03/08", "8 Mar 2024", "2024-03-08T23:30:00-08:00"} {
 		got, err := ptaas.ParseDate(text)
 		require.NoError(t, err, text)
-		assert.Equal(t, wiretest.March8, got, text)
+		assert.Equal(t, wiretest.March(8), got, text)
 	}
 	for _, text := range []string{"03/08/2024", "Feb 30 2024", "2024-13-01", "soon"} {
 		require.ErrorContains(t, wiretest.ErrOf(ptaas.ParseDate(text)), "not a date", text)
 	}
-	assert.Equal(t, "2024-03-08", wiretest.March8.String())
-	assert.Equal(t, wiretest.Instant("2024-03-08T00:00:00Z"), wiretest.March8.Time())
-	assert.Equal(t, wiretest.March8, ptaas.DateOf(wiretest.Instant("2024-03-08T00:30:00+09:00")))
+	assert.Equal(t, "2024-03-08", wiretest.March(8).String())
+	assert.Equal(t, wiretest.Instant("2024-03-08T00:00:00Z"), wiretest.March(8).Time())
+	assert.Equal(t, wiretest.March(8), ptaas.DateOf(wiretest.Instant("2024-03-08T00:30:00+09:00")))
 
 	zero, err := ptaas.ParseDate("")
 	require.NoError(t, err)

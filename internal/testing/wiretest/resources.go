@@ -1,8 +1,6 @@
 package wiretest
 
 import (
-	"time"
-
 	"github.com/ptaas/ptaas"
 )
 
@@ -71,7 +69,6 @@ const (
 
 // The value that each resource of the specification must decode to.
 var (
-	March8, March22 = ptaas.Date{Year: 2024, Month: time.March, Day: 8}, ptaas.Date{Year: 2024, Month: time.March, Day: 22}
 	WantAttachments = []ptaas.Attachment{{ID: "at_1", FileName: "a.png", DownloadURL: "https://f.test/1?sig=x"}}
 
 	WantOrg = &ptaas.Org{ID: "or_1", Name: "Acme", Token: "e9d6***8ad", WebURL: WebURL}
@@ -84,14 +81,14 @@ var (
 	WantPentest = &ptaas.Pentest{
 		ID: "pt_1", Title: "Q1", Objectives: "All of it", State: ptaas.PentestStateLive, Tag: "#PT1", AssetID: "as_1",
 		TestingType: ptaas.TestingTypeAgile, PlatformTags: []string{"go"}, Methodology: "web", Targets: []string{"10.0.0.1"},
-		StartDate: March8, EndDate: March22, WebURL: WebURL,
+		StartDate: March(8), EndDate: March(22), WebURL: WebURL,
 	}
 
 	WantReport = &ptaas.PentestReport{
 		ID: "pt_1", Title: "Q1", State: ptaas.PentestStateClosed, Asset: ptaas.Ref{ID: "as_1"},
 		Pentesters: []ptaas.Pentester{{Username: "one", FullName: "Number One"}, {Username: "two"}},
 		Report: ptaas.ReportContent{
-			ReportState: ptaas.ReportStateFinal, Title: "R", StartsAt: March8, EndsAt: March22, ExecutiveSummary: "a",
+			ReportState: ptaas.ReportStateFinal, Title: "R", StartsAt: March(8), EndsAt: March(22), ExecutiveSummary: "a",
 			ExecutiveAnalysis: "b", ScopeOfWork: "c", SummaryOfFindings: "d", SummaryOfRecommendations: "e",
 		},
 		Findings: ptaas.ReportFindings{
@@ -143,7 +140,7 @@ var (
 
 	WantEngagement = &ptaas.Engagement{
 		ID: "scr_1", Tag: "#SCR1", Title: "Review", EngagementType: ptaas.EngagementTypeSecureCodeReview, State: ptaas.EngagementStateLive,
-		Methodology: "code_review", StartDate: March8, EndDate: March22, AssetIDs: []string{"as_1"}, Objectives: "a", ApplicationDetails: "b",
+		Methodology: "code_review", StartDate: March(8), EndDate: March(22), AssetIDs: []string{"as_1"}, Objectives: "a", ApplicationDetails: "b",
 		Approach: "c", Activities: []byte(`["d"]`), WebURL: WebURL,
 	}
 
