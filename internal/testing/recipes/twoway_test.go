@@ -109,7 +109,7 @@ func readComments(ctx context.Context, client *ptaas.Client, t *Ticket) error {
 	var errs []error
 	for _, findingID := range t.Chain {
 		comments, err := client.ForOrg(org).Comments.List(ctx, findingID)
-		if err != nil { // Even one unreadable field could be the text, a deletion or the mark of an echo.
+		if err != nil { // Do not use the comments: the unreadable field may be their text, DeletedAt or ExternalID.
 			errs = append(errs, err)
 			continue
 		}

@@ -14,6 +14,14 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
+// Tracker is your own client for Jira, GitHub or another issue tracker. Both methods can be called twice for one change.
+type Tracker interface {
+	// Upsert updates the ticket for rootID. It reopens the ticket if it is closed, and creates it if there is none.
+	Upsert(ctx context.Context, rootID string, finding *ptaas.Finding) error
+	// Close closes the ticket for rootID. It returns nil if there is no open ticket.
+	Close(ctx context.Context, rootID string) error
+}
+
 func newWatcher(client *ptaas.Client, store watch.Store, tracker Tracker) (*watch.Watcher, error) {
 	return watch.New(client, store, newHandler(tracker), watch.WithEngagementFindings(), watch.WithDASTFindings())
 }
@@ -31,7 +39,7 @@ func newHandler(tracker Tracker) func(context.Context, watch.Change) error {
 	}
 }
 
-// adopt needs the options of your real watcher, or the kinds that it leaves out will flood in.
+// adopt needs the same options as your real watcher. Otherwise that watcher delivers every finding of the other kinds.
 func adopt(ctx context.Context, client *ptaas.Client, store watch.Store,
 	match func(context.Context, watch.Change) error, opts ...watch.Option,
 ) error {
@@ -42,7 +50,7 @@ func adopt(ctx context.Context, client *ptaas.Client, store watch.Store,
 	return w.Sync(ctx)
 }
 
-// approveMassDeletion needs the handler and the options of your real watcher.
+// approveMassDeletion needs the same store, handler and options as your real watcher.
 func approveMassDeletion(ctx context.Context, client *ptaas.Client, store watch.Store, orgID string,
 	handle func(context.Context, watch.Change) error, opts ...watch.Option,
 ) error {
@@ -74,15 +82,15 @@ func copyStore(ctx context.Context, client *ptaas.Client, from, to watch.Store) 
 	return nil
 }
 
-// Tracker holds the title of each open ticket, by its RootID.
-type Tracker map[string]string
+// memoryTracker holds the title of each open ticket, by its RootID.
+type memoryTracker map[string]string
 
-func (t Tracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
+func (t memoryTracker) Upsert(_ context.Context, rootID string, f *ptaas.Finding) error {
 	t[rootID] = f.Title
 	return nil
 }
 
-func (t Tracker) Close(_ context.Context, rootID string) error {
+func (t memoryTracker) Close(_ context.Context, rootID string) error {
 	delete(t, rootID)
 	return nil
 }
@@ -104,12 +112,12 @@ func TestAdopt(t *testing.T) {
 		srv.AddEngagementFinding(ptaas.EngagementFinding{})
 		srv.AddDASTFinding(ptaas.DASTFinding{})
 		store := watch.NewMemoryStore()
-		adopted := Tracker{}
+		adopted := memoryTracker{}
 		job = func() error { return adopt(t.Context(), srv.Client(), store, newHandler(adopted), allKinds...) }
 		return job, func() {
 			assert.Contains(t, adopted, finding.ID)
 			// The real watcher meets the same service, where a list that gives 404 has no findings.
-			tracker := Tracker{}
+			tracker := memoryTracker{}
 			require.NoError(t, syncOnce(t, srv.Client(), store, newHandler(tracker)))
 			assert.Empty(t, tracker)
 		}
@@ -126,7 +134,7 @@ func TestApproveMassDeletion(t *testing.T) {
 			notApproved := other.AddFinding(ptaas.Finding{}).ID
 			deletions = append(deletions, func() { srv.DeleteFinding(approved) }, func() { other.DeleteFinding(notApproved) })
 		}
-		store, tracker := watch.NewMemoryStore(), Tracker{}
+		store, tracker := watch.NewMemoryStore(), memoryTracker{}
 		require.NoError(t, syncOnce(t, srv.Inspect(), store, newHandler(tracker)))
 		for _, deleteFinding := range deletions {
 			deleteFinding()
@@ -140,7 +148,7 @@ func TestApproveMassDeletion(t *testing.T) {
 		return job, func() { assert.Len(t, tracker, 21) }
 	})
 	client := ptaastest.NewServer(t).Client()
-	err := approveMassDeletion(t.Context(), client, watch.NewMemoryStore(), "or_mistyped", newHandler(Tracker{}))
+	err := approveMassDeletion(t.Context(), client, watch.NewMemoryStore(), "or_mistyped", newHandler(memoryTracker{}))
 	require.ErrorIs(t, err, ptaas.ErrNotFound)
 }
 
@@ -150,10 +158,10 @@ func TestCopyStore(t *testing.T) {
 		srv.AddFinding(ptaas.Finding{})
 		srv.AddOrg("Other").AddFinding(ptaas.Finding{})
 		from, to := watch.NewMemoryStore(), watch.NewMemoryStore()
-		require.NoError(t, syncOnce(t, srv.Inspect(), from, newHandler(Tracker{})))
+		require.NoError(t, syncOnce(t, srv.Inspect(), from, newHandler(memoryTracker{})))
 		job = func() error { return copyStore(t.Context(), srv.Client(), from, to) }
 		return job, func() {
-			tracker := Tracker{}
+			tracker := memoryTracker{}
 			require.NoError(t, syncOnce(t, srv.Inspect(), to, newHandler(tracker)))
 			assert.Empty(t, tracker)
 		}
@@ -162,7 +170,7 @@ func TestCopyStore(t *testing.T) {
 
 func TestTheFirstWatcherMissesNoKindOfFinding(t *testing.T) {
 	t.Parallel()
-	srv, tracker := ptaastest.NewServer(t), Tracker{}
+	srv, tracker := ptaastest.NewServer(t), memoryTracker{}
 	srv.AddFinding(ptaas.Finding{})
 	srv.AddEngagementFinding(ptaas.EngagementFinding{})
 	srv.AddDASTFinding(ptaas.DASTFinding{})

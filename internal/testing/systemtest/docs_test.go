@@ -1,7 +1,7 @@
 package systemtest
 
 import (
-	"fmt"
+	"cmp"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -36,57 +36,6 @@ func readDoc(t testing.TB, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// aroundSnippets makes a test file that runs the README's first lines, its program and its functions.
-const aroundSnippets = `package main
-
-import (
-	"context"
-	"fmt"
-	"log"
-	"testing"
-
-	"github.com/ptaas/ptaas"
-	"github.com/ptaas/ptaas/ptaastest"
-	"github.com/ptaas/ptaas/watch"
-	"github.com/ptaas/ptaas/watch/boltstore"
-)
-
-func TestTheProgram(t *testing.T) {
-	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
-	srv.Setenv(t)
-	%s
-	main()
-}
-
-func TestEverydayCalls(t *testing.T) {
-	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{})
-	client, ctx := srv.Client(), t.Context()
-	pending, err := pendingFindings(ctx, client)
-	fmt.Println("pending:", len(pending), err, askForRetest(ctx, client, pending[0].ID))
-	asset, err := ensureAsset(ctx, client, "Shop")
-	fmt.Println("asset:", asset.Title, err)
-}
-
-type Tracker struct{}
-
-func (Tracker) Close(context.Context, string) error { return nil }
-
-func (Tracker) Upsert(_ context.Context, id string, _ *ptaas.Finding) error {
-	_, err := fmt.Println("added", id)
-	return err
-}
-
-func TestSyncTickets(t *testing.T) {
-	srv := ptaastest.NewServer(t)
-	srv.AddFinding(ptaas.Finding{ID: "vl_1"})
-	if err := syncTickets(t.Context(), srv.Client(), Tracker{}, t.TempDir()+"/watch.db"); err != nil {
-		t.Fatal(err)
-	}
-}
-`
-
 var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
 // words returns text without its layout, and without the marks that start the lines of a comment.
@@ -94,38 +43,14 @@ func words(text string) string {
 	return strings.Join(strings.Fields(regexp.MustCompile(`(?m)^//`).ReplaceAllString(text, "")), " ")
 }
 
-// readme holds the README's Go snippets by what they are, so their number and order can change.
-type readme struct{ programs, tests, functions, statements []string }
-
-func readmeSnippets(t *testing.T) (r readme) {
-	t.Helper()
-	for _, match := range goBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1) {
-		snippet := match[1]
-		switch {
-		case strings.HasPrefix(snippet, "package main"):
-			r.programs = append(r.programs, snippet)
-		case strings.Contains(snippet, "func Test"):
-			r.tests = append(r.tests, snippet)
-		case regexp.MustCompile(`(?m)^func `).MatchString(snippet):
-			r.functions = append(r.functions, snippet)
-		default:
-			r.statements = append(r.statements, "{\n"+snippet+"}\n")
-		}
-	}
-	require.NotEmpty(t, r.functions)
-	return r
-}
-
 func TestTheSnippetsOfTheGuidesAreThoseThatTestsRun(t *testing.T) {
 	t.Parallel()
 	tested := words(readDocs(t, "internal/testing/recipes/*_test.go"))
-	snippets := goBlock.FindAllStringSubmatch(readDocs(t, "docs/*.md"), -1)
+	snippets := goBlock.FindAllStringSubmatch(readDocs(t, "docs/*.md")+readDoc(t, "README.md"), -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {
-		assert.Contains(t, tested, words(snippet[1]))
-	}
-	for _, snippet := range readmeSnippets(t).functions { // TestTheREADMEsSnippetsRun has the others.
-		assert.Contains(t, tested, words(snippet))
+		isProgram := strings.HasPrefix(snippet[1], "package main") // TestTheREADMEsProgramRuns has that.
+		assert.True(t, isProgram || strings.Contains(tested, words(snippet[1])), "no recipe has this snippet:\n%s", snippet[1])
 	}
 
 	handler := regexp.MustCompile(`(?s)switch \{.*?\}`).FindString(readDoc(t, "docs/watch.md"))
@@ -160,18 +85,37 @@ func TestTheGuideToWebhooksNamesEventsThatCanBeSubscribedTo(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestTheREADMEsSnippetsRun(t *testing.T) {
+func TestTheREADMEsProgramRuns(t *testing.T) {
 	wiretest.Long(t)
-	t.Parallel()
-	snippets := readmeSnippets(t)
-	require.Len(t, snippets.programs, 1)
-	dir := t.TempDir()
-	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
-	require.NoError(t, os.WriteFile(program, []byte(snippets.programs[0]), 0o600))
-	tests := fmt.Sprintf(aroundSnippets, strings.Join(snippets.statements, "")) + strings.Join(append(snippets.functions, snippets.tests...), "")
-	require.NoError(t, os.WriteFile(test, []byte(tests), 0o600))
+	srv := ptaastest.NewServer(t)
+	srv.AddFinding(ptaas.Finding{Title: "XSS", Severity: ptaas.SeverityHigh})
+	srv.Setenv(t)
+	program := filepath.Join(t.TempDir(), "main.go")
+	require.NoError(t, os.WriteFile(program, []byte(goBlock.FindStringSubmatch(readDoc(t, "README.md"))[1]), 0o600))
+	assert.Equal(t, "high \"XSS\"\n", goCommand(t, "run", program))
+}
 
-	// One binary with no debug information, because linking takes most of the time.
-	out := goCommand(t, "test", "-v", "-vet=off", "-ldflags=-s -w", program, test)
-	assert.Regexp(t, `(?s)high "XSS"\n1 findings.*pending: 1 <nil> <nil>.*asset: Shop <nil>.*added vl_1.*--- PASS: TestAnOutage`, out)
+func TestTheLinksInTheManualLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, err := fs.Glob(os.DirFS(moduleRoot), "docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
+		text := regexp.MustCompile("(?s)```.*?```|`.*?`").ReplaceAllString(readDoc(t, page), "") // Code has no links.
+		for _, link := range regexp.MustCompile(`]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			require.NoError(t, wiretest.ErrOf(os.Stat(filepath.Join(moduleRoot, target))), "%s links to it", page)
+			if anchor := link[2]; anchor != "" {
+				assert.Contains(t, anchorsOf(readDoc(t, target)), anchor, "%s links to it in %s", page, target)
+			}
+		}
+	}
+}
+
+// anchorsOf returns the names that GitHub gives to the headings of a page.
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(plain, " ", "-"))
+	}
+	return anchors
 }
