@@ -186,15 +186,16 @@ func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...
 //
 // Route: PUT /assets/{asset_id}.
 func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
-	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).invalidIf(params.validate())
+	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).invalidIf(params.validate()).withJSON(params.body())
 	if params.Description == nil && r.validate() == nil { // Nothing promises that the service keeps one that is left out.
 		var err error
 		params.Description, err = readDescription(ctx, r.readFirst(http.MethodGet, "/assets/{asset_id}", id))
 		if err != nil {
 			return nil, r.wrap(fmt.Errorf("reading the description to keep: %w", err))
 		}
+		r = r.withJSON(params.body())
 	}
-	return write[Asset](ctx, r.withJSON(params.body()), fetchedFrom("/assets/{asset_id}"))
+	return write[Asset](ctx, r, fetchedFrom("/assets/{asset_id}"))
 }
 
 // readDescription returns an asset's description, or nil if it has none.

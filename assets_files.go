@@ -75,7 +75,7 @@ func (s *AssetsService) UploadAttachment(
 	if id == "" && err == nil {
 		err = r.wrap(errors.New("the response has no Location that names the attachment"))
 	}
-	return id, r.finish(res, outcome{err: err})
+	return id, r.finish(res, parsedBody{err: err})
 }
 
 // DeleteAttachment removes a file from an asset.
@@ -107,7 +107,7 @@ func (s *AssetsService) DownloadAttachment(
 func (s *AssetsService) UploadLogo(ctx context.Context, assetID, fileName string, content io.Reader, opts ...CallOption) error {
 	r := s.client.newRequest(opts, http.MethodPost, "/assets/{asset_id}/logo", assetID)
 	res := r.upload(ctx, fileName, content)
-	return r.finish(res, outcome{err: r.checkAccepted(res)})
+	return r.finish(res, parsedBody{err: r.checkAccepted(res)})
 }
 
 // upload sends a file as the request's body.
@@ -167,7 +167,7 @@ func download[T any, P attachmentOwner[T]](
 	if attachment.DownloadURL != "" {
 		res := r.fetchFile(ctx, attachment, sink)
 		if !hasExpired(res) || owner.resourceID() == "" {
-			return r.finish(res, outcome{})
+			return r.finish(res, parsedBody{})
 		}
 	}
 	getOwner := c.newRequest(opts, http.MethodGet, pattern, owner.resourceID())
@@ -186,7 +186,7 @@ func download[T any, P attachmentOwner[T]](
 		writtenBefore := sink.Written()
 		res := r.fetchFile(ctx, attachment, sink)
 		if !hasExpired(res) || sink.Written() == writtenBefore {
-			return r.finish(res, outcome{})
+			return r.finish(res, parsedBody{})
 		}
 	}
 }

@@ -88,3 +88,11 @@ func TestTheParamsOfAnAssetLeaveItAsItIs(t *testing.T) {
 	assert.JSONEq(t, `{"title":"Shop","description":"Sells","asset_type":"web","tags":[]}`, srv.Requests()[1].Body)
 	assert.Equal(t, []string{}, new(ptaas.Asset).Params().Tags)
 }
+
+func TestAnAssetUpdateThatCannotBeEncodedReadsNothing(t *testing.T) {
+	t.Parallel()
+	srv := wiretest.New(t, wiretest.Reply(403, ""))
+	_, err := srv.Client().Assets.Update(t.Context(), "as_1", ptaas.AssetParams{Title: "\xff", AssetType: "web"})
+	require.ErrorIs(t, err, ptaas.ErrInvalid)
+	assert.Empty(t, srv.Lines())
+}

@@ -122,19 +122,19 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any, opt
 }
 
 // decodeAsIs reads the response of [Client.Do] into out, if it has a body to read.
-func (r request) decodeAsIs(res *send.Result, out any) outcome {
+func (r request) decodeAsIs(res *send.Result, out any) parsedBody {
 	switch {
 	case !res.Accepted():
-		return outcome{}
+		return parsedBody{}
 	case res.Err != nil:
 		// A write is not resent, so its object is worth having if only the end of the
 		// response was lost. A refreshed token is shown only once.
 		if r.write && decode.IsObject(res.Body) && decode.Complete(res.Body) == nil {
 			return decodeBody(r, res, decode.Value, out)
 		}
-		return outcome{err: r.wrap(res.Err)}
+		return parsedBody{err: r.wrap(res.Err)}
 	case res.Status == http.StatusNoContent, r.method != http.MethodGet && decode.Blank(res.Body):
-		return outcome{}
+		return parsedBody{}
 	}
 	return decodeBody(r, res, decode.Value, out)
 }

@@ -182,7 +182,7 @@ func (r request) validate() error {
 func notSent(err error) *send.Result { return &send.Result{Err: errs.Invalid(err)} }
 
 // reject ends a call that is invalid, and returns its error.
-func (r request) reject(err error) error { return r.finish(notSent(err), outcome{}) }
+func (r request) reject(err error) error { return r.finish(notSent(err), parsedBody{}) }
 
 // readFirst returns the request for a read that a write depends on.
 func (r request) readFirst(method, pattern string, ids ...string) request {

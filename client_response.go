@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/ptaas/ptaas/internal/decode"
 	"github.com/ptaas/ptaas/internal/route"
@@ -27,8 +28,8 @@ type Response struct {
 	IdempotencyKey string
 }
 
-// outcome is what a call made of the body of a 2xx response.
-type outcome struct {
+// parsedBody is what a call made of the body of a 2xx response.
+type parsedBody struct {
 	id     string         // of the object in it, if it is that of a write
 	faults []decode.Fault // the fields that could not be read
 	err    error          // why the body is of no use at all, worded for the user
@@ -48,11 +49,11 @@ func get[T any](ctx context.Context, r request) (*T, error) {
 func getItem[T any](ctx context.Context, r request) (decode.Item[T], error) {
 	res := r.expecting(send.JSON).send(ctx)
 	if !res.Complete() {
-		return decode.Item[T]{}, r.finish(res, outcome{})
+		return decode.Item[T]{}, r.finish(res, parsedBody{})
 	}
 	value := new(T)
 	parsed := decodeBody(r, res, decode.Resource[T], value)
-	return decode.Item[T]{Value: value, Faults: parsed.faults}, r.finish(res, outcome{err: parsed.err})
+	return decode.Item[T]{Value: value, Faults: parsed.faults}, r.finish(res, parsedBody{err: parsed.err})
 }
 
 // getAll makes a call that reads a list which has no pages.
@@ -69,7 +70,7 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 	res := r.expecting(send.ListPage).send(ctx)
 	if !res.Complete() {
-		return nil, r.finish(res, outcome{})
+		return nil, r.finish(res, parsedBody{})
 	}
 	items, err := decode.List[T](res.Body, decode.NoKeys)
 	switch {
@@ -79,9 +80,9 @@ func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 		err = errors.New("it has a next_page, which this route has no way to follow")
 	}
 	if err != nil {
-		return nil, r.finish(res, outcome{err: r.unreadable(res, err)})
+		return nil, r.finish(res, parsedBody{err: r.unreadable(res, err)})
 	}
-	return items, r.finish(res, outcome{})
+	return items, r.finish(res, parsedBody{})
 }
 
 // identified is a pointer to a resource that has an id.
@@ -109,7 +110,7 @@ func write[T any, P identified[T]](ctx context.Context, r request, from objectRo
 	}
 	res := r.send(ctx)
 	if !res.Accepted() {
-		return nil, r.finish(res, outcome{})
+		return nil, r.finish(res, parsedBody{})
 	}
 	object := new(T)
 	parsed := decodeBody(r, res, decode.Resource[T], object)
@@ -118,7 +119,7 @@ func write[T any, P identified[T]](ctx context.Context, r request, from objectRo
 		return object, r.finish(res, parsed)
 	}
 	object, err := fetchWritten[T](ctx, r, res, from)
-	return object, r.finish(res, outcome{err: err})
+	return object, r.finish(res, parsedBody{err: err})
 }
 
 // fetchWritten fetches the object of a write whose 2xx response did not hold it.
@@ -141,7 +142,7 @@ func fetchWritten[T any](ctx context.Context, r request, res *send.Result, from 
 // run makes a call whose response holds nothing that the caller needs.
 func (r request) run(ctx context.Context) error {
 	res := r.send(ctx)
-	return r.finish(res, outcome{err: r.checkAccepted(res)})
+	return r.finish(res, parsedBody{err: r.checkAccepted(res)})
 }
 
 // checkAccepted returns an error if a proxy has passed off the rejection of a write as 2xx.
@@ -153,18 +154,18 @@ func (r request) checkAccepted(res *send.Result) error {
 }
 
 // decodeBody reads the body of a 2xx response into out.
-func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]decode.Fault, error), out P) outcome {
+func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]decode.Fault, error), out P) parsedBody {
 	faults, err := decoder(res.Body, out)
 	if err != nil {
-		return outcome{err: r.unreadable(res, err)}
+		return parsedBody{err: r.unreadable(res, err)}
 	}
-	return outcome{faults: faults}
+	return parsedBody{faults: faults}
 }
 
 // finish is the one way out of a call. It fills in the user's [Response], and returns the
 // call's error. The promise that a failed write either changed nothing or says that it
 // may have been applied is kept here.
-func (r request) finish(res *send.Result, parsed outcome) error {
+func (r request) finish(res *send.Result, parsed parsedBody) error {
 	r.report(res)
 	err := r.failure(res)
 	if err == nil {
@@ -253,7 +254,7 @@ func (r request) wrap(err error) error {
 
 // pathPrefix returns what the base address puts before the request's path. A download has no such path.
 func (r request) pathPrefix() string {
-	if r.toFileStore {
+	if !strings.HasPrefix(r.path, "/") {
 		return ""
 	}
 	return r.client.cfg.Base.EscapedPath()

@@ -159,7 +159,7 @@ func (s *DASTScansService) Schedule(
 ) (*DASTSchedule, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scheduled_scans", targetID)
 	if params.At.IsZero() {
-		return nil, r.reject(errors.New("the time At is required"))
+		r = r.invalidIf(errors.New("the time At is required"))
 	}
 	return write[DASTSchedule](ctx, r.withJSON(params.body()), objectRoute{})
 }

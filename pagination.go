@@ -229,7 +229,7 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 
 // finishPage returns the error of a request that gave no page.
 func finishPage[T any](r request, page paging.Decoded[T]) error {
-	var body outcome
+	var body parsedBody
 	if page.BodyErr != nil {
 		body.err = r.unreadable(page.Result, page.BodyErr)
 	}

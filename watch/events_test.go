@@ -45,6 +45,18 @@ func (s *service) hasTicket(id string) (has bool) {
 	return has
 }
 
+// failFor makes one path fail for one organization.
+func (s *service) failFor(org, path string, status int) {
+	s.locked(func() {
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Path == path && r.Header.Get("X-Org-Token") == org {
+				return status, ownError
+			}
+			return 0, ""
+		}
+	})
+}
+
 // reads returns how many reads the rate limit has counted.
 func (s *service) reads() (total int) {
 	s.locked(func() {
@@ -153,6 +165,16 @@ func TestWhatAnEventCosts(t *testing.T) {
 			assert.LessOrEqual(t, s.timeUntilTicket(fmt.Sprint("new", i)), 5*time.Second)
 		}
 	})
+	scenario(t, "for a deletion whose audit has many pages", func(t *testing.T, s *service) {
+		s.seed("big", 30_000)
+		s.seedTenants(100)
+		w := s.run(allKinds...)
+		wait(40 * time.Minute)
+		s.remove("big", "big-5")
+		s.send(w, ptaas.EventSubject{ID: "big-5", Associations: ptaas.EventAssociations{PentestID: "pt_1"}})
+		wait(70 * time.Second)
+		assert.Equal(t, []string{"big-5"}, s.closedTickets())
+	})
 	scenario(t, "for ten organizations at once", func(t *testing.T, s *service) {
 		s.seedTenants(30)
 		w := s.run(dailyAllKinds...)
@@ -167,6 +189,7 @@ func TestWhatAnEventCosts(t *testing.T) {
 		s.put("org0", row{id: "a", pentest: "pt_org0"})
 		s.put("org0", row{id: "b", pentest: "pt_org0"})
 		s.seedTenants(500)
+		s.failFor("org0", scanner, http.StatusBadRequest) // Another failure in the same pass makes no difference.
 		w := s.run(allKinds...)
 		wait(50 * time.Minute)
 		for _, id := range []string{"a", "b"} {
@@ -249,25 +272,43 @@ func TestAStreamOfEvents(t *testing.T) {
 
 func TestAnEventIsNotLost(t *testing.T) {
 	t.Parallel()
-	scenario(t, "if the organization's token was replaced", func(t *testing.T, s *service) {
-		s.seedOthers("org0", engagements, "review", 3)
-		s.seedTenants(1)
-		w := s.run(dailyAllKinds...)
-		wait(time.Hour)
-		s.locked(func() {
-			s.orgs["fresh"] = s.orgs["org0"]
-			s.fault = func(r *http.Request) (int, string) {
-				if r.URL.Path == "/orgs" {
-					return http.StatusOK, `{"data":[{"resource":{"id":"org0","token":"fresh"}}]}`
+	for name, outage := range map[string]time.Duration{"": 0, ", and cannot be listed for a while": 2 * time.Minute} {
+		scenario(t, "if the organization's token was replaced"+name, func(t *testing.T, s *service) {
+			s.seedOthers("org0", engagements, "review", 3)
+			s.seedTenants(1)
+			w := s.run(dailyAllKinds...)
+			wait(time.Hour)
+			outageEnd := time.Now().Add(outage)
+			s.locked(func() {
+				s.orgs["fresh"] = s.orgs["org0"]
+				s.fault = func(r *http.Request) (int, string) {
+					if r.URL.Path == "/orgs" && time.Now().Before(outageEnd) {
+						return http.StatusInternalServerError, ownError
+					} else if r.URL.Path == "/orgs" {
+						return http.StatusOK, `{"data":[{"resource":{"id":"org0","token":"fresh"}}]}`
+					}
+					return map[string]int{"org0": http.StatusForbidden}[r.Header.Get("X-Org-Token")], ownError
 				}
-				return map[string]int{"org0": http.StatusForbidden}[r.Header.Get("X-Org-Token")], ownError
-			}
+			})
+			s.remove("org0", "review-1")
+			s.send(w, ptaas.EventSubject{ID: "review-1", Associations: ptaas.EventAssociations{EngagementID: "review"}})
+			s.publish(w, "org0", "new")
+			assert.LessOrEqual(t, s.timeUntilTicket("new"), 5*time.Second+6*outage)
+			wait(5 * time.Second)
+			assert.Equal(t, []string{"review-1"}, s.closedTickets(), "the old token's 403 hides nothing")
 		})
-		s.remove("org0", "review-1")
-		s.publish(w, "org0", "new")
+	}
+	scenario(t, "if the token may read only the scanner's findings", func(t *testing.T, s *service) {
+		s.seedOthers("org0", scanner, "site", 2)
+		s.seedTenants(200)
+		s.failFor("org0", "/findings", http.StatusForbidden)
+		w := s.run(allKinds...)
+		wait(40 * time.Minute)
+		s.locked(func() {
+			s.org("org0").others[scanner] = append(s.org("org0").others[scanner], &row{id: "new", parent: "site", state: "need_fix"})
+		})
+		s.send(w, ptaas.EventSubject{ID: "new", Associations: ptaas.EventAssociations{TargetID: "site"}})
 		assert.LessOrEqual(t, s.timeUntilTicket("new"), 5*time.Second)
-		wait(5 * time.Second)
-		assert.Equal(t, []string{"review-1"}, s.closedTickets(), "the old token's 403 hides nothing")
 	})
 	scenario(t, "if the organization was not listed for a while", func(t *testing.T, s *service) {
 		s.seedTenants(2)

@@ -49,6 +49,10 @@ type pass struct {
 	stepTime        stepTime // of the current step
 	unfinishedSteps int
 
+	// mayHaveOldToken is true if the service rejected the pass's first request as it would after the organization's
+	// token was replaced. A 403 then says nothing about access to a finding, so the pass must not hide it.
+	mayHaveOldToken bool
+
 	auditsMade  auditsMade
 	auditFailed bool
 
@@ -220,10 +224,10 @@ func (p *pass) noteCaughtUp(context.Context) error {
 }
 
 // pace waits until the pass may make another request. It returns at once if the pass has found
-// something, because only the idle ones are paced.
+// something or is confirming a deletion, because only idle passes are paced.
 func (p *pass) pace(ctx context.Context) {
 	p.requests++
-	if !p.foundChanges {
+	if !p.foundChanges && !p.auditsMade.onRequest {
 		began := time.Now()
 		p.job.pace(ctx)
 		p.stepTime.pacing += time.Since(began)

@@ -70,6 +70,8 @@ func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
 func (p *pass) judge(refused refusal) error {
 	r := p.records.byID[refused.id]
 	switch {
+	case refused.isForbidden() && p.mayHaveOldToken:
+		return refused.err
 	case refused.isForbidden(), r.Presence == hidden:
 		p.hide(refused.id, refused.isForbidden())
 	case r.Presence == present:

@@ -13,10 +13,7 @@ import (
 // step, so that findings which keep failing cannot use up the time of the new ones.
 func (p *pass) catchUp(ctx context.Context) error {
 	err := p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
-	failure, isFailure := errors.AsType[stepFailure](err)
-	if isFailure && p.job.mayHaveOldToken && suggestsStaleToken(err) {
-		return failure.error // That stops the pass, whose other steps would take the 403 for lost access and hide findings.
-	}
+	p.mayHaveOldToken = suggestsStaleToken(err)
 	return err
 }
 

@@ -38,7 +38,7 @@ func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYi
 // has lost the list, or never had it.
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
-	if hadFindings && isOutOfReach(err) {
+	if hadFindings && isOutOfReach(err) && !p.mayHaveOldToken {
 		p.hideSource(source, err)
 		return nil
 	}

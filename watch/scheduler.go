@@ -22,8 +22,6 @@ const (
 // job is what a scheduler tells a pass.
 type job struct {
 	org listedOrg
-	// mayHaveOldToken is true if the organizations were not listed for this pass, so the token may have been replaced.
-	mayHaveOldToken bool
 	// maxLockWait is how long to wait for the organization's lock, or 0 for no limit.
 	maxLockWait time.Duration
 	// pace waits until an idle pass may make a request.

@@ -2,6 +2,8 @@ package watch
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,13 +83,14 @@ func (r *runner) keepListing(ctx context.Context) {
 		orgs, err := r.w.listOrgs(ctx)
 		r.hasFailed.Store(err != nil)
 		r.reports.add(ctx, err)
-		if woken {
-			for _, loop := range r.loops {
-				loop.wake.ring()
-			}
-		}
+		existing := slices.Collect(maps.Values(r.loops)) // A new loop starts with a pass anyway.
 		if orgs != nil {
 			r.setOrgs(ctx, orgs)
+		}
+		if woken { // The loops have their new tokens by now.
+			for _, loop := range existing {
+				loop.wake.ring()
+			}
 		}
 
 		var quiet time.Duration
@@ -143,6 +146,7 @@ func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 		if err != nil {
 			return
 		}
+		t.isAuditPaused = time.Now().Before(loop.auditAfter)
 		o := r.pass(ctx, loop, t)
 		t.release()
 		r.notePass(ctx, loop, t, o)
@@ -157,10 +161,11 @@ func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 
 // turn is the permission to start a pass.
 type turn struct {
-	isForEvent bool
-	pacer      *pacer // nil if the pass is not paced
-	refund     func() // for its first request, which the pacer has counted already
-	release    func() // gives its slot back
+	isForEvent    bool
+	isAuditPaused bool   // it is too soon for another audit on request
+	pacer         *pacer // nil if the pass is not paced
+	refund        func() // for its first request, which the pacer has counted already
+	release       func() // gives its slot back
 }
 
 // waitForTurn waits until a pass may start. That is after the pause and the regular queue, or as soon as the
@@ -224,12 +229,11 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, t turn) outcome {
 	requests := 0
 	refunds := []func(){t.refund}
 	o := r.w.makePass(ctx, job{
-		org:             *loop.org.Load(),
-		maxLockWait:     lockWait,
-		backsOff:        true,
-		mayHaveOldToken: t.isForEvent,
-		auditPeriod:     period(r.w.config.fullPassEvery),
-		auditAfter:      loop.auditAfter,
+		org:         *loop.org.Load(),
+		maxLockWait: lockWait,
+		backsOff:    true,
+		auditPeriod: period(r.w.config.fullPassEvery),
+		auditAfter:  loop.auditAfter,
 		pace: func(ctx context.Context) {
 			requests++
 			switch {
@@ -271,7 +275,7 @@ func (r *runner) notePass(ctx context.Context, loop *orgLoop, t turn, o outcome)
 	if o.wasLocked {
 		loop.event.ring()
 	}
-	if o.wantsAudit && o.err == nil { // The event's deletion still needs that audit, which must skip the queue too.
+	if o.wantsAudit && t.isAuditPaused { // The event's deletion still needs that audit, which must skip the queue too.
 		time.AfterFunc(time.Until(loop.auditAfter), loop.event.ring)
 	}
 	if !o.caughtUp && suggestsStaleToken(o.err) {
