@@ -49,7 +49,7 @@ func (o *Org) addAsset(given ptaas.Asset) (*asset, error) {
 	return a, nil
 }
 
-// cloned returns a copy that is empty rather than nil, as a list is once it has been read.
+// cloned returns a copy of list. The copy is empty rather than nil, like a list that was decoded from a response.
 func cloned[T any](list []T) []T { return append([]T{}, list...) }
 
 func copyAsset(a ptaas.Asset) ptaas.Asset {
@@ -117,7 +117,7 @@ var assetTypes = []string{
 	"web_plus_mobile", "wireless_network", "iot", "thick_client", "physical", "other", "desktop", "web_plus_external_network",
 }
 
-// readAsset applies a request's body to a, or refuses it and leaves a alone.
+// readAsset applies the request body to a. If the body is invalid, it returns an error reply and leaves a unchanged.
 func (c *call) readAsset(a *ptaas.Asset) *reply {
 	var body struct {
 		Title       string      `json:"title"`
@@ -125,8 +125,8 @@ func (c *call) readAsset(a *ptaas.Asset) *reply {
 		AssetType   string      `json:"asset_type"`
 		Tags        *[]nameJSON `json:"tags"`
 	}
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	var v validation
 	v.required("title", body.Title)
@@ -143,8 +143,8 @@ func (c *call) readAsset(a *ptaas.Asset) *reply {
 			}
 		}
 	}
-	if refusal := v.refusal(); refusal != nil {
-		return refusal
+	if rejection := v.rejection(); rejection != nil {
+		return rejection
 	}
 	a.Title = body.Title
 	a.AssetType = ptaas.AssetType(body.AssetType)
@@ -157,8 +157,8 @@ func (c *call) readAsset(a *ptaas.Asset) *reply {
 
 func createAsset(c *call) *reply {
 	var given ptaas.Asset
-	if refusal := c.readAsset(&given); refusal != nil {
-		return refusal
+	if rejection := c.readAsset(&given); rejection != nil {
+		return rejection
 	}
 	a, _ := c.org.addAsset(given) // Only seeded ids can clash.
 	return single(http.StatusCreated, c.showAsset(a, true)).at(c.assetURL(a))
@@ -167,10 +167,10 @@ func createAsset(c *call) *reply {
 func (c *call) assetURL(a *asset) string { return c.base + "/assets/" + url.PathEscape(a.ID) }
 
 func updateAsset(c *call, a *asset) *reply {
-	var refusal *reply
-	change(a, func() { refusal = c.readAsset(&a.Asset) })
-	if refusal != nil {
-		return refusal
+	var rejection *reply
+	change(a, func() { rejection = c.readAsset(&a.Asset) })
+	if rejection != nil {
+		return rejection
 	}
 	return getAsset(c, a)
 }
@@ -179,5 +179,5 @@ func deleteAsset(c *call, a *asset) *reply {
 	c.s.dropFiles(a.Attachments)
 	c.s.setLogo(a, nil)
 	remove(a.ID, a)
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }

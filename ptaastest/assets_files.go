@@ -20,8 +20,8 @@ type file struct {
 	content []byte
 }
 
-// AddAttachment seeds a file on the asset, finding or engagement finding with that id. The
-// result has no DownloadURL, since each response of the API has a fresh one.
+// AddAttachment seeds a file on the asset, finding or engagement finding that has the id ownerID. The returned
+// attachment has no DownloadURL, because the fake signs a fresh URL for each API response.
 func (o *Org) AddAttachment(ownerID, fileName string, content []byte) (added *ptaas.Attachment) {
 	o.s.test.Helper()
 	o.s.do("AddAttachment", func() error {
@@ -50,8 +50,9 @@ func (o *Org) addFile(name string, content []byte) *file {
 	return f
 }
 
-// adoptFiles gives an id and an empty file to each attachment in now that is not in
-// before, and drops the files of those that have gone. If it fails, nothing has changed.
+// adoptFiles updates the stored files after a list of attachments has changed from before to now. Each new attachment
+// gets an id and an empty file, and the files of removed attachments are deleted. If it returns an error, nothing has
+// changed.
 func (o *Org) adoptFiles(before, now []ptaas.Attachment) error {
 	s := o.s
 	var added []*ptaas.Attachment
@@ -96,7 +97,7 @@ func (c *call) showAttachment(a ptaas.Attachment) attachmentJSON {
 	return attachmentJSON{a.ID, a.FileName, c.downloadURL(a)}
 }
 
-// downloadURL returns the URL that was seeded, or a signed one that starts its life now.
+// downloadURL returns the URL that was seeded, or else a signed URL that is valid for urlLife from now.
 func (c *call) downloadURL(a ptaas.Attachment) string {
 	if a.DownloadURL != "" {
 		return a.DownloadURL

@@ -44,13 +44,13 @@ func (c *call) readUpload() (*upload, *reply) {
 }
 
 func uploadAttachment(c *call, a *asset) *reply {
-	u, refusal := c.readUpload()
-	if refusal != nil {
-		return refusal
+	u, rejection := c.readUpload()
+	if rejection != nil {
+		return rejection
 	}
 	f := c.org.addFile(u.name, u.content)
 	a.Attachments = append(a.Attachments, f.Attachment)
-	return answer(http.StatusCreated, nil).at(c.assetURL(a) + "/attachments/" + f.ID)
+	return newReply(http.StatusCreated, nil).at(c.assetURL(a) + "/attachments/" + f.ID)
 }
 
 func deleteAttachment(c *call, a *asset) *reply {
@@ -65,20 +65,20 @@ func deleteAttachment(c *call, a *asset) *reply {
 	default:
 		return problem(http.StatusNotFound, "the asset has no such attachment")
 	}
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }
 
 func uploadLogo(c *call, a *asset) *reply {
-	u, refusal := c.readUpload()
-	if refusal != nil {
-		return refusal
+	u, rejection := c.readUpload()
+	if rejection != nil {
+		return rejection
 	}
 	isSVG := mediaTypeOf(u.contentType) == "image/svg+xml" && bytes.Contains(u.content, []byte("<svg"))
 	if !isSVG && !strings.HasPrefix(http.DetectContentType(u.content), "image/") {
 		return problem(http.StatusUnprocessableEntity, "a logo must be an image")
 	}
 	c.s.setLogo(a, c.org.addFile(u.name, u.content))
-	return answer(http.StatusCreated, nil)
+	return newReply(http.StatusCreated, nil)
 }
 
 func (s *Server) setLogo(a *asset, logo *file) {

@@ -12,7 +12,7 @@ import (
 	"github.com/ptaas/ptaas/internal/wait"
 )
 
-// memoryBase is the address of in-memory clients. No resolver knows it.
+// memoryBase is the base URL of the in-memory clients. Its host does not resolve in DNS.
 const memoryBase = "https://api.ptaas.invalid"
 
 func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Option {
@@ -27,9 +27,9 @@ func (s *Server) clientOptions(orgToken string, extra []ptaas.Option) []ptaas.Op
 	}, extra...)
 }
 
-// shortcut is the transport of the SDK clients that the fake makes. While there is no
-// fault or stub, a GET can neither block nor break, so it is served with no connection, which
-// is most of a short test's time. All else is real HTTP over the pipe.
+// shortcut is the transport of the SDK clients that the fake creates. As long as there is no fault or stub, a GET
+// cannot block or break its connection, so shortcut serves it directly. That is worth doing because the connection
+// takes most of a short test's time. Every other request is sent as real HTTP over the in-memory pipe.
 type shortcut struct{ s *Server }
 
 func (t shortcut) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -47,7 +47,8 @@ func (t shortcut) RoundTrip(req *http.Request) (*http.Response, error) {
 	return r.response(req), nil
 }
 
-// inspector is the transport of [Org.Inspect]. It needs no connection, because no fault can break one.
+// inspector is the transport of [Org.Inspect]. It serves every request directly, because faults don't apply to these
+// requests and so there is no connection to break.
 type inspector struct{ s *Server }
 
 func (t inspector) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -68,7 +69,7 @@ func (t inspector) RoundTrip(req *http.Request) (*http.Response, error) {
 	return r.response(req), nil
 }
 
-// response returns the reply as a transport does.
+// response converts the reply to the response that a transport returns.
 func (r *reply) response(req *http.Request) *http.Response {
 	return &http.Response{
 		StatusCode:    r.status,
@@ -79,8 +80,8 @@ func (r *reply) response(req *http.Request) *http.Response {
 	}
 }
 
-// skippingClock is the clock of the SDK clients that the fake makes. It never sleeps: it
-// adds the time to the rate limiter's clock instead.
+// skippingClock is the clock of the SDK clients that the fake creates. Instead of sleeping, it adds the wait to the
+// rate limiter's clock.
 type skippingClock struct{ s *Server }
 
 func (c skippingClock) Now() time.Time {
@@ -89,9 +90,9 @@ func (c skippingClock) Now() time.Time {
 	return c.s.limiterTime()
 }
 
-// Sleep lets the requests in flight arrive before it skips ahead, or they would be counted in
-// the wrong window. It gives them only a moment, because one may be waiting for a webhook
-// handler that made the call which is now asleep.
+// Sleep lets the requests in flight arrive before it skips ahead, because otherwise they would be counted in the wrong
+// rate limit window. It waits only briefly for them, because a request in flight may itself be waiting for the webhook
+// handler that made the sleeping call.
 func (c skippingClock) Sleep(ctx context.Context, s wait.Sleep) {
 	var giveUp <-chan time.Time
 	if !s.Until.IsZero() {
@@ -107,14 +108,15 @@ func (c skippingClock) Sleep(ctx context.Context, s wait.Sleep) {
 		}
 	}
 	if s.IsPoll {
-		<-time.After(time.Millisecond) // A loop that never blocked would take a core, and stop the clock of a synctest bubble.
+		// A polling loop that never blocked would use a whole core, and would stop the clock of a synctest bubble.
+		<-time.After(time.Millisecond)
 	}
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
 	c.s.limiter.waited += max(0, s.Until.Sub(c.s.limiterTime()))
 }
 
-// Skip counts a backoff, which then takes no time.
+// Skip adds a backoff to the time waited, and returns 0 so that the client does not sleep.
 func (c skippingClock) Skip(d time.Duration) time.Duration {
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
@@ -125,5 +127,5 @@ func (c skippingClock) Skip(d time.Duration) time.Duration {
 // Jitter is 0, so that every run of a test is the same.
 func (skippingClock) Jitter(time.Duration) time.Duration { return 0 }
 
-// TimeLeft has no bound, because a context's deadline is in real time and Sleep takes none.
+// TimeLeft is unlimited, because a context's deadline is in real time and Sleep only simulates its wait.
 func (skippingClock) TimeLeft(context.Context) time.Duration { return wait.Forever }

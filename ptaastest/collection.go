@@ -8,12 +8,12 @@ import (
 	"github.com/ptaas/ptaas/internal/misuse"
 )
 
-// resource is an object that belongs to an organization. A type becomes one by embedding owned and
-// naming itself. Nothing has to register it: its collection is made when it is first used.
+// resource is an object that belongs to an organization. To make a type a resource, embed owned and add a noun method.
+// There is nothing to register, because the type's collection is created on first use.
 type resource interface {
 	row
 	owner() *Org
-	// noun is what errors call it. It is called on a nil pointer.
+	// noun returns the name of the type for error messages. It must work on a nil pointer.
 	noun() string
 }
 
@@ -26,7 +26,7 @@ func (o owned) owner() *Org { return o.org }
 
 func (o *Org) own() owned { return owned{o.s.ids.newRecord(), o} }
 
-// collection holds every resource of one type: by id, and in a table for each organization.
+// collection stores every resource of one type, both by id and in a table for each organization.
 type collection[T resource] struct {
 	byID   map[string]T
 	tables map[*Org]*table[T]
@@ -60,7 +60,7 @@ func remove[T resource](id string, object T) {
 	tableOf[T](object.owner()).remove(object)
 }
 
-// change lets edit alter what a resource is sorted or filtered by.
+// change runs edit and then updates the table. Use it to modify any field that a list sorts or filters by.
 func change[T resource](object T, edit func()) { tableOf[T](object.owner()).change(object, edit) }
 
 // find returns o's resource with that id.
@@ -81,7 +81,8 @@ func has[T resource](o *Org, id string) bool {
 	return err == nil
 }
 
-// on adapts a handler of the resource that a path's {id} names.
+// on wraps a handler that needs the resource named by {id} in the path. It responds with 404 if there is no such
+// resource, and with 403 if the resource belongs to another organization.
 func on[T resource](handle func(*call, T) *reply) handler {
 	return func(c *call) *reply {
 		object, ok := collectionOf[T](c.s).byID[c.req.PathValue("id")]
@@ -95,7 +96,8 @@ func on[T resource](handle func(*call, T) *reply) handler {
 	}
 }
 
-// findOrFirst is find, but for an empty id it returns the first resource there is, or adds one.
+// findOrFirst is like find, except that for an empty id it returns the organization's first resource of that type. If
+// there is none, it calls add to create one.
 func findOrFirst[T resource](o *Org, id string, add func() (T, error)) (T, error) {
 	all := tableOf[T](o).rows()
 	switch {

@@ -9,8 +9,8 @@ import (
 
 const base62 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
-// ids hands out identifiers that look random, and depend only on how many of their kind
-// came before.
+// ids generates identifiers that look random but are deterministic. An id depends only on the tenant and on how many
+// ids of its kind came before it.
 type ids struct {
 	tenant string // empty unless WithTenant was used
 	offset int64  // derived from the tenant, for the numbers of version 1
@@ -28,10 +28,10 @@ func newIDs(tenant string) ids {
 	return g
 }
 
-// record is what every row of a list has.
+// record is the part that every row of a list has in common.
 type record struct {
-	serial int   // rises with each record made; it breaks ties in a sort
-	offset int64 // that of the ids
+	serial int   // increases with each new record, and breaks ties in a sort
+	offset int64 // copied from ids.offset
 }
 
 func (r record) base() record { return r }
@@ -51,25 +51,25 @@ func (g *ids) next(prefix string) string {
 	}
 }
 
-// claim makes *id one that no other object has had, filling it in if it is empty.
+// claim reserves *id, and generates it first if it is empty. It returns an error if any object has ever had that id.
 func (g *ids) claim(id *string, prefix string) error {
 	if *id == "" {
 		*id = g.next(prefix)
 	}
 	if g.taken[*id] {
-		return fmt.Errorf("the id %q is taken", *id)
+		return fmt.Errorf("the id %q has already been used", *id)
 	}
 	g.taken[*id] = true
 	return nil
 }
 
-// checkFree returns an error if claiming each of list would. Empty ids are always free.
+// checkFree returns an error if claiming all the ids in list would fail. Empty ids are always free.
 func (g *ids) checkFree(list []string) error {
 	seen := map[string]bool{}
 	for _, id := range list {
 		isTaken := g.taken[id] || seen[id]
 		if id != "" && isTaken {
-			return fmt.Errorf("the id %q is taken", id)
+			return fmt.Errorf("the id %q has already been used", id)
 		}
 		seen[id] = true
 	}
@@ -86,8 +86,8 @@ func opaque(seed string) string {
 	return string(text)
 }
 
-// v1ID returns the record's short id. The factor shares no divisor with 62, so no two
-// records get the same.
+// v1ID returns the record's short id for version 1. The multiplier is coprime with 62, so no two records get the same
+// id.
 func (r record) v1ID(prefix string) string {
 	text := make([]byte, 7)
 	n := int64(r.serial)*2_654_435_761 + 1_234_567_890_123 + r.offset

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// position is a row's place in an order. Rows that tie keep the order they were made in.
+// position is a row's place in a sort order. Rows that tie stay in creation order.
 type position struct {
 	Text   string `json:"t,omitzero"`
 	Number int64  `json:"n,omitzero"`
@@ -17,7 +17,7 @@ type row interface {
 	base() record
 }
 
-// order is a way to sort rows. The zero order is the one they were made in.
+// order is a way to sort rows. The zero value sorts them in creation order.
 type order[T row] struct {
 	name string // as in the sort parameter
 	key  func(T) position
@@ -39,14 +39,14 @@ func (o order[T]) compare(a, b position) int {
 	return cmp.Or(byKey, cmp.Compare(a.Serial, b.Serial))
 }
 
-// search returns where p is or would be in rows, which are in this order.
+// search returns the index where p is or would be in rows, which must be sorted in this order.
 func (o order[T]) search(rows []T, p position) (int, bool) {
 	return slices.BinarySearchFunc(rows, p, func(r T, p position) int { return o.compare(o.position(r), p) })
 }
 
-// table holds the rows of one list. It sorts them once for each order that is asked for,
-// and keeps that up to date. It filters them once for each query, until a row changes.
-// A page then costs a binary search.
+// table stores the rows of one list. It sorts them the first time that an order is requested, and then keeps that index
+// up to date. It also caches the filtered rows of each query until a row changes. Serving a page therefore costs only a
+// binary search.
 type table[T row] struct {
 	all     index[T]
 	indexes map[string]*index[T]
@@ -82,7 +82,7 @@ func (t *table[T]) remove(r T) {
 	t.eachIndex(r, func(rows []T, at int) []T { return slices.Delete(rows, at, at+1) })
 }
 
-// change lets edit alter what r is sorted or filtered by.
+// change runs edit and then updates the indexes. Use it to modify any field that r is sorted or filtered by.
 func (t *table[T]) change(r T, edit func()) {
 	t.remove(r)
 	edit()

@@ -18,8 +18,8 @@ type comment struct {
 
 func (*comment) noun() string { return "comment" }
 
-// AddComment does what a pentester does: it adds a comment to a finding, and returns it. Unlike the
-// other Add methods it sends an event, FINDING_COMMENT_CREATED. The Body is required.
+// AddComment adds a comment to a finding, as a pentester would, and returns the comment. Body is required. Unlike the
+// other Add methods, it sends an event: FINDING_COMMENT_CREATED.
 func (o *Org) AddComment(findingID string, c ptaas.Comment) (added *ptaas.Comment) {
 	o.s.test.Helper()
 	o.s.do("AddComment", func() error {
@@ -67,7 +67,7 @@ func (c *comment) announce(action ptaas.EventAction, details any) {
 	c.org.emit(ptaas.Event{Action: action, Subject: subject, Details: encode(details)})
 }
 
-// deletionEventJSON is all the details that the event of a deletion has.
+// deletionEventJSON is the details of a FINDING_COMMENT_DELETED event.
 type deletionEventJSON struct {
 	Token      string   `json:"token"`
 	DeletedAt  nullable `json:"deleted_at"`
@@ -75,13 +75,13 @@ type deletionEventJSON struct {
 	ExternalID nullable `json:"external_comment_id"`
 }
 
-// commentEventJSON is the details of the other events.
+// commentEventJSON is the details of the other comment events.
 type commentEventJSON struct {
 	commentCoreJSON
 	FindingID string `json:"finding_id"`
 }
 
-// commentParamsJSON is what a request can set.
+// commentParamsJSON has the fields that a request can set.
 type commentParamsJSON struct {
 	Body         string   `json:"body"`
 	AuthorName   nullable `json:"author_name"`
@@ -90,7 +90,7 @@ type commentParamsJSON struct {
 	ExternalID   nullable `json:"external_comment_id"`
 }
 
-// commentCoreJSON is what both a response and an event have.
+// commentCoreJSON has the fields that responses and events share.
 type commentCoreJSON struct {
 	Token     string   `json:"token"`
 	DeletedAt nullable `json:"deleted_at"`
@@ -133,7 +133,8 @@ func showComment(c *comment) itemJSON {
 	return item(withExtra(shown, c.Extra), "")
 }
 
-// onComment adapts a handler of the comment that a path's {token} names, under the finding of its {id}.
+// onComment wraps a handler that needs the comment named by {token} in the path. The comment must belong to the finding
+// named by {id}.
 func onComment(handle func(*call, *comment) *reply) handler {
 	return on(func(c *call, f *finding) *reply {
 		found, err := find[*comment](c.org, c.req.PathValue("token"))
@@ -154,22 +155,22 @@ func listComments(c *call, f *finding) *reply {
 			items = append(items, showComment(each))
 		}
 	}
-	return answer(http.StatusOK, map[string][]itemJSON{"data": items})
+	return newReply(http.StatusOK, map[string][]itemJSON{"data": items})
 }
 
-func getComment(_ *call, c *comment) *reply { return answer(http.StatusOK, showComment(c)) }
+func getComment(_ *call, c *comment) *reply { return newReply(http.StatusOK, showComment(c)) }
 
-// readComment applies the fields that a request's body has to a comment.
+// readComment copies the fields that are present in the request body to a comment.
 func (c *call) readComment(into *ptaas.Comment) *reply {
 	body := (&comment{Comment: *into}).core().commentParamsJSON
 	body.Body = ""
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	var v validation
 	v.required("body", body.Body)
-	if refusal := v.refusal(); refusal != nil {
-		return refusal
+	if rejection := v.rejection(); rejection != nil {
+		return rejection
 	}
 	into.Body = body.Body
 	into.RenderedBody = renderComment(body.Body)
@@ -182,19 +183,19 @@ func (c *call) readComment(into *ptaas.Comment) *reply {
 
 func createComment(c *call, f *finding) *reply {
 	given := ptaas.Comment{User: ptaas.CommentUser{Username: "api"}}
-	if refusal := c.readComment(&given); refusal != nil {
-		return refusal
+	if rejection := c.readComment(&given); rejection != nil {
+		return rejection
 	}
 	added, err := f.addComment(given)
 	if err != nil {
 		return problem(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return answer(http.StatusCreated, showComment(added))
+	return newReply(http.StatusCreated, showComment(added))
 }
 
 func updateComment(c *call, target *comment) *reply {
-	if refusal := c.readComment(&target.Comment); refusal != nil {
-		return refusal
+	if rejection := c.readComment(&target.Comment); rejection != nil {
+		return rejection
 	}
 	target.Edited = true
 	target.UpdatedAt = c.s.clock.instant()
@@ -213,5 +214,5 @@ func deleteComment(c *call, target *comment) *reply {
 		FindingID:  target.finding.ID,
 		ExternalID: nullable(target.ExternalID),
 	})
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }

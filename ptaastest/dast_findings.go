@@ -18,9 +18,11 @@ type dastFinding struct {
 
 func (*dastFinding) noun() string { return "scanner finding" }
 
-// AddDASTFinding seeds a finding of the scanner, with no event, and returns it. By default its state is
-// need_fix, its severity is "20" and it was last found now. With no TargetID it goes to the first target
-// there is, or else to a new one. To have a scan detect one, use [Org.FinishDASTScan].
+// AddDASTFinding seeds a scanner finding, and returns it. It sends no event. To have a scan detect a finding, use
+// [Org.FinishDASTScan] instead.
+//
+// By default the state is need_fix, the severity is "20" and LastFoundAt is now. If TargetID is empty, the finding is
+// added to the organization's first target, which is created if there is none.
 func (o *Org) AddDASTFinding(f ptaas.DASTFinding) (added *ptaas.DASTFinding) {
 	o.s.test.Helper()
 	o.s.do("AddDASTFinding", func() error {
@@ -67,8 +69,8 @@ func copyDASTFinding(f ptaas.DASTFinding) ptaas.DASTFinding {
 	return f
 }
 
-// UpdateDASTFinding is like [Org.UpdateFinding], for a finding of the scanner. It sends no event, but for
-// DAST_FINDING_FIXED if the state becomes valid_fix. The finding's ID and target cannot change.
+// UpdateDASTFinding is like [Org.UpdateFinding], but for a scanner finding. The only event that it sends is
+// DAST_FINDING_FIXED, when the state becomes valid_fix. The finding's ID and TargetID cannot change.
 func (o *Org) UpdateDASTFinding(id string, edit func(*ptaas.DASTFinding)) {
 	o.s.test.Helper()
 	update[*dastFinding](o, "UpdateDASTFinding", id, edit, copyDASTFinding)
@@ -98,9 +100,9 @@ func (f *dastFinding) replace(edited ptaas.DASTFinding) error {
 	return nil
 }
 
-// FinishDASTRetest ends the retest of a scanner's finding, which must be in check_fix. If fixed is true,
-// it becomes valid_fix and DAST_FINDING_FIXED is sent. Otherwise it goes back to the state that it had,
-// with no event.
+// FinishDASTRetest ends the retest of a scanner finding, which must be in the state check_fix. If fixed is true, the
+// finding becomes valid_fix and DAST_FINDING_FIXED is sent. Otherwise the finding returns to the state that it had
+// before the retest, and no event is sent.
 func (o *Org) FinishDASTRetest(id string, fixed bool) {
 	o.s.test.Helper()
 	o.s.do("FinishDASTRetest", func() error {
@@ -109,7 +111,7 @@ func (o *Org) FinishDASTRetest(id string, fixed bool) {
 		case err != nil:
 			return err
 		case f.State != ptaas.FindingStateCheckFix:
-			return fmt.Errorf("the finding %q is in %s, and not being retested", id, f.State)
+			return fmt.Errorf("the finding %q is not being retested: its state is %s, not check_fix", id, f.State)
 		case fixed:
 			f.State = ptaas.FindingStateValidFix
 			f.announce(ptaas.EventDASTFindingFixed)
@@ -144,7 +146,7 @@ type exchangeJSON struct {
 	Response string `json:"response"`
 }
 
-// showDASTFinding has links only if a WebURL was seeded, because the published samples have none.
+// showDASTFinding includes links only if a WebURL was seeded, because the published samples have no links.
 func showDASTFinding(f *dastFinding) itemJSON {
 	return item(withExtra(dastFindingJSON{
 		ID:             f.ID,
@@ -171,17 +173,19 @@ func listDASTFindings(c *call) *reply {
 	return l.page(tableOf[*dastFinding](c.org), showDASTFinding)
 }
 
-func getDASTFinding(_ *call, f *dastFinding) *reply { return answer(http.StatusOK, showDASTFinding(f)) }
+func getDASTFinding(_ *call, f *dastFinding) *reply {
+	return newReply(http.StatusOK, showDASTFinding(f))
+}
 
 func moveDASTFinding(c *call, f *dastFinding) *reply {
 	var body stateJSON
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	var v validation
 	v.oneOf("state", body.State, []string{"invalid", "need_fix", "wont_fix"})
-	if refusal := v.refusal(); refusal != nil {
-		return refusal
+	if rejection := v.rejection(); rejection != nil {
+		return rejection
 	}
 	f.State = ptaas.FindingState(body.State)
 	return getDASTFinding(c, f)
@@ -192,5 +196,5 @@ func retestDASTFinding(_ *call, f *dastFinding) *reply {
 		f.beforeRetest = f.State
 		f.State = ptaas.FindingStateCheckFix
 	}
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }

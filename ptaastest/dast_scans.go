@@ -23,11 +23,11 @@ type dastScanJSON struct {
 	CompletedAt nullable `json:"completed_at"`
 }
 
-// FinishDASTScan completes a scan that was started through the API, with the findings that it found.
+// FinishDASTScan completes a scan that was started through the API. Pass the findings that the scan should report.
 //
-// A finding with no ID or a new one is added, as by [Org.AddDASTFinding], and DAST_FINDING_DETECTED is
-// sent. One with the ID of an existing finding is found again: only its ScanIDs and LastFoundAt change,
-// and no event is sent. But if it had been fixed, it is reopened and detected again.
+// A finding with an empty or new ID is added as [Org.AddDASTFinding] would add it, and DAST_FINDING_DETECTED is sent. A
+// finding with an existing ID counts as found again: only its ScanIDs and LastFoundAt change, and no event is sent. The
+// exception is an existing finding that had been fixed. It is reopened, and DAST_FINDING_DETECTED is sent again.
 func (o *Org) FinishDASTScan(id string, found ...ptaas.DASTFinding) {
 	o.s.test.Helper()
 	o.s.do("FinishDASTScan", func() error {
@@ -50,10 +50,10 @@ func (o *Org) FinishDASTScan(id string, found ...ptaas.DASTFinding) {
 	})
 }
 
-// checkCanFinish finds what is wrong before anything is changed.
+// checkCanFinish validates the scan and its findings up front, so that a failure changes nothing.
 func (scan *dastScan) checkCanFinish(found []ptaas.DASTFinding) error {
 	if scan.Status != "queued" {
-		return fmt.Errorf("the scan %q has finished already", scan.ID)
+		return fmt.Errorf("the scan %q has already finished", scan.ID)
 	}
 	var newIDs []string
 	for _, f := range found {
@@ -63,7 +63,7 @@ func (scan *dastScan) checkCanFinish(found []ptaas.DASTFinding) error {
 			newIDs = append(newIDs, f.ID)
 		}
 		if f.TargetID != "" && f.TargetID != scan.TargetID {
-			return fmt.Errorf("the scan is of the target %q, and a finding is of %q", scan.TargetID, f.TargetID)
+			return fmt.Errorf("the scan belongs to the target %q, but a finding belongs to %q", scan.TargetID, f.TargetID)
 		}
 		if err := checkExtra[ptaas.DASTFinding](f.Extra); err != nil {
 			return err
@@ -72,7 +72,7 @@ func (scan *dastScan) checkCanFinish(found []ptaas.DASTFinding) error {
 	return scan.org.s.ids.checkFree(newIDs)
 }
 
-// noteFound notes that the scan has found a finding.
+// noteFound records that the scan found a finding, and adds or reopens the finding if necessary.
 func (scan *dastScan) noteFound(given ptaas.DASTFinding, now time.Time) error {
 	f, err := find[*dastFinding](scan.org, given.ID)
 	isDetected := err != nil || f.State == ptaas.FindingStateValidFix
@@ -103,9 +103,9 @@ func listDASTScans(c *call) *reply {
 	return l.page(tableOf[*dastScan](c.org), showDASTScan)
 }
 
-func getDASTScan(_ *call, scan *dastScan) *reply { return answer(http.StatusOK, showDASTScan(scan)) }
+func getDASTScan(_ *call, scan *dastScan) *reply { return newReply(http.StatusOK, showDASTScan(scan)) }
 
-// startDASTScan gives a queued scan both its times, as the published sample has them.
+// startDASTScan sets both started_at and completed_at on the queued scan, as the published sample does.
 func startDASTScan(c *call, t *dastTarget) *reply {
 	now := timestamp(c.s.clock.instant())
 	scan := &dastScan{c.org.own(), dastScanJSON{c.s.ids.next("dsc_"), t.ID, "queued", now, now}}
@@ -113,14 +113,15 @@ func startDASTScan(c *call, t *dastTarget) *reply {
 	return getDASTScan(c, scan)
 }
 
-// scheduleDASTScan keeps nothing, because no route shows a schedule again. It never starts a scan.
+// scheduleDASTScan validates a schedule and returns it. It stores nothing, because no route reads a schedule back, and
+// it never starts a scan.
 func scheduleDASTScan(c *call, t *dastTarget) *reply {
 	var body struct {
 		DateTime   string `json:"date_time"`
 		Recurrence string `json:"recurrence"`
 	}
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	at, err := time.Parse(time.RFC3339, body.DateTime)
 	var v validation
@@ -128,10 +129,10 @@ func scheduleDASTScan(c *call, t *dastTarget) *reply {
 	if body.Recurrence != "" {
 		v.oneOf("recurrence", body.Recurrence, []string{"WEEKLY", "MONTHLY", "QUARTERLY"})
 	}
-	if refusal := v.refusal(); refusal != nil {
-		return refusal
+	if rejection := v.rejection(); rejection != nil {
+		return rejection
 	}
-	return answer(http.StatusOK, item(struct {
+	return newReply(http.StatusOK, item(struct {
 		ID         string   `json:"id"`
 		TargetID   string   `json:"target_id"`
 		DateTime   nullable `json:"date_time"`

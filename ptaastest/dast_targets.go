@@ -15,8 +15,8 @@ type dastTarget struct {
 
 func (*dastTarget) noun() string { return "target" }
 
-// AddDASTTarget seeds a target of the scanner, and returns it. Enabled is shown as it is given, and
-// the fake scans a target whatever it says.
+// AddDASTTarget seeds a scanner target, and returns it. The API returns Enabled as you set it, but the fake lets you
+// scan a target even if it is disabled.
 func (o *Org) AddDASTTarget(t ptaas.DASTTarget) (added *ptaas.DASTTarget) {
 	o.s.test.Helper()
 	o.s.do("AddDASTTarget", func() error {
@@ -61,4 +61,4 @@ func listDASTTargets(c *call) *reply {
 	return newListing[*dastTarget](c, 10).page(tableOf[*dastTarget](c.org), showDASTTarget)
 }
 
-func getDASTTarget(_ *call, t *dastTarget) *reply { return answer(http.StatusOK, showDASTTarget(t)) }
+func getDASTTarget(_ *call, t *dastTarget) *reply { return newReply(http.StatusOK, showDASTTarget(t)) }

@@ -76,7 +76,7 @@ func TestMisuseOfTheScannerChangesNothing(t *testing.T) {
 	f := srv.AddDASTFinding(ptaas.DASTFinding{ID: "dfi_1"})
 	scan, err := srv.Client().DASTScans.Start(t.Context(), f.TargetID)
 	require.NoError(t, err)
-	assert.PanicsWithError(t, `ptaastest: FinishDASTRetest: the finding "dfi_1" is in need_fix, and not being retested`, func() { srv.FinishDASTRetest("dfi_1", true) })
+	assert.PanicsWithError(t, `ptaastest: FinishDASTRetest: the finding "dfi_1" is not being retested: its state is need_fix, not check_fix`, func() { srv.FinishDASTRetest("dfi_1", true) })
 	assert.Panics(t, func() { srv.FinishDASTScan(scan.ID, ptaas.DASTFinding{}, ptaas.DASTFinding{TargetID: "other"}) })
 	assert.Panics(t, func() { srv.FinishDASTScan(scan.ID, ptaas.DASTFinding{ID: "twice"}, ptaas.DASTFinding{ID: "twice"}) })
 	srv.FinishDASTScan(scan.ID)

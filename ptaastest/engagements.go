@@ -15,7 +15,7 @@ import (
 type engagement struct {
 	owned
 	ptaas.Engagement
-	findings int // how many it has had, for their tags
+	findings int // how many findings have been added to it, used to number their tags
 }
 
 func (*engagement) noun() string { return "engagement" }
@@ -51,7 +51,7 @@ func (o *Org) addEngagement(given ptaas.Engagement) (*engagement, error) {
 		}
 	}
 	if !isJSONOrEmpty(given.Activities) {
-		return nil, errors.New("the Activities are not JSON")
+		return nil, errors.New("the Activities field is not valid JSON")
 	}
 	e := &engagement{owned: o.own(), Engagement: copyEngagement(given)}
 	if err := checkDates(e.StartDate, e.EndDate); err != nil {
@@ -90,7 +90,7 @@ type engagementJSON struct {
 	EndDate        nullable `json:"end_date"`
 	AssetIDs       []string `json:"asset_public_ids"`
 
-	// Only a GET of one has these.
+	// These fields appear only in the response for a single engagement, not in a list.
 	Objectives         *string        `json:"objectives,omitzero"`
 	ApplicationDetails *string        `json:"application_details,omitzero"`
 	Approach           *string        `json:"approach,omitzero"`
@@ -105,7 +105,8 @@ func (e *engagement) summary() engagementJSON {
 }
 
 func listEngagements(c *call) *reply {
-	asMade := func(e *engagement) position { return position{Number: int64(e.serial)} } // No call changes one.
+	// Nothing modifies an engagement, so created_at and updated_at both sort in creation order.
+	asMade := func(e *engagement) position { return position{Number: int64(e.serial)} }
 	l := newListing[*engagement](c, 10)
 	l.offsets = true
 	l.sortBy(map[string]func(*engagement) position{

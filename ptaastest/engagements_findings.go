@@ -14,14 +14,14 @@ import (
 type engagementFinding struct {
 	owned
 	ptaas.EngagementFinding
-	updatedAt time.Time // a sort has it, but no response shows it
+	updatedAt time.Time // used for sorting, but never included in a response
 }
 
 func (*engagementFinding) noun() string { return "engagement finding" }
 
-// AddEngagementFinding seeds a finding of an engagement, and returns it. Its state, time and
-// rating are filled in as by [Org.AddFinding]. With no EngagementID it goes to the first
-// engagement there is, or else to a new one.
+// AddEngagementFinding seeds an engagement finding, and returns it. Its state, creation time and rating have the same
+// defaults as in [Org.AddFinding]. If EngagementID is empty, the finding is added to the organization's first
+// engagement, which is created if there is none.
 func (o *Org) AddEngagementFinding(f ptaas.EngagementFinding) (added *ptaas.EngagementFinding) {
 	o.s.test.Helper()
 	o.s.do("AddEngagementFinding", func() error {
@@ -79,9 +79,9 @@ func copyEngagementFinding(f ptaas.EngagementFinding) ptaas.EngagementFinding {
 	return f
 }
 
-// SetEngagementFindingState moves a finding of an engagement to any state. It sends
-// ENGAGEMENT_FINDING_STATE_UPDATED, after ENGAGEMENT_FINDING_PUBLISHED if the finding was a
-// draft. If the finding is in that state already, nothing happens.
+// SetEngagementFindingState moves an engagement finding to any state, and sends ENGAGEMENT_FINDING_STATE_UPDATED. If
+// the finding was a draft (in the state new), it sends ENGAGEMENT_FINDING_PUBLISHED first. If the finding is already in
+// the given state, nothing happens.
 func (o *Org) SetEngagementFindingState(id string, state ptaas.FindingState) {
 	o.s.test.Helper()
 	o.s.do("SetEngagementFindingState", func() error {
@@ -97,9 +97,9 @@ func (o *Org) SetEngagementFindingState(id string, state ptaas.FindingState) {
 	})
 }
 
-// UpdateEngagementFinding is like [Org.UpdateFinding], for a finding of an engagement. It sends
-// ENGAGEMENT_FINDING_UPDATED if more than the state changed, and a new state's events too. The finding's
-// ID and engagement cannot change.
+// UpdateEngagementFinding is like [Org.UpdateFinding], but for an engagement finding. It sends
+// ENGAGEMENT_FINDING_UPDATED if anything other than the state changed. If the state changed, it sends the same events
+// as [Org.SetEngagementFindingState]. The finding's ID and EngagementID cannot change.
 func (o *Org) UpdateEngagementFinding(id string, edit func(*ptaas.EngagementFinding)) {
 	o.s.test.Helper()
 	update[*engagementFinding](o, "UpdateEngagementFinding", id, edit, copyEngagementFinding)
@@ -172,7 +172,7 @@ type engagementFindingJSON struct {
 	CreatedAt           nullable         `json:"created_at"`
 	Attachments         []attachmentJSON `json:"attachments"`
 
-	// A code review has the first three, and a risk assessment the last.
+	// A code review finding has the first three of these fields, and a risk assessment finding has the last.
 	CodeSnippets  *string   `json:"code_snippets,omitzero"`
 	CVSSScore     *nullable `json:"cvss_score,omitzero"`
 	TargetAssetID *nullable `json:"target_asset_id,omitzero"`
@@ -216,9 +216,9 @@ func getEngagementFinding(c *call, f *engagementFinding) *reply {
 }
 
 func moveEngagementFinding(c *call, f *engagementFinding) *reply {
-	state, refusal := c.readMove(f.State)
-	if refusal != nil {
-		return refusal
+	state, rejection := c.readMove(f.State)
+	if rejection != nil {
+		return rejection
 	}
 	f.setState(state)
 	return getEngagementFinding(c, f)

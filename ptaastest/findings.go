@@ -21,15 +21,20 @@ func (*finding) noun() string { return "finding" }
 
 // AddFinding seeds a finding, and returns it.
 //
-// By default its state is need_fix, its times are now, and its log is one that a real finding
-// could have: rated and open soon after CreatedAt, and in its state by UpdatedAt. The
-// Severity is worked out from Impact and Likelihood, or those from the Severity. With none of the
-// three, the finding is unrated. With no PentestID it goes to the first pentest there is, of its
-// AssetID if that is set, or else to a new one. A PredecessorID links both ways. Enum
-// values are not checked, so that a test can use one that the service has added.
+// By default the state is need_fix, and CreatedAt and UpdatedAt are now. The default log is realistic: the finding is
+// rated and submitted soon after CreatedAt, and reaches its current state by UpdatedAt.
 //
-// Its text may hold image tokens, such as <ServiceImageAttachment at_…>, which are shown
-// in the format that a request asks for.
+// If you set only Impact and Likelihood, Severity is derived from them. If you set only Severity, they are derived from
+// it. If you set none of the three, the finding is unrated.
+//
+// If PentestID is empty, the finding is added to the organization's first pentest, or to the first pentest of AssetID
+// if you set that. If there is no such pentest, one is created. If you set PredecessorID, the predecessor's SuccessorID
+// is set too.
+//
+// Enum values are not validated, so that a test can use a value that the service has newly added.
+//
+// The finding's text may contain image tokens, such as <ServiceImageAttachment at_…>. The fake renders them in the
+// format that each request asks for.
 func (o *Org) AddFinding(f ptaas.Finding) (added *ptaas.Finding) {
 	o.s.test.Helper()
 	o.s.do("AddFinding", func() error {
@@ -84,12 +89,12 @@ func (o *Org) pentestFor(f ptaas.Finding) (*pentest, error) {
 	}
 	p, err := find[*pentest](o, f.PentestID)
 	if err == nil && f.AssetID != "" && f.AssetID != p.AssetID {
-		err = fmt.Errorf("the pentest %q is of the asset %q, not of %q", p.ID, p.AssetID, f.AssetID)
+		err = fmt.Errorf("the pentest %q belongs to the asset %q, not to %q", p.ID, p.AssetID, f.AssetID)
 	}
 	return p, err
 }
 
-// checkNewFinding finds what is wrong before anything is changed.
+// checkNewFinding validates a finding up front, so that a failure changes nothing.
 func (o *Org) checkNewFinding(f ptaas.Finding) error {
 	if f.PredecessorID != "" {
 		if _, err := find[*finding](o, f.PredecessorID); err != nil {
@@ -107,7 +112,7 @@ func checkFinding(f ptaas.Finding) error {
 	case slices.ContainsFunc(f.CVSSs, func(c ptaas.CVSS) bool { return math.IsNaN(c.Score) || math.IsInf(c.Score, 0) }):
 		return errors.New("a CVSS Score is not a finite number")
 	case slices.ContainsFunc(f.CVEs, func(c ptaas.CVE) bool { return !isJSONOrEmpty(c.ThreatIntel) }):
-		return errors.New("a CVE's ThreatIntel is not JSON")
+		return errors.New("a CVE's ThreatIntel is not valid JSON")
 	}
 	if err := checkRating(f.Impact, f.Likelihood); err != nil {
 		return err
@@ -118,24 +123,24 @@ func checkFinding(f ptaas.Finding) error {
 func checkRating(impact, likelihood int) error {
 	switch {
 	case impact < 0 || impact > 5:
-		return fmt.Errorf("the Impact is %d, not from 1 to 5", impact)
+		return fmt.Errorf("the Impact is %d, but must be from 1 to 5, or 0 for unrated", impact)
 	case likelihood < 0 || likelihood > 5:
-		return fmt.Errorf("the Likelihood is %d, not from 1 to 5", likelihood)
+		return fmt.Errorf("the Likelihood is %d, but must be from 1 to 5, or 0 for unrated", likelihood)
 	}
 	return nil
 }
 
-// completeRating derives the severity from the impact and the likelihood, or them from it.
+// completeRating derives a missing severity from the impact and the likelihood, or derives those two from the severity.
 func completeRating(impact, likelihood int, severity ptaas.Severity) (int, int, ptaas.Severity) {
 	if impact == 0 && likelihood == 0 {
-		// A severity's rank times itself is a risk of that severity.
+		// Using the severity's rank for both gives a risk (impact times likelihood) that maps back to that severity.
 		impact = severity.Rank()
 		likelihood = severity.Rank()
 	}
 	return impact, likelihood, cmp.Or(severity, ptaas.SeverityOf(impact, likelihood))
 }
 
-// link makes f's predecessor and its successor point back, if they are there.
+// link makes f's predecessor and successor point back to f, if they exist.
 func (f *finding) link() {
 	if predecessor, err := find[*finding](f.org, f.PredecessorID); err == nil {
 		predecessor.SuccessorID = f.ID

@@ -8,9 +8,9 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// SetFindingState moves a finding to any state. It adds to the log, sets updated_at, and
-// sends FINDING_STATE_UPDATED, after FINDING_PUBLISHED if the finding was a draft. If the
-// finding is in that state already, nothing happens.
+// SetFindingState moves a finding to any state. It adds a log entry, sets updated_at, and sends FINDING_STATE_UPDATED.
+// If the finding was a draft (in the state new), it sends FINDING_PUBLISHED first. If the finding is already in the
+// given state, nothing happens.
 func (o *Org) SetFindingState(id string, state ptaas.FindingState) {
 	o.s.test.Helper()
 	o.s.do("SetFindingState", func() error {
@@ -31,12 +31,15 @@ func (f *finding) setState(state ptaas.FindingState) error {
 	return f.replace(edited)
 }
 
-// UpdateFinding lets edit change a copy of a finding, and stores the fields that it changed.
-// It sets updated_at, unless edit did, and logs and rates a new impact or likelihood. It
-// sends FINDING_UPDATED unless only the state changed, and a new state's events too.
+// UpdateFinding calls edit with a copy of a finding, and stores the fields that edit changed. The finding's ID,
+// PentestID and AssetID cannot change.
 //
-// The finding's ID, pentest and asset cannot change. Edit may use the fake. If a field that
-// it changed has also changed in the fake meanwhile, it is called again with a new copy.
+// It sets updated_at, unless edit set it. If the impact or the likelihood changed, it adds a log entry and recalculates
+// the severity, unless edit changed the severity too. It sends FINDING_UPDATED unless only the state changed. If the
+// state changed, it sends the same events as [Org.SetFindingState].
+//
+// The edit function may call the fake. If a field that edit changed was also changed in the fake while edit was
+// running, edit is called again with a fresh copy.
 func (o *Org) UpdateFinding(id string, edit func(*ptaas.Finding)) {
 	o.s.test.Helper()
 	update[*finding](o, "UpdateFinding", id, edit, copyFinding)
@@ -51,7 +54,7 @@ type editable[T any] interface {
 
 func (f *finding) current() ptaas.Finding { return f.Finding }
 
-// update is the body of the Update methods. It calls edit without the fake's lock.
+// update implements the Update methods. It does not hold the fake's lock while it calls edit.
 func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clone func(T) T) {
 	o.s.test.Helper()
 	var before, after *T
@@ -67,9 +70,9 @@ func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clon
 			case err != nil:
 				return err
 			case edit == nil:
-				return errors.New("the function is nil")
+				return errors.New("the edit function is nil")
 			case round > 1000:
-				return errors.New("the function changes a field both in its copy and through the fake")
+				return errors.New("the edit function keeps changing the same field both in its copy and by calling the fake")
 			case after != nil:
 				if merged, ok := merge(clone(f.current()), *before, clone(*after)); ok {
 					return f.replace(merged)
@@ -83,8 +86,8 @@ func update[R editable[T], T any](o *Org, method, id string, edit func(*T), clon
 	}
 }
 
-// merge returns current with the fields in which after differs from before, unless current
-// differs in one of those too.
+// merge applies to current the fields that differ between before and after. It returns false if there is a conflict,
+// which means that one of those fields has changed in current too.
 func merge[T any](current, before, after T) (merged T, ok bool) {
 	out := reflect.ValueOf(&current).Elem()
 	b := reflect.ValueOf(before)
@@ -124,7 +127,8 @@ func (f *finding) replace(edited ptaas.Finding) error {
 	if edited.UpdatedAt.Equal(before.UpdatedAt) {
 		edited.UpdatedAt = f.org.s.clock.stamp()
 		if !edited.UpdatedAt.After(before.UpdatedAt) {
-			edited.UpdatedAt = before.UpdatedAt.Add(time.Millisecond) // It was seeded ahead of the clock.
+			// The finding was seeded with a time that is ahead of the clock.
+			edited.UpdatedAt = before.UpdatedAt.Add(time.Millisecond)
 		}
 	}
 	isRerated := edited.Impact != before.Impact || edited.Likelihood != before.Likelihood
@@ -151,8 +155,8 @@ type stateChangeJSON struct {
 	Current  string `json:"current_state"`
 }
 
-// DeleteFinding removes a finding of any kind. It sends FINDING_DELETED for that of a pentest. No event
-// is known for the deletion of the other two kinds, so it sends none.
+// DeleteFinding removes a pentest, engagement or scanner finding. For a pentest finding it sends FINDING_DELETED. For
+// the other two kinds it sends nothing, because the service has no known event for their deletion.
 func (o *Org) DeleteFinding(id string) {
 	o.s.test.Helper()
 	o.s.do("DeleteFinding", func() error {

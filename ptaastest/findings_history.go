@@ -10,7 +10,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// fillTimes gives a seeded finding the times that it lacks.
+// fillTimes sets a seeded finding's CreatedAt and UpdatedAt if they are missing.
 func (f *finding) fillTimes() {
 	var firstEntry, lastEntry time.Time
 	if len(f.Log) > 0 {
@@ -24,9 +24,8 @@ func (f *finding) fillTimes() {
 	f.UpdatedAt = cmp.Or(f.UpdatedAt, slices.MaxFunc([]time.Time{f.CreatedAt, lastEntry}, time.Time.Compare))
 }
 
-// fillLog gives a seeded finding a log that a real one could have. It is rated and submitted
-// within an hour of its creation. Any later state is reached at its last update, and a fix is
-// sent to retest up to a day before that.
+// fillLog gives a seeded finding a realistic log. The finding is rated and submitted within an hour of CreatedAt, and
+// reaches any later state at UpdatedAt. A fixed finding goes to retest up to a day before UpdatedAt.
 func (f *finding) fillLog() {
 	tenth := max(0, f.UpdatedAt.Sub(f.CreatedAt)/10).Truncate(time.Millisecond)
 	soon := f.CreatedAt.Add(min(time.Hour, tenth))
@@ -54,7 +53,7 @@ func (f *finding) fillLog() {
 	}
 }
 
-// logChanges adds to now's log what differs from before.
+// logChanges adds an entry to now's log for each of the likelihood, impact and state that differs from before.
 func logChanges(before, now *ptaas.Finding, at time.Time) {
 	add := func(changed bool, action ptaas.LogAction, value ptaas.LogEntryValue) {
 		if changed {
@@ -66,10 +65,12 @@ func logChanges(before, now *ptaas.Finding, at time.Time) {
 	add(now.State != before.State, "state_changed", ptaas.LogEntryValue{State: now.State})
 }
 
-// CarryOver does what a pentester does with a finding that is still there in a later pentest.
-// The original becomes carried_over, and a need_fix copy with its text and attachments is
-// made in that pentest and returned. The two are linked, and both get log entries and new
-// times. It sends FINDING_STATE_UPDATED for the original, and FINDING_PUBLISHED for the copy.
+// CarryOver does what a pentester does when a finding is still present in a later pentest. It moves the original to
+// carried_over, creates a copy in the given pentest, and returns the copy.
+//
+// The copy is in the state need_fix, and has the original's text and attachments. The two findings are linked, and both
+// get log entries and new timestamps. CarryOver sends FINDING_STATE_UPDATED for the original, and FINDING_PUBLISHED for
+// the copy.
 func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) {
 	o.s.test.Helper()
 	o.s.do("CarryOver", func() error {
@@ -82,10 +83,10 @@ func (o *Org) CarryOver(findingID, pentestID string) (successor *ptaas.Finding) 
 			return err
 		}
 		if original.SuccessorID != "" || original.State == ptaas.FindingStateCarriedOver {
-			return fmt.Errorf("the finding %q was carried over already", findingID)
+			return fmt.Errorf("the finding %q has already been carried over", findingID)
 		}
 		if original.pentest == p {
-			return fmt.Errorf("the finding %q is in the pentest %q already", findingID, pentestID)
+			return fmt.Errorf("the finding %q is already in the pentest %q", findingID, pentestID)
 		}
 		if err := original.setState(ptaas.FindingStateCarriedOver); err != nil {
 			return err

@@ -83,5 +83,5 @@ func TestMisuseChangesNothing(t *testing.T) {
 	assert.Panics(t, func() { srv.CarryOver("vl_1", f.PentestID) })
 	require.NoError(t, srv.Client().Findings.DownloadAttachment(t.Context(), f, "at_1", io.Discard))
 	srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID)
-	assert.PanicsWithError(t, `ptaastest: CarryOver: the finding "vl_1" was carried over already`, func() { srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID) })
+	assert.PanicsWithError(t, `ptaastest: CarryOver: the finding "vl_1" has already been carried over`, func() { srv.CarryOver("vl_1", srv.AddPentest(ptaas.Pentest{}).ID) })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// findingCoreJSON is what both versions show.
+// findingCoreJSON has the fields that both API versions return.
 type findingCoreJSON struct {
 	ID              string     `json:"id"`
 	Tag             string     `json:"tag"`
@@ -95,7 +95,7 @@ func showLogEntry(e ptaas.LogEntry) logJSON {
 
 var imageToken = regexp.MustCompile(`<[\w.-]*ImageAttachment ([\w-]+)>`)
 
-// render shows the image tokens in one of f's texts as tokens or as markdown.
+// render formats the image tokens in one of f's text fields, either as tokens or as markdown.
 func (c *call) render(f *finding, text string, asTokens bool) string {
 	if !strings.Contains(text, "ImageAttachment ") {
 		return text
@@ -154,12 +154,12 @@ func (c *call) showFinding(f *finding, asTokens bool) itemJSON {
 	}, f.Extra), webURL(c.base, f.WebURL, f.ID))
 }
 
-func readImageFormat(query url.Values) (asTokens bool, refusal *reply) {
+func readImageFormat(query url.Values) (asTokens bool, rejection *reply) {
 	format := query.Get("image_attachments_render_format")
 	if format != "" && format != "markdown" && format != "token" {
-		refusal = problem(http.StatusBadRequest, "image_attachments_render_format must be markdown or token")
+		rejection = problem(http.StatusBadRequest, "image_attachments_render_format must be markdown or token")
 	}
-	return format == "token", refusal
+	return format == "token", rejection
 }
 
 var findingOrders = map[string]func(*finding) position{
@@ -172,9 +172,9 @@ var findingOrders = map[string]func(*finding) position{
 
 func listFindings(c *call) *reply {
 	l := newListing[*finding](c, 10)
-	asTokens, refusal := readImageFormat(l.query)
-	if refusal != nil {
-		return refusal
+	asTokens, rejection := readImageFormat(l.query)
+	if rejection != nil {
+		return rejection
 	}
 	l.equal("pentest", func(f *finding) string { return f.PentestID })
 	l.equal("asset", func(f *finding) string { return f.AssetID })
@@ -189,11 +189,11 @@ func listFindings(c *call) *reply {
 	return l.page(tableOf[*finding](c.org), func(f *finding) itemJSON { return c.showFinding(f, asTokens) })
 }
 
-// getFinding has no "data" around it, unlike the other single resources.
+// getFinding does not wrap the finding in a "data" object, unlike the routes for a single asset or pentest.
 func getFinding(c *call, f *finding) *reply {
-	asTokens, refusal := readImageFormat(c.query)
-	if refusal != nil {
-		return refusal
+	asTokens, rejection := readImageFormat(c.query)
+	if rejection != nil {
+		return rejection
 	}
-	return answer(http.StatusOK, c.showFinding(f, asTokens))
+	return newReply(http.StatusOK, c.showFinding(f, asTokens))
 }

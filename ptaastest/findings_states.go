@@ -7,8 +7,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// moves lists the states that the API lets a finding go to from each state. Only those from
-// invalid, need_fix and check_fix are documented. The rest are a guess.
+// moves lists, for each state, the states that the API lets a finding move to. Only the moves from invalid, need_fix
+// and check_fix are documented. The rest are guesses, listed in docs/fake-reference.md.
 var moves = map[ptaas.FindingState][]string{
 	"new":            {"triaging"},
 	"triaging":       {"need_fix", "invalid", "duplicate", "out_of_scope"},
@@ -27,31 +27,31 @@ type stateJSON struct {
 	State string `json:"state"`
 }
 
-// readMove reads the state that a request asks for. Staying in the same one is allowed.
+// readMove reads and validates the state that a request asks for. Asking for the current state is allowed.
 func (c *call) readMove(from ptaas.FindingState) (ptaas.FindingState, *reply) {
 	var body stateJSON
-	if refusal := c.readJSON(&body); refusal != nil {
-		return "", refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return "", rejection
 	}
 	var v validation
 	v.check(body.State == string(from) || slices.Contains(moves[from], body.State),
 		"state cannot go from %s to %q; it can go to %v", from, body.State, moves[from])
-	return ptaas.FindingState(body.State), v.refusal()
+	return ptaas.FindingState(body.State), v.rejection()
 }
 
 func moveFinding(c *call, f *finding) *reply {
-	state, refusal := c.readMove(f.State)
-	if refusal != nil {
-		return refusal
+	state, rejection := c.readMove(f.State)
+	if rejection != nil {
+		return rejection
 	}
 	if err := f.setState(state); err != nil {
 		return problem(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }
 
 func getPossibleStates(_ *call, f *finding) *reply {
-	return answer(http.StatusOK, item(struct {
+	return newReply(http.StatusOK, item(struct {
 		Current  string   `json:"current_state"`
 		Possible []string `json:"possible_states"`
 	}{string(f.State), moves[f.State]}, ""))

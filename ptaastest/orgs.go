@@ -10,11 +10,13 @@ import (
 	v1 "github.com/ptaas/ptaas/v1"
 )
 
-// Org is an organization in a fake. It cannot see the objects of another.
+// Org is an organization in the fake. It cannot see another organization's objects.
 //
-// Its Add methods and SetReport seed it: they keep what is given, ids and times too, fill
-// in what is left out, and send no events, except for AddComment. The other methods do what pentesters do, and
-// make the first attempt at each delivery before they return.
+// The Add methods and SetReport seed it with data. They keep the values that you pass, including ids and times, and
+// fill in defaults for the rest. They send no events, except for AddComment.
+//
+// Methods such as SetFindingState and CarryOver simulate what pentesters do, and send the matching events. They make
+// the first attempt at each webhook delivery before they return, unless you use [WithBackgroundDeliveries].
 type Org struct {
 	record
 	s         *Server
@@ -35,8 +37,9 @@ func (s *Server) addOrg(name string) *Org {
 	return org
 }
 
-// RemoveOrg takes an organization away from the user. It is no longer listed, and requests with its token get 403.
-// It keeps its data, and [Org.Inspect] keeps working. See [Org.OrgID].
+// RemoveOrg removes the user from the organization that has the given id (see [Org.OrgID]). The organization is no
+// longer listed, and requests for its data get a 403. The fake keeps that data, and you can still read and change it
+// through [Org.Inspect].
 func (s *Server) RemoveOrg(id string) {
 	s.test.Helper()
 	s.do("RemoveOrg", func() error {
@@ -67,7 +70,8 @@ func (o *Org) OrgToken() string { return o.token(2) }
 // V1OrgToken returns the organization's X-Org-Token in version 1.
 func (o *Org) V1OrgToken() string { return o.token(1) }
 
-// token looks partly masked, as those in the published samples do.
+// token returns the organization's token for an API version. It looks partly masked, like the tokens in the published
+// samples.
 func (o *Org) token(version int) string {
 	text := opaque(fmt.Sprint(o.id, version))
 	return text[:6] + strings.Repeat("*", 9) + text[6:11]
@@ -82,8 +86,8 @@ func (s *Server) orgByToken(version int, token string) *Org {
 	return nil
 }
 
-// Client returns a client for the organization. It needs no socket, and retries with no
-// real wait. The options come after the fake's own, and win.
+// Client returns a client for the organization. The client opens no socket, and retries without really waiting. Your
+// options are applied after the fake's own options, so they override them.
 func (o *Org) Client(opts ...ptaas.Option) *ptaas.Client {
 	o.s.test.Helper()
 	client, err := ptaas.NewClient(o.s.clientOptions(o.OrgToken(), opts)...)
@@ -91,9 +95,13 @@ func (o *Org) Client(opts ...ptaas.Option) *ptaas.Client {
 	return client
 }
 
-// Inspect returns a client with which a test looks at the fake's state, or changes it. Its requests
-// meet no [Fault] and no lost access, use none of the rate limit, are not in [Server.Requests], and change the id of no
-// other request.
+// Inspect returns a client that a test can use to read or change the fake's state without disturbing the code under
+// test. Its requests bypass every [Fault] and the rate limit, don't appear in [Server.Requests], and don't change the
+// request ids that other requests get.
+//
+// The client keeps working after [Server.RevokeToken]. After [Server.RemoveOrg] it can still read and change the
+// organization's data, but the organization itself is missing from the list of organizations, as it is for any client.
+// So Orgs.List omits it, and Orgs.Find does not find it.
 func (o *Org) Inspect() *ptaas.Client {
 	o.s.test.Helper()
 	return o.Client(
@@ -102,7 +110,7 @@ func (o *Org) Inspect() *ptaas.Client {
 	)
 }
 
-// V1Client is [Org.Client] for version 1, which shows the same objects under other ids.
+// V1Client is like [Org.Client], but for version 1 of the API, which returns the same objects with different ids.
 func (o *Org) V1Client(opts ...ptaas.Option) *v1.Client {
 	o.s.test.Helper()
 	client, err := v1.NewClient(o.s.clientOptions(o.V1OrgToken(), opts)...)

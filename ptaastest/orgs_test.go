@@ -59,6 +59,8 @@ func TestRemoveOrg(t *testing.T) {
 	a.v1().want(403, "GET /findings")
 	a.with("X-Org-Token", other.OrgToken()).want(200, "GET /findings")
 	require.NoError(t, wiretest.ErrOf(a.Inspect().Findings.List(nil).Collect(t.Context())))
+	require.NoError(t, wiretest.ErrOf(a.Inspect().Assets.Create(t.Context(), ptaas.AssetParams{Title: "Shop", AssetType: "web"})))
+	require.ErrorIs(t, wiretest.ErrOf(a.Inspect().Orgs.Find(t.Context(), a.OrgID())), ptaas.ErrNotFound)
 }
 
 func TestLosingWhatNeverExistedIsMisuse(t *testing.T) {

@@ -18,28 +18,28 @@ import (
 
 const maxLimit = 1000
 
-// cursor is a place in a list. It carries the query, so a link needs nothing else.
+// cursor is a position in a list. It includes the query, so a page link needs no other parameter.
 type cursor struct {
 	List   string   `json:"l"`
 	Query  string   `json:"q"`
 	Offset int      `json:"o,omitzero"`
-	Row    position `json:"r,omitzero"` // the page's first row or, going back, its last
+	Row    position `json:"r,omitzero"` // the page's first row, or its last row if Back is set
 	Back   bool     `json:"b,omitzero"`
 }
 
-// listing reads the query of a list, and responds with a page.
+// listing parses the query of a list request, and responds with a page.
 type listing[T row] struct {
-	call    *call
-	name    string
-	query   url.Values
-	cursor  *cursor
-	limit   int
-	offsets bool // a cursor counts rows
-	order   order[T]
-	filters []func(T) bool
-	refusal *reply
+	call      *call
+	name      string
+	query     url.Values
+	cursor    *cursor
+	limit     int
+	offsets   bool // cursors are row offsets
+	order     order[T]
+	filters   []func(T) bool
+	rejection *reply
 
-	sortedSpan *span[T] // the bounds on the time that the rows are sorted by, if any
+	sortedSpan *span[T] // the filter on the time field that the rows are sorted by, if any
 }
 
 func newListing[T row](c *call, defaultLimit int) *listing[T] {
@@ -50,7 +50,7 @@ func newListing[T row](c *call, defaultLimit int) *listing[T] {
 		l.readCursor(text)
 	}
 	if l.cursor != nil && given.Has("sort") && given.Get("sort") != l.query.Get("sort") {
-		l.refuse("the cursor belongs to another sort")
+		l.reject("the cursor belongs to another sort")
 	}
 	given.Del("cursor")
 	maps.Copy(l.query, given)
@@ -58,30 +58,30 @@ func newListing[T row](c *call, defaultLimit int) *listing[T] {
 	var err error
 	l.limit, err = strconv.Atoi(cmp.Or(l.query.Get("limit"), strconv.Itoa(defaultLimit)))
 	if err != nil || l.limit < 1 || l.limit > maxLimit {
-		l.refuse("limit must be from 1 to %d", maxLimit)
+		l.reject("limit must be from 1 to %d", maxLimit)
 	}
 	l.limit = min(l.limit, c.s.cfg.maxPageSize)
 	return l
 }
 
 func (l *listing[T]) readCursor(text string) {
-	// Links hold unescaped base64, whose "+" reads as a space.
+	// Links contain unescaped base64, so a "+" is decoded as a space.
 	data, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(text, " ", "+"))
 	var c cursor
 	if err == nil {
 		err = json.Unmarshal(data, &c)
 	}
 	if err != nil || c.List != l.name || c.Offset < 0 {
-		l.refuse("the cursor is not one of this list")
+		l.reject("the cursor is not one of this list")
 		return
 	}
 	l.cursor = &c
 	l.query, _ = url.ParseQuery(c.Query) // A forged cursor only loses its filters.
 }
 
-func (l *listing[T]) refuse(format string, args ...any) {
-	if l.refusal == nil {
-		l.refusal = problem(http.StatusBadRequest, format, args...)
+func (l *listing[T]) reject(format string, args ...any) {
+	if l.rejection == nil {
+		l.rejection = problem(http.StatusBadRequest, format, args...)
 	}
 }
 
@@ -90,7 +90,7 @@ func (l *listing[T]) sortBy(keys map[string]func(T) position) {
 	name := l.query.Get("sort")
 	l.order = order[T]{name, keys[strings.TrimPrefix(name, "-")]}
 	if name != "" && l.order.key == nil {
-		l.refuse("sort must be one of %s, or one of those after a minus", strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
+		l.reject("sort must be one of %s, or one of those after a minus", strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
 	}
 }
 
@@ -104,23 +104,22 @@ func (l *listing[T]) equal(param string, value func(T) string) {
 // containsAll reads a repeatable filter.
 func (l *listing[T]) containsAll(param string, has func(r T, value string) bool) {
 	if l.query.Has(param) {
-		l.refuse("%s must be spelled %[1]s[]", param)
+		l.reject("%s must be spelled %[1]s[]", param)
 	}
 	for _, want := range l.query[param+"[]"] {
 		l.filters = append(l.filters, func(r T) bool { return has(r, want) })
 	}
 }
 
-// span is a pair of inclusive bounds on one of a row's times. Like a database, it compares
-// microseconds.
+// span is a pair of inclusive bounds on a time field. Like a database, it compares times to the microsecond.
 type span[T row] struct {
 	param    string
 	value    func(T) time.Time
 	from, to int64
 }
 
-// side returns -1 for a row before the span, 0 for one in it, and 1 for one after it. A row
-// that has no time is after it, which is also where it sorts.
+// side returns -1 for a row before the span, 0 for a row inside it, and 1 for a row after it. A row with a zero time
+// counts as after the span, which is also where it sorts.
 func (s span[T]) side(r T) int {
 	t := s.value(r)
 	switch {
@@ -132,7 +131,7 @@ func (s span[T]) side(r T) int {
 	return 0
 }
 
-// cut returns the rows in the span, of those that are sorted by its time.
+// cut returns the rows that are inside the span. The rows must be sorted by the span's time field.
 func (s span[T]) cut(rows []T, descending bool) []T {
 	direction := 1
 	if descending {
@@ -143,7 +142,7 @@ func (s span[T]) cut(rows []T, descending bool) []T {
 	return rows[first:end]
 }
 
-// between reads the bounds on one of a row's times.
+// between reads the _gte and _lte filters on a time field.
 func (l *listing[T]) between(param, layout string, value func(T) time.Time) {
 	bound := func(name string, open int64) int64 {
 		if l.query.Get(name) == "" {
@@ -151,7 +150,7 @@ func (l *listing[T]) between(param, layout string, value func(T) time.Time) {
 		}
 		t, err := time.Parse(layout, l.query.Get(name))
 		if err != nil {
-			l.refuse("%s must look like %s", name, epoch.Format(layout))
+			l.reject("%s must look like %s", name, epoch.Format(layout))
 		}
 		return t.UnixMicro()
 	}
@@ -165,8 +164,8 @@ func (l *listing[T]) between(param, layout string, value func(T) time.Time) {
 	}
 }
 
-// selected returns the rows of t that the query asks for, in order. Bounds on the time that
-// they are sorted by cost only a binary search, because a sync moves those on every request.
+// selected returns the rows of t that match the query, in order. Bounds on the time field that the rows are sorted by
+// are applied with a binary search instead of a cached view, because a sync changes those bounds on every request.
 func (l *listing[T]) selected(t *table[T]) []T {
 	if l.sortedSpan == nil {
 		return t.view(l.name+"?"+l.query.Encode(), l.order, l.filters)
@@ -186,8 +185,8 @@ type pageJSON struct {
 }
 
 func (l *listing[T]) page(t *table[T], show func(T) itemJSON) *reply {
-	if l.refusal != nil {
-		return l.refusal
+	if l.rejection != nil {
+		return l.rejection
 	}
 	query := l.query.Encode()
 	rows := l.selected(t)
@@ -203,7 +202,7 @@ func (l *listing[T]) page(t *table[T], show func(T) itemJSON) *reply {
 	if first > 0 {
 		page.Pagination.Prev = l.link(cursor{l.name, query, max(0, first-l.limit), l.order.position(rows[first-1]), true})
 	}
-	return answer(http.StatusOK, page)
+	return newReply(http.StatusOK, page)
 }
 
 func (l *listing[T]) bounds(rows []T) (first, end int) {

@@ -1,21 +1,21 @@
-// Package ptaastest is a fake of the service, in memory, for the tests of programs that use
-// package ptaas. It has every route that the SDK has a method for, in both versions.
+// Package ptaastest is an in-memory fake of the service, for testing programs that use package ptaas. It serves every
+// route that the SDK has a method for, in both API versions.
 //
 //	srv := ptaastest.NewServer(t)
 //	srv.AddFinding(ptaas.Finding{Title: "XSS", Impact: 5, Likelihood: 4})
 //	srv.Inject(ptaastest.Fault{Route: "GET /findings", Times: 2, Status: 503})
 //	findings, err := srv.Client().Findings.List(nil).Collect(t.Context())
 //
-// The fake reads requests with code of its own, and is as strict as the service's
-// contract. It opens no socket until [Server.URL] is called, and dials out
-// only under [WithDeliveryClient]. It works inside testing/synctest.
+// The fake parses requests with its own code rather than the SDK's, and validates them as strictly as the API
+// specification does. It opens no socket until you call [Server.URL], and makes outgoing connections only if you use
+// [WithDeliveryClient]. It works inside testing/synctest.
 //
-// It is deterministic: the same calls give the same ids and times. It is safe for
-// concurrent use, and values go in and come out as copies. Misuse, such as a finding on
-// an unknown pentest, fails the test with the cause.
+// The fake is deterministic: the same calls produce the same ids and times. It is safe for concurrent use, and it
+// copies the values that you pass in and the values that it returns. If you misuse it, for example by adding a finding
+// to an unknown pentest, it fails the test and says why.
 //
-// Where the contract is silent the fake has to guess. The module's docs/testing.md lists
-// each guess.
+// The module's docs/testing.md is a guide to testing with the fake. Where the specification does not say how the
+// service behaves, the fake has to guess, and docs/fake-reference.md lists each guess.
 package ptaastest
 
 import (
@@ -38,27 +38,27 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Server is a fake service with one user. The methods that it has from [Org] act on its
-// first organization.
+// Server is a fake service with one user. It embeds its first organization, so the [Org] methods that you call on a
+// Server act on that organization.
 type Server struct {
 	*Org
 
 	cfg       config
 	test      reporter
-	life      context.Context // ends at Close
+	life      context.Context // canceled by Close
 	stop      context.CancelCauseFunc
 	http      *http.Server
 	serving   sync.WaitGroup // every goroutine that the fake starts
 	transport *http.Transport
 
-	mu          sync.Mutex // guards all below, and all that they point to
+	mu          sync.Mutex // guards the fields below, and everything that they point to
 	url         string
 	clock       clock
 	ids         ids
 	allOrgs     []*Org
-	orgs        table[*Org] // those that the user still belongs to
+	orgs        table[*Org] // the organizations that the user still belongs to
 	allTokens   []*token
-	tokens      table[*token] // those that have not been revoked
+	tokens      table[*token] // the tokens that have not been revoked
 	events      table[*v1Event]
 	collections map[reflect.Type]any // see [collectionOf]
 	files       map[string]*file
@@ -99,8 +99,8 @@ func NewServer(t testing.TB, opts ...Option) *Server {
 	return s
 }
 
-// New returns an empty fake for a program or an example, which must close it. Misuse
-// panics with an error.
+// New returns an empty fake for use outside a test, such as in a program or an example. You must call [Server.Close]
+// when you are done. There is no test to fail, so misusing this fake panics with an error.
 func New(opts ...Option) *Server { return newServer(panicker{}, opts) }
 
 func newServer(test reporter, opts []Option) *Server {
@@ -135,8 +135,9 @@ func (s *Server) serve(l net.Listener) {
 	s.serving.Go(func() { _ = s.http.Serve(l) }) // It ends at Close.
 }
 
-// Close ends every connection, cancels every delivery, and waits for the receivers in memory
-// to return, so one of those must not call it. It can be called more than once.
+// Close closes every connection, cancels every webhook delivery, and waits for the handlers passed to [Server.Receive]
+// to return. Don't call it from one of those handlers, because it would wait forever. It is safe to call Close more
+// than once.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.stop(http.ErrServerClosed)
@@ -146,8 +147,8 @@ func (s *Server) Close() {
 	s.serving.Wait()
 }
 
-// update runs change under the lock, and then makes the deliveries that it asked for.
-// A receiver is therefore free to call the API.
+// update runs change under the lock. It then releases the lock before it makes the deliveries that change queued, so
+// that a webhook receiver can call the API.
 func (s *Server) update(change func()) {
 	var outbox []func()
 	func() {
@@ -162,7 +163,8 @@ func (s *Server) update(change func()) {
 	}
 }
 
-// run does what the service would do on its own.
+// run runs a job that the real service would do in the background, such as a delivery. It waits for the job to finish
+// unless [WithBackgroundDeliveries] is set.
 func (s *Server) run(job func()) {
 	if !s.cfg.background {
 		job()
@@ -182,7 +184,7 @@ func (s *Server) run(job func()) {
 	})
 }
 
-// awaitBackground gives the background jobs that are running a second to end.
+// awaitBackground waits up to a second for the running background jobs to finish.
 func (s *Server) awaitBackground() {
 	var jobs []chan struct{}
 	s.update(func() { jobs = slices.Collect(maps.Keys(s.jobs)) })
@@ -196,7 +198,7 @@ func (s *Server) awaitBackground() {
 	}
 }
 
-// do is update for a method that can be misused.
+// do is like update, but for a method that can be misused. If change returns an error, do fails the test or panics.
 func (s *Server) do(method string, change func() error) {
 	s.test.Helper()
 	var err error
@@ -206,13 +208,12 @@ func (s *Server) do(method string, change func() error) {
 	}
 }
 
-// HTTPClient returns a client that reaches the fake in memory, whatever host a request
-// names. Give it to code that builds its own client, with an address such as
-// https://api.example.com.
+// HTTPClient returns an HTTP client that sends every request to the fake in memory, whatever the request's host is.
+// Pass it to code that builds its own SDK client, along with any base URL, such as https://api.example.com.
 func (s *Server) HTTPClient() *http.Client { return &http.Client{Transport: s.transport} }
 
-// URL returns the fake's address on loopback, for any HTTP client and both versions. The
-// first call opens the socket, so do not make it inside testing/synctest.
+// URL returns the fake's loopback address, which works with any HTTP client and for both API versions. The first call
+// opens a socket, so don't make that call inside testing/synctest.
 func (s *Server) URL() (url string) {
 	s.test.Helper()
 	s.do("URL", func() error {
@@ -233,15 +234,15 @@ func (s *Server) URL() (url string) {
 	return url
 }
 
-// Endpoints returns the addresses on loopback. That of the fake's own region, and V1,
-// are [Server.URL]. The other region's refuses every token. Like URL, it opens a socket.
+// Endpoints returns the fake's loopback addresses. V1 and the address of the fake's own region are both [Server.URL].
+// The address of the other region rejects every token. Like URL, Endpoints opens a socket.
 func (s *Server) Endpoints() ptaas.Endpoints {
 	s.test.Helper()
 	return s.cfg.endpoints(s.URL())
 }
 
-// Setenv sets every variable that [ptaas.FromEnv] reads, until the test ends, for the
-// first organization and version 2. It calls [Server.URL] and t.Setenv, so the test
+// Setenv sets every environment variable that [ptaas.FromEnv] reads, until the test ends. The values are for the first
+// organization and version 2 of the API. It opens a socket by calling [Server.URL]. It also calls t.Setenv, so the test
 // cannot be parallel.
 func (s *Server) Setenv(t testing.TB) {
 	t.Helper()

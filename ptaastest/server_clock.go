@@ -9,7 +9,7 @@ import (
 
 var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-const maxAhead = 290 * 365 * 24 * time.Hour // A Duration holds little more.
+const maxAhead = 290 * 365 * 24 * time.Hour // This is close to the largest time.Duration.
 
 type clock struct {
 	source    func() time.Time // nil for a clock that stands still
@@ -30,11 +30,11 @@ func (c *clock) now() time.Time {
 	return c.source().Add(c.ahead).UTC()
 }
 
-// instant returns the time as the service shows it.
+// instant returns the current time to the millisecond, which is the precision that the service uses.
 func (c *clock) instant() time.Time { return c.now().Truncate(time.Millisecond) }
 
-// stamp returns the time for a change to a finding. A clock that stands still is moved
-// on if need be, so that every change has a later updated_at than the one before.
+// stamp returns the time for a change to a finding. If the clock stands still, stamp advances it by a millisecond when
+// necessary, so that every change has a later updated_at than the previous change.
 func (c *clock) stamp() time.Time {
 	if c.source == nil && !c.instant().After(c.lastStamp) {
 		c.ahead += time.Millisecond
@@ -48,7 +48,8 @@ func (c *clock) at(due time.Time, run func()) {
 	c.timers = slices.Insert(c.timers, i, timer{due, run})
 }
 
-// step moves the clock by left, or to the first timer within it, which it returns.
+// step advances the clock by left. If a timer is due within that time, step stops there instead, and returns the
+// timer's function and the time that is still left.
 func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 	move := left
 	if len(c.timers) > 0 {
@@ -63,21 +64,22 @@ func (c *clock) step(left time.Duration) (run func(), stillLeft time.Duration) {
 	return run, left - move
 }
 
-// Now returns the time on the fake's clock, which is also each response's Date. It starts
-// at the first instant of 2026, UTC. It moves only by [Server.Advance], and by a
-// millisecond when two changes to findings would otherwise have the same time.
+// Now returns the time on the fake's clock, which is also the Date header of each response.
+//
+// Unless you use [WithClock], the clock starts at 2026-01-01T00:00:00Z and stands still. It moves only when you call
+// [Server.Advance], and by a millisecond when two changes to findings would otherwise have the same time.
 func (s *Server) Now() (now time.Time) {
 	s.update(func() { now = s.clock.now() })
 	return now
 }
 
-// Advance moves the fake's clock, and runs what falls due in order, each at its own time:
-// the retries and redeliveries of webhooks. Keys and download URLs expire by the same clock.
+// Advance moves the fake's clock forward by d. Webhook retries and redeliveries that become due along the way run in
+// order, each with the clock set to its due time. Idempotency keys and download URLs expire by the same clock.
 func (s *Server) Advance(d time.Duration) {
 	s.test.Helper()
 	for {
 		if d > 0 {
-			s.awaitBackground() // A delivery that fails plans its retry, which may fall within d.
+			s.awaitBackground() // A delivery that fails schedules a retry, which may be due within d.
 		}
 		var run func()
 		s.do("Advance", func() error {

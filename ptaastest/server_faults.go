@@ -12,36 +12,37 @@ import (
 	"time"
 )
 
-// Fault makes requests fail. See [Server.Inject].
+// Fault describes which requests should fail, and how. Pass it to [Server.Inject].
 type Fault struct {
-	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}".
-	// Downloads are "GET /files/{id}". The empty Route matches every request.
+	// Route is an http.ServeMux pattern, such as "POST /assets" or "GET /findings/{id}". For downloads, use
+	// "GET /files/{id}". An empty Route matches every request.
 	Route string
-	// OrgID, if set, matches only the requests that carry the token of that organization, and the
-	// downloads of its files. See [Org.OrgID].
+	// OrgID, if set, limits the fault to requests that carry that organization's token, and to downloads of its files.
+	// See [Org.OrgID].
 	OrgID string
-	// After lets that many matching requests pass first, not counting those that an older
-	// fault took.
+	// After is the number of matching requests to let through before the fault starts. Requests that an older fault was
+	// applied to don't count.
 	After int
-	// Times is how many requests fail. At 0, the fault lasts until it is removed.
+	// Times is the number of requests that fail. If it is 0, the fault lasts until you remove it.
 	Times int
 
-	// Status, if set, is sent in place of handling the request, so nothing changes.
-	// Without it the request is handled, and only its response is affected.
+	// Status, if set, is the status to respond with. The request is then not handled, so it changes nothing in the
+	// fake, unless you also set Applied. If Status is 0, the request is handled normally and only its response is
+	// affected.
 	Status int
-	// Applied handles the request first, and then responds with Status, as when a gateway gives
-	// up on a write that the service goes on to make.
+	// Applied makes the fake handle the request first, and then respond with Status. This simulates a gateway that
+	// gives up on a write which the service still carries out.
 	Applied bool
-	// Body, if set, is the response's body, such as a finding with an unreadable field.
+	// Body, if set, replaces the response body. For example, use it to return a finding with an unreadable field.
 	Body string
-	// Header is set on the response, such as Retry-After.
+	// Header contains headers to set on the response, such as Retry-After.
 	Header http.Header
-	// DropResponse closes the connection with no response.
+	// DropResponse closes the connection without sending a response.
 	DropResponse bool
-	// CutBody closes the connection half-way through the response's body, or before a
-	// response that has none.
+	// CutBody closes the connection halfway through the response body. If the response has no body, the connection is
+	// closed before the response is sent.
 	CutBody bool
-	// Delay holds the response back, in real time or that of a synctest bubble.
+	// Delay delays the response. It is measured in real time, or in a synctest bubble's time, not on the fake's clock.
 	Delay time.Duration
 }
 
@@ -50,8 +51,8 @@ type fault struct {
 	mux *http.ServeMux // nil matches everything
 }
 
-// Inject adds a fault, and returns a function that removes it. A request suffers at most
-// one fault: the oldest that applies.
+// Inject adds a fault, and returns a function that removes it. At most one fault is applied to each request. If several
+// faults apply, the oldest is used.
 func (s *Server) Inject(f Fault) (remove func()) {
 	s.test.Helper()
 	f.Header = f.Header.Clone()
@@ -61,15 +62,15 @@ func (s *Server) Inject(f Fault) (remove func()) {
 		isValidStatus := f.Status >= 200 && f.Status <= 599
 		switch {
 		case f.After < 0 || f.Times < 0 || f.Delay < 0:
-			return errors.New("none of After, Times and Delay may be negative")
+			return errors.New("the fields After, Times and Delay must not be negative")
 		case f.Status != 0 && !isValidStatus:
-			return fmt.Errorf("the Status %d is not from 200 to 599", f.Status)
+			return fmt.Errorf("the Status is %d, but must be from 200 to 599", f.Status)
 		case f.Applied && f.Status == 0:
-			return errors.New("a fault that is Applied needs a Status to respond with")
+			return errors.New("a fault with Applied set also needs a Status to respond with")
 		case f.OrgID != "" && unknownOrg != nil:
 			return unknownOrg
 		case strings.Contains(f.Route, "{download_url}"): // As a pattern, it would match "/findings" and every other list.
-			return fmt.Errorf(`the Route %q is the name that WithObserver gives a download: use "GET /files/{id}"`, f.Route)
+			return fmt.Errorf(`the Route %q is only WithObserver's name for a download: use "GET /files/{id}"`, f.Route)
 		case f.doesNothing():
 			return errors.New("the fault does nothing: set Status, Body, Header, DropResponse, CutBody or Delay")
 		case f.Route != "":
@@ -94,12 +95,12 @@ func (s *Server) removeFault(f *fault) {
 	s.faults = slices.DeleteFunc(s.faults, func(other *fault) bool { return other == f })
 }
 
-// faultMux refuses a pattern that no request could match, which would let a test pass
-// without ever meeting its fault.
+// faultMux returns a mux that matches pattern. It rejects a pattern that no request could match, because a test would
+// then pass without ever triggering its fault.
 func faultMux(pattern string, routes []route) (mux *http.ServeMux, err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("bad Route: %v", p)
+			err = fmt.Errorf("invalid Route: %v", p)
 		}
 	}()
 	mux = http.NewServeMux()
@@ -108,14 +109,14 @@ func faultMux(pattern string, routes []route) (mux *http.ServeMux, err error) {
 	given := strings.Split(words[len(words)-1], "/")
 	for _, r := range routes {
 		method, path, hasMethod := strings.Cut(r.pattern, " ")
-		if !hasMethod { // A stub can take any method.
+		if !hasMethod { // A stub's pattern may have no method, and then it accepts any.
 			method = words[0]
 			path = r.pattern
 		}
 		segments := strings.Split(path, "/")
 		for i, segment := range segments[:min(len(segments), len(given))] {
 			if strings.HasPrefix(segment, "{") && given[i] != "" {
-				segments[i] = given[i] // The pattern may name one object.
+				segments[i] = given[i] // The pattern may contain a specific id.
 			}
 		}
 		if lookUp(mux, &http.Request{Method: method, URL: &url.URL{Path: strings.Join(segments, "/")}}).route != nil {
@@ -125,7 +126,7 @@ func faultMux(pattern string, routes []route) (mux *http.ServeMux, err error) {
 	return nil, fmt.Errorf("the Route %q matches no route of the service", pattern)
 }
 
-// takeFault returns the fault that req suffers, or the zero Fault.
+// takeFault returns the fault to apply to req, or the zero Fault. It also counts down the faults' After and Times.
 func (s *Server) takeFault(req *http.Request) Fault {
 	for _, f := range s.faults {
 		switch {
@@ -146,7 +147,7 @@ func (s *Server) takeFault(req *http.Request) Fault {
 }
 
 func (s *Server) isFromOrg(req *http.Request, id string) bool {
-	if fileID, isDownload := strings.CutPrefix(req.URL.Path, "/files/"); isDownload { // It carries no token.
+	if fileID, isDownload := strings.CutPrefix(req.URL.Path, "/files/"); isDownload { // A download carries no token.
 		return s.files[fileID] != nil && s.files[fileID].org.id == id
 	}
 	token := req.Header.Get("X-Org-Token")
@@ -154,8 +155,8 @@ func (s *Server) isFromOrg(req *http.Request, id string) bool {
 	return org != nil && org.id == id
 }
 
-// answer returns the reply to a request that suffers the fault. Handle gives the proper one.
-func (f Fault) answer(handle func() *reply) (r *reply) {
+// apply returns the reply to a request that the fault applies to. The handle function produces the normal reply.
+func (f Fault) apply(handle func() *reply) (r *reply) {
 	if f.Status == 0 || f.Applied {
 		r = handle()
 	}
@@ -165,14 +166,14 @@ func (f Fault) answer(handle func() *reply) (r *reply) {
 	if f.Body != "" {
 		r.body = []byte(f.Body)
 		r.messages = nil
-		if r.status == http.StatusNoContent { // It cannot have a body.
+		if r.status == http.StatusNoContent { // A 204 cannot have a body.
 			r.status = http.StatusOK
 		}
 	}
 	return r
 }
 
-// send writes r as the fault lets it.
+// send writes r, applying the fault's delay, headers and broken connection.
 func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Request, r *reply) {
 	if f.Delay > 0 {
 		select {
@@ -198,8 +199,8 @@ func (f Fault) send(life context.Context, w http.ResponseWriter, req *http.Reque
 	_, _ = w.Write(r.body)
 }
 
-// hangUp ends the connection. A GET first gets the start of a response, or net/http would
-// repeat it unseen on a connection that it had reused.
+// hangUp closes the connection. For a GET it first sends the start of a response, because otherwise net/http would
+// silently retry the request if it had reused the connection.
 func hangUp(w http.ResponseWriter, req *http.Request) {
 	if req.Method == http.MethodGet {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {

@@ -131,7 +131,7 @@ func TestTheObserversNameForADownloadIsNoRoute(t *testing.T) {
 	t.Parallel()
 	srv := ptaastest.New()
 	defer srv.Close()
-	const want = `ptaastest: Inject: the Route "GET /{download_url}" is the name that WithObserver gives a download: use "GET /files/{id}"`
+	const want = `ptaastest: Inject: the Route "GET /{download_url}" is only WithObserver's name for a download: use "GET /files/{id}"`
 	assert.PanicsWithError(t, want, func() { srv.Inject(ptaastest.Fault{Route: "GET /{download_url}", Status: 503}) })
 }
 

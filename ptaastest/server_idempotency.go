@@ -13,7 +13,7 @@ type scopedKey struct {
 	key string
 }
 
-// keyring remembers the idempotency keys of writes that succeeded or are under way.
+// keyring maps the idempotency keys of writes that succeeded or are in flight to their expiry times.
 type keyring map[scopedKey]time.Time
 
 // once runs handle, unless the request repeats a recent key.
@@ -38,7 +38,8 @@ func (k keyring) once(c *call, handle handler) *reply {
 	return r
 }
 
-// forgetKeyAt frees a key's memory. Its timer must not hold the call, which has the body.
+// forgetKeyAt deletes a key when it expires, to free its memory. It is a separate function so that the timer does not
+// capture the call, which would keep the request body alive.
 func (s *Server) forgetKeyAt(expiry time.Time, key scopedKey) {
 	s.clock.at(expiry, func() {
 		s.update(func() {

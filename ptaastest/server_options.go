@@ -33,36 +33,38 @@ type config struct {
 // WithOrgName names the first organization. The default is "Acme".
 func WithOrgName(name string) Option { return func(c *config) { c.orgName = name } }
 
-// WithTenant gives the fake tokens and ids that no fake with another name has. They are still the same in every
-// run. Without it, all fakes have the same tokens and ids, so a test passes even if your code mixes up the
-// credentials of two customers.
+// WithTenant gives the fake tokens and ids that differ from those of any fake with another tenant name. They are still
+// the same in every run. Without this option all fakes have the same tokens and ids, so a test would pass even if your
+// code mixed up the credentials of two customers.
 func WithTenant(name string) Option { return func(c *config) { c.tenant = name } }
 
-// WithRegion puts the fake in a region. The other region's address then responds with 401.
+// WithRegion sets the fake's region. The other region's address then responds with 401.
 func WithRegion(region ptaas.Region) Option {
 	return func(c *config) { c.region = ptaas.Region(strings.ToLower(string(region))) }
 }
 
-// WithVendor sets the word in media types and image tokens. The default is "service".
+// WithVendor sets the vendor name that is used in media types and image tokens. The default is "service".
 func WithVendor(vendor string) Option { return func(c *config) { c.vendor = strings.ToLower(vendor) } }
 
-// WithClock makes the fake's clock follow now, such as time.Now, plus whatever
-// [Server.Advance] adds. What falls due still runs only in Advance, which can be given 0.
+// WithClock makes the fake read the time from now, which is typically time.Now. [Server.Advance] adds an offset to that
+// time. Webhook retries and redeliveries still run only during Advance, so call Advance(0) to run those that are due.
 func WithClock(now func() time.Time) Option { return func(c *config) { c.clock = now } }
 
-// WithOffsetCursors makes each cursor a count of rows, as some deployments' are. Rows
-// then shift from one page to another when a list changes between two requests.
+// WithOffsetCursors makes every cursor a row offset, as it is in some deployments. If a list changes between two
+// requests, rows then shift from one page to another.
 func WithOffsetCursors() Option { return func(c *config) { c.offsetCursors = true } }
 
-// WithMaxPageSize makes every list serve at most n items in a page, whatever limit is asked for. The SDK asks
-// for 1000, so without this option a test with a few rows never turns a page. Comments and the search for
-// tickets have no pages, and are not affected.
+// WithMaxPageSize limits every page to n items, whatever limit the request asks for. The SDK asks for 1000 items, so
+// without this option a test with a few rows never reaches a second page. Comments and the ticket search are not
+// paginated, so they are not affected.
 func WithMaxPageSize(n int) Option { return func(c *config) { c.maxPageSize = n } }
 
-// WithRateLimit responds with 429, with no Retry-After, to more than so many reads or writes in
-// one minute of the fake's clock. The real limits are 100 and 20. A client from
-// [Org.Client] takes its turn as any client does, with no real wait; see [Server.Waited]. For
-// any other client, the minute passes only by [Server.Advance] or [WithClock].
+// WithRateLimit limits the number of reads and writes in each minute of the fake's clock. A request over the limit gets
+// a 429 with no Retry-After header. The real service allows 100 reads and 20 writes.
+//
+// A client from [Org.Client] obeys the limit as any client does, but without really waiting. [Server.Waited] reports
+// how long it would have waited. For any other client, the minute ends only if you call [Server.Advance] or use
+// [WithClock].
 func WithRateLimit(reads, writes int) Option {
 	return func(c *config) {
 		c.rateLimited = true
@@ -71,16 +73,18 @@ func WithRateLimit(reads, writes int) Option {
 	}
 }
 
-// WithDeliveryClient lets the fake dial out: deliveries to a URL that has no handler from
-// [Server.Receive] go through client. Without it, they fail.
+// WithDeliveryClient lets the fake deliver webhooks over the network. The fake uses client for any URL that has no
+// handler registered with [Server.Receive]. Without this option, deliveries to such a URL fail.
 func WithDeliveryClient(client *http.Client) Option {
 	return func(c *config) { c.deliveryClient = client }
 }
 
-// WithBackgroundDeliveries makes each delivery but the test event on a goroutine of its
-// own, as the service does, so that nothing waits for a slow receiver. Tests then lose
-// their fixed order. [Server.Advance] gives each delivery up to a second before it moves the
-// clock on. It is meant for a fake under [WithClock].
+// WithBackgroundDeliveries makes the fake deliver webhooks in the background, as the real service does, so that a slow
+// receiver blocks nothing. Each delivery runs on its own goroutine, except for the test event that is sent when a
+// webhook is created. The order of deliveries is then no longer deterministic.
+//
+// Before [Server.Advance] moves the clock, it waits up to a second for the deliveries in flight. This option is meant
+// to be used together with [WithClock].
 func WithBackgroundDeliveries() Option { return func(c *config) { c.background = true } }
 
 // WithRequestLogLimit keeps only the latest n requests for [Server.Requests]. By default
@@ -98,18 +102,18 @@ func newConfig(opts []Option) (config, error) {
 	case c.region != ptaas.RegionUS && c.region != ptaas.RegionEU:
 		return c, fmt.Errorf("WithRegion: unknown region %q", c.region)
 	case !settings.ValidVendor(c.vendor):
-		return c, fmt.Errorf("WithVendor: %q is not a vendor's name", c.vendor)
+		return c, fmt.Errorf("WithVendor: %q is not a valid vendor name", c.vendor)
 	case c.reads < 0 || c.writes < 0:
-		return c, errors.New("WithRateLimit: a limit is negative")
+		return c, errors.New("WithRateLimit: the limits must not be negative")
 	case c.maxPageSize < 1:
 		return c, errors.New("WithMaxPageSize: must be at least 1")
 	case c.logLimit < 0:
-		return c, errors.New("WithRequestLogLimit: the limit is negative")
+		return c, errors.New("WithRequestLogLimit: the limit must not be negative")
 	}
 	return c, nil
 }
 
-// foreignPrefix is the path under which the other region is served.
+// foreignPrefix returns the path prefix under which the other region is served.
 func (c config) foreignPrefix() string {
 	if c.region == ptaas.RegionEU {
 		return "/us"

@@ -8,22 +8,22 @@ import (
 
 // limiter counts the user's requests in fixed windows of a minute.
 type limiter struct {
-	// waited is the time that clients would have slept. It moves the window but not the
-	// clock, so that a retry does not set off a webhook or expire a URL behind a test's back.
+	// waited is the total time that clients would have slept. It moves the rate limit window but not the fake's clock,
+	// so that a client's retry does not unexpectedly trigger a webhook retry or expire a download URL.
 	waited        time.Duration
 	window        time.Time
 	reads, writes int
 }
 
-// Waited returns how long the clients from [Org.Client] and [Org.V1Client] would have slept
-// so far, for the rate limit and between retries. Waits at the same time count once. So
-// under [WithRateLimit], it is about how long the job would take on the real service.
+// Waited returns how long the clients from [Org.Client] and [Org.V1Client] would have slept so far, for the rate limit
+// and between retries. Overlapping waits for the rate limit are counted once. With [WithRateLimit], the result is
+// therefore about how long your job would take on the real service.
 func (s *Server) Waited() (waited time.Duration) {
 	s.update(func() { waited = s.limiter.waited })
 	return waited
 }
 
-// limiterTime returns the time by which windows are counted.
+// limiterTime returns the time that determines the current rate limit window.
 func (s *Server) limiterTime() time.Time { return s.clock.now().Add(s.limiter.waited) }
 
 func (l *limiter) admit(c *call) *reply {

@@ -13,14 +13,14 @@ type Request struct {
 	Query  url.Values
 	Header http.Header
 	Body   []byte
-	// Status is that of the response, also if a fault then dropped it.
+	// Status is the status of the response. It is set even if a fault then dropped the response.
 	Status int
-	// Faulted is true if an injected fault was applied to this request. Check it in a test of an outage, because a
-	// fault that never matches leaves such a test green.
+	// Faulted is true if an injected fault was applied to this request. Check it when you test an outage, because such
+	// a test usually still passes if its fault never matched.
 	Faulted bool
 }
 
-// Requests returns every request so far, oldest first.
+// Requests returns the requests that the fake has received so far, oldest first.
 func (s *Server) Requests() (requests []Request) {
 	s.update(func() {
 		requests = mapped(s.requests, func(r *Request) Request {

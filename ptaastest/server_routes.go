@@ -5,13 +5,13 @@ import (
 	"sync"
 )
 
-// handler responds to a request that has passed every general check. It runs under the lock.
+// handler responds to a request that has passed the checks that all routes share. It runs under the lock.
 type handler func(*call) *reply
 
 type route struct {
 	version int
 	pattern string
-	scoped  bool // to the organization in X-Org-Token
+	scoped  bool // the route acts on the organization in X-Org-Token
 	handle  handler
 }
 
@@ -83,7 +83,7 @@ var routes = []route{
 	{0, "GET /files/{id}", false, downloadFile}, // The file store, which has no version.
 }
 
-// muxes are shared by every fake, since building one costs more than a short test.
+// muxes are shared by every fake, because building a mux takes longer than a short test does.
 var muxes = sync.OnceValue(func() (byVersion [3]*http.ServeMux) {
 	for version := range byVersion {
 		byVersion[version] = http.NewServeMux()
@@ -102,13 +102,13 @@ func register(mux *http.ServeMux, r route) {
 	})
 }
 
-// match is what a mux made of a request: a route, or the mux's own 404 or 405.
+// match is the result of looking a request up in a mux: either a route, or the mux's own 404 or 405.
 type match struct {
 	route  *route
 	header http.Header
 }
 
-// lookUp also sets req's path values.
+// lookUp finds the route for req in mux. It also sets req's path values.
 func lookUp(mux *http.ServeMux, req *http.Request) *match {
 	m := &match{header: http.Header{}}
 	mux.ServeHTTP(m, req)

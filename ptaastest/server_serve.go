@@ -16,7 +16,7 @@ import (
 const (
 	maxJSON = 1 << 20
 	maxFile = 10_000_000
-	maxBody = maxFile + 64<<10 // with a multipart form around the file
+	maxBody = maxFile + 64<<10 // leaves room for the multipart form around the file
 )
 
 // call is one request on its way through the fake.
@@ -27,15 +27,15 @@ type call struct {
 	bodyErr error
 	query   url.Values
 	base    string      // the address that the client used
-	header  http.Header // to send whatever the response
+	header  http.Header // headers to add to the response, even if it is an error
 	version int
 	org     *Org
 
-	isInspection   bool // it is from [Org.Inspect]
-	takesPlainJSON bool // its route also takes a body of the type application/json
+	isInspection   bool // the request comes from [Org.Inspect]
+	takesPlainJSON bool // the route also accepts an application/json body
 }
 
-// ServeHTTP serves the fake from a server of your own, such as one with TLS or HTTP/2.
+// ServeHTTP lets you serve the fake from your own HTTP server, for example to test with TLS or HTTP/2.
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c := s.newCall(req, baseOf(req))
 	if req.Body != nil {
@@ -59,16 +59,16 @@ func (s *Server) newCall(req *http.Request, base string) *call {
 
 func (c *call) readBody() {
 	c.body, c.bodyErr = io.ReadAll(io.LimitReader(c.req.Body, maxBody+1))
-	// A client that is still sending could miss the refusal.
+	// Drain the rest of an oversized body, because a client that is still sending could miss the error response.
 	_, _ = io.CopyN(io.Discard, c.req.Body, 8*maxBody)
 }
 
-// handle returns the response, and the fault that it is to suffer on its way.
+// handle returns the reply, and the fault to apply when the reply is sent.
 func (c *call) handle() (r *reply, fault Fault) {
 	entry := c.s.logRequest(c)
 	fault = c.s.takeFault(c.req)
 	entry.Faulted = !fault.doesNothing()
-	r = fault.answer(c.dispatch)
+	r = fault.apply(c.dispatch)
 	c.finish(r, c.s.ids.next("req_"))
 	entry.Status = r.status
 	return r, fault
@@ -99,14 +99,14 @@ func (c *call) dispatch() *reply {
 	if store := lookUp(muxes()[0], c.req); store.route != nil {
 		return store.route.handle(c)
 	}
-	if refusal := c.authenticate(); refusal != nil {
-		return refusal
+	if rejection := c.authenticate(); rejection != nil {
+		return rejection
 	}
-	if refusal := c.negotiate(); refusal != nil {
-		return refusal
+	if rejection := c.negotiate(); rejection != nil {
+		return rejection
 	}
-	if refusal := c.s.limiter.admit(c); refusal != nil {
-		return refusal
+	if rejection := c.s.limiter.admit(c); rejection != nil {
+		return rejection
 	}
 
 	m := lookUp(muxes()[c.version], c.req)
@@ -146,7 +146,7 @@ func (c *call) authenticate() *reply {
 	return nil
 }
 
-// negotiate takes the version from Accept.
+// negotiate reads the API version from the Accept header.
 func (c *call) negotiate() *reply {
 	for accepted := range strings.SplitSeq(strings.Join(c.req.Header.Values("Accept"), ","), ",") {
 		for _, version := range []int{2, 1} {
@@ -159,7 +159,7 @@ func (c *call) negotiate() *reply {
 	return problem(http.StatusNotAcceptable, "Accept must be %s or %s", c.s.cfg.mediaType(2), c.s.cfg.mediaType(1))
 }
 
-// finish gives r the headers that every response has, and an error its body.
+// finish adds the headers that every response has. If r is an error, it also builds the body.
 func (c *call) finish(r *reply, requestID string) {
 	if r.messages != nil {
 		r.body = r.errorBody(requestID)

@@ -11,18 +11,19 @@ import (
 	"strings"
 )
 
-// Handle adds a version 2 route that the fake lacks, for code that calls it with [ptaas.Client.Do] or
-// [ptaas.NewPager]. The pattern is that of an http.ServeMux, such as "GET /credits/{id}".
+// Handle adds a version 2 route that the fake does not have, so that you can test code that calls it with
+// [ptaas.Client.Do] or [ptaas.NewPager]. The pattern is an http.ServeMux pattern, such as "GET /credits/{id}".
 //
-// A request reaches the handler as it would any route: it needs both tokens and the right Accept, counts
-// toward the rate limit, can suffer a [Fault], and is in [Server.Requests]. The handler may use the fake.
-// To change the response of a route that the fake has, use [Server.Inject].
+// Requests to the route are treated like any others. They need both tokens and the right Accept header, count toward
+// the rate limit, can be affected by a [Fault], and appear in [Server.Requests]. The handler may call the fake.
+//
+// To change the response of a route that the fake already has, use [Server.Inject] instead.
 func (s *Server) Handle(pattern string, handler http.Handler) {
 	s.test.Helper()
 	s.do("Handle", func() (err error) {
 		defer func() {
 			if p := recover(); p != nil {
-				err = fmt.Errorf("bad pattern: %v", p)
+				err = fmt.Errorf("invalid pattern: %v", p)
 			}
 		}()
 		method, path, _ := strings.Cut(pattern, " ")
@@ -30,7 +31,7 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 		case handler == nil:
 			return errors.New("the handler is nil")
 		case lookUp(muxes()[2], &http.Request{Method: method, URL: &url.URL{Path: path}}).route != nil:
-			return fmt.Errorf("the fake has the route %q already: use Inject to change its response", pattern)
+			return fmt.Errorf("the fake already has the route %q: use Inject to change its response", pattern)
 		}
 		stub := route{version: 2, pattern: pattern, scoped: true, handle: func(c *call) *reply { return c.callStub(handler) }}
 		register(&s.stubMux, stub)
@@ -39,7 +40,8 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 	})
 }
 
-// callStub runs a test's handler. It releases the lock meanwhile, so that the handler can use the fake.
+// callStub runs a handler that was passed to Handle. It releases the lock while the handler runs, so that the handler
+// can call the fake.
 func (c *call) callStub(handler http.Handler) *reply {
 	c.s.mu.Unlock()
 	defer c.s.mu.Lock()

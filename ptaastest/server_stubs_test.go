@@ -38,7 +38,7 @@ func TestAStubThatCouldNeverBeReachedIsMisuse(t *testing.T) {
 	t.Parallel()
 	srv := ptaastest.New()
 	defer srv.Close()
-	assert.PanicsWithError(t, `ptaastest: Handle: the fake has the route "GET /findings/{x}" already: use Inject to change its response`,
+	assert.PanicsWithError(t, `ptaastest: Handle: the fake already has the route "GET /findings/{x}": use Inject to change its response`,
 		func() { srv.Handle("GET /findings/{x}", http.NotFoundHandler()) })
 	assert.PanicsWithError(t, "ptaastest: Handle: the handler is nil", func() { srv.Handle("GET /credits", nil) })
 	assert.Panics(t, func() { srv.Handle("GET credits", http.NotFoundHandler()) })

@@ -30,12 +30,12 @@ func TestMisuseFailsTheTestByName(t *testing.T) {
 	t.Parallel()
 	type server = *ptaastest.Server
 	for want, misuse := range map[string]func(server){
-		`AddFinding: there is no pentest "pt_0"`:      func(s server) { s.AddFinding(ptaas.Finding{PentestID: "pt_0"}) },
-		`AddFinding: the id "vl_1" is taken`:          func(s server) { s.AddFinding(ptaas.Finding{ID: "vl_1"}) },
+		`AddFinding: there is no pentest "pt_0"`:          func(s server) { s.AddFinding(ptaas.Finding{PentestID: "pt_0"}) },
+		`AddFinding: the id "vl_1" has already been used`: func(s server) { s.AddFinding(ptaas.Finding{ID: "vl_1"}) },
 		`the Impact is 6`:                             func(s server) { s.AddFinding(ptaas.Finding{Impact: 6}) },
 		`not a finite number`:                         func(s server) { s.AddFinding(ptaas.Finding{CVSSs: []ptaas.CVSS{{Score: math.NaN()}}}) },
 		`PredecessorID: there is no finding "vl_0"`:   func(s server) { s.AddFinding(ptaas.Finding{PredecessorID: "vl_0"}) },
-		`is of the asset "as_1", not of "as_0"`:       func(s server) { s.AddFinding(ptaas.Finding{PentestID: "pt_1", AssetID: "as_0"}) },
+		`belongs to the asset "as_1", not to "as_0"`:  func(s server) { s.AddFinding(ptaas.Finding{PentestID: "pt_1", AssetID: "as_0"}) },
 		`AddPentest: there is no asset "as_0"`:        func(s server) { s.AddPentest(ptaas.Pentest{AssetID: "as_0"}) },
 		`is not a calendar day`:                       func(s server) { s.AddPentest(ptaas.Pentest{EndDate: ptaas.Date{Year: 2024}}) },
 		`has no asset or finding "pt_1"`:              func(s server) { s.AddAttachment("pt_1", "a", nil) },
@@ -46,11 +46,11 @@ func TestMisuseFailsTheTestByName(t *testing.T) {
 		`UpdateFinding: there is no finding`:          func(s server) { s.UpdateFinding("vl_0", func(*ptaas.Finding) {}) },
 		`PentestID and AssetID cannot change`:         func(s server) { s.UpdateFinding("vl_1", func(f *ptaas.Finding) { f.AssetID = "x" }) },
 		`Emit: the event has no Action`:               func(s server) { s.Emit(ptaas.Event{}) },
-		`Details are not JSON`:                        func(s server) { s.Emit(ptaas.Event{Action: "X", Details: []byte("{")}) },
+		`Details are not valid JSON`:                  func(s server) { s.Emit(ptaas.Event{Action: "X", Details: []byte("{")}) },
 		`the clock cannot go back`:                    func(s server) { s.Advance(-1) },
 		`"GET /finding" matches no route`:             func(s server) { s.Inject(ptaastest.Fault{Route: "GET /finding", Status: 500}) },
 		`"POST /findings" matches no route`:           func(s server) { s.Inject(ptaastest.Fault{Route: "POST /findings", Status: 500}) },
-		`Inject: bad Route`:                           func(s server) { s.Inject(ptaastest.Fault{Route: "findings", Status: 500}) },
+		`Inject: invalid Route`:                       func(s server) { s.Inject(ptaastest.Fault{Route: "findings", Status: 500}) },
 		`the fault does nothing`:                      func(s server) { s.Inject(ptaastest.Fault{Times: 1}) },
 		`Client: ptaas: WithTimeout: must be positiv`: func(s server) { s.Client(ptaas.WithTimeout(0)) },
 	} {

@@ -18,7 +18,7 @@ type ticketJSON struct {
 	ID              string `json:"id"`
 	Title           string `json:"title"`
 	TicketingSystem string `json:"ticketing_system"`
-	ReferenceType   string `json:"reference_type,omitzero"` // only a search shows it
+	ReferenceType   string `json:"reference_type,omitzero"` // returned only by a search
 	ExternalURL     string `json:"external_url"`
 	ExternalID      string `json:"external_id"`
 	FindingID       string `json:"finding_id"`
@@ -31,8 +31,8 @@ func searchTickets(c *call) *reply {
 		ReferenceType   *string   `json:"reference_type"`
 		ExternalID      *string   `json:"external_id"`
 	}
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	var found []itemJSON
 	for _, t := range tableOf[*ticket](c.org).rows() {
@@ -44,13 +44,13 @@ func searchTickets(c *call) *reply {
 			found = append(found, item(shown, ""))
 		}
 	}
-	return answer(http.StatusOK, map[string][]itemJSON{"data": found})
+	return newReply(http.StatusOK, map[string][]itemJSON{"data": found})
 }
 
-// readTicket applies the fields that a request's body has to t, and checks the result.
+// readTicket copies the fields that are present in the request body to t, and validates the result.
 func (c *call) readTicket(t *ticketJSON) *reply {
-	if refusal := c.readJSON(t); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(t); rejection != nil {
+		return rejection
 	}
 	t.TicketingSystem = cmp.Or(t.TicketingSystem, t.ReferenceType)
 	t.ReferenceType = ""
@@ -63,37 +63,37 @@ func (c *call) readTicket(t *ticketJSON) *reply {
 		has[*engagementFinding](c.org, t.FindingID) ||
 		has[*dastFinding](c.org, t.FindingID)
 	v.check(isFinding, "finding_id must name a finding of the organization")
-	return v.refusal()
+	return v.rejection()
 }
 
 func createTicket(c *call) *reply {
 	c.takesPlainJSON = true
 	var given ticketJSON
-	if refusal := c.readTicket(&given); refusal != nil {
-		return refusal
+	if rejection := c.readTicket(&given); rejection != nil {
+		return rejection
 	}
 	given.ID = c.s.ids.next("efr_")
 	t := &ticket{c.org.own(), given}
 	insert(t.ID, t)
-	return answer(http.StatusCreated, item(given, ""))
+	return newReply(http.StatusCreated, item(given, ""))
 }
 
 func updateTicket(c *call, t *ticket) *reply {
 	changed := t.ticketJSON
-	if refusal := c.readTicket(&changed); refusal != nil {
-		return refusal
+	if rejection := c.readTicket(&changed); rejection != nil {
+		return rejection
 	}
 	// An update cannot change these two fields.
 	changed.ID = t.ID
 	changed.TicketingSystem = t.TicketingSystem
 	t.ticketJSON = changed
-	return answer(http.StatusOK, item(changed, ""))
+	return newReply(http.StatusOK, item(changed, ""))
 }
 
 func deleteTicket(_ *call, t *ticket) *reply {
 	remove(t.ID, t)
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }
 
-// matches reports whether a value fits a field of a search. One that was left out fits all.
+// matches reports whether value matches a search field. A field that was omitted matches everything.
 func matches(wanted *string, value string) bool { return wanted == nil || *wanted == value }

@@ -11,19 +11,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The fake has JSON types of its own, so that a wrong name in the client's types does
-// not cancel out against the same name here.
+// The fake has its own JSON types. If it shared the client's types, a wrong field name would be wrong on both sides,
+// and no test would notice.
 
 // reply is a response that has not been sent yet.
 type reply struct {
 	status   int
 	header   http.Header
 	body     []byte
-	messages []string // of an error, whose body needs the request id
+	messages []string // error messages; the body is built later, because it needs the request id
 	bare     bool     // the error's body is an array
 }
 
-func answer(status int, body any) *reply {
+func newReply(status int, body any) *reply {
 	r := &reply{status: status, header: http.Header{}}
 	if body != nil {
 		r.body = encode(body)
@@ -35,7 +35,7 @@ func problem(status int, format string, args ...any) *reply {
 	return &reply{status: status, header: http.Header{}, messages: []string{fmt.Sprintf(format, args...)}}
 }
 
-// at sets the Location of what was created.
+// at sets the Location header to the URL of the created resource.
 func (r *reply) at(location string) *reply {
 	r.header.Set("Location", location)
 	return r
@@ -62,12 +62,12 @@ func (r *reply) errorBody(requestID string) []byte {
 func encode(v any) []byte {
 	data, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
-		panic(err) // Seeding refuses what JSON cannot hold.
+		panic(err) // The seeding methods reject values that cannot be encoded as JSON.
 	}
 	return data
 }
 
-// nullable is text that is null when empty.
+// nullable is a string that is encoded as null when it is empty.
 type nullable string
 
 func (n nullable) MarshalJSONTo(enc *jsontext.Encoder) error {
@@ -77,7 +77,7 @@ func (n nullable) MarshalJSONTo(enc *jsontext.Encoder) error {
 	return enc.WriteToken(jsontext.String(string(n)))
 }
 
-// timestamp shows milliseconds, as the service does, or a seeded time's finer digits.
+// timestamp formats t with milliseconds, as the service does. A seeded time that is more precise keeps all its digits.
 func timestamp(t time.Time) nullable {
 	if t.Nanosecond()%int(time.Millisecond) != 0 {
 		return formatted(t, time.RFC3339Nano)
@@ -108,10 +108,10 @@ func item(resource any, webURL string) itemJSON {
 	return i
 }
 
-// single wraps one asset, pentest or report.
-func single(status int, i itemJSON) *reply { return answer(status, map[string]itemJSON{"data": i}) }
+// single returns a reply with one resource inside a "data" object.
+func single(status int, i itemJSON) *reply { return newReply(status, map[string]itemJSON{"data": i}) }
 
-// webURL returns the link that was seeded, or one under base.
+// webURL returns the link that was seeded, or else generates a link under base.
 func webURL(base, seeded, id string) string {
 	if seeded != "" {
 		return seeded
@@ -135,7 +135,7 @@ func mapped[A, B any](list []A, f func(A) B) []B {
 	return out
 }
 
-// readJSON reads a request's body. Names are case-sensitive, and unknown ones are ignored.
+// readJSON decodes the request body. Field names are case-sensitive, and unknown fields are ignored.
 func (c *call) readJSON(into any) *reply {
 	given := mediaTypeOf(c.req.Header.Get("Content-Type"))
 	want := c.s.cfg.mediaType(c.version)

@@ -26,22 +26,22 @@ func cloneExtra(fields extra) extra {
 	return clone
 }
 
-// checkExtra refuses fields that could not be served beside the fields of a T.
+// checkExtra rejects extra fields that are not valid JSON, or that have the same JSON name as a field of T.
 func checkExtra[T any](fields extra) error {
 	for name, value := range fields {
 		if !jsontext.Value(value).IsValid() || !utf8.ValidString(name) {
-			return fmt.Errorf("the field %q of Extra is not JSON", name)
+			return fmt.Errorf("the field %q of Extra is not valid JSON", name)
 		}
 		for field := range reflect.TypeFor[T]().Fields() {
 			if wireName, _, _ := strings.Cut(field.Tag.Get("json"), ","); wireName == name && field.Name != "Extra" {
-				return fmt.Errorf("the field %q of Extra belongs in %s", name, field.Name)
+				return fmt.Errorf("the field %q of Extra is a known field: set %s instead", name, field.Name)
 			}
 		}
 	}
 	return nil
 }
 
-// withExtra returns a resource's JSON with more fields after its own.
+// withExtra returns a resource's JSON with the extra fields appended.
 func withExtra(resource any, fields extra) any {
 	if len(fields) == 0 {
 		return resource

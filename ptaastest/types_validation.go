@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// validation collects what is wrong with a well-formed body.
+// validation collects the validation errors of a well-formed request body.
 type validation []string
 
 func (v *validation) check(ok bool, format string, args ...any) {
@@ -24,8 +24,8 @@ func (v *validation) oneOf(field, value string, allowed []string) {
 	v.check(slices.Contains(allowed, value), "%s must be one of %s", field, strings.Join(allowed, ", "))
 }
 
-// refusal returns nil if nothing is wrong.
-func (v *validation) refusal() *reply {
+// rejection returns a 422 reply with the collected errors, or nil if there are none.
+func (v *validation) rejection() *reply {
 	if len(*v) == 0 {
 		return nil
 	}

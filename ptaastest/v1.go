@@ -67,7 +67,7 @@ type v1EventJSON struct {
 	Timestamp nullable `json:"timestamp"`
 }
 
-// addEvent adds to version 1's list, whose ids are numbers.
+// addEvent adds an event to version 1's event list, which uses numeric ids.
 func (s *Server) addEvent(action, subjectType string, subject record) {
 	e := &v1Event{record: s.ids.newRecord()}
 	e.shown = v1EventJSON{ID: e.v1Number(), Action: action, Timestamp: timestamp(s.clock.instant())}

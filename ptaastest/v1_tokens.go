@@ -16,7 +16,8 @@ type token struct {
 
 func (t *token) lastCharacters() string { return t.secret[len(t.secret)-4:] }
 
-// APIToken returns the secret of the user's first token, as it is since any refresh.
+// APIToken returns the secret of the user's first API token. If that token has been refreshed, it returns the new
+// secret.
 func (s *Server) APIToken() (secret string) {
 	s.update(func() { secret = s.allTokens[0].secret })
 	return secret
@@ -76,7 +77,7 @@ func refreshToken(c *call) *reply {
 	for _, t := range c.s.tokens.rows() {
 		if t.id == c.req.PathValue("id") {
 			t.secret = c.s.ids.next("fake-")
-			return answer(http.StatusCreated, tokenJSON{ID: t.id, Secret: t.secret, Name: t.name})
+			return newReply(http.StatusCreated, tokenJSON{ID: t.id, Secret: t.secret, Name: t.name})
 		}
 	}
 	return problem(http.StatusNotFound, "no such token")

@@ -18,13 +18,13 @@ type webhook struct {
 	id             string
 	unhealthySince time.Time
 	failed         []*delivery
-	// term counts activations and deactivations. A timer of an earlier term does nothing.
+	// term counts activations and deactivations. A timer that was set in an earlier term does nothing when it fires.
 	term int
 }
 
 func (*webhook) noun() string { return "webhook" }
 
-// webhookSettings is what a request can set.
+// webhookSettings has the fields that a request can set.
 type webhookSettings struct {
 	name, url, secret string
 	active            bool
@@ -58,9 +58,9 @@ func listWebhooks(c *call) *reply {
 	return newListing[*webhook](c, 10).page(tableOf[*webhook](c.org), showWebhook)
 }
 
-func getWebhook(_ *call, w *webhook) *reply { return answer(http.StatusOK, showWebhook(w)) }
+func getWebhook(_ *call, w *webhook) *reply { return newReply(http.StatusOK, showWebhook(w)) }
 
-// readWebhook applies the fields that a request's body has to w, and checks the result.
+// readWebhook copies the fields that are present in the request body to w, and validates the result.
 func (c *call) readWebhook(w *webhookSettings) *reply {
 	var body struct {
 		Name       *string   `json:"name"`
@@ -69,8 +69,8 @@ func (c *call) readWebhook(w *webhookSettings) *reply {
 		Active     *bool     `json:"active"`
 		Subscribed *[]string `json:"subscribed_event_types"`
 	}
-	if refusal := c.readJSON(&body); refusal != nil {
-		return refusal
+	if rejection := c.readJSON(&body); rejection != nil {
+		return rejection
 	}
 	setIfGiven(&w.name, body.Name)
 	setIfGiven(&w.url, body.URL)
@@ -95,10 +95,10 @@ func (c *call) readWebhook(w *webhookSettings) *reply {
 		}
 	}
 	w.subscribed = distinct
-	return asArray(v.refusal())
+	return asArray(v.rejection())
 }
 
-// asArray gives an error the body that the 409 and 422 of webhooks have.
+// asArray makes an error's body a bare array, which is the format of the webhook routes' 409 and 422 responses.
 func asArray(r *reply) *reply {
 	if r != nil {
 		r.bare = true
@@ -106,7 +106,7 @@ func asArray(r *reply) *reply {
 	return r
 }
 
-// clash refuses settings whose name or URL a webhook other than self has.
+// clash returns a 409 reply if a webhook other than self already has w's name or URL.
 func (o *Org) clash(w webhookSettings, self *webhook) *reply {
 	for _, other := range tableOf[*webhook](o).rows() {
 		switch {
@@ -122,31 +122,31 @@ func (o *Org) clash(w webhookSettings, self *webhook) *reply {
 
 func createWebhook(c *call) *reply {
 	settings := webhookSettings{active: true}
-	if refusal := c.readWebhook(&settings); refusal != nil {
-		return refusal
+	if rejection := c.readWebhook(&settings); rejection != nil {
+		return rejection
 	}
-	if refusal := c.org.clash(settings, nil); refusal != nil {
-		return refusal
+	if rejection := c.org.clash(settings, nil); rejection != nil {
+		return rejection
 	}
 	test := c.org.eventBody(ptaas.Event{Action: ptaas.EventTest})
 	if err := c.s.post(settings, test); err != nil {
 		return asArray(problem(http.StatusUnprocessableEntity, "the test event was not delivered: %v", err))
 	}
-	if refusal := c.org.clash(settings, nil); refusal != nil { // The lock was released meanwhile.
-		return refusal
+	if rejection := c.org.clash(settings, nil); rejection != nil { // Check again, because post released the lock.
+		return rejection
 	}
 	w := &webhook{owned: c.org.own(), webhookSettings: settings, id: c.s.ids.next("wb_")}
 	insert(w.id, w)
-	return answer(http.StatusCreated, showWebhook(w)).at(c.base + "/webhooks/" + w.id)
+	return newReply(http.StatusCreated, showWebhook(w)).at(c.base + "/webhooks/" + w.id)
 }
 
 func updateWebhook(c *call, w *webhook) *reply {
 	settings := w.webhookSettings
-	if refusal := c.readWebhook(&settings); refusal != nil {
-		return refusal
+	if rejection := c.readWebhook(&settings); rejection != nil {
+		return rejection
 	}
-	if refusal := c.org.clash(settings, w); refusal != nil {
-		return refusal
+	if rejection := c.org.clash(settings, w); rejection != nil {
+		return rejection
 	}
 	w.setActive(settings.active)
 	w.webhookSettings = settings
@@ -156,10 +156,11 @@ func updateWebhook(c *call, w *webhook) *reply {
 func deleteWebhook(_ *call, w *webhook) *reply {
 	w.setActive(false)
 	remove(w.id, w)
-	return answer(http.StatusNoContent, nil)
+	return newReply(http.StatusNoContent, nil)
 }
 
-// setActive forgets the events that are waiting. A re-activated webhook starts healthy.
+// setActive activates or deactivates the webhook, and drops the events that are waiting to be retried. A reactivated
+// webhook starts out healthy.
 func (w *webhook) setActive(active bool) {
 	if active == w.active {
 		return

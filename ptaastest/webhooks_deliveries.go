@@ -16,16 +16,17 @@ const (
 	retryEvery      = 5 * time.Second
 	redeliverEvery  = time.Hour
 	deactivateAfter = 48 * time.Hour
-	deliveryTimeout = 10 * time.Second // of real time
+	deliveryTimeout = 10 * time.Second // in real time, not on the fake's clock
 )
 
-// Receive sends the deliveries for a webhook URL to handler, in memory. A nil handler takes
-// the receiver away, so that deliveries fail.
+// Receive makes the fake deliver the events for a webhook URL to handler, in memory. Pass a nil handler to remove the
+// receiver, so that deliveries fail.
 //
-// The handler may call the API. The call that caused an event, also one through the API,
-// returns only after the handler has, so the handler must not wait for that call's caller;
-// or use [WithBackgroundDeliveries]. It runs on a goroutine of its own. As on a socket, a
-// delivery fails if the handler takes over 10 seconds.
+// The handler runs on its own goroutine, and may call the API. A delivery fails if the handler takes more than 10
+// seconds, as it would over a socket.
+//
+// The call that causes an event does not return until the handler has returned, even if it is an API call. The handler
+// must therefore not wait for the code that made that call. If it has to, use [WithBackgroundDeliveries].
 func (s *Server) Receive(url string, handler http.Handler) {
 	s.update(func() { s.receivers[url] = handler })
 }
@@ -38,13 +39,14 @@ type delivery struct {
 	attempts int
 }
 
-// try posts the event once. It reports whether that failed, and still matters.
+// try posts the event once, and reports whether it needs a retry. It returns false if the delivery succeeded, or if the
+// webhook has been deactivated since the event was queued.
 func (d *delivery) try() (failed bool) {
 	w := d.hook
 	return w.term == d.term && w.org.s.post(w.webhookSettings, d.body) != nil && w.term == d.term
 }
 
-// attempt is the first try, or one of the quick retries.
+// attempt makes the first delivery attempt, or one of the quick retries that follow it.
 func (d *delivery) attempt() {
 	w := d.hook
 	s := d.hook.org.s
@@ -65,7 +67,8 @@ func (d *delivery) attempt() {
 	})
 }
 
-// redeliverAt plans a try at each failed event. The webhook recovers once none is left.
+// redeliverAt schedules another attempt at each failed event. The webhook becomes healthy again once no failed event is
+// left.
 func (w *webhook) redeliverAt(due time.Time) {
 	s := w.org.s
 	term := w.term
@@ -89,8 +92,8 @@ func (w *webhook) redeliverAt(due time.Time) {
 	})
 }
 
-// post makes one delivery. It is called under the lock, and releases that while the
-// receiver runs, so anything may have changed when it returns.
+// post makes one delivery. The caller must hold the lock. post releases it while the receiver runs, so any state may
+// have changed by the time it returns.
 func (s *Server) post(to webhookSettings, body []byte) error {
 	handler := s.receivers[to.url]
 	if s.life.Err() != nil {
@@ -109,7 +112,8 @@ func (s *Server) post(to webhookSettings, body []byte) error {
 		return err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Date", date) // A receiver can tell the age of an event only by the fake's clock.
+	// Event timestamps come from the fake's clock, so a receiver needs that clock to tell how old an event is.
+	req.Header.Set("Date", date)
 	if to.secret != "" {
 		req.Header.Set("X-Secret", to.secret)
 	}

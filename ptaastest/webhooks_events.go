@@ -11,11 +11,11 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Emit sends an event to the active webhooks that subscribe to its Action, or to all
-// active ones if the fake does not know the action. It changes no object.
+// Emit sends an event to the active webhooks that subscribe to its Action. If the fake does not know the action, it
+// sends the event to every active webhook. Emit does not change the object that the event is about.
 //
-// It fills in the ID, the Timestamp, the subject's Type, and the Associations of a pentest
-// or a finding of any kind that exists. It ignores Raw.
+// If you leave them empty, Emit fills in the ID, the Timestamp and the subject's Type. It also fills in the
+// Associations if the subject is an existing pentest or an existing finding of any kind. It ignores Raw.
 func (o *Org) Emit(e ptaas.Event) {
 	o.s.test.Helper()
 	o.s.do("Emit", func() error {
@@ -23,7 +23,7 @@ func (o *Org) Emit(e ptaas.Event) {
 		case e.Action == "":
 			return errors.New("the event has no Action")
 		case !isJSONOrEmpty(e.Details):
-			return errors.New("the event's Details are not JSON")
+			return errors.New("the event's Details are not valid JSON")
 		}
 		o.emit(e)
 		return nil
@@ -66,13 +66,13 @@ type associationsJSON struct {
 	ScanIDs      []string `json:"scan_ids,omitzero"`
 }
 
-// subjectPrefixes maps each type of subject, which also starts its actions, to its id prefix.
+// subjectPrefixes maps each subject type to the prefix of its ids. The name of an action starts with its subject type.
 var subjectPrefixes = map[string]string{
 	"PENTEST": "pt_", "FINDING": "vl_", "ENGAGEMENT_FINDING": "scrf_", "TEST_EVENT": "test_",
 	"ENGAGEMENT": "scr_", "FINDING_COMMENT": "cm_", "DAST_FINDING": "dfi_",
 }
 
-// subjectTypeOf returns the longest type of subject that starts an action, or "".
+// subjectTypeOf returns the longest subject type that is a prefix of action, or "" if there is none.
 func subjectTypeOf(action string) (longest string) {
 	for kind := range subjectPrefixes {
 		if strings.HasPrefix(action, kind) && len(kind) > len(longest) {

@@ -13,16 +13,17 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// maxRequests counts retries too. It leaves some of a minute's 100 reads to the user's other programs.
+// maxRequests includes retries. The service allows 100 reads a minute, so this leaves some for the user's other
+// programs.
 const maxRequests = 70
 
-// maxMinutes bounds the whole run, with its waits for the rate limit.
+// maxMinutes limits the whole run, including waits for the rate limit.
 const maxMinutes = 5
 
-// account is what the checks work on. They run one at a time.
+// account is the state that the checks share. The checks run one at a time, so it needs no lock.
 type account struct {
 	client *ptaas.Client
-	// findings are those of the first page that have an id, and header came with that page.
+	// findings is the first page of findings, without any that have no id. header is that page's response header.
 	findings []*ptaas.Finding
 	header   http.Header
 	// hasMoreFindings is true if that page was not the last.
@@ -37,7 +38,7 @@ type account struct {
 func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account, error) {
 	a := &account{}
 	observe := func(_ context.Context, attempt ptaas.Attempt) {
-		if attempt.Remaining == 0 { // It is 0 after a refusal too.
+		if attempt.Remaining == 0 { // It is also 0 after a rate limited response.
 			fmt.Fprintln(stderr, "ptaas-check: waiting for the rate limit")
 		}
 		a.last = attempt
@@ -48,7 +49,8 @@ func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account
 	}
 	client, err := ptaas.NewClient(append(service,
 		ptaas.WithUserAgent("ptaas-check"),
-		ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2}), // A route that is down must not use up the requests.
+		// Retry only once, so that a route that is down does not use up maxRequests.
+		ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: 2}),
 		ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) { a.unreadable = append(a.unreadable, e.Field) }),
 		ptaas.WithObserver(observe),
 	)...)
@@ -58,24 +60,26 @@ func newAccount(service []ptaas.Option, stderr io.Writer, stop func()) (*account
 
 // open chooses the organization, and reads its first page of findings.
 func (a *account) open(ctx context.Context, orgName string) error {
-	orgs, err := a.listOrgs(ctx) // It needs no organization token, so it shows which variable is wrong.
+	// This needs no organization token, so a failure here narrows down which variable is wrong.
+	orgs, err := a.listOrgs(ctx)
 	if err != nil {
 		return err
 	}
-	suspect := `PTAAS_ORG_TOKEN: "ptaas-check -env" prints a good one`
+	suspect := `PTAAS_ORG_TOKEN: run "ptaas-check -env" to get a valid token`
 	if orgName != "" || strings.TrimSpace(os.Getenv("PTAAS_ORG_TOKEN")) == "" {
 		org, err := a.chooseOrg(ctx, orgName, orgs)
 		if err != nil {
 			return err
 		}
 		a.client = a.client.ForOrg(org)
-		suspect = "PTAAS_API_TOKEN: the organization's token was not accepted for its user. Choose another organization with -org"
+		suspect = "PTAAS_API_TOKEN: the organization's token was rejected for this user. Choose another organization with -org"
 	}
 
 	var response ptaas.Response
 	page, err := a.client.Findings.List(nil).Page(ctx, ptaas.WithResponse(&response))
-	if a.last.StatusCode == http.StatusNotFound { // The address has worked for /orgs, and a stale token can give 404.
-		return fmt.Errorf("GET /findings gave status 404. Check %s", suspect)
+	// The base URL worked for /orgs, so suspect the token: a stale token can cause a 404.
+	if a.last.StatusCode == http.StatusNotFound {
+		return fmt.Errorf("GET /findings returned status 404. Check %s", suspect)
 	}
 	if err != nil {
 		return a.explain("GET /findings", suspect)
@@ -86,7 +90,7 @@ func (a *account) open(ctx context.Context, orgName string) error {
 	return nil
 }
 
-// chooseOrg returns the organization that has an id or a name, or the first of those listed if the name is empty.
+// chooseOrg returns the organization with the given id or name. If name is empty, it returns the first in listed.
 func (a *account) chooseOrg(ctx context.Context, name string, listed []*ptaas.Org) (*ptaas.Org, error) {
 	org := listed[0]
 	if name != "" {
@@ -97,7 +101,7 @@ func (a *account) chooseOrg(ctx context.Context, name string, listed []*ptaas.Or
 		}
 	}
 	if org.Token == "" {
-		return nil, errors.New("GET /orgs gives no token for the organization")
+		return nil, errors.New("GET /orgs returned no token for the organization")
 	}
 	return org, nil
 }
@@ -112,29 +116,29 @@ func (a *account) listOrgs(ctx context.Context) ([]*ptaas.Org, error) {
 		orgs = append(orgs, page.Items...)
 	}
 	if len(orgs) == 0 {
-		return nil, errors.New("GET /orgs lists no organization. Check PTAAS_API_TOKEN")
+		return nil, errors.New("GET /orgs returned no organizations. Check PTAAS_API_TOKEN")
 	}
 	return orgs, nil
 }
 
-// explain returns the error of the request that has just failed, and names the variable that is likely
-// wrong. It goes by the status alone, because the service's message may be missing, or private.
-func (a *account) explain(route, ifRefused string) error {
+// explain returns an error for the request that has just failed, naming the variable that is probably wrong. It uses
+// only the status code, because the service's error message may be missing or contain private data.
+func (a *account) explain(route, ifRejected string) error {
 	suspect := "PTAAS_BASE_URL (or PTAAS_BASE_URL_EU, with PTAAS_REGION=eu), and that the service can be reached"
 	switch a.last.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		suspect = ifRefused
+		suspect = ifRejected
 	case http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
-		suspect = "PTAAS_VENDOR, which is the word in application/vnd.<word>.v2+json"
+		suspect = "PTAAS_VENDOR, which is the vendor name in application/vnd.<vendor>.v2+json"
 	}
-	return fmt.Errorf("%s gave %s. Check %s", route, a.lastOutcome(), suspect)
+	return fmt.Errorf("%s returned %s. Check %s", route, a.lastOutcome(), suspect)
 }
 
-// lastOutcome describes the last response in words that hold nothing private.
+// lastOutcome describes the last response without revealing anything private.
 func (a *account) lastOutcome() string {
 	switch {
 	case a.last.Err != nil:
-		return "no whole response"
+		return "no complete response"
 	case a.last.StatusCode/100 == 2:
 		return fmt.Sprint("status ", a.last.StatusCode, ", with a body that the SDK cannot use")
 	}

@@ -11,15 +11,16 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// check is a line of the report.
+// check produces one line of the report.
 type check struct {
 	name string
 	run  func(context.Context, *account) result
-	// required is true for the checks of findings. If a request of one fails, the report is incomplete.
+	// required is true for the essential checks of findings. If a request in such a check fails, the report is
+	// incomplete.
 	required bool
 }
 
-// checks are in the order of the report. Those that matter most come first, in case the requests run out.
+// checks lists the checks in report order. The most important come first, in case the run reaches maxRequests.
 var checks = []check{
 	{name: "GET /findings", run: checkFindings, required: true},
 	{name: "a finding's fields", run: checkFindingFields, required: true},
@@ -33,7 +34,7 @@ var checks = []check{
 	{name: "images as tokens", run: checkImageTokens, required: true},
 	{name: "an unknown id", run: checkUnknownID, required: true},
 	{name: "filter by severity", run: checkSeverityFilter, required: true},
-	{name: "the walk by time", run: checkWalkByTime, required: true},
+	{name: "time-based paging", run: checkWalkByTime, required: true},
 	{name: "GET /orgs", run: checkOrgs},
 	{name: "GET /assets", run: checkAssets},
 	{name: "GET /pentests", run: checkPentests},
@@ -54,12 +55,12 @@ type verdict string
 
 const (
 	ok      verdict = "ok"      // the service does what the SDK assumes
-	note    verdict = "note"    // it differs, and the SDK copes
-	skipped verdict = "skipped" // there is no telling
+	note    verdict = "note"    // the service differs, but the SDK handles the difference
+	skipped verdict = "skipped" // the check could not reach a conclusion
 	differs verdict = "DIFFERS" // the SDK could give a wrong result
 )
 
-// result is what a check found. Text from the account gets into it only through [public].
+// result is the outcome of a check. Any text from the account must go through [public] before it is added to a result.
 type result struct {
 	verdict verdict
 	text    string
@@ -70,7 +71,7 @@ func (v verdict) because(format string, args ...any) result {
 	return result{verdict: v, text: fmt.Sprintf(format, args...)}
 }
 
-var tooFewFindings = skipped.because("The organization has too few findings to tell.")
+var tooFewFindings = skipped.because("The organization has too few findings for this check.")
 
 // failed returns the result of a check whose last request has just returned an error.
 func (a *account) failed(ctx context.Context) result {
@@ -80,29 +81,30 @@ func (a *account) failed(ctx context.Context) result {
 	case ctx.Err() != nil:
 		return skipped.because("Not checked, because the limit of %d requests was reached.", maxRequests)
 	case a.last.StatusCode/100 == 2 && a.last.Err == nil:
-		return differs.because("GET %s gave %s. Such calls will fail.", a.last.Route, a.lastOutcome())
+		return differs.because("GET %s returned %s. Such calls will fail.", a.last.Route, a.lastOutcome())
 	}
-	return failure("GET %s gave %s", a.last.Route, a.lastOutcome())
+	return failure("GET %s returned %s", a.last.Route, a.lastOutcome())
 }
 
-// failure is the result of a check that a failed request or the time limit has cut short.
+// failure returns the result of a check that was cut short by a failed request or by the time limit.
 func failure(format string, args ...any) result {
 	return result{verdict: skipped, text: "Not checked, because " + fmt.Sprintf(format, args...) + ".", failed: true}
 }
 
-// queryFailed is [account.failed] for a list with a query that the SDK relies on. A service that
-// refuses the query differs, with the given consequence for the user.
+// queryFailed is like [account.failed], but for a list request with a query that the SDK relies on. If the service
+// rejected the query, the verdict is DIFFERS, and consequence tells the user what that breaks.
 func (a *account) queryFailed(ctx context.Context, err error, query, consequence string) result {
 	if errors.Is(err, ptaas.ErrBadRequest) || errors.Is(err, ptaas.ErrUnprocessable) {
-		return differs.because("GET %s gave %s for %s. %s", a.last.Route, a.lastOutcome(), query, consequence)
+		return differs.because("GET %s returned %s for %s. %s", a.last.Route, a.lastOutcome(), query, consequence)
 	}
 	return a.failed(ctx)
 }
 
-// publicWord matches the name of a field or the value of an enum, and no id, URL or sentence.
+// publicWord matches field names and enum values, but not ids, URLs or sentences.
 var publicWord = regexp.MustCompile(`^([A-Za-z]{1,16}\d{0,3}([_.][A-Za-z]{1,16}\d{0,3}){0,5}|\d{1,4})$`)
 
-// public lists names of fields or values of enums, and leaves out any that could be something else.
+// public formats a list of field names or enum values for the report. It hides any word that doesn't look like a field
+// name or an enum value, because that word could be private.
 func public(words []string) string {
 	shown := make([]string, len(words))
 	for i, word := range words {

@@ -74,22 +74,24 @@ func checkComments(ctx context.Context, a *account) result {
 	return checkItems(ctx, a, comments, get)
 }
 
-// ifRouteExists adapts the check of a route that a deployment may lack, or that the user may not read.
+// ifRouteExists wraps the check of a route that a deployment may not have, or that the user may not be allowed to read.
+// It turns a 403 or 404 into a note.
 func ifRouteExists(check func(context.Context, *account) result) func(context.Context, *account) result {
 	return func(ctx context.Context, a *account) result {
 		r := check(ctx, a)
 		status := a.last.StatusCode
 		isUnavailable := status == http.StatusForbidden || status == http.StatusNotFound
-		isOfOneFinding := strings.HasSuffix(a.last.Route, "finding_id}") // Its list has worked, so the route is in use.
+		// The list request succeeded, so this account does use the route.
+		isOfOneFinding := strings.HasSuffix(a.last.Route, "finding_id}")
 		if r.failed && isUnavailable && !isOfOneFinding {
-			return note.because("GET %s gave status %d. "+
-				"This account cannot use that route, and the rest of the SDK works without it.", a.last.Route, status)
+			return note.because("GET %s returned status %d. "+
+				"This account cannot use that route, but the rest of the SDK works without it.", a.last.Route, status)
 		}
 		return r
 	}
 }
 
-// getFunc gets an item by its id. It is nil if no route does that.
+// getFunc gets an item by its id. It is nil if the API has no route for that.
 type getFunc[T any] func(context.Context, string, ...ptaas.CallOption) (*T, error)
 
 // checkList checks a page and its first item.
@@ -106,7 +108,7 @@ func checkItems[T any](ctx context.Context, a *account, items []*T, get getFunc[
 	return withFields(a, r, items)
 }
 
-// checkFindingList is [checkList] for findings of any kind. It also checks their severities and states.
+// checkFindingList is like [checkList], but for findings of any kind. It also checks their severities and states.
 func checkFindingList[T any](
 	ctx context.Context, a *account, list *ptaas.Pager[T], get getFunc[T], asFinding func(*T) *ptaas.Finding,
 ) result {
@@ -128,12 +130,13 @@ func checkFindingList[T any](
 		}
 	}
 	if len(unranked) > 0 {
-		r = differs.because("These severities have no rank: %s. They match no constant, and pass AtLeast.", public(unranked))
+		r = differs.because("The SDK does not know these severities: %s. "+
+			"They match no Severity constant, and AtLeast always returns true for them.", public(unranked))
 	}
-	return withFields(a, r.withNote("New states, which count as open: ", newStates), items)
+	return withFields(a, r.withNote("Unknown states, which the SDK treats as open: ", newStates), items)
 }
 
-// getFirst gets the first item by its id, and returns the items with that one added.
+// getFirst fetches the first item again by its id, and returns items with the fetched item appended.
 func getFirst[T any](ctx context.Context, items []*T, get getFunc[T], failed func(id string, err error) result) ([]*T, result) {
 	if len(items) == 0 {
 		return nil, skipped.because("The list is empty, so no item was checked.")
@@ -153,8 +156,8 @@ func getFirst[T any](ctx context.Context, items []*T, get getFunc[T], failed fun
 	return append(items, item), passed
 }
 
-// getFailed is [account.failed] for the GET of a finding that was on the first page of list. After a
-// 404 it reads that page again, to tell a deletion from a difference.
+// getFailed is like [account.failed], but for the GET of a finding that was on the first page of list. After a 404 it
+// reads that page again, to find out whether the finding was just deleted or the service behaves differently.
 func getFailed[T any](ctx context.Context, a *account, list *ptaas.Pager[T], id string, err error) result {
 	if !errors.Is(err, ptaas.ErrNotFound) {
 		return a.failed(ctx)
@@ -166,23 +169,25 @@ func getFailed[T any](ctx context.Context, a *account, list *ptaas.Pager[T], id 
 	if !slices.ContainsFunc(page.Items, func(item *T) bool { return summarize(item).ID == id }) {
 		return changedMeanwhile
 	}
-	return differs.because("Get gave status 404 for a finding that is still listed. " +
+	return differs.because("Get returned status 404 for a finding that is still listed. " +
 		"Get will fail, and watch cannot confirm a deletion.")
 }
 
-// withFields adds to a result what the fields of the items show.
+// withFields updates a result to report the items' unreadable and unknown fields.
 func withFields[T any](a *account, r result, items []*T) result {
 	if len(a.unreadable) > 0 {
-		return differs.because("These fields cannot be read: %s. They are left empty, with a DecodeError.", public(a.unreadable))
+		return differs.because("These fields cannot be read: %s. "+
+			"The SDK leaves them empty and reports a DecodeError.", public(a.unreadable))
 	}
 	var newFields []string
 	for _, item := range items {
 		newFields = slices.AppendSeq(newFields, maps.Keys(summarize(item).Extra))
 	}
-	return r.withNote("New fields, which are kept in Extra: ", newFields)
+	return r.withNote("Unknown fields, which the SDK keeps in Extra: ", newFields)
 }
 
-// withNote adds a list of words to a result, unless that is empty.
+// withNote appends a heading and a list of words to a result, and turns an ok into a note. It does nothing if there are
+// no words.
 func (r result) withNote(heading string, words []string) result {
 	if len(words) == 0 {
 		return r
@@ -209,8 +214,8 @@ func summarize[T any](resource *T) (s summary) {
 	return s
 }
 
-// checkFields looks for a field that the service has renamed or dropped. The SDK would read that as
-// empty, with no error.
+// checkFields looks for fields that the service has renamed or removed. The SDK would leave such a field empty without
+// reporting an error.
 func checkFields(ctx context.Context, a *account, path string, needed ...string) result {
 	page, err := ptaas.NewPager[map[string]json.RawMessage](a.client, path, nil).Page(ctx)
 	if err != nil {
@@ -227,10 +232,10 @@ func checkFields(ctx context.Context, a *account, path string, needed ...string)
 		})
 	}
 	if len(absent) > 0 {
-		return differs.because("No item of GET %s has: %s. "+
-			"The SDK leaves such a field empty, with no error.", path, public(absent))
+		return differs.because("Every item from GET %s is missing these fields: %s. "+
+			"The SDK leaves them empty without reporting an error.", path, public(absent))
 	}
-	return ok.because("They have: %s.", public(needed))
+	return ok.because("These fields are present: %s.", public(needed))
 }
 
 func checkFindingFields(ctx context.Context, a *account) result {

@@ -10,8 +10,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// These checks are of paging, sorts and filters. Findings can be edited while they run. So each
-// judges one response by itself, or else reads again before it says that two responses disagree.
+// These checks cover paging, sorting and filtering. Someone may edit findings while they run. So each check either
+// looks at a single response, or reads the data again before it reports that two responses disagree.
 
 const (
 	largePage  = 100
@@ -19,7 +19,10 @@ const (
 	smallPages = 3
 )
 
-const syncWillFail = "Changes and watch will fail."
+const (
+	syncWillFail   = "Changes and watch will fail."
+	filterYourself = "List all findings and filter them yourself."
+)
 
 type findingPage = ptaas.Page[ptaas.Finding]
 
@@ -28,7 +31,7 @@ func (a *account) page(ctx context.Context, options ptaas.FindingListOptions, op
 	return a.client.Findings.List(&options).Page(ctx, opts...)
 }
 
-// timeField is one of a finding's two times.
+// timeField is a finding's created_at or updated_at.
 type timeField struct {
 	name ptaas.FindingSort
 	of   func(*ptaas.Finding) time.Time
@@ -39,7 +42,7 @@ var (
 	updatedAt = timeField{ptaas.FindingSortUpdatedAt, func(f *ptaas.Finding) time.Time { return f.UpdatedAt }}
 )
 
-// timesIn leaves out the findings that lack the time.
+// timesIn returns the field's value for each finding that has it set.
 func (field timeField) timesIn(findings []*ptaas.Finding) (times []time.Time) {
 	for _, f := range findings {
 		if t := field.of(f); !t.IsZero() {
@@ -49,7 +52,7 @@ func (field timeField) timesIn(findings []*ptaas.Finding) (times []time.Time) {
 	return times
 }
 
-// bound returns a filter on the time. Its side is "gte" or "lte".
+// bound returns a filter on the field. The side is "gte" or "lte".
 func (field timeField) bound(side string, t time.Time) ptaas.CallOption {
 	return ptaas.WithQuery(string(field.name)+"_"+side, t.Format(time.RFC3339Nano))
 }
@@ -71,14 +74,14 @@ func checkPaging(ctx context.Context, a *account) result {
 	}
 	walked, hasMore, err := walkSmallPages(ctx, a, oldestFirst)
 	if err != nil {
-		return a.queryFailed(ctx, err, "one of a few small pages", "A list of more than one page will fail.")
+		return a.queryFailed(ctx, err, "a request with a small page size", "Lists of more than one page will fail.")
 	}
 
 	var problem string
 	shared := min(len(walked), len(large.Items))
 	switch {
 	case !hasMore && len(walked) < len(large.Items):
-		problem = "A page has no link to the next, although more findings exist."
+		problem = "A page has no link to the next page, although more findings exist."
 	case !haveSameCreationTimes(walked[:shared], large.Items[:shared]):
 		problem = "Small pages do not have the same findings as one large page."
 	case areAllEqual(createdAt.timesIn(walked)):
@@ -93,7 +96,7 @@ func checkPaging(ctx context.Context, a *account) result {
 	if !haveSameCreationTimes(again.Items, large.Items) {
 		return changedMeanwhile
 	}
-	return differs.because("%s A list can miss findings, with no error.", problem)
+	return differs.because("%s A list can miss findings without reporting an error.", problem)
 }
 
 func haveSameCreationTimes(a, b []*ptaas.Finding) bool {
@@ -145,8 +148,8 @@ func checkSort(field timeField) func(context.Context, *account) result {
 	}
 }
 
-// checkTimeFilter sets bounds just over a second from the time of one finding. Those that leave the
-// finding out must do so, and those that take it in must do so too.
+// checkTimeFilter picks a finding, and filters with bounds that are just over a second before and after its time. The
+// filters that should exclude the finding must exclude it, and the filter that should include it must include it.
 func checkTimeFilter(field timeField) func(context.Context, *account) result {
 	return func(ctx context.Context, a *account) result {
 		i := slices.IndexFunc(a.findings, func(f *ptaas.Finding) bool { return !field.of(f).IsZero() })
@@ -182,16 +185,17 @@ func checkTimeFilter(field timeField) func(context.Context, *account) result {
 		if lacks(around, example) {
 			return a.unlessChanged(ctx, example, wrong)
 		}
-		return ok.because("Both bounds are right to a second.")
+		return ok.because("Both bounds are accurate to within a second.")
 	}
 }
 
-// lacks reports whether a page is a whole list, and does not have a finding.
+// lacks reports whether page is the complete list and f is not in it.
 func lacks(page *findingPage, f *ptaas.Finding) bool {
 	return page.NextCursor == "" && !slices.ContainsFunc(page.Items, func(item *ptaas.Finding) bool { return item.ID == f.ID })
 }
 
-// unlessChanged returns r, unless the finding that it rests on has been edited or deleted.
+// unlessChanged returns r, which is a result based on the finding f. If f has since been edited or deleted, r is
+// unreliable, so the check is skipped instead.
 func (a *account) unlessChanged(ctx context.Context, f *ptaas.Finding, r result) result {
 	now, err := a.client.Findings.Get(ctx, f.ID, nil)
 	if err != nil {
@@ -211,7 +215,7 @@ func checkStateFilter(ctx context.Context, a *account) result {
 	return checkFilter(ctx, a, "state", func(f *ptaas.Finding) string { return strings.ToLower(string(f.State)) })
 }
 
-// checkFilter asks for each value that the findings have.
+// checkFilter tries the named filter with each value that occurs in the account's first page of findings.
 func checkFilter(ctx context.Context, a *account, name string, valueOf func(*ptaas.Finding) string) result {
 	examples := map[string]*ptaas.Finding{}
 	for _, f := range a.findings {
@@ -219,7 +223,7 @@ func checkFilter(ctx context.Context, a *account, name string, valueOf func(*pta
 	}
 	delete(examples, "")
 	values := slices.Sorted(maps.Keys(examples))
-	r := ok.because("Each of these selects the right findings: %s.", public(values))
+	r := ok.because("The filter selects the right findings for each of these values: %s.", public(values))
 	if len(values) < 2 {
 		r = tooFewFindings
 	}
@@ -235,7 +239,7 @@ func checkFilter(ctx context.Context, a *account, name string, valueOf func(*pta
 	return r
 }
 
-// checkFilterValue asks for the value that one finding has.
+// checkFilterValue filters by the value that example has, and checks that the right findings are returned.
 func checkFilterValue(
 	ctx context.Context,
 	a *account,
@@ -247,9 +251,9 @@ func checkFilterValue(
 	query := name + "=" + public([]string{value})
 	page, err := a.page(ctx, ptaas.FindingListOptions{}, ptaas.WithQuery(name, value))
 	if err != nil {
-		return a.queryFailed(ctx, err, query, "A list with that filter will fail. List them all, and filter them yourself.")
+		return a.queryFailed(ctx, err, query, "A list with that filter will fail. "+filterYourself)
 	}
-	wrong := differs.because("%s selects the wrong findings. List them all, and filter them yourself.", query)
+	wrong := differs.because("%s selects the wrong findings. %s", query, filterYourself)
 	if slices.ContainsFunc(page.Items, func(f *ptaas.Finding) bool { return valueOf(f) != value }) {
 		return wrong
 	}

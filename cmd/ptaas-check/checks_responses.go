@@ -10,13 +10,13 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// These checks are of what Changes, watch and the rate limiter expect in a response.
+// These checks cover what Changes, watch and the rate limiter expect to find in a response.
 
 func checkDate(_ context.Context, a *account) result {
 	if _, err := http.ParseTime(a.header.Get("Date")); err != nil {
-		return differs.because("The response has no Date header that can be read. Changes and watch will fail.")
+		return differs.because("The response has no valid Date header. Changes and watch will fail.")
 	}
-	return ok.because("The response has one.")
+	return ok.because("The response has a valid Date header.")
 }
 
 func checkLogs(_ context.Context, a *account) result {
@@ -40,7 +40,7 @@ func checkLogs(_ context.Context, a *account) result {
 		return differs.because("%d of %d log entries are over a minute later than updated_at. "+
 			"Changes misses such edits, and watch sees them only once a day.", late, dated)
 	}
-	return ok.because("No log entry of %d is later than updated_at.", dated)
+	return ok.because("None of the %d log entries is over a minute later than updated_at.", dated)
 }
 
 func checkImageTokens(ctx context.Context, a *account) result {
@@ -50,12 +50,13 @@ func checkImageTokens(ctx context.Context, a *account) result {
 	_, err := a.client.Findings.Get(ctx, a.findings[0].ID, &ptaas.FindingGetOptions{ImageFormat: ptaas.ImageFormatToken})
 	switch {
 	case err == nil:
-		return ok.because("Get accepts that format.")
-	case !isRefusal(err):
+		return ok.because("Get accepts the token image format.")
+	case !isRejection(err):
 		return a.failed(ctx)
 	}
-	refused := differs.because("Get gave %s for that format. watch cannot read single findings.", a.lastOutcome())
-	return a.unlessChanged(ctx, a.findings[0], refused)
+	rejected := differs.because("Get returned %s for the token image format, "+
+		"so watch cannot read single findings.", a.lastOutcome())
+	return a.unlessChanged(ctx, a.findings[0], rejected)
 }
 
 // checkUnknownID asks for a finding that does not exist, as watch does to confirm a deletion.
@@ -67,17 +68,17 @@ func checkUnknownID(ctx context.Context, a *account) result {
 	f, err := a.client.Findings.Get(ctx, id, nil)
 	switch {
 	case errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway):
-		return ok.because("It gives a 404 with the service's error object, which watch needs to confirm a deletion.")
+		return ok.because("Get returns a 404 with the service's error object, which watch needs to confirm a deletion.")
 	case f != nil && f.ID == id:
-		return skipped.because("The id that was made up belongs to a finding.")
-	case f != nil || isRefusal(err):
-		return differs.because("It gives status %d, and not a 404 with the service's error object. "+
-			"watch will deliver no deletion.", a.last.StatusCode)
+		return skipped.because("The made-up id happens to belong to a real finding.")
+	case f != nil || isRejection(err):
+		return differs.because("Get returns status %d instead of a 404 with the service's error object. "+
+			"watch will not report any deletions.", a.last.StatusCode)
 	}
 	return a.failed(ctx)
 }
 
-// withOtherEnding changes the last three characters of an id, and keeps its form.
+// withOtherEnding changes the last three characters of an id. The result still looks like a valid id.
 func withOtherEnding(id string) string {
 	changed := []byte(id)
 	for i := max(0, len(id)-3); i < len(id); i++ {
@@ -89,8 +90,8 @@ func withOtherEnding(id string) string {
 	return string(changed)
 }
 
-// isRefusal reports whether the service refused this very request, and would do so again.
-func isRefusal(err error) bool {
+// isRejection reports whether the service rejected this particular request, so that a retry would fail too.
+func isRejection(err error) bool {
 	apiErr, isResponse := errors.AsType[*ptaas.APIError](err)
 	if !isResponse {
 		return false
@@ -107,9 +108,9 @@ func checkRateLimit(_ context.Context, a *account) result {
 	_, remainingErr := strconv.Atoi(a.header.Get("X-Rate-Limit-Remaining"))
 	switch {
 	case limitErr != nil || remainingErr != nil:
-		return note.because("The response lacks them. The SDK slows down only once requests are refused.")
+		return note.because("The headers are missing or invalid. The SDK slows down only after a request is rate limited.")
 	case limit != 100:
-		return note.because("The limit is %d reads a minute, and not 100. The SDK follows the headers.", limit)
+		return note.because("The limit is %d reads a minute instead of 100. The SDK follows the headers.", limit)
 	}
 	return ok.because("The limit is 100 reads a minute.")
 }

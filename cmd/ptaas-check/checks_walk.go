@@ -6,8 +6,9 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// checkWalkByTime reads the same findings twice in small pages: by plain cursors, and by time, as All does. It
-// tests the assumptions that the SDK does not guard against, such as that every finding has a created_at.
+// checkWalkByTime reads the same findings twice in small pages: once by following cursors, and once with the time-based
+// paging that All uses. It tests assumptions that the SDK has no fallback for, such as that every finding has a
+// created_at.
 func checkWalkByTime(ctx context.Context, a *account) result {
 	options := ptaas.FindingListOptions{}
 	count := len(a.findings)
@@ -22,7 +23,7 @@ func checkWalkByTime(ctx context.Context, a *account) result {
 	if count <= smallPages {
 		return tooFewFindings
 	}
-	options.PageSize = count/smallPages + 2 // Pages by time overlap, so each has one or two findings that are not new.
+	options.PageSize = count/smallPages + 2 // Time-based pages overlap, so each page repeats one or two findings.
 	list := a.client.Findings.List(&options)
 
 	byCursors := map[string]*ptaas.Finding{}
@@ -49,15 +50,15 @@ func checkWalkByTime(ctx context.Context, a *account) result {
 		delete(byCursors, f.ID)
 	}
 	for _, missed := range byCursors {
-		wrong := differs.because("The walk by time missed %d of the findings that plain cursors gave. "+
-			"All and Collect can miss findings, with no error.", len(byCursors))
+		wrong := differs.because("Time-based paging missed %d of the findings that cursor paging returned. "+
+			"All and Collect can miss findings without reporting an error.", len(byCursors))
 		return a.unlessChanged(ctx, missed, wrong)
 	}
 	if onlyByTime > 0 {
-		return note.because("Plain cursors missed %d findings that the walk by time gave. "+
+		return note.because("Cursor paging missed %d of the findings that time-based paging returned. "+
 			"Unless the list has just changed, its order is not stable.", onlyByTime)
 	}
-	return ok.because("It gives the same %d findings as plain cursors.", len(byTime))
+	return ok.because("It returns the same %d findings as cursor paging.", len(byTime))
 }
 
 // largestPentest returns the pentest that most of the findings belong to.

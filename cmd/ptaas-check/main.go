@@ -1,14 +1,14 @@
-// Command ptaas-check tests whether a real account behaves as this SDK assumes. It sends only GET
-// requests, and at most 70. Its report has nothing private, so it can be pasted into a bug report.
+// Command ptaas-check tests whether a real account behaves the way this SDK assumes. It sends only GET requests, and at
+// most 70 of them. Its report contains nothing private, so you can paste it into a bug report.
 //
 // Usage:
 //
 //	ptaas-check [-org NAME]        print the report
-//	ptaas-check [-org NAME] -env   print the line that sets PTAAS_ORG_TOKEN
+//	ptaas-check [-org NAME] -env   print the shell command that sets PTAAS_ORG_TOKEN
 //
-// It reads the variables of ptaas.FromEnv, and needs no organization token. It exits with 1 if the SDK
-// could give a wrong result, and with 2 if it could not check the findings. The module's
-// docs/deployment.md explains the report.
+// It reads the same environment variables as ptaas.FromEnv, but does not need an organization token. It exits with 1 if
+// the SDK could return a wrong result, and with 2 if it could not check the findings. The module's docs/deployment.md
+// explains the report.
 package main
 
 import (
@@ -31,21 +31,21 @@ const (
 	exitCannotCheck
 )
 
-const usage = `ptaas-check tests whether a real account behaves as the SDK assumes. It only reads,
-and its report has nothing private.
+const usage = `ptaas-check tests whether a real account behaves the way the SDK assumes. It sends only
+GET requests, and its report contains nothing private.
 
-Variables:
+Environment variables:
   PTAAS_API_TOKEN    the API token (required)
-  PTAAS_BASE_URL     the address in the US (required there)
-  PTAAS_BASE_URL_EU  the address in the EU (required there)
-  PTAAS_REGION       us, the default, or eu
-  PTAAS_VENDOR       the word in application/vnd.<word>.v2+json
-  PTAAS_ORG_TOKEN    the organization to check, unless -org names one
+  PTAAS_BASE_URL     the base URL of the US region (required if the region is us)
+  PTAAS_BASE_URL_EU  the base URL of the EU region (required if the region is eu)
+  PTAAS_REGION       the region: us (the default) or eu
+  PTAAS_VENDOR       the vendor name in application/vnd.<vendor>.v2+json
+  PTAAS_ORG_TOKEN    the token of the organization to check (optional; -org overrides it)
 
 Exit codes:
   0  no difference was found
-  1  the service differs, and the SDK could give a wrong result
-  2  the check is incomplete, or a flag or a variable is wrong
+  1  the service differs, and the SDK could return a wrong result
+  2  the check is incomplete, or a flag or an environment variable is invalid
 
 Flags:`
 
@@ -95,9 +95,10 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	var c config
 	flags := flag.NewFlagSet("ptaas-check", flag.ContinueOnError)
 	flags.SetOutput(io.Discard) // The caller prints the error.
-	flags.StringVar(&c.org, "org", "", "the id or `name` of the organization, which -env needs if there are several\n"+
-		"(default that of PTAAS_ORG_TOKEN, or the first)")
-	flags.BoolVar(&c.printEnv, "env", false, "make no checks, and print the line that sets PTAAS_ORG_TOKEN, which is a secret")
+	flags.StringVar(&c.org, "org", "", "the id or `name` of the organization; required with -env if you have several\n"+
+		"(default: the organization of PTAAS_ORG_TOKEN, or else the first organization)")
+	flags.BoolVar(&c.printEnv, "env", false,
+		"skip the checks, and print the shell command that sets PTAAS_ORG_TOKEN (the token is a secret)")
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(stderr, usage)
@@ -108,7 +109,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		return c, err
 	}
 	if flags.NArg() > 0 {
-		return c, errors.New("it takes only flags; put quotes around a name that has spaces")
+		return c, errors.New("unexpected argument: only flags are accepted, so put quotes around a name that contains spaces")
 	}
 	return c, nil
 }
@@ -119,7 +120,7 @@ func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) 
 		return err
 	}
 	if name == "" && len(orgs) > 1 {
-		return fmt.Errorf("choose one of these with -org, by its id or its name:%s", nameEach(orgs))
+		return fmt.Errorf("there are several organizations, so pass one of these ids or names to -org:%s", nameEach(orgs))
 	}
 	org, err := a.chooseOrg(ctx, name, orgs)
 	if err != nil {
@@ -129,7 +130,7 @@ func printOrgToken(ctx context.Context, a *account, name string, out io.Writer) 
 	return err
 }
 
-// report prints the result of each check as it gets it, and returns the exit code.
+// report runs the checks, prints each result as soon as it is known, and returns the exit code.
 func report(ctx context.Context, a *account, out io.Writer) int {
 	counts := map[verdict]int{}
 	incomplete := false
@@ -146,7 +147,8 @@ func report(ctx context.Context, a *account, out io.Writer) int {
 		counts[ok], counts[note], counts[skipped], counts[differs], a.requests)
 
 	if counts[differs] > 0 {
-		fmt.Fprintln(out, "Please send this report to the SDK's maintainers. It has no token, id, name or text of your account.")
+		fmt.Fprintln(out, "Please send this report to the SDK's maintainers. "+
+			"It contains no tokens, ids, names or text from your account.")
 	}
 	if incomplete {
 		fmt.Fprintln(out, "The check is incomplete, because a request for findings failed. Run it again.")

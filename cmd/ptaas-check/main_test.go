@@ -198,7 +198,7 @@ func TestItPassesOnTheFake(t *testing.T) {
 			demo.Seed(srv)
 			o := runOn(t, srv, unchanged)
 			assert.Equal(t, exitOK, o.code, o.stdout)
-			assert.Subset(t, o.linesWith(ok), []string{"GET /findings", "paging", "filter by updated_at", "logs and updated_at", "an unknown id", "the walk by time", "filter by state"})
+			assert.Subset(t, o.linesWith(ok), []string{"GET /findings", "paging", "filter by updated_at", "logs and updated_at", "an unknown id", "time-based paging", "filter by state"})
 			assertIsPublic(t, srv, o)
 		})
 	}
@@ -247,10 +247,10 @@ func TestEachDifference(t *testing.T) {
 		"one in a comment":          {rewrite(`/comments$`, `"edited":false`, `"edited":[]`), "a finding's comments", "cannot be read: edited"},
 		"another envelope":          {rewrite(`^/assets\?`, `"data"`, `"items"`), "GET /assets", "status 200, with a body"},
 		"an asset with no id":       {rewrite(`^/assets\?`, `"id"`, `"uid"`), "GET /assets", "has no id"},
-		"a new severity":            {rewrite(`^/findings\?limit=1000$`, `"critical"`, `"urgent"`), "GET /findings", "no rank: urgent"},
-		"a private severity":        {rewrite(`^/engagement_findings`, `"high"`, `"ask `+private+`"`), "GET /engagement_findings", "no rank: (not shown)"},
-		"a scanner's severity":      {rewrite(`^/dast/findings`, `"severity":"20"`, `"severity":25`), "GET /dast/findings", "no rank: 25"},
-		"its renamed severity":      {rewrite(`^/dast/findings`, `"severity"`, `"risk"`), "scanner finding fields", "/dast/findings has: severity"},
+		"a new severity":            {rewrite(`^/findings\?limit=1000$`, `"critical"`, `"urgent"`), "GET /findings", "does not know these severities: urgent"},
+		"a private severity":        {rewrite(`^/engagement_findings`, `"high"`, `"ask `+private+`"`), "GET /engagement_findings", "does not know these severities: (not shown)"},
+		"a scanner's severity":      {rewrite(`^/dast/findings`, `"severity":"20"`, `"severity":25`), "GET /dast/findings", "does not know these severities: 25"},
+		"its renamed severity":      {rewrite(`^/dast/findings`, `"severity"`, `"risk"`), "scanner finding fields", "/dast/findings is missing these fields: severity"},
 		"no link":                   {rewrite(`^/findings`, `"next_page":"[^"]*"`, `"next_page":null`), "paging", "no link"},
 		"a link that skips":         {rewrite(`cursor=`, `"created_at":"\d{4}`, `"created_at":"2001`), "paging", "not have the same findings"},
 		"a foreign link":            {rewrite(`limit=2&`, `"next_page":"`, `"next_page":"https://`+private+`.example`), "paging", "cannot use"},
@@ -258,13 +258,13 @@ func TestEachDifference(t *testing.T) {
 		"no image tokens":           {respond(`render_format`, 400, message), "images as tokens", "status 400"},
 		"a 403 for no finding":      {respond(`^/findings/.*111$`, 403, message), "an unknown id", "status 403"},
 		"a 404 in HTML":             {respond(`^/findings/.*111$`, 404, "<p>"+private), "an unknown id", "status 404"},
-		"a blank 404":               {respond(`^/findings/.*111$`, 404, ""), "an unknown id", "not a 404 with the service's error object"},
+		"a blank 404":               {respond(`^/findings/.*111$`, 404, ""), "an unknown id", "instead of a 404 with the service's error object"},
 		"a 404 in other JSON":       {respond(`^/findings/.*111$`, 404, `{"error":"Not Found"}`), "an unknown id", "status 404"},
-		"a 200 for no finding":      {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200, and not a 404"},
+		"a 200 for no finding":      {respond(`^/findings/.*111$`, 200, `{"resource":{"id":"vl_other"}}`), "an unknown id", "status 200 instead of a 404"},
 		"an ignored severity":       {ignore("severity"), "filter by severity", "severity=critical selects"},
 		"critical selects none":     {swap("severity", "critical", "other"), "filter by severity", "severity=critical selects"},
 		"a state selects others":    {swap("state", "valid_fix", "need_fix"), "filter by state", "state=valid_fix selects"},
-		"a hidden finding":          {rewrite(`limit=6&sort=created_at`, `"id":"vl_07`, `"id":"vl_08`), "the walk by time", "missed 1 of the findings"},
+		"a hidden finding":          {rewrite(`limit=6&sort=created_at`, `"id":"vl_07`, `"id":"vl_08`), "time-based paging", "missed 1 of the findings"},
 		"a refused second page":     {respond(`cursor=`, 400, message), "paging", "more than one page will fail"},
 		"a refused severity":        {respond(`severity=critical`, 422, message), "filter by severity", "422 for severity=critical. A list with that filter will fail"},
 		"a refused state":           {respond(`state=need_fix`, 400, message), "filter by state", "400 for state=need_fix"},
@@ -276,10 +276,10 @@ func TestEachDifference(t *testing.T) {
 			response := fake()
 			response.Header().Del("Date")
 			return response
-		}, "the Date header", "no Date header"},
+		}, "the Date header", "no valid Date header"},
 	}
 	for _, field := range []string{"id", "title", "state", "severity", "created_at", "updated_at"} {
-		differences["a renamed "+field] = difference{rewrite(`^/findings`, `"`+field+`":`, `"renamed":`), "a finding's fields", "has: " + field}
+		differences["a renamed "+field] = difference{rewrite(`^/findings`, `"`+field+`":`, `"renamed":`), "a finding's fields", "is missing these fields: " + field}
 	}
 	for _, field := range []string{"created_at", "updated_at"} {
 		differences["sort="+field] = difference{swap("sort", field, "severity"), "sort by " + field, "sort=" + field}
@@ -307,26 +307,26 @@ func TestWhatIsNoDifference(t *testing.T) {
 	t.Parallel()
 	const message = `{"error":{"message":"` + private + `"}}`
 	for want, p := range map[string]proxy{
-		`note +GET /pentests .*Extra: \(not shown\), image`: rewrite(`^/pentests`, `"tag":`, `"image":1,"as_`+private+`abcdefghijklmno":1,"tag":`),
-		`note +GET /findings .*count as open: parked`:       rewrite(`^/findings/`, `"state":"need_fix"`, `"state":"parked"`),
-		`note +GET /dast/findings .*403`:                    respond(`^/dast`, 403, message),
-		`note +GET /engagements .*404`:                      respond(`^/engagement`, 404, "<html>"),
-		`note +scanner finding fields .*404`:                respond(`^/dast`, 404, message),
-		`note +the rate limit's headers`:                    unchanged,
-		`skipped +GET /webhooks .*403`:                      respond(`^/webhooks`, 403, message),
-		`skipped +GET /assets .*500`:                        respond(`^/assets/`, 500, message),
-		`skipped +filter by state .*limit of 70 requests`:   respond(`^/(assets|pentests)`, 429, ""),
-		`skipped +GET /assets .*no whole response`:          withHeader(`^/assets`, cutOff, "yes"),
-		`skipped +logs and updated_at`:                      rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
-		`skipped +logs and updated_at +No finding`:          rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
-		`note +the rate limit's headers .*lacks`:            withHeader("", "X-Rate-Limit-Get-Limit", "100"),
-		`note +the rate limit's headers .*lacks them`:       withHeader("", "X-Rate-Limit-Remaining", "99"),
-		`note +the rate limit's headers .*200 reads`:        withHeader("", "X-Rate-Limit-Get-Limit", "200", "X-Rate-Limit-Remaining", "199"),
-		`ok +an unknown id .*404`:                           respond(`^/findings/.*111$`, 404, `[{"message":"not found"}]`),
-		`ok +a finding's fields`:                            rewrite(`^/findings\?limit=1000$`, `"severity":"\w+"`, `"severity":null`),
-		`note +the walk by time .*cursors missed 1`:         rewrite(`cursor=.*limit=6$`, `"id":"vl_07`, `"id":"vl_08`),
-		`ok +filter by severity`:                            rewrite(`^/findings`, `"high"`, `"High"`),
-		`ok +filter by updated_at`:                          shift("updated_at_gte", -time.Second),
+		`note +GET /pentests .*Extra: \(not shown\), image`:    rewrite(`^/pentests`, `"tag":`, `"image":1,"as_`+private+`abcdefghijklmno":1,"tag":`),
+		`note +GET /findings .*treats as open: parked`:         rewrite(`^/findings/`, `"state":"need_fix"`, `"state":"parked"`),
+		`note +GET /dast/findings .*403`:                       respond(`^/dast`, 403, message),
+		`note +GET /engagements .*404`:                         respond(`^/engagement`, 404, "<html>"),
+		`note +scanner finding fields .*404`:                   respond(`^/dast`, 404, message),
+		`note +the rate limit's headers`:                       unchanged,
+		`skipped +GET /webhooks .*403`:                         respond(`^/webhooks`, 403, message),
+		`skipped +GET /assets .*500`:                           respond(`^/assets/`, 500, message),
+		`skipped +filter by state .*limit of 70 requests`:      respond(`^/(assets|pentests)`, 429, ""),
+		`skipped +GET /assets .*no complete response`:          withHeader(`^/assets`, cutOff, "yes"),
+		`skipped +logs and updated_at`:                         rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
+		`skipped +logs and updated_at +No finding`:             rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
+		`note +the rate limit's headers .*missing`:             withHeader("", "X-Rate-Limit-Get-Limit", "100"),
+		`note +the rate limit's headers .*headers are missing`: withHeader("", "X-Rate-Limit-Remaining", "99"),
+		`note +the rate limit's headers .*200 reads`:           withHeader("", "X-Rate-Limit-Get-Limit", "200", "X-Rate-Limit-Remaining", "199"),
+		`ok +an unknown id .*404`:                              respond(`^/findings/.*111$`, 404, `[{"message":"not found"}]`),
+		`ok +a finding's fields`:                               rewrite(`^/findings\?limit=1000$`, `"severity":"\w+"`, `"severity":null`),
+		`note +time-based paging .*Cursor paging missed 1`:     rewrite(`cursor=.*limit=6$`, `"id":"vl_07`, `"id":"vl_08`),
+		`ok +filter by severity`:                               rewrite(`^/findings`, `"high"`, `"High"`),
+		`ok +filter by updated_at`:                             shift("updated_at_gte", -time.Second),
 	} {
 		wiretest.Bubble(t, want, func(t *testing.T) {
 			srv := newFake(t)
@@ -350,12 +350,12 @@ func TestAFailedCheckOfTheFindingsDoesNotPass(t *testing.T) {
 		`filter by severity .*500`:   respond(`severity=critical`, 500, ""),
 		`filter by severity .*503`: both(respond(`severity=critical`, 503, ""), // And then another value's finding is edited.
 			both(swap("severity", "low", "other"), rewrite(`^/findings/`, `"updated_at":"\d{4}`, `"updated_at":"2001`))),
-		`filter by state .*500`:                respond(`state=`, 500, ""),
-		`an unknown id .*503`:                  respond(`^/findings/.*111$`, 503, ""),
-		`images as tokens .*no whole response`: withHeader(`render_format`, cutOff, "yes"),
-		`images as tokens .*503`:               respond(`render_format`, 503, ""),
-		`GET /engagement_findings .*500`:       respond(`^/engagement_findings`, 500, ""),
-		`GET /dast/findings .*403`:             respond(`^/dast/findings/`, 403, ""),
+		`filter by state .*500`:                   respond(`state=`, 500, ""),
+		`an unknown id .*503`:                     respond(`^/findings/.*111$`, 503, ""),
+		`images as tokens .*no complete response`: withHeader(`render_format`, cutOff, "yes"),
+		`images as tokens .*503`:                  respond(`render_format`, 503, ""),
+		`GET /engagement_findings .*500`:          respond(`^/engagement_findings`, 500, ""),
+		`GET /dast/findings .*403`:                respond(`^/dast/findings/`, 403, ""),
 	} {
 		wiretest.Bubble(t, want, func(t *testing.T) {
 			srv := newFake(t)
@@ -452,9 +452,9 @@ func TestItNamesTheVariableThatIsWrong(t *testing.T) {
 		"status 406. Check PTAAS_VENDOR":                       respond("", 406, ""),
 		"status 404. Check PTAAS_BASE_URL":                     respond("", 404, private),
 		"cannot use. Check PTAAS_BASE_URL":                     respond("", 200, "<html>"+private),
-		"no whole response. Check PTAAS_BASE_URL":              func(*http.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder { return nil },
-		"no organization. Check PTAAS_API_TOKEN":               respond("", 200, `{"data":[]}`),
-		"/findings gave status 403. Check PTAAS_API_TOKEN":     respond("^/findings", 403, ""),
+		"no complete response. Check PTAAS_BASE_URL":           func(*http.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder { return nil },
+		"no organizations. Check PTAAS_API_TOKEN":              respond("", 200, `{"data":[]}`),
+		"/findings returned status 403. Check PTAAS_API_TOKEN": respond("^/findings", 403, ""),
 		"404. Check PTAAS_API_TOKEN: the organization's token": respond("^/findings", 404, ""),
 	} {
 		wiretest.Bubble(t, want, func(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// These are the handlers of the control routes. The fake panics at misuse, and
-// [command.run] turns that into a refusal.
+// These are the handlers of the control routes. The fake panics when it is misused, and [command.run] turns that panic
+// into an error response.
 
 func (p *process) reset(c *command) error {
 	seed := p.seed
@@ -23,7 +23,7 @@ func (p *process) reset(c *command) error {
 	}
 	next, err := p.load(seed)
 	if err != nil {
-		return refusal{err, http.StatusBadRequest}
+		return statusError{err, http.StatusBadRequest}
 	}
 	p.replace(next)
 	return c.done()
@@ -36,7 +36,7 @@ func adding[T any](add func(*ptaastest.Org, T) *T) func(*command) error {
 		if err := c.read(&given); err != nil {
 			return err
 		}
-		return c.answer(http.StatusCreated, add(c.org, given))
+		return c.respond(http.StatusCreated, add(c.org, given))
 	}
 }
 
@@ -50,7 +50,7 @@ func updating[T any](update func(org *ptaastest.Org, id string, edit func(*T))) 
 		if err := c.read(new(T)); err != nil {
 			return err
 		}
-		update(c.org, c.id, func(f *T) { _ = c.read(f) }) // It was read once without error.
+		update(c.org, c.id, func(f *T) { _ = c.read(f) }) // The same body was decoded without error above.
 		return c.done()
 	}
 }
@@ -70,7 +70,7 @@ func carryOver(c *command) error {
 	if body.PentestID == "" {
 		return errors.New("pentest_id is required")
 	}
-	return c.answer(http.StatusCreated, c.org.CarryOver(c.id, body.PentestID))
+	return c.respond(http.StatusCreated, c.org.CarryOver(c.id, body.PentestID))
 }
 
 func setPentestState(c *command) error {
@@ -191,7 +191,7 @@ func advance(c *command) error {
 		return err
 	}
 	c.world.Advance(d)
-	return c.answer(http.StatusOK, map[string]time.Time{"now": c.world.Now()})
+	return c.respond(http.StatusOK, map[string]time.Time{"now": c.world.Now()})
 }
 
 func parseDuration(field, text string) (time.Duration, error) {
@@ -206,5 +206,5 @@ func (p *process) listRequests(c *command) error {
 	p.mu.Lock()
 	requests := slices.Clone(p.requests)
 	p.mu.Unlock()
-	return c.answer(http.StatusOK, requests)
+	return c.respond(http.StatusOK, requests)
 }

@@ -53,48 +53,49 @@ func (p *process) controlRoutes() http.Handler {
 		})
 	}
 	mux.HandleFunc("GET /_fake/health", func(w http.ResponseWriter, _ *http.Request) { // It needs no token.
-		_ = (&command{w: w}).answer(http.StatusOK, map[string]string{"status": "ok"})
+		_ = (&command{w: w}).respond(http.StatusOK, map[string]string{"status": "ok"})
 	})
 	return mux
 }
 
 func noSuchRoute(*command) error {
-	return refusal{errors.New("no control route has that method and path"), http.StatusNotFound}
+	return statusError{errors.New("no control route has that method and path"), http.StatusNotFound}
 }
 
 // command is one control request.
 type command struct {
 	w     http.ResponseWriter
-	id    string // in the path
+	id    string // the {id} in the path
 	body  []byte
 	world *world
 	org   *ptaastest.Org
 }
 
-// refusal is an error with its status. Any other error is about a value in the body.
-type refusal struct {
+// statusError is an error with the HTTP status to respond with. Any other error means that a value in the body is
+// invalid, and gets a 422.
+type statusError struct {
 	error
 	status int
 }
 
 var (
 	errWrongToken    = errors.New(`the Authorization header must be "Bearer" and the API token that was printed`)
-	errWrongOrgToken = errors.New("X-Org-Token names no organization")
-	errBodyTooLarge  = errors.New("the body must be whole, and at most 32 MiB and 1,000,000 JSON values")
+	errWrongOrgToken = errors.New("X-Org-Token does not match any organization")
+	errBodyTooLarge  = errors.New("the body is incomplete or too large: the limits are 32 MiB and 1,000,000 JSON values")
 )
 
 func (c *command) run(r *http.Request, token string, handle func(*command) error) error {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || given != token {
-		return refusal{errWrongToken, http.StatusUnauthorized}
+		return statusError{errWrongToken, http.StatusUnauthorized}
 	}
 	c.org = c.world.orgByToken(r.Header.Get("X-Org-Token"))
 	if c.org == nil {
-		return refusal{errWrongOrgToken, http.StatusUnauthorized}
+		return statusError{errWrongOrgToken, http.StatusUnauthorized}
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, r.Body, maxControlBytes))
 	if err != nil || decode.HasMoreValuesThan(body, maxControlValues) {
-		return refusal{errBodyTooLarge, http.StatusRequestEntityTooLarge}
+		return statusError{errBodyTooLarge, http.StatusRequestEntityTooLarge}
 	}
 	c.body = bytes.TrimPrefix(body, []byte("\ufeff"))
 
@@ -103,13 +104,15 @@ func (c *command) run(r *http.Request, token string, handle func(*command) error
 		return err
 	}
 	unknown, ok := errors.AsType[misuse.UnknownIDError](misuseErr)
-	if ok && c.id != "" && unknown.ID == c.id { // An unknown id in the body is no 404.
-		return refusal{misuseErr, http.StatusNotFound}
+	// Only an unknown id in the path is a 404. An unknown id in the body is a 422.
+	if ok && c.id != "" && unknown.ID == c.id {
+		return statusError{misuseErr, http.StatusNotFound}
 	}
 	return misuseErr
 }
 
-// orgByToken returns the first organization for no token, and nil for an unknown one.
+// orgByToken returns the organization that has the token, or nil if there is none. An empty token selects the first
+// organization.
 func (w *world) orgByToken(token string) *ptaastest.Org {
 	for _, org := range w.orgs {
 		if token == "" || token == org.OrgToken() || token == org.V1OrgToken() {
@@ -119,22 +122,23 @@ func (w *world) orgByToken(token string) *ptaastest.Org {
 	return nil
 }
 
-// read decodes the body, which must be an object with no field that into lacks.
+// read decodes the body, which must be a JSON object. Unknown fields are rejected.
 func (c *command) read(into any) error {
 	err := json.Unmarshal(c.body, into, json.RejectUnknownMembers(true))
 	if err != nil {
-		return refusal{locate(c.body, err), http.StatusBadRequest}
+		return statusError{locate(c.body, err), http.StatusBadRequest}
 	}
 	if jsontext.Value(c.body).Kind() != '{' {
-		return refusal{errors.New("the body is not a JSON object"), http.StatusBadRequest}
+		return statusError{errors.New("the body is not a JSON object"), http.StatusBadRequest}
 	}
 	return nil
 }
 
-func (c *command) answer(status int, body any) error {
+func (c *command) respond(status int, body any) error {
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(status)
-	_ = json.MarshalWrite(c.w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)) // The client has gone.
+	// An error here means that the client has disconnected.
+	_ = json.MarshalWrite(c.w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	return nil
 }
 
@@ -144,7 +148,7 @@ func (c *command) done() error {
 }
 
 func (c *command) fail(err error) {
-	r, _ := errors.AsType[refusal](err)
+	r, _ := errors.AsType[statusError](err)
 	status := cmp.Or(r.status, http.StatusUnprocessableEntity)
-	_ = c.answer(status, map[string]map[string]string{"error": {"message": err.Error()}})
+	_ = c.respond(status, map[string]map[string]string{"error": {"message": err.Error()}})
 }

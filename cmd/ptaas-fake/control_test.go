@@ -152,7 +152,7 @@ func TestABadControlRequestIsNamedAndChangesNothing(t *testing.T) {
 		{422, "PATCH /_fake/pentests/pt_q1", `{}`, "state is empty"},
 		{422, "POST /_fake/events", `{}`, "no Action"},
 		{422, "POST /_fake/faults", `{"route":"GET /findngs","status":503}`, "/findngs"},
-		{422, "POST /_fake/faults", `{"route":" ","status":503}`, "bad Route"},
+		{422, "POST /_fake/faults", `{"route":" ","status":503}`, "invalid Route"},
 		{422, "POST /_fake/faults", `{"org_id":"or_0","status":503}`, "or_0"},
 		{422, "POST /_fake/advance", `{"duration":"2d"}`, "48h"},
 		{422, "POST /_fake/advance", `{"duration":"-1h"}`, "cannot go back"},

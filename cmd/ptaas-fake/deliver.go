@@ -9,7 +9,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// deliveryClient uses no proxy, which would take a delivery off this machine.
+// deliveryClient returns the client for webhook deliveries. It uses no proxy, because a proxy could send a delivery to
+// another machine.
 func deliveryClient(remote bool) *http.Client {
 	dial := new(net.Dialer).DialContext
 	if !remote {
@@ -20,7 +21,7 @@ func deliveryClient(remote bool) *http.Client {
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// loopbackOnly refuses other hosts by name, before any lookup.
+// loopbackOnly rejects any host that is not loopback. It checks the host name itself, before any DNS lookup.
 func loopbackOnly(dial dialFunc) dialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		if host, _, err := net.SplitHostPort(address); err != nil || !settings.IsLoopback(host) {

@@ -1,13 +1,11 @@
-// Command ptaas-fake serves the fake service on loopback, for curl and for programs in
-// other languages. It runs on the real clock, and prints the variables that point a
-// client at it.
+// Command ptaas-fake serves the fake service on a loopback address, so that you can use it from curl or from programs
+// in other languages. It runs on the real clock, and prints the environment variables that point a client at it.
 //
 // Usage:
 //
 //	ptaas-fake [-host ADDRESS] [-port N] [-seed FILE] [-vendor WORD] [-rate-limit] [-remote-webhooks]
 //
-// The module's docs/fake-process.md describes the seed file, and the routes under /_fake/
-// that steer the fake.
+// The module's docs/fake-process.md describes the seed file, and the control routes under /_fake/.
 package main
 
 import (
@@ -31,15 +29,15 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-const usage = `ptaas-fake serves a fake of the service until Ctrl-C, for curl and for programs in any language.
+const usage = `ptaas-fake serves a fake of the service until you press Ctrl-C. Use it from curl or from a program in any language.
 
-It reads no variable. It prints the lines that set these for a client:
+It reads no environment variables. It prints the shell commands that set these variables for a client:
   PTAAS_API_TOKEN, PTAAS_ORG_TOKEN, PTAAS_REGION, PTAAS_BASE_URL, PTAAS_BASE_URL_EU, PTAAS_BASE_URL_V1, PTAAS_VENDOR
 
 Exit codes:
   0  it was stopped
-  1  it could not load its seed file, or could not serve
-  2  a flag is wrong
+  1  it could not load its seed file, or could not serve requests
+  2  a flag is invalid
 
 Flags:`
 
@@ -74,11 +72,12 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags := flag.NewFlagSet("ptaas-fake", flag.ContinueOnError)
 	flags.SetOutput(io.Discard) // The error is printed once, by main.
 	flags.StringVar(&c.host, "host", "127.0.0.1", "the `address` to listen on, such as 0.0.0.0 in a container")
-	flags.IntVar(&c.port, "port", 0, "the port; 0 picks a free one")
-	flags.StringVar(&c.seedPath, "seed", "", "a JSON `file` to start from, in place of the demo data")
-	flags.StringVar(&c.vendor, "vendor", "service", "the `word` in application/vnd.<word>.v2+json")
+	flags.IntVar(&c.port, "port", 0, "the port to listen on; 0 picks a free port")
+	flags.StringVar(&c.seedPath, "seed", "", "a JSON `file` of data to load instead of the demo data")
+	flags.StringVar(&c.vendor, "vendor", "service", "the vendor name: the `word` in application/vnd.<word>.v2+json")
 	flags.BoolVar(&c.remoteWebhooks, "remote-webhooks", false, "deliver webhooks to any address, not only to loopback")
-	flags.BoolFunc("rate-limit", "allow 100 reads and 20 writes a minute, or those of -rate-limit=READS,WRITES", c.setRateLimit)
+	flags.BoolFunc("rate-limit",
+		"allow only 100 reads and 20 writes a minute; use -rate-limit=READS,WRITES to set other limits", c.setRateLimit)
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(stderr, usage)
@@ -93,7 +92,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	case c.port < 0 || c.port > math.MaxUint16:
 		return c, fmt.Errorf("invalid port %d", c.port)
 	case !settings.ValidVendor(strings.ToLower(c.vendor)):
-		return c, fmt.Errorf("%q is not a vendor's name", c.vendor)
+		return c, fmt.Errorf("%q is not a valid vendor name", c.vendor)
 	}
 	return c, nil
 }
@@ -124,7 +123,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		ptaastest.WithClock(time.Now),
 		ptaastest.WithBackgroundDeliveries(),
 		ptaastest.WithVendor(c.vendor),
-		ptaastest.WithRequestLogLimit(0), // The process keeps a log of its own, without files.
+		ptaastest.WithRequestLogLimit(0), // The process keeps its own request log, which does not store whole files.
 		ptaastest.WithDeliveryClient(deliveryClient(c.remoteWebhooks)),
 		c.rateLimit,
 	)
@@ -141,7 +140,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return serve(ctx, p, listener)
 }
 
-// baseURL returns an address at which a client on this machine reaches a listener.
+// baseURL returns the URL that a client on this machine can use to reach the listener.
 func baseURL(listening net.Addr) string {
 	if addr, ok := listening.(*net.TCPAddr); ok && addr.IP.IsUnspecified() {
 		return fmt.Sprint("http://127.0.0.1:", addr.Port)
@@ -149,7 +148,7 @@ func baseURL(listening net.Addr) string {
 	return "http://" + listening.String()
 }
 
-// printEnv sets every variable, so that none is left over from a real deployment.
+// printEnv prints a shell command for every PTAAS_ variable, so that no value is left over from a real deployment.
 func printEnv(w io.Writer, fake *ptaastest.Server, url, vendor string) {
 	for _, v := range [][2]string{
 		{settings.EnvToken, fake.APIToken()},
@@ -169,7 +168,7 @@ func printEnv(w io.Writer, fake *ptaastest.Server, url, vendor string) {
 func serve(ctx context.Context, p *process, listener net.Listener) error {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}
 	defer server.Close()
-	stop := context.AfterFunc(ctx, p.close) // It ends a test event that a request waits for.
+	stop := context.AfterFunc(ctx, p.close) // Closing the fake cancels any test event that a request is waiting for.
 	defer stop()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -183,7 +182,7 @@ func serve(ctx context.Context, p *process, listener net.Listener) error {
 			return err
 		case <-ctx.Done():
 			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-			_ = server.Shutdown(grace) // Close cuts off what has not finished by then.
+			_ = server.Shutdown(grace) // The deferred Close cuts off any request that is still running.
 			cancel()
 			return nil
 		}

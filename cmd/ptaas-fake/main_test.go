@@ -77,13 +77,13 @@ func TestThePrintedVariablesWork(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	t.Parallel()
 	for want, args := range map[string][]string{
-		"goes after -seed":        {"seed.json"},
-		"missing.json":            {"-seed", "missing.json"},
-		"main.go: line 1":         {"-seed", "main.go"},
-		"is not a vendor's name":  {"-vendor", "a'b"},
-		"invalid port":            {"-port", "70000"},
-		"provided but not define": {"-hostname", "x"},
-		"want READS,WRITES":       {"-rate-limit=5"},
+		"goes after -seed":           {"seed.json"},
+		"missing.json":               {"-seed", "missing.json"},
+		"main.go: line 1":            {"-seed", "main.go"},
+		"is not a valid vendor name": {"-vendor", "a'b"},
+		"invalid port":               {"-port", "70000"},
+		"provided but not define":    {"-hostname", "x"},
+		"want READS,WRITES":          {"-rate-limit=5"},
 	} {
 		require.ErrorContains(t, run(t.Context(), args, io.Discard, io.Discard), want)
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// process serves a fake that a reset can replace, and the control routes beside it.
+// process serves the fake and its control routes. A reset replaces the fake.
 type process struct {
 	options []ptaastest.Option
-	seed    []byte // the file that it started with; nil for the demo data
+	seed    []byte // the contents of the -seed file; nil for the demo data
 	token   string // the API token that it printed
 	control http.Handler
 
 	mu       sync.Mutex
 	world    *world
-	faults   []func() // each removes one
+	faults   []func() // each function removes one injected fault
 	requests []loggedRequest
 }
 
@@ -54,8 +54,8 @@ func (p *process) current() *world {
 	return p.world
 }
 
-// replace starts over with another fake. Its first token and organization token are those
-// that were printed, because every fake begins with the same ones.
+// replace switches to a new fake, and closes the old fake. The tokens that were printed at startup stay valid, because
+// every fake starts with the same API token and organization token.
 func (p *process) replace(next *world) {
 	p.mu.Lock()
 	old := p.world

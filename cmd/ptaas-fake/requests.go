@@ -16,7 +16,7 @@ const (
 	loggedBody     = 16 << 10
 )
 
-// secretField matches a webhook's secret, also in a body that was cut off.
+// secretField matches a webhook's secret, even in a body that was truncated in the middle of the secret.
 var secretField = regexp.MustCompile(`("secret"\s*:\s*)"(?:[^"\\]|\\.)*"?`)
 
 // loggedRequest is a request to the API, as GET /_fake/requests shows it.
@@ -25,14 +25,15 @@ type loggedRequest struct {
 	Path    string      `json:"path"`
 	Query   url.Values  `json:"query"`
 	Header  http.Header `json:"header"`
-	Body    string      `json:"body"`    // its start
+	Body    string      `json:"body"`    // truncated to loggedBody bytes
 	Status  int         `json:"status"`  // 0 if a fault dropped the response
 	Faulted bool        `json:"faulted"` // an injected fault was applied to it
 }
 
-// serveLogged passes a request to next, and logs it before its response leaves.
+// serveLogged passes a request to next, and logs the request before its response is sent.
 func (p *process) serveLogged(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	head, _ := io.ReadAll(io.LimitReader(r.Body, loggedBody)) // The fake meets any error again.
+	// The fake gets the same error when it reads the rest of the body.
+	head, _ := io.ReadAll(io.LimitReader(r.Body, loggedBody))
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(head), r.Body))
 	entry := loggedRequest{
 		Method: r.Method,
@@ -74,5 +75,5 @@ func (r *statusRecorder) WriteHeader(status int) {
 	r.ResponseWriter.WriteHeader(status)
 }
 
-// Unwrap lets a fault reach the connection.
+// Unwrap gives a fault access to the underlying connection, so that it can break it.
 func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }

@@ -21,8 +21,7 @@ import (
 
 const seedVersion = 1
 
-// seedFile is a stored format: it may gain fields, and any other change needs a new
-// version and a migration.
+// seedFile is a format that users store. You may add fields, but any other change needs a new version and a migration.
 type seedFile struct {
 	Version int       `json:"version"`
 	Orgs    []seedOrg `json:"orgs"`
@@ -53,7 +52,7 @@ type world struct {
 	orgs []*ptaastest.Org
 }
 
-// loadDemo returns a fake that holds the demo data.
+// loadDemo returns a fake that contains the demo data.
 func loadDemo(opts ...ptaastest.Option) (*world, error) {
 	fake := new(world)
 	err := catch(func() {
@@ -63,7 +62,7 @@ func loadDemo(opts ...ptaastest.Option) (*world, error) {
 	return fake, err
 }
 
-// load returns a fake that holds a seed file's data.
+// load returns a fake that contains a seed file's data.
 func load(data []byte, opts ...ptaastest.Option) (*world, error) {
 	seed, err := parse(data)
 	if err != nil {
@@ -90,8 +89,8 @@ func load(data []byte, opts ...ptaastest.Option) (*world, error) {
 }
 
 func (o *seedOrg) addTo(org *ptaastest.Org) error {
-	// An export may list a finding before its predecessor. The fake then links the two
-	// when the predecessor comes, by its SuccessorID.
+	// An export may list a finding before its predecessor, but the fake rejects an unknown PredecessorID. So such a
+	// finding is added without it, and the two are linked later through the predecessor's SuccessorID.
 	toCome := map[string]bool{}
 	successors := map[string]string{}
 	for _, f := range o.Findings {
@@ -125,7 +124,7 @@ func (o *seedOrg) addTo(org *ptaastest.Org) error {
 // seeder keeps the first error, after which nothing more is added.
 type seeder struct{ err error }
 
-// each adds the items of one list. An error names the place of its item.
+// each adds the items of one list. An error includes the list's name and the item's index.
 func each[T any](s *seeder, name string, list []T, add func(T)) {
 	for i, item := range list {
 		if s.err != nil {
@@ -137,7 +136,7 @@ func each[T any](s *seeder, name string, list []T, add func(T)) {
 	}
 }
 
-// catch turns the fake's report of misuse into an error.
+// catch runs f. If the fake panics because it was misused, catch returns that as an error.
 func catch(f func()) (err error) {
 	defer func() {
 		p := recover()
@@ -149,7 +148,7 @@ func catch(f func()) (err error) {
 		if !isError || isBug || errors.Unwrap(reported) == nil {
 			panic(p)
 		}
-		err = errors.Unwrap(reported) // That drops the name of the package.
+		err = errors.Unwrap(reported) // Unwrapping drops the "ptaastest:" prefix.
 	}()
 	f()
 	return nil
@@ -160,7 +159,7 @@ func parse(data []byte) (*seedFile, error) {
 		return nil, errors.New("the file is not valid UTF-8: save it as UTF-8")
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	// The version comes first, since a later format may have fields that this one lacks.
+	// Read the version first, because a newer format may have fields that would be rejected as unknown.
 	var head struct {
 		Version int `json:"version"`
 	}
@@ -172,7 +171,7 @@ func parse(data []byte) (*seedFile, error) {
 		return nil, fmt.Errorf(`the file needs "version": %d`, seedVersion)
 	}
 	if head.Version > seedVersion {
-		return nil, fmt.Errorf("the file is of a later format, version %d: upgrade ptaas-fake", head.Version)
+		return nil, fmt.Errorf("the file uses a newer format, version %d: upgrade ptaas-fake", head.Version)
 	}
 	seed := new(seedFile)
 	if err := json.Unmarshal(data, seed, json.RejectUnknownMembers(true)); err != nil {
@@ -181,7 +180,7 @@ func parse(data []byte) (*seedFile, error) {
 	return seed, nil
 }
 
-// locate words a JSON error by its line, column and path.
+// locate rewrites a JSON error to include its line, column and path.
 func locate(data []byte, err error) error {
 	var (
 		offset  int64
@@ -194,7 +193,7 @@ func locate(data []byte, err error) error {
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		offset = e.ByteOffset
 		pointer = e.JSONPointer
-		err = misfit(e)
+		err = describeMismatch(e)
 	}
 	before := data[:min(offset, int64(len(data)))]
 	line := 1 + bytes.Count(before, []byte("\n"))
@@ -202,13 +201,13 @@ func locate(data []byte, err error) error {
 	return fmt.Errorf("line %d, column %d, at %q: %w", line, column, cmp.Or(pointer, "/"), err)
 }
 
-// misfit says in JSON's words what a value should have been.
-func misfit(e *json.SemanticError) error {
+// describeMismatch says what a value should have been, in terms of JSON types rather than Go types.
+func describeMismatch(e *json.SemanticError) error {
 	switch {
 	case e.GoType == reflect.TypeFor[time.Time]():
 		return errors.New(`want a time such as "2024-03-08T10:00:00Z"`)
 	case e.GoType == reflect.TypeFor[ptaas.Date]():
-		return errors.New(`want a day such as "2024-03-08"`)
+		return errors.New(`want a date such as "2024-03-08"`)
 	case e.Err != nil:
 		return e.Err
 	case e.GoType == nil:

@@ -1,5 +1,5 @@
-// Package consumer is what a user of the SDK might write: a tracker of the findings that
-// are open. Its tests show ptaastest at work, with no mock and no other test library.
+// Package consumer is an example of code that a user of the SDK might write: a tracker of open findings. Its tests show
+// how to use ptaastest, with no mocks and no other test library.
 package consumer
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Tracker holds a ticket for each open finding.
+// Tracker keeps a ticket for each open finding.
 type Tracker struct {
 	client *ptaas.Client
 
@@ -49,7 +49,7 @@ func (t *Tracker) Import(ctx context.Context) error {
 	return nil
 }
 
-// HandleEvent keeps a ticket up to date. It fits webhook.NewHandler.
+// HandleEvent keeps a ticket up to date. You can pass it to webhook.NewHandler.
 func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 	if e.Subject.Type != ptaas.SubjectTypeFinding {
 		return nil
@@ -59,7 +59,7 @@ func (t *Tracker) HandleEvent(ctx context.Context, e *ptaas.Event) error {
 	case f == nil && !errors.Is(err, ptaas.ErrNotFound), errors.Is(err, ptaas.ErrGateway):
 		return err
 	case f == nil && e.Action != ptaas.EventFindingDeleted:
-		return nil // The user may only have lost access to it, so a 404 alone closes no ticket.
+		return nil // A 404 alone does not close the ticket, because the user may only have lost access to the finding.
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

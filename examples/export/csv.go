@@ -9,10 +9,10 @@ import (
 	"unicode"
 )
 
-// csvWriter writes the header, and returns a function that writes a row. Out keeps any
-// error for its Flush.
+// csvWriter writes the header row, and returns a function that writes one row. Errors from writing the header can be
+// ignored here, because out remembers them and returns them from Flush.
 func csvWriter(out *bufio.Writer) func(row) error {
-	_, _ = out.WriteString("\ufeff") // Without this mark, Excel garbles accents.
+	_, _ = out.WriteString("\ufeff") // Without this byte order mark, Excel garbles accented letters.
 	w := csv.NewWriter(out)
 	w.UseCRLF = true
 	write := func(cells ...string) error {
@@ -32,8 +32,8 @@ func csvWriter(out *bufio.Writer) func(row) error {
 	}
 }
 
-// asText keeps a spreadsheet from running a cell as a formula, and a terminal from
-// obeying it. A finding's text holds attack payloads.
+// asText escapes a cell so that a spreadsheet does not run it as a formula, and a terminal does not interpret its
+// control characters. This matters because a finding's text often contains attack payloads.
 func asText(cell string) string {
 	cell = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) {
@@ -48,8 +48,8 @@ func asText(cell string) string {
 	return cell
 }
 
-// formulaStart matches a formula wherever a cell can begin. A spreadsheet whose separator is a semicolon
-// or a tab ignores our quotes, and starts a cell after each of those, and after each line break.
+// formulaStart matches the start of a formula anywhere that a cell could begin. A spreadsheet that uses a semicolon or
+// a tab as its separator ignores our quotes, so it starts a new cell after each separator and each line break.
 var formulaStart = regexp.MustCompile(`(^|[;\t\r\n])([\p{Z}"]*[=+\-@＝＋－＠])`)
 
 func dateTime(t time.Time) string {

@@ -27,7 +27,7 @@ func main() { program.Main(run) }
 func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "export writes the findings of every organization to standard output."
 	format := "csv"
-	env.Flags.Func("format", "the `format`: csv, the default, or jsonl", func(value string) error {
+	env.Flags.Func("format", "the output `format`: csv (the default) or jsonl", func(value string) error {
 		if value != "csv" && value != "jsonl" {
 			return errors.New("want csv or jsonl")
 		}
@@ -36,7 +36,7 @@ func run(ctx context.Context, env *program.Env) error {
 	})
 	client, err := env.Connect(ptaas.WithObserver(func(_ context.Context, a ptaas.Attempt) {
 		if a.Remaining == 0 {
-			fmt.Fprintln(env.Stderr, "The rate limit is used up: waiting up to a minute before any further request.")
+			fmt.Fprintln(env.Stderr, "Reached the rate limit. Waiting up to a minute before the next request.")
 		}
 	}))
 	if err != nil {
@@ -80,7 +80,7 @@ func exportOrg(ctx context.Context, env *program.Env, client *ptaas.Client, name
 			return err
 		}
 		for i := range f.Attachments {
-			f.Attachments[i].DownloadURL = "" // It would give the file to anyone who has the export.
+			f.Attachments[i].DownloadURL = "" // Anyone who has the export could use the URL to download the file.
 		}
 		if err := write(row{name, titles[f.AssetID], titles[f.PentestID], f}); err != nil {
 			return err

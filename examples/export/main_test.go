@@ -70,10 +70,10 @@ func TestItSaysWhenItWaitsForTheLimit(t *testing.T) {
 	srv.Setenv(t)
 	_, stderr, err := programtest.Run(t, run)
 	require.NoError(t, err)
-	assert.NotContains(t, stderr, "waiting")
+	assert.NotContains(t, stderr, "Waiting")
 
 	srv.Inject(ptaastest.Fault{Route: "GET /findings", Header: http.Header{"X-Rate-Limit-Remaining": {"0"}}})
 	_, stderr, err = programtest.Run(t, run)
 	require.NoError(t, err)
-	assert.Contains(t, stderr, "The rate limit is used up: waiting")
+	assert.Contains(t, stderr, "Reached the rate limit. Waiting")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// useFakeIfUnconfigured starts a fake with made-up data and points the PTAAS_ variables at
-// it, unless one of them is set. Half a set-up is then an error, and not a made-up summary.
+// useFakeIfUnconfigured starts a fake with made-up data and points the PTAAS_ variables at it. It does nothing if any
+// of those variables is already set, so that an incomplete configuration causes an error instead of a made-up summary.
 func useFakeIfUnconfigured(stderr io.Writer) (stop func()) {
 	if demo.Configured() {
 		return func() {}

@@ -1,5 +1,5 @@
-// Command findings reads every finding, and prints a summary. With no PTAAS_ORG_TOKEN
-// it covers every organization. With no PTAAS_ variable at all, it reads made-up data.
+// Command findings reads every finding, and prints a summary. If PTAAS_ORG_TOKEN is not set, it covers every
+// organization. If no PTAAS_ variable is set at all, it reads made-up data from the fake.
 package main
 
 import (

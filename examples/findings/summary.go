@@ -31,7 +31,7 @@ func newSummary() *summary {
 
 func (s *summary) countRequest(context.Context, ptaas.Attempt) { s.requests.Add(1) }
 
-// add counts one vulnerability. Its last finding says where it stands.
+// add counts one vulnerability. The last finding in the chain has its current state and severity.
 func (s *summary) add(chain ptaas.Chain) {
 	f := chain.Last()
 	s.total++
@@ -70,7 +70,7 @@ func (s *summary) print(out io.Writer) error {
 	return w.Flush()
 }
 
-// printable spells out control characters. A finding's text holds attack payloads.
+// printable escapes control characters, because a finding's text often contains attack payloads.
 func printable[S ~string](text S) string {
 	quoted := strconv.Quote(string(text))
 	return quoted[1 : len(quoted)-1]

@@ -1,13 +1,13 @@
-// Command gate is a release gate for CI, and a report on remediation. It lists an asset's open
-// vulnerabilities that are past their time, and then the median time to fix by severity.
+// Command gate is a release gate for CI, and a remediation report. It lists an asset's open vulnerabilities that are
+// overdue, and then the median time to fix for each severity.
 //
 //	go run ./examples/gate -asset "Web shop" -sla critical=7d,high=30d
 //
-// It judges the asset's findings of pentests and of engagements. A scanner's target names no asset, so its
-// findings are left out, unless -all makes those of every target count.
+// It checks the asset's pentest findings and engagement findings. Scanner findings are left out by default, because a
+// scanner target is not linked to an asset. Pass -all to include the findings of every target.
 //
-// It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell. Build it
-// to see the difference, because "go run" turns every failure into 1.
+// It exits with 0 if no vulnerability is late, with 1 if any is late, and with 2 if it cannot tell. Build it to see the
+// difference, because "go run" turns every failure into exit code 1.
 package main
 
 import (
@@ -25,7 +25,7 @@ import (
 	"github.com/ptaas/ptaas/examples/internal/program"
 )
 
-var errLate = errors.New("some vulnerabilities are past their time")
+var errLate = errors.New("some vulnerabilities are overdue")
 
 func main() {
 	err := program.Run(context.Background(), run, os.Args[1:], os.Stdout, os.Stderr)
@@ -47,12 +47,12 @@ func exitCode(err error) int {
 
 func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "gate lists an asset's overdue vulnerabilities, and the median time to fix.\n" +
-		"It exits with 0 if none is late, with 1 if any is, and with 2 if it cannot tell."
-	which := env.Flags.String("asset", "", "the asset's `name or id`")
-	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed for each `severity`; others are not gated")
+		"It exits with 0 if no vulnerability is late, with 1 if any is late, and with 2 if it cannot tell."
+	which := env.Flags.String("asset", "", "the `name or id` of the asset to check")
+	slaText := env.Flags.String("sla", "critical=7d,high=30d", "the time allowed to fix each `severity`; others are not gated")
 	all := env.Flags.Bool("all", false, "also gate the findings of every scanner target")
 	noEngagements := env.Flags.Bool("no-engagements", false, "leave out the findings of engagements, if your account has none")
-	unreadable := map[string][]string{} // fields, by the id of their resource
+	unreadable := map[string][]string{} // the names of unreadable fields, by resource id
 	client, err := env.Connect(ptaas.WithDecodeErrorHandler(func(e *ptaas.DecodeError) {
 		fmt.Fprintln(env.Stderr, "warning:", e)
 		unreadable[e.ID] = append(unreadable[e.ID], e.Field)
@@ -82,7 +82,7 @@ func run(ctx context.Context, env *program.Env) error {
 	}
 	findings = append(findings, others...)
 	if len(unreadable[""]) > 0 {
-		return errors.New("a resource has no readable id")
+		return errors.New("the service returned a resource with no readable id")
 	}
 
 	r := &report{asset: asset, allowed: allowed, now: now, unreadable: unreadable, kinds: kinds}
@@ -103,7 +103,7 @@ func run(ctx context.Context, env *program.Env) error {
 	return nil
 }
 
-// findAsset returns the asset that has an id, or else a title in any letter case.
+// findAsset returns the asset whose id is which, or else the asset with that title, ignoring case.
 func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.Asset, error) {
 	if which == "" {
 		return nil, errors.New("set -asset to the name or id of an asset")
@@ -132,8 +132,8 @@ func findAsset(ctx context.Context, client *ptaas.Client, which string) (*ptaas.
 	return nil, fmt.Errorf("several assets are named %q: set -asset to one of %q", which, ids)
 }
 
-// readFindings returns every finding, and the time by the service's clock. It takes those of every
-// asset, because a vulnerability can be carried over from one to another.
+// readFindings returns every finding, and the current time on the service's clock. It reads the findings of all assets,
+// because a vulnerability can be carried over from one asset to another.
 func readFindings(ctx context.Context, client *ptaas.Client) (findings []*ptaas.Finding, now time.Time, err error) {
 	var response ptaas.Response
 	findings, err = client.Findings.List(nil).Collect(ctx, ptaas.WithResponse(&response))
@@ -149,7 +149,7 @@ func readFindings(ctx context.Context, client *ptaas.Client) (findings []*ptaas.
 	return findings, now, err
 }
 
-// fillAssetIDs gives each finding that names no asset that of its pentest.
+// fillAssetIDs sets each missing AssetID to the asset of the finding's pentest.
 func fillAssetIDs(ctx context.Context, client *ptaas.Client, findings []*ptaas.Finding) error {
 	assetOf := map[string]string{}
 	for pentest, err := range client.Pentests.List(nil).All(ctx) {

@@ -91,7 +91,7 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		"set -asset":             {args: []string{"-asset", ""}},
 		"is not a severity":      {args: []string{"-sla", "critcal=7d"}},
 		`"" is not a severity`:   {args: []string{"-sla", ""}},
-		"is not a time":          {args: []string{"-sla", "high=1m"}},
+		"is not a duration":      {args: []string{"-sla", "high=1m"}},
 		"given twice":            {args: []string{"-sla", "high=1d,high=900d"}},
 		"could not all be read":  {fault: ptaastest.Fault{Route: "GET /findings", Status: 403}},
 		"pass -no-engagements":   {fault: ptaastest.Fault{Route: "GET /engagement_findings", Status: 404}},
@@ -101,10 +101,10 @@ func TestWhatCannotBeToldNeverPasses(t *testing.T) {
 		`"p0" is not a severity`: {fault: only(`"asset_id":"as_1","severity":"P0"`)},
 		"does not list":          {fault: only(`"asset_id":"as_1","state":"carried_over","successor_id":"vl_2"`)},
 		"its first report":       {fault: only(`"asset_id":"as_1","created_at":"2099-01-01T00:00:00Z","predecessor_id":"vl_0"`)},
-		"names no copy":          {fault: only(`"asset_id":"as_1","state":"carried_over"`)},
+		"no link to its copy":    {fault: only(`"asset_id":"as_1","state":"carried_over"`)},
 		"copy is not confirmed":  {fault: copied("carried_over", `"state":"triaging","severity":"high"`)},
 		"copy has no severity":   {fault: copied("carried_over", `"state":"need_fix"`)},
-		"is open and its copy":   {fault: copied("need_fix", `"state":"duplicate"`)},
+		"is open but its copy":   {fault: copied("need_fix", `"state":"duplicate"`)},
 		"no readable id":         {fault: ptaastest.Fault{Route: "GET /findings", Body: `{"data":[null]}`}},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// otherKinds says which findings are judged beside those of pentests.
+// otherKinds says which kinds of findings are checked in addition to pentest findings.
 type otherKinds struct{ engagements, scanner bool }
 
-// read returns the findings of those kinds, as findings of a pentest.
+// read returns the findings of the selected kinds, converted to [ptaas.Finding].
 func (k otherKinds) read(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
 	if k.engagements {
 		findings, err = readEngagementFindings(ctx, client, assetID)
@@ -28,18 +28,19 @@ func (k otherKinds) read(ctx context.Context, client *ptaas.Client, assetID stri
 	return append(findings, scanned...), err
 }
 
-// printLeftOut says which kinds are not judged.
+// printLeftOut says which kinds of findings were not checked.
 func (k otherKinds) printLeftOut(w io.Writer) {
 	if !k.engagements {
 		fmt.Fprintln(w, "The findings of engagements were left out.")
 	}
 	if !k.scanner {
-		fmt.Fprintln(w, "The scanner's findings were left out, because a target names no asset. Pass -all to judge them all.")
+		fmt.Fprintln(w, "The scanner's findings were left out, because scanner targets are not linked to assets. "+
+			"Pass -all to include them all.")
 	}
 }
 
-// readEngagementFindings gives a finding that names no asset one of its engagement's: the asset that is
-// being judged, if that is among them.
+// readEngagementFindings returns every engagement finding. A finding with no asset is assigned to one of its
+// engagement's assets: assetID if the engagement covers it, or else the first.
 func readEngagementFindings(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
 	assetOf := map[string]string{}
 	for e, err := range client.Engagements.List(nil).All(ctx) {
@@ -63,7 +64,7 @@ func readEngagementFindings(ctx context.Context, client *ptaas.Client, assetID s
 	return findings, nil
 }
 
-// readScannerFindings dates each finding to the first scan that found it.
+// readScannerFindings returns every scanner finding, with CreatedAt set to the time of the first scan that found it.
 func readScannerFindings(ctx context.Context, client *ptaas.Client, assetID string) (findings []*ptaas.Finding, err error) {
 	startOf := map[string]time.Time{}
 	for scan, err := range client.DASTScans.List(nil).All(ctx) {
@@ -80,7 +81,7 @@ func readScannerFindings(ctx context.Context, client *ptaas.Client, assetID stri
 		finding.AssetID = assetID
 		finding.CreatedAt = f.LastFoundAt
 		for _, id := range f.ScanIDs {
-			// A scan that is not listed makes the date zero, which means that the gate cannot tell.
+			// If a scan is not listed, the date becomes zero. The gate then cannot tell whether the finding is late.
 			if len(f.ScanIDs) > 1 && startOf[id].Before(finding.CreatedAt) {
 				finding.CreatedAt = startOf[id]
 			}

@@ -12,10 +12,10 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// decisive lists the fields that the verdict on a finding rests on.
+// decisive lists the fields that determine whether a finding is late.
 var decisive = []string{"state", "severity", "log", "created_at", "predecessor_id", "successor_id"}
 
-// report judges the vulnerabilities of one asset.
+// report collects the results for the vulnerabilities of one asset.
 type report struct {
 	asset      *ptaas.Asset
 	allowed    map[ptaas.Severity]time.Duration
@@ -28,8 +28,8 @@ type report struct {
 	timesToFix    [6][]time.Duration // by the rank of the severity
 }
 
-// add counts one vulnerability. Its last finding says where it stands, and its first says
-// since when. An error means that there is no telling whether it is late.
+// add counts one vulnerability. The last finding in the chain has its current state, and the first finding has the date
+// when it was reported. An error means that the gate cannot tell whether the vulnerability is late.
 func (r *report) add(chain ptaas.Chain) error {
 	last := chain.Last()
 	if last.AssetID != r.asset.ID && last.AssetID != "" {
@@ -55,7 +55,7 @@ func (r *report) add(chain ptaas.Chain) error {
 	return nil
 }
 
-// checkCarryOvers returns an error if a chain's last finding may not say where it stands.
+// checkCarryOvers returns an error if the last finding in a chain may not reflect the vulnerability's current state.
 func checkCarryOvers(chain ptaas.Chain) error {
 	last := chain.Last()
 	earlier := chain[:len(chain)-1]
@@ -65,7 +65,7 @@ func checkCarryOvers(chain ptaas.Chain) error {
 	case disposition == ptaas.DispositionSuperseded && last.SuccessorID != "":
 		return fmt.Errorf("it was carried over to %q, which the service does not list", last.SuccessorID)
 	case disposition == ptaas.DispositionSuperseded:
-		return errors.New("it was carried over, and names no copy")
+		return errors.New("it was carried over, but has no link to its copy")
 	case len(earlier) == 0:
 		return nil
 	case disposition == ptaas.DispositionUnconfirmed:
@@ -73,7 +73,7 @@ func checkCarryOvers(chain ptaas.Chain) error {
 	case disposition == ptaas.DispositionOpen && last.Severity == "":
 		return errors.New("its copy has no severity")
 	case disposition != ptaas.DispositionOpen && wasOpen:
-		return errors.New("it is open and its copy is not")
+		return errors.New("it is open but its copy is not")
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 	case !gated:
 		r.ungated++
 	case last.AssetID == "":
-		return errors.New("neither it nor its pentest or engagement names an asset")
+		return errors.New("neither it nor its pentest or engagement is linked to an asset")
 	case openSince(chain).IsZero():
 		return errors.New("it has no date")
 	case r.now.Sub(openSince(chain)) > allowed:
@@ -110,8 +110,9 @@ func (r *report) addOpen(chain ptaas.Chain) error {
 	return nil
 }
 
-// openSince returns the earliest report in a chain, or zero. If the chain lacks its first finding, ReportedAt does
-// not know the date. But a vulnerability that is late by the findings that we do have is certainly late.
+// openSince returns the earliest time that a finding in the chain was reported, or zero if that is unknown. ReportedAt
+// returns no date if the chain is missing its first finding, so openSince hides the link to that finding. This is safe,
+// because a vulnerability that is late according to the findings that we do have is certainly late.
 func openSince(chain ptaas.Chain) time.Time {
 	first := *chain.First()
 	first.PredecessorID = ""
@@ -122,7 +123,7 @@ func openSince(chain ptaas.Chain) time.Time {
 func (r *report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "%q: %d open, %d late. ", r.asset.Title, r.open, len(r.late))
-	fmt.Fprintf(w, "%d of the open have a severity that is not gated, or none.\n", r.ungated)
+	fmt.Fprintf(w, "%d of the open vulnerabilities are unrated or have a severity that is not gated.\n", r.ungated)
 	r.kinds.printLeftOut(w)
 	slices.SortFunc(r.late, func(a, b ptaas.Chain) int {
 		return cmp.Or(

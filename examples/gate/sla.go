@@ -26,13 +26,13 @@ func parseSLA(text string) (map[ptaas.Severity]time.Duration, error) {
 		}
 		allowed[severity], err = parseTime(strings.ToLower(strings.TrimSpace(value)))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %q is not a time such as 7d or 12h", severity, value)
+			return nil, fmt.Errorf("%s: %q is not a duration such as 7d or 12h", severity, value)
 		}
 	}
 	return allowed, nil
 }
 
-// parseTime reads whole days or hours. It takes no "m", which could be minutes or months.
+// parseTime parses a whole number of days or hours. It does not accept "m", which could mean minutes or months.
 func parseTime(text string) (time.Duration, error) {
 	for suffix, unit := range map[string]time.Duration{"d": day, "h": time.Hour} {
 		if number, ok := strings.CutSuffix(text, suffix); ok {

@@ -1,5 +1,5 @@
-// Command onboard gives a system an asset, a scope document and a draft pentest. It makes
-// only what is missing, so it is safe to run twice.
+// Command onboard creates an asset, a scope document and a draft pentest for a system. It creates only what is missing,
+// so it is safe to run twice.
 package main
 
 import (
@@ -18,9 +18,9 @@ import (
 func main() { program.Main(run) }
 
 func run(ctx context.Context, env *program.Env) error {
-	env.Purpose = "onboard gives a system an asset, a scope document and a draft pentest. It is safe to run twice."
+	env.Purpose = "onboard creates an asset, a scope document and a draft pentest for a system. It is safe to run twice."
 	title := env.Flags.String("title", "Partner portal", "the asset's title")
-	scopePath := env.Flags.String("scope", "", "a `file` to attach, in place of a made-up one")
+	scopePath := env.Flags.String("scope", "", "a `file` to attach instead of a made-up scope document")
 	tag := env.Flags.String("tag", "", "a `tag` to add to the asset")
 	resetsBrief := env.Flags.Bool("reset-brief", false, "replace the draft's whole brief, and clear what people have added to it")
 	client, err := env.ConnectToWrite("create an asset and a draft pentest")
@@ -93,11 +93,11 @@ func run(ctx context.Context, env *program.Env) error {
 	return err
 }
 
-// addTag keeps the asset's other tags, and all its other fields.
+// addTag adds a tag to an asset. It keeps the asset's other tags and all its other fields.
 func addTag(ctx context.Context, client *ptaas.Client, assetID, tag string) error {
 	asset, err := client.Assets.Get(ctx, assetID)
 	if err != nil {
-		return err // Even an unreadable field would be written back empty.
+		return err // Stop even for a DecodeError, because the unreadable field would be written back empty.
 	}
 	params := asset.Params()
 	if slices.Contains(params.Tags, tag) {
@@ -108,13 +108,15 @@ func addTag(ctx context.Context, client *ptaas.Client, assetID, tag string) erro
 	return err
 }
 
-// key is the same in every run, which stops two runs at once from both creating.
+// key returns an idempotency key that is the same in every run, so that two concurrent runs cannot both create the
+// object.
 func key(parts ...string) ptaas.CallOption {
 	return ptaas.WithIdempotencyKey(ptaas.DeriveIdempotencyKey(append([]string{"onboard"}, parts...)...))
 }
 
-// ensure returns the id that find gives, after a create if need be. When the outcome of
-// that is unknown it looks again, and does not create again: the service may still be at work.
+// ensure returns the id that find returns, and calls create first if the object does not exist. If the outcome of
+// create is unknown, ensure calls find again instead of retrying, because the service may still be processing the
+// request.
 func ensure(env *program.Env, what string, find func() (string, error), create func() error) (string, error) {
 	id, err := find()
 	if err != nil {
@@ -124,11 +126,11 @@ func ensure(env *program.Env, what string, find func() (string, error), create f
 	if id == "" {
 		createErr := create()
 		if createErr != nil && !errors.Is(createErr, ptaas.ErrMaybeApplied) && !errors.Is(createErr, ptaas.ErrConflict) {
-			return "", createErr // Nothing was made.
+			return "", createErr // Nothing was created.
 		}
 		id, err = find()
 		if id == "" {
-			return "", errors.Join(fmt.Errorf("the %s is not there yet: run this again in five minutes", what), createErr, err)
+			return "", errors.Join(fmt.Errorf("the %s does not exist yet: run this again in five minutes", what), createErr, err)
 		}
 		verb = "created"
 	}
@@ -140,7 +142,7 @@ func ensure(env *program.Env, what string, find func() (string, error), create f
 func first[T any](ctx context.Context, pager *ptaas.Pager[T], match func(*T) (id string, ok bool)) (string, error) {
 	for item, err := range pager.All(ctx) {
 		if err != nil {
-			return "", err // Even an unreadable field could hide the match.
+			return "", err // Stop even for a DecodeError, because an unreadable field could hide the match.
 		}
 		if id, ok := match(item); ok {
 			return id, nil

@@ -30,7 +30,7 @@ func TestTwoRunsAndLostAnswersMakeOneOfEach(t *testing.T) {
 	srv.Inject(ptaastest.Fault{Route: "POST /assets", Times: 1, Status: 504})
 	_, _, err = programtest.Run(t, run, "-write")
 	require.ErrorIs(t, err, ptaas.ErrMaybeApplied)
-	require.ErrorContains(t, err, "the asset is not there yet")
+	require.ErrorContains(t, err, "the asset does not exist yet")
 
 	srv.Inject(ptaastest.Fault{Route: "POST /assets", Times: 1, CutBody: true, Header: map[string][]string{"Location": {""}}})
 	first, _, err := programtest.Run(t, run, "-write")

@@ -1,6 +1,6 @@
-// Command rotate replaces the API token that -token names, and writes the new one to a
-// file. The service shows the new secret only once, so all that can fail is done before the
-// refresh, and storing the secret is the first thing done after it.
+// Command rotate replaces the API token that -token names, and writes the new token to a file. The service returns the
+// new secret only once. So the program does as much as it can before the refresh, including creating a temporary file,
+// and stores the secret immediately afterwards.
 package main
 
 import (
@@ -36,7 +36,7 @@ func run(ctx context.Context, env *program.Env) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		fmt.Fprintln(env.Stderr, "With no -out, the file is removed again at the end.")
+		fmt.Fprintln(env.Stderr, "-out is not set, so the token goes to a temporary file that is removed at the end.")
 		*path = filepath.Join(dir, "token")
 	}
 	if *path == "" {
@@ -55,25 +55,27 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 
-	// Ctrl-C must not come between the revoking and the storing.
+	// Ignore cancellation, so that Ctrl-C cannot stop the program after the old token is revoked but before the new
+	// token is stored.
 	token, err := client.Tokens.Refresh(context.WithoutCancel(ctx), id)
 	if err != nil {
 		file.Abort()
 		if errors.Is(err, ptaas.ErrMaybeApplied) {
-			return fmt.Errorf("%w\nIf the old token no longer works, make a new one in the web application", err)
+			return fmt.Errorf("%w\nIf the old token no longer works, create a new token in the web application", err)
 		}
 		return err
 	}
 	if err := file.Commit([]byte(string(token.Secret) + "\n")); err != nil {
-		return fmt.Errorf("the old token is revoked, and storing the new one failed: %w\n"+
-			"If it is in no file named there, make a new one in the web application", err)
+		return fmt.Errorf("the old token was revoked, but the new token could not be stored: %w\n"+
+			"If the new token is not in a file that this error names, create a new token in the web application", err)
 	}
-	fmt.Fprintf(env.Stdout, "The token %q is replaced. The new one is in %s.\n", token.Name, *path)
+	fmt.Fprintf(env.Stdout, "The token %q was replaced. The new token is in %s.\n", token.Name, *path)
 	return nil
 }
 
-// tokenID finds the token with the given id or name. With none given, it takes the only
-// token, or the one that ends like the secret in use, which a service need not reveal.
+// tokenID finds the token with the given id or name. If which is empty, it picks the user's only token, or else the
+// token whose last characters match the secret in use. A service may not reveal those characters, and then nothing
+// matches.
 func tokenID(ctx context.Context, client *v1.Client, which, secret string) (string, error) {
 	tokens, err := client.Tokens.List(nil).Collect(ctx)
 	if err != nil {

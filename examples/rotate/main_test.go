@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { programtest.Main(m) }
 func TestOnTheEmbeddedFake(t *testing.T) {
 	stdout, _, err := programtest.Run(t, run)
 	require.NoError(t, err)
-	assert.Contains(t, stdout, `The token "Default" is replaced`)
+	assert.Contains(t, stdout, `The token "Default" was replaced`)
 }
 
 func TestTheNewSecretIsStored(t *testing.T) {
@@ -51,7 +51,7 @@ func TestTheNewSecretIsStored(t *testing.T) {
 	srv.Setenv(t)
 	srv.Inject(ptaastest.Fault{Route: "POST /tokens/{id}/refresh", DropResponse: true})
 	_, _, err = programtest.Run(t, run, "-write", "-out", path)
-	require.ErrorContains(t, err, "make a new one in the web application")
+	require.ErrorContains(t, err, "create a new token in the web application")
 }
 
 func TestOnAServiceThatRedactsLastCharacters(t *testing.T) {

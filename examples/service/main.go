@@ -1,13 +1,14 @@
-// Command service is a watcher as you would deploy it. Run any number of replicas behind a load balancer.
+// Command service shows how to deploy a watcher. You can run any number of replicas behind a load balancer. It reads
+// these environment variables:
 //
 //	DATABASE_URL    a PostgreSQL database that the replicas share; without it, state is kept in memory
 //	WEBHOOK_SECRET  the secret of the webhooks that point to /webhook; without it, the service only polls
 //
-// It serves /webhook, /healthz for the load balancer, and /alert for your monitoring. It stops cleanly on
-// SIGTERM. If no PTAAS_ variable is set, it plays a short story on the fake and ends.
+// It serves /webhook, /healthz for the load balancer, and /alert for your monitoring. It stops cleanly on SIGTERM. If
+// no PTAAS_ variable is set, it runs a short demo against the fake and exits.
 //
-// To make it yours, copy this folder without its go.mod and go.sum, which tie it to this repository. The
-// copy builds after "go mod init" and "go mod tidy". Then put your own tracker in tracker.go.
+// To use it as a starting point, copy this folder without its go.mod and go.sum, which tie it to this repository. Run
+// "go mod init" and "go mod tidy" in the copy, and then put your own tracker in tracker.go.
 package main
 
 import (
@@ -33,7 +34,7 @@ import (
 	"github.com/ptaas/ptaas/webhook"
 )
 
-const usage = `service is a watcher to deploy. It keeps a tracker up to date, and serves /webhook, /healthz and /alert.
+const usage = `service runs a watcher that keeps a tracker up to date, and serves /webhook, /healthz and /alert.
 It reads DATABASE_URL and WEBHOOK_SECRET, and uses the fake unless the PTAAS_ variables are set.
 
 Flags:`
@@ -81,7 +82,9 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 
 	store := watch.NewMemoryStore()
 	if url := os.Getenv("DATABASE_URL"); url != "" {
-		db, err := sql.Open("pgx", url) // The store has this pool to itself, so that nothing starves its leases.
+		// Give the store its own pool, so that other queries cannot use up the connections that it needs to renew its
+		// leases.
+		db, err := sql.Open("pgx", url)
 		if err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second}
-	defer server.Close() // An event that this cuts off is redelivered, to another replica.
+	defer server.Close() // If this interrupts a webhook, the event is redelivered to another replica.
 	go func() { stop(server.Serve(listener)) }()
 	if demo != nil {
 		go func() { stop(demo.play(ctx, mux)) }()
@@ -136,9 +139,9 @@ func run(ctx context.Context, address string, stdout, stderr io.Writer) error {
 	return nil
 }
 
-// statusRoutes keeps two questions apart. /healthz says that this replica can take webhooks. It passes even
-// if the service or the tracker is failing, because taking replicas away would cure nothing and lose events.
-// /alert fails when a person has to look.
+// statusRoutes serves two checks that have different purposes. /healthz tells the load balancer that this replica can
+// accept webhooks. It passes even if the pentest service or the tracker is failing, because removing replicas would fix
+// nothing and would lose events. /alert fails when a person needs to investigate.
 func statusRoutes(w *watch.Watcher, logger *slog.Logger) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(rw http.ResponseWriter, _ *http.Request) {
@@ -153,7 +156,7 @@ func statusRoutes(w *watch.Watcher, logger *slog.Logger) *http.ServeMux {
 	})
 	mux.HandleFunc("GET /alert", func(rw http.ResponseWriter, r *http.Request) {
 		if err := w.CheckHealth(time.Hour); err != nil {
-			// The error has ids, so it stays out of the response.
+			// The error contains ids, so it is logged but not included in the response.
 			logger.ErrorContext(r.Context(), "the watcher is not doing its job", "error", err)
 			http.Error(rw, "the watcher is not doing its job: see the log", http.StatusServiceUnavailable)
 		}

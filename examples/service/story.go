@@ -19,20 +19,21 @@ var variables = []string{
 	"PTAAS_BASE_URL", "PTAAS_BASE_URL_EU", "PTAAS_BASE_URL_V1", "PTAAS_VENDOR",
 }
 
-// isConfigured reports whether any variable of ptaas.FromEnv is set, so that a half-made set-up is
-// an error and not made-up data.
+// isConfigured reports whether any variable that ptaas.FromEnv reads is set. One variable is enough, so that an
+// incomplete configuration causes an error instead of showing made-up data.
 func isConfigured() bool {
 	return slices.ContainsFunc(variables, func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" })
 }
 
-// story has things happen on the fake while the service runs.
+// story is the demo. It changes data in the fake while the service runs.
 type story struct {
 	fake         *ptaastest.Server
 	tracker      *tracker
 	name, secret string
 }
 
-// newStory sets the first scene. Its store has a name of its own, so that made-up data stays apart in a database.
+// newStory creates the fake with one open finding. It picks a unique name for the store, so that made-up data stays
+// separate from real data in a shared database.
 func newStory(tracker *tracker) *story {
 	s := &story{fake: ptaastest.New(), tracker: tracker, name: "demo-" + rand.Text(), secret: rand.Text()}
 	s.fake.AddFinding(ptaas.Finding{ID: "vl_xss", Title: "Stored XSS"})
@@ -40,7 +41,7 @@ func newStory(tracker *tracker) *story {
 	return s
 }
 
-// service returns the options of a client of the fake.
+// service returns the options that connect a client to the fake.
 func (s *story) service() []ptaas.Option {
 	return []ptaas.Option{
 		ptaas.WithToken(s.fake.APIToken()),
@@ -49,7 +50,7 @@ func (s *story) service() []ptaas.Option {
 	}
 }
 
-// play returns when the story is over.
+// play registers a webhook, marks the finding as fixed, and returns once the tracker has been updated.
 func (s *story) play(ctx context.Context, service http.Handler) error {
 	const url = "https://hooks.example.com/webhook"
 	s.fake.Receive(url, service)
@@ -72,7 +73,7 @@ func (s *story) play(ctx context.Context, service http.Handler) error {
 	}
 	response := httptest.NewRecorder()
 	service.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/healthz", nil))
-	fmt.Fprintf(s.tracker.out, "GET /healthz gives %d: %s", response.Code, response.Body)
+	fmt.Fprintf(s.tracker.out, "GET /healthz returns %d: %s", response.Code, response.Body)
 	return nil
 }
 

@@ -8,10 +8,10 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// tracker takes the place of your tracker's client. It only prints what it is asked to do.
+// tracker is a stand-in for your issue tracker's client. It only prints what it is asked to do.
 type tracker struct {
 	out io.Writer
-	// called gets a value after a call, for the story to wait for.
+	// called receives a value after each call, so that the demo can wait for the call.
 	called chan struct{}
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// openJournal opens the journal for appending, and reports whether it has no findings. It refuses one that it
-// cannot read, and leaves that as it is.
+// openJournal opens the journal for appending, and reports whether it contains no findings. If the journal cannot be
+// parsed, openJournal returns an error and leaves the file unchanged.
 func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -24,7 +24,7 @@ func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 		const advice = "save it as UTF-8 with one finding on each line, or delete it to start again"
 		return nil, false, fmt.Errorf("%s: %w: %s", path, err, advice)
 	}
-	if cutShort > 0 { // Its checkpoint was never saved, so that finding is read again.
+	if cutShort > 0 { // Drop the partial line. Its checkpoint was never saved, so that finding will be read again.
 		data = data[:len(data)-cutShort]
 		if err := os.Truncate(path, int64(len(data))); err != nil {
 			return nil, false, err
@@ -34,7 +34,7 @@ func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if findings > 0 && !bytes.HasSuffix(data, []byte("\n")) { // An editor may leave it so.
+	if findings > 0 && !bytes.HasSuffix(data, []byte("\n")) { // An editor may have removed the final newline.
 		if _, err := journal.WriteString("\n"); err != nil {
 			return nil, false, errors.Join(err, journal.Close())
 		}
@@ -42,7 +42,8 @@ func openJournal(path string) (journal *os.File, isEmpty bool, err error) {
 	return journal, findings == 0, nil
 }
 
-// scanJournal counts the findings in a journal, and returns the length of a last line that a kill cut short.
+// scanJournal counts the findings in a journal. If the program was killed while it wrote the last line, cutShort is the
+// length of that partial line.
 func scanJournal(data []byte) (findings, cutShort int, err error) {
 	number := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
@@ -51,7 +52,7 @@ func scanJournal(data []byte) (findings, cutShort int, err error) {
 		switch {
 		case err == nil:
 			findings++
-		case errors.Is(err, io.EOF): // It is blank.
+		case errors.Is(err, io.EOF): // The line is blank.
 		case errors.Is(err, io.ErrUnexpectedEOF) && !bytes.HasSuffix(line, []byte("\n")):
 			cutShort = len(line)
 		default:
@@ -65,7 +66,8 @@ func store(journal *os.File, findings []*ptaas.Finding) error {
 	lines := json.NewEncoder(journal)
 	for _, f := range findings {
 		for i := range f.Attachments {
-			f.Attachments[i].DownloadURL = "" // It needs no token, and DownloadAttachment gets a fresh one.
+			// Don't store the URL, because anyone could use it without a token. DownloadAttachment fetches a fresh URL.
+			f.Attachments[i].DownloadURL = ""
 		}
 		if err := lines.Encode(f); err != nil {
 			return err

@@ -1,7 +1,8 @@
-// Command sync appends the findings that changed since its last run to findings.jsonl,
-// where the last line for an id is its latest version. Run it on a schedule, one at a
-// time. It can be killed at any moment: findings reach the disk before their checkpoint does.
-// If findings.jsonl is deleted or emptied, it starts again from the beginning.
+// Command sync appends the findings that changed since its last run to findings.jsonl. The last line for an id is the
+// latest version of that finding. Run it on a schedule, but never run two copies at once.
+//
+// It is safe to kill at any moment, because it writes findings to disk before it saves their checkpoint. If
+// findings.jsonl is deleted or emptied, it starts again from the beginning.
 package main
 
 import (
@@ -28,7 +29,7 @@ func run(ctx context.Context, env *program.Env) error {
 		return err
 	}
 	if env.Fake != nil {
-		*dir = cmp.Or(*dir, "ptaas-sync-demo") // Made-up findings stay apart from real ones.
+		*dir = cmp.Or(*dir, "ptaas-sync-demo") // Keep made-up findings separate from real findings.
 	}
 	*dir = cmp.Or(*dir, "ptaas-sync")
 	if err := os.MkdirAll(*dir, 0o700); err != nil {

@@ -13,14 +13,14 @@ import (
 
 const keyPrefix = "T-"
 
-// keyCounter gives out the keys of tickets, and never one twice: the service may still have a link to a
-// ticket that was removed. So the last number has a file of its own.
+// keyCounter generates ticket keys. It must never reuse a key, because the service may still have a link to a ticket
+// that was removed. That is why the last number is stored in its own file.
 type keyCounter struct {
 	path string
 	last int
 }
 
-// openKeyCounter reads the last number, and raises it to that of the tickets if theirs is higher.
+// openKeyCounter reads the last number that was used. If an existing ticket has a higher number, it uses that instead.
 func openKeyCounter(path string, tickets []*ticket) (*keyCounter, error) {
 	last, err := readLastKey(path)
 	if err != nil {
@@ -28,7 +28,8 @@ func openKeyCounter(path string, tickets []*ticket) (*keyCounter, error) {
 	}
 	k := &keyCounter{path: path, last: last}
 	for _, t := range tickets {
-		number, _ := strconv.Atoi(strings.TrimPrefix(t.Key, keyPrefix)) // Any other key cannot clash with ours.
+		// A key in another format cannot clash with our keys.
+		number, _ := strconv.Atoi(strings.TrimPrefix(t.Key, keyPrefix))
 		k.last = max(k.last, number)
 	}
 	if err := k.save(); err != nil {
@@ -48,7 +49,7 @@ func readLastKey(path string) (int, error) {
 	}
 	last, err := strconv.Atoi(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
 	if err != nil {
-		return 0, fmt.Errorf("%s should hold the number of the last key that was given out, such as 12 for %s12", path, keyPrefix)
+		return 0, fmt.Errorf("%s must contain the number of the last ticket key, such as 12 for %s12", path, keyPrefix)
 	}
 	return last, nil
 }

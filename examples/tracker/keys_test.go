@@ -14,7 +14,7 @@ func TestTheFileOfTheLastKey(t *testing.T) {
 	for _, text := range []string{"", "T-12"} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := openKeyCounter(path, nil)
-		require.ErrorContains(t, err, "last-key should hold the number of the last key")
+		require.ErrorContains(t, err, "last-key must contain the number of the last ticket key")
 	}
 	require.NoError(t, os.WriteFile(path, []byte("\ufeff12\r\n"), 0o600))
 	keys, err := openKeyCounter(path, nil)

@@ -1,12 +1,11 @@
-// Command tracker keeps a small tracker in a file up to date. It opens, updates and closes
-// a ticket for each vulnerability, from pentests, engagements and the scanner alike. It links each ticket
-// to its finding, and asks for a retest when a ticket is marked done. Run it on a schedule; it can be
-// killed at any moment.
+// Command tracker keeps a small file-based issue tracker up to date. It opens, updates and closes a ticket for each
+// vulnerability, whether it came from a pentest, an engagement or the scanner. It links each ticket to its finding, and
+// asks for a retest when a ticket is marked done. Run it on a schedule. It is safe to kill at any moment.
 //
-//	go run ./examples/tracker -write            # one pass
-//	go run ./examples/tracker -write -done T-3  # mark a ticket done, and then one pass
+//	go run ./examples/tracker -write            # run one pass
+//	go run ./examples/tracker -write -done T-3  # mark a ticket done, and then run one pass
 //
-// It changes a real service only under -write. On the fake, it plays a short story, and ignores -done.
+// It writes to a real service only if you pass -write. On the fake, it runs a short demo and ignores -done.
 package main
 
 import (

@@ -205,7 +205,7 @@ func TestARefusedRetestOpensTheTicketAgain(t *testing.T) {
 	assert.NotContains(t, stdout, "(open)", "that is no refusal")
 	stdout, _, err = programtest.Run(t, run, "-write", "-dir", dir)
 	require.ErrorIs(t, err, ptaas.ErrUnprocessable)
-	assert.Regexp(t, `T-1 \(open\) .*: retest refused`, stdout)
+	assert.Regexp(t, `T-1 \(open\) .*: retest rejected`, stdout)
 }
 
 func TestOneSearchServesManyLinks(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/ptaas/ptaas/examples/internal/program"
 )
 
-// playStory has things happen on the fake, in an organization of its own, and runs the job
-// after each.
+// playStory runs the demo. It makes a series of changes in a new organization on the fake, and runs the job after each
+// change.
 func playStory(ctx context.Context, env *program.Env, client *ptaas.Client) error {
 	dir, err := os.MkdirTemp("", "ptaas-tracker-")
 	if err != nil {
@@ -39,7 +39,7 @@ func playStory(ctx context.Context, env *program.Env, client *ptaas.Client) erro
 			org.AddEngagementFinding(ptaas.EngagementFinding{Title: "Hard-coded key", Severity: ptaas.SeverityHigh})
 			org.AddDASTFinding(ptaas.DASTFinding{Title: "Missing HSTS header", Severity: "10"})
 		}},
-		{text: "The redirect is deleted. No event says so, but a day later an audit does.", happen: func() {
+		{text: "The redirect is deleted. No event reports that, but the audit a day later detects it.", happen: func() {
 			org.DeleteFinding(mistake.ID)
 			env.Fake.Advance(25 * time.Hour)
 		}},

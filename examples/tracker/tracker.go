@@ -18,7 +18,7 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-// This file takes the place of a real tracker. Each change is on disk before its method returns.
+// This file is a stand-in for a real issue tracker. Each method writes its change to disk before it returns.
 
 const statusOpen, statusDone, statusRetest, statusClosed = "open", "done", "in retest", "closed"
 
@@ -43,8 +43,8 @@ type tracker struct {
 	keys    *keyCounter
 }
 
-// openTracker reads the tickets. A file that is missing or empty is a fresh start only if the watcher's
-// store is fresh too. Otherwise the old findings would not be delivered again.
+// openTracker reads the tickets. A missing or empty file is allowed only if the watcher's store is empty too. Otherwise
+// the watcher would not deliver the old findings again, and their tickets would be lost.
 func openTracker(path string, storeIsFresh bool, out io.Writer) (*tracker, error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -124,7 +124,7 @@ func (tr *tracker) markDone(key string) error {
 	case t == nil:
 		return fmt.Errorf("there is no open ticket %q", key)
 	case t.Status == statusRetest:
-		return fmt.Errorf("%s is in retest already", t.Key)
+		return fmt.Errorf("%s is already in retest", t.Key)
 	}
 	t.Status = statusDone
 	return tr.save(t, "marked done")
@@ -143,12 +143,12 @@ func (tr *tracker) write() error {
 	return atomicfile.Write(tr.path, data)
 }
 
-// save writes every ticket, and prints the news of the one that changed.
+// save writes every ticket to disk, and prints what happened to the ticket that changed.
 func (tr *tracker) save(changed *ticket, news string) error {
 	if err := tr.write(); err != nil {
 		return err
 	}
-	quoted := strconv.Quote(news) // It can hold a state that the service made up.
+	quoted := strconv.Quote(news) // Escape it, because it can contain a state name that came from the service.
 	fmt.Fprintf(tr.out, "  %s (%s) %q: %s\n", changed.Key, changed.Status, changed.Title, quoted[1:len(quoted)-1])
 	return nil
 }

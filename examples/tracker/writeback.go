@@ -11,7 +11,8 @@ import (
 
 const system = "example-tracker"
 
-// writeBack tells the service what the tracker knows. One ticket that fails holds up no other.
+// writeBack sends the tracker's links and retest requests to the service. If one ticket fails, it continues with the
+// others.
 func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org, tracker *tracker) error {
 	caughtUp := map[string]bool{}
 	for _, status := range w.Status().Orgs {
@@ -20,14 +21,15 @@ func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org,
 	var errs []error
 	for _, org := range orgs {
 		if !caughtUp[org.ID] {
-			continue // Its tickets may be out of date, and Sync has said why.
+			continue // Its tickets may be out of date, and Sync has already returned the reason.
 		}
 		for _, t := range tracker.activeIn(org.ID) {
 			if t.Status == statusDone {
 				errs = append(errs, askForRetest(ctx, w, tracker, t))
 			}
 		}
-		// The service may move a link to a copy by itself once that is confirmed, so a copy in triage waits.
+		// Don't link a carried-over copy that is still in triage, because the service may move the existing link to the
+		// copy by itself once the copy is confirmed.
 		needsNoLink := func(t *ticket) bool { return t.LinkedTo == t.FindingID || t.InTriage }
 		unlinked := slices.DeleteFunc(tracker.activeIn(org.ID), needsNoLink)
 		for some := range slices.Chunk(unlinked, 100) {
@@ -37,29 +39,30 @@ func (j job) writeBack(ctx context.Context, w *watch.Watcher, orgs []*ptaas.Org,
 	return errors.Join(errs...)
 }
 
-// askForRetest passes on that a ticket is done. The next pass then gives the ticket the finding's state,
-// whatever has become of the retest by then.
+// askForRetest asks the service to retest the finding of a ticket that is done. The next pass then updates the ticket
+// from the finding's state, whatever has happened to the retest by then.
 func askForRetest(ctx context.Context, w *watch.Watcher, tracker *tracker, t *ticket) error {
 	err := w.SetState(ctx, t.OrgID, t.RootID, ptaas.FindingStateCheckFix)
 	if err == nil {
 		t.Status = statusRetest
-		return tracker.save(t, "retest asked for")
+		return tracker.save(t, "retest requested")
 	}
-	if isRefusal(err) {
+	if isRejection(err) {
 		t.Status = statusOpen
-		return errors.Join(err, tracker.save(t, "retest refused"))
+		return errors.Join(err, tracker.save(t, "retest rejected"))
 	}
-	return err // It stays done, so the next run asks again.
+	return err // The ticket stays done, so the next run asks again.
 }
 
-// isRefusal reports whether an error of SetState is one that another attempt cannot fix.
-func isRefusal(err error) bool {
-	refusals := []error{ptaas.ErrInvalid, ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
-	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
+// isRejection reports whether an error from SetState is permanent, so that retrying cannot help.
+func isRejection(err error) bool {
+	rejections := []error{ptaas.ErrInvalid, ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+	return slices.ContainsFunc(rejections, func(rejection error) bool { return errors.Is(err, rejection) })
 }
 
-// link points each ticket's finding to it, once. The search finds the links that an earlier run made and did
-// not get to note. It counts as a write, of which the service allows 20 a minute, so one serves many tickets.
+// link links each ticket to its finding, without creating duplicates. It first searches for links that an earlier run
+// created but did not get to record. A search counts as a write, and the service allows only 20 writes a minute, so one
+// search covers many tickets.
 func link(ctx context.Context, client *ptaas.Client, tracker *tracker, tickets []*ticket) error {
 	search := ptaas.TicketSearch{TicketingSystem: system}
 	for _, t := range tickets {
@@ -86,7 +89,7 @@ func link(ctx context.Context, client *ptaas.Client, tracker *tracker, tickets [
 	return errors.Join(errs...)
 }
 
-// createLink has a key that guards against an earlier run's request which is still on its way.
+// createLink uses an idempotency key, in case an earlier run's request for the same link is still in flight.
 func createLink(ctx context.Context, client *ptaas.Client, t *ticket) error {
 	_, err := client.Tickets.Create(ctx, ptaas.TicketParams{
 		FindingID:       t.FindingID,

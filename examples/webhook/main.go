@@ -1,8 +1,8 @@
-// Command webhook serves a receiver, registers or re-activates its webhook, and prints the
-// finding that each event is about.
+// Command webhook serves a webhook receiver, registers or reactivates its webhook, and prints the finding that each
+// event is about.
 //
-// On the fake it plays a short scene and ends. On a real service it runs until Ctrl-C, and
-// needs -write, the public -url that leads to -listen, and a secret in WEBHOOK_SECRET.
+// On the fake, it runs a short demo and exits. On a real service it runs until you press Ctrl-C. There it needs -write,
+// a secret in WEBHOOK_SECRET, and -url set to the public URL that forwards to the -listen address.
 package main
 
 import (
@@ -34,7 +34,7 @@ func main() { program.Main(run) }
 func run(ctx context.Context, env *program.Env) error {
 	env.Purpose = "webhook registers a webhook with the secret in WEBHOOK_SECRET, and prints the finding of each event."
 	address := env.Flags.String("listen", "127.0.0.1:8080", "the `address` to serve on")
-	url := env.Flags.String("url", "", "the public `URL` that leads to that address")
+	url := env.Flags.String("url", "", "the public `URL` that forwards to the -listen address")
 	noSecret := env.Flags.Bool("insecure-no-secret", false, "remove the secret, if something else authenticates the sender")
 	client, err := env.ConnectToWrite("register a webhook")
 	if err != nil {
@@ -53,7 +53,7 @@ func run(ctx context.Context, env *program.Env) error {
 		secret = ""
 		options = append(options, webhook.WithInsecureNoSecret())
 	}
-	out := log.New(env.Stdout, "", 0) // Events can come at the same time.
+	out := log.New(env.Stdout, "", 0) // A Logger is safe for events that arrive concurrently.
 	handler, err := webhook.NewHandler(secret, func(ctx context.Context, e *ptaas.Event) error {
 		return report(ctx, client, out, e)
 	}, options...)
@@ -71,7 +71,7 @@ func run(ctx context.Context, env *program.Env) error {
 			return err
 		}
 		server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second}
-		defer server.Close() // An event that this cuts off is redelivered.
+		defer server.Close() // If this interrupts a delivery, the event is redelivered.
 		go func() { failed <- server.Serve(listener) }()
 	}
 	hook, err := register(ctx, client, *url, secret)
@@ -94,9 +94,11 @@ func run(ctx context.Context, env *program.Env) error {
 	}
 }
 
-// register creates the webhook, or updates the one of an earlier run, which an outage may have deactivated.
+// register creates the webhook, or updates the webhook from an earlier run, which an outage may have deactivated.
 func register(ctx context.Context, client *ptaas.Client, url string, secret ptaas.Secret) (*ptaas.Webhook, error) {
-	hook, err := client.Webhooks.Ensure(ctx, ptaas.WebhookCreateParams{Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions})
+	hook, err := client.Webhooks.Ensure(ctx, ptaas.WebhookCreateParams{
+		Name: name, URL: url, Secret: secret, SubscribedEventTypes: actions,
+	})
 	if err != nil || secret != "" {
 		return hook, err
 	}
@@ -112,7 +114,7 @@ func report(ctx context.Context, client *ptaas.Client, out *log.Logger, e *ptaas
 	f, err := client.Findings.Get(ctx, e.Subject.ID, nil)
 	if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
 		out.Printf("%q: %q is gone", e.Action, e.Subject.ID)
-		return nil // An error would have the event redelivered for a day.
+		return nil // Returning an error would make the service redeliver the event for a day.
 	}
 	if f == nil {
 		return fmt.Errorf("fetching the finding: %w", err)

@@ -1,4 +1,4 @@
-// Package atomicfile replaces a file so that a crash leaves either the old or the new.
+// Package atomicfile replaces a file atomically, so that a crash leaves either the old contents or the new contents.
 package atomicfile
 
 import (
@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// Pending is a replacement that has its temporary file, which only its owner can read.
+// Pending is a replacement in progress. Its temporary file exists, and only the file's owner can read it.
 type Pending struct {
 	temp *os.File
 	path string
@@ -23,7 +23,8 @@ func Write(path string, data []byte) error {
 	return p.Commit(data)
 }
 
-// Begin fails now if path could not be replaced later. It reserves room for 1 KiB.
+// Begin creates the temporary file and reserves 1 KiB in it. This detects up front that path cannot be replaced, before
+// the caller has data that it must not lose.
 func Begin(path string) (*Pending, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory", path)
@@ -41,8 +42,8 @@ func Begin(path string) (*Pending, error) {
 	return p, nil
 }
 
-// Commit puts data on disk, and then in place. If only the second step fails, the error
-// names the file that has the data.
+// Commit writes data to the temporary file, and then renames that file to the path. If only the rename fails, the error
+// names the temporary file, which contains the data.
 func (p *Pending) Commit(data []byte) error {
 	_, err := p.temp.WriteAt(data, 0)
 	if err := errors.Join(err, p.temp.Truncate(int64(len(data))), p.temp.Sync(), p.temp.Close()); err != nil {
@@ -52,13 +53,13 @@ func (p *Pending) Commit(data []byte) error {
 		return err
 	}
 	if dir, err := os.Open(filepath.Dir(p.path)); err == nil {
-		_ = dir.Sync() // Not every system can.
+		_ = dir.Sync() // Not every system can sync a directory.
 		_ = dir.Close()
 	}
 	return nil
 }
 
-// Abort leaves the old file as it is.
+// Abort removes the temporary file, and leaves the old file unchanged.
 func (p *Pending) Abort() {
 	_ = p.temp.Close()
 	_ = os.Remove(p.temp.Name())

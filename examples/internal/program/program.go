@@ -1,5 +1,5 @@
-// Package program is the scaffolding of the examples. It chooses between a real service
-// and the fake. A program of yours needs only ptaas.NewClient(ptaas.FromEnv()).
+// Package program is the scaffolding that the examples share. It chooses between a real service and the fake. Your own
+// program needs only ptaas.NewClient(ptaas.FromEnv()).
 package program
 
 import (
@@ -54,7 +54,7 @@ func Main(run Func) {
 	os.Exit(1)
 }
 
-// Run is Main without the process.
+// Run is like Main, but it takes its arguments and outputs as parameters, and returns the error instead of exiting.
 func Run(ctx context.Context, run Func, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError)
 	env := &Env{Flags: flags, Stdout: stdout, Stderr: stderr, args: args}
@@ -87,8 +87,9 @@ func (e *Env) parseFlags() error {
 	return nil
 }
 
-// Connect parses the flags and returns a client. If any PTAAS_ variable is set it is for
-// that service, so that a half-made set-up is an error and not made-up data.
+// Connect parses the flags and returns a client. If no PTAAS_ variable is set, the client uses the fake. If any is set,
+// the client is configured from the environment, so that an incomplete configuration causes an error instead of showing
+// made-up data.
 func (e *Env) Connect(opts ...ptaas.Option) (*ptaas.Client, error) {
 	if err := e.parseFlags(); err != nil {
 		return nil, err
@@ -109,8 +110,8 @@ func (e *Env) Connect(opts ...ptaas.Option) (*ptaas.Client, error) {
 	return ptaas.NewClient(e.Options...)
 }
 
-// ConnectToWrite is Connect for an example that changes something. On a real service it
-// asks for the flag -write.
+// ConnectToWrite is like Connect, but for an example that changes data. On a real service it returns an error unless
+// the -write flag is set.
 func (e *Env) ConnectToWrite(what string) (*ptaas.Client, error) {
 	allowed := e.Flags.Bool("write", false, "on a real service, go ahead and "+what)
 	client, err := e.Connect()
@@ -120,8 +121,8 @@ func (e *Env) ConnectToWrite(what string) (*ptaas.Client, error) {
 	return client, err
 }
 
-// Tolerate reports a DecodeError and returns nil for it: the value beside it is whole but
-// for one field, and should not be dropped. It returns any other error.
+// Tolerate prints a DecodeError as a warning and returns nil, because the value that comes with such an error is
+// complete except for the unreadable field, and should not be dropped. It returns any other error unchanged.
 func (e *Env) Tolerate(err error) error {
 	if errors.As(err, new(*ptaas.DecodeError)) {
 		fmt.Fprintln(e.Stderr, "warning:", err)

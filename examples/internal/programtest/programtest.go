@@ -10,8 +10,7 @@ import (
 	"github.com/ptaas/ptaas/internal/testing/demo"
 )
 
-// Main is a TestMain that keeps a developer's own PTAAS_ variables, and so a real
-// service, out of the tests.
+// Main is a TestMain that unsets the developer's own PTAAS_ variables, so that the tests never reach a real service.
 func Main(m *testing.M) {
 	for _, name := range demo.Variables {
 		_ = os.Unsetenv(name)
