@@ -1,27 +1,26 @@
-// Package changes reads every row that changed since a checkpoint, from a list that goes on
-// changing while it is read. It knows ids and times, and nothing of HTTP.
+// Package changes reads every row that has changed since a checkpoint, from a list that keeps changing while it is
+// read. It works only with ids and times, and knows nothing about HTTP.
 //
 // The invariant is that every row whose last change is before the checkpoint has been
 // delivered. So a caller may stop after any batch, and resume from that batch's checkpoint.
 //
-// Following a list's cursors would break it. A cursor may be an offset, and when a row is
-// edited it moves to the end, so that another slips back onto a page that was already read.
-// We therefore sort by updated_at and ask only for first pages, each from the time at which
-// the one before ended. With pages of three, and rows a to h whose times are 1 to 9 seconds:
+// Following the list's cursors would break the invariant. A cursor may be an offset. When a row is edited it moves to
+// the end of the list, so another row slides back onto a page that was already read. We therefore sort by updated_at
+// and request only first pages, each starting from the time at which the previous page ended. For example, with a page
+// size of three and rows a to h whose times are 1 to 9 seconds:
 //
 //	ask from    get            deliver    checkpoint
-//	the start   a1 b2 c3       a b        just before 3    c is held back: more may have its time
+//	the start   a1 b2 c3       a b        just before 3    c is held back: other rows may have the same time
 //	3           c3 d3 e5       c d        just before 5
-//	5           e5 f5 g5                                   one time fills the page
-//	5 to 6      e5 f5 g5 h5    e f g h    6                so that second is read by created_at, in steps like these
+//	5           e5 f5 g5                                   every row on the page has the same time
+//	5 to 6      e5 f5 g5 h5    e f g h    6                so we read that second by created_at, in the same way
 //	6           b9             b          10               b was edited meanwhile
 //
-// Rows that also tie on created_at are read by their cursors, forward and then backward. If the rows
-// that are edited meanwhile fill more than the last page, they are read by created_at too.
+// Rows that have the same created_at too are read by their cursors, forward and then backward. If the rows that are
+// edited during the run do not fit on the last page, they are also read by created_at.
 //
-// This file has the batches and the checkpoint. The table is inorder.go, and the cursors are
-// cursors.go. Each step has a case in TestChangesNeeds that fails
-// without it.
+// This file handles the batches and the checkpoint. The steps in the table are in inorder.go, and the fallback to
+// cursors is in cursors.go. Each step has a case in TestChangesNeeds that fails without it.
 package changes
 
 import (
@@ -46,24 +45,23 @@ type Row[T any] struct {
 // RowPage is the response to a [Query].
 type RowPage[T any] struct {
 	Rows []Row[T]
-	// Cursor leads to this page again, and Next to the one after it. Next is empty on the
-	// last page.
+	// Cursor fetches this page again, and Next fetches the page after it. Next is empty on the last page.
 	Cursor, Next string
-	// Time is by the service's clock, and no later than the moment at which the query ran.
-	// It is zero if it is not known.
+	// Time comes from the service's clock, and is no later than the moment at which the query ran. It is zero if it is
+	// not known.
 	Time time.Time
 }
 
 // Fetch returns one page.
 type Fetch[T any] func(context.Context, Query) (RowPage[T], error)
 
-// Batch is some rows, and the checkpoint that holds once they are stored.
+// Batch is a group of rows, with the checkpoint that the caller may save once it has stored them.
 type Batch[T any] struct {
 	Values     []T
 	Checkpoint time.Time
 }
 
-// ServiceError says that the service does not behave in a way that the invariant rests on.
+// ServiceError reports that the service does not behave in a way that the invariant depends on.
 type ServiceError string
 
 func (e ServiceError) Error() string { return string(e) }
@@ -74,9 +72,9 @@ func unsafeService(behaviour string) error {
 
 var errStopped = errors.New("the caller stopped")
 
-// Read yields what changed since checkpoint, until it has caught up or yield returns false.
-// The overlap is how long after its updated_at a change may take to become visible. An
-// error is one of fetch, or a [ServiceError].
+// Read yields the rows that have changed since checkpoint, until it has caught up or yield returns false. The overlap
+// is how long after its updated_at a change may take to become visible. Read returns either an error from fetch or a
+// [ServiceError].
 func Read[T any](
 	ctx context.Context,
 	fetch Fetch[T],
@@ -109,7 +107,7 @@ type run[T any] struct {
 	horizon time.Time
 	newest  time.Time        // the latest updated_at that was added
 	pending []Row[T]         // added, and not yet delivered
-	seen    map[version]bool // added lately. Queries overlap, and should not deliver a row twice.
+	seen    map[version]bool // recently added rows, to deduplicate the results of queries that overlap
 }
 
 // version identifies a row as it was at one time.
@@ -128,15 +126,15 @@ func (r *run[T]) read(ctx context.Context, q Query) (RowPage[T], error) {
 	}
 	if r.horizon.IsZero() {
 		if page.Time.IsZero() {
-			return page, ServiceError("the response has no Date header, so no checkpoint would be safe")
+			return page, ServiceError("the response has no Date header, which is needed to compute a safe checkpoint")
 		}
 		r.horizon = page.Time.Add(-r.overlap).Truncate(time.Second).UTC()
 	}
 	return page, check(q, page.Rows)
 }
 
-// add queues the rows that have not been seen for the next batch. Each replaces an older
-// version of itself that is still waiting.
+// add queues rows for the next batch, skipping those that have already been seen. Each row replaces any older version
+// of itself that is still pending.
 func (r *run[T]) add(rows []Row[T]) {
 	for _, row := range rows {
 		isFromEarlierRun := !row.Updated.IsZero() && row.Updated.Before(r.start)
@@ -145,8 +143,8 @@ func (r *run[T]) add(rows []Row[T]) {
 			continue
 		}
 		r.seen[row.version()] = true
-		// A row whose time is unreadable may have changed at any time up to the horizon.
-		// Unless the checkpoint passes it, every run would deliver it again.
+		// A row whose time is unreadable may have changed at any time up to the horizon. The checkpoint has to move
+		// that far, or every run would deliver the row again.
 		r.newest = times.Later(r.newest, cmp.Or(row.Updated, r.horizon))
 		r.pending = append(r.pending, row)
 	}
@@ -168,19 +166,19 @@ func latestVersions[T any](rows []Row[T]) []Row[T] {
 	return kept
 }
 
-// deliver yields the rows that were added. With them, every change before through has been
-// delivered; it is zero if they prove nothing of the kind.
+// deliver yields the pending rows. The caller guarantees that, with these rows, every change before through has been
+// delivered. It passes the zero time if it cannot guarantee that for any time.
 //
-// An unreadable row waits for a batch that moves the checkpoint. Otherwise a caller who
-// stops at its error would come back to it for ever.
+// An unreadable row is held back until a batch that moves the checkpoint. Otherwise, a caller that stops at the row's
+// error would get the same row again on every run, forever.
 func (r *run[T]) deliver(through time.Time) error {
 	moved := r.advance(through)
 	return r.yieldPending(moved, func(row Row[T]) bool { return moved || !row.Unreadable })
 }
 
-// finish yields the last batch. The checkpoint stops just past the newest row and not at
-// the horizon, so that a wrong clock at the service does no harm. It stops at a whole
-// second, which suits a service that shows no fractions.
+// finish yields the last batch. The checkpoint stops just after the newest row rather than at the horizon, so that a
+// wrong clock at the service does no harm. It stops on a whole second, which also works for a service whose times have
+// no fractions.
 func (r *run[T]) finish() error {
 	moved := !r.newest.IsZero() && r.advance(nextSecond(r.newest))
 	return r.yieldPending(moved, func(Row[T]) bool { return true })
@@ -218,8 +216,9 @@ func (r *run[T]) yieldPending(moved bool, ready func(Row[T]) bool) error {
 	return nil
 }
 
-// forgetBefore drops the versions that no query from t on can return, to bound memory. A
-// query can reach back a second for rounding, and another if the service cuts its filter.
+// forgetBefore limits memory use by dropping the versions that no query starting at t or later can return. It keeps two
+// extra seconds, because a query can reach back one second for rounding, and another second if the service truncates
+// the filter.
 func (r *run[T]) forgetBefore(t time.Time) {
 	t = t.Add(-2 * time.Second)
 	maps.DeleteFunc(r.seen, func(v version, _ bool) bool { return !v.updated.IsZero() && v.updated.Before(t) })

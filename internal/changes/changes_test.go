@@ -132,7 +132,7 @@ func TestChangesNeeds(t *testing.T) {
 	t.Run("to check the order of ties", func(t *testing.T) {
 		m := listmodel.NewUpdating().Add(12, listmodel.Together)
 		m.Shuffle = rand.New(rand.NewPCG(1, 1))
-		refuses(t, m, "anew on each request")
+		refuses(t, m, "in a different order on each request")
 	})
 }
 

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// readByCursors delivers the rows of a query that no time can split.
+// readByCursors delivers the rows of a query that cannot be split any further by time.
 //
-// A row from before the horizon can leave such a query, but none can join it. When one
-// leaves, later rows move to earlier pages. A forward walk can skip one of them, so we
-// walk the same cursors backward too.
+// A row from before the horizon can drop out of such a query's results, but cannot be added to them. When a row drops
+// out, later rows move to earlier pages, and a forward walk can skip one of those rows. So we walk the same cursors
+// backward too.
 func (r *run[T]) readByCursors(ctx context.Context, q Query) error {
 	var cursors []string
-	places := map[version]int{} // of each row on the way forward, counted from 1
+	places := map[version]int{} // the position of each row in the forward walk, counted from 1
 
 	for {
 		page, err := r.read(ctx, q)
@@ -34,7 +34,7 @@ func (r *run[T]) readByCursors(ctx context.Context, q Query) error {
 		}
 		cursors = append(cursors, page.Cursor)
 		if slices.Contains(cursors, page.Next) {
-			return ServiceError("cannot follow next_page: its cursor was seen before, so the pages form a loop")
+			return ServiceError("cannot follow next_page: the service repeated a cursor, so the pages form a loop")
 		}
 		q.Cursor = page.Next
 	}
@@ -55,13 +55,13 @@ func (r *run[T]) readByCursors(ctx context.Context, q Query) error {
 	return nil
 }
 
-var errTiesReordered = unsafeService("orders findings of the same time anew on each request")
+var errTiesReordered = unsafeService("returns findings with equal timestamps in a different order on each request")
 
-// isSettled reports whether a row is old enough to keep its place among the others. A
-// recent one may move, and the next run reads it again.
+// isSettled reports whether a row is old enough to keep its position relative to the other rows. A recent row may move,
+// but the next run reads it again.
 func (r *run[T]) isSettled(row Row[T]) bool { return row.ID != "" && row.Updated.Before(r.horizon) }
 
-// keepsOrder reports whether the settled rows are in the order that the way forward saw.
+// keepsOrder reports whether the settled rows are in the same order as in the forward walk.
 func (r *run[T]) keepsOrder(rows []Row[T], places map[version]int) bool {
 	var order []int
 	for _, row := range rows {

@@ -8,26 +8,26 @@ import (
 	"github.com/ptaas/ptaas/internal/times"
 )
 
-// progress is how far a read in the order of one field has come.
+// progress is the state of a read that is sorted by one field.
 type progress struct {
 	query Query
-	// reached is the time that the last page ended at. A page has to get past it.
+	// reached is the time at which the previous page ended. The next page has to end later to make progress.
 	reached time.Time
-	// held is the first row that the last page held back, which the next one should bring again.
+	// held is the first row that was held back from the previous page. The next page should contain it again.
 	held version
 	// beforeHeld is the latest time on that page that is before the held row's.
 	beforeHeld time.Time
 	// end is the list's latest time when the read began. It is zero until the order is proven.
 	end time.Time
-	// doubted is the last row of a page that did not agree with the list's end.
+	// doubted is the last row of a page that was inconsistent with the end of the list. See proveOrder.
 	doubted version
 }
 
 func (p *progress) from() time.Time        { return p.query.rangeOf(p.query.SortBy).From }
 func (p *progress) askFrom(from time.Time) { p.query = p.query.within(Range{From: from}) }
 
-// readInOrder reads the rows of q by asking only for first pages, each from the time at which the page before ended.
-// The rows of the last page are added, and left for the caller to deliver.
+// readInOrder reads the rows of q by requesting only first pages, each starting from the time at which the previous
+// page ended. It adds the rows of the last page, but leaves it to the caller to deliver them.
 func (r *run[T]) readInOrder(ctx context.Context, q Query) error {
 	p := &progress{query: q}
 	for {
@@ -65,9 +65,10 @@ func (r *run[T]) step(ctx context.Context, p *progress) (isDone bool, err error)
 
 // readOverlapping reads the next page, and makes sure that no row lies between it and the page before.
 //
-// Usually the held row comes again, which proves that. If it does not, it may have changed. But the service may
-// also have rounded its time or our filter up, and so hidden other rows too. We then ask from the row before it,
-// and if that page does not overlap either, from a whole second, which no rounding can move.
+// Usually the page contains the held row again, which proves that there is no gap. If the held row is missing, it may
+// simply have changed. But the service may also have rounded up the row's time or our filter, which would hide other
+// rows too. So we request the page again, starting from the row before the held row. If that page does not overlap
+// either, we start from a whole second, which rounding cannot move.
 func (r *run[T]) readOverlapping(ctx context.Context, p *progress) (RowPage[T], error) {
 	page, err := r.read(ctx, p.query)
 	isHeld := func(row Row[T]) bool { return row.version() == p.held }
@@ -89,10 +90,10 @@ func (r *run[T]) readOverlapping(ctx context.Context, p *progress) (RowPage[T], 
 	return r.read(ctx, p.query)
 }
 
-// readPastEnd finishes a read whose last page went past the time at which the list ended when the read
-// began. Rows that were created since are left to the next run. Rows that were edited since may not have
-// been delivered yet. We read those by created_at, which no edit moves. By updated_at, edits could keep
-// a slow caller here for ever.
+// readPastEnd finishes a read that has gone past the time at which the list ended when the read began. Rows that were
+// created since then are left for the next run. Rows that were edited since then may not have been delivered yet. We
+// read those by created_at, which we assume an edit does not change. If we read them by updated_at, a steady stream of
+// edits could keep a slow caller here forever.
 func (r *run[T]) readPastEnd(ctx context.Context, p *progress, rows []Row[T]) error {
 	r.add(rows)
 	if p.query.SortBy == CreatedAt {
@@ -101,7 +102,7 @@ func (r *run[T]) readPastEnd(ctx context.Context, p *progress, rows []Row[T]) er
 	return r.readTies(ctx, p.query.within(Range{From: p.end.Truncate(time.Second)}))
 }
 
-// getPast delivers a page that is not the last, and moves the read on.
+// getPast delivers a page that is not the last page, and advances the read to the next page.
 func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T]) error {
 	field := p.query.SortBy
 	all := timesOf(rows, field)
@@ -117,7 +118,7 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T]) error 
 		p.beforeHeld = all[slices.IndexFunc(all, last.Equal)-1]
 		through = times.EarliestStored(last) // A run that resumes here cannot check for a held row.
 	} else {
-		// The stretch ends on a whole second, because a service may cut any other bound short.
+		// The range ends on a whole second, because the service may truncate a bound that has a fraction.
 		through = nextSecond(times.Later(last, p.reached))
 		if err := r.readTies(ctx, p.query.within(Range{From: p.from(), To: through})); err != nil {
 			return err
@@ -134,8 +135,8 @@ func (r *run[T]) getPast(ctx context.Context, p *progress, rows []Row[T]) error 
 	return r.deliver(through)
 }
 
-// readTies reads rows that the field of q cannot put in order. It goes down one level: from updated_at to
-// created_at, and from created_at to cursors. So readInOrder is nested at most once.
+// readTies reads rows that the sort field of q cannot put in order. It falls back by one level: from updated_at to
+// created_at, or from created_at to cursors. So readInOrder is nested at most once.
 func (r *run[T]) readTies(ctx context.Context, q Query) error {
 	if q.SortBy == CreatedAt {
 		return r.readByCursors(ctx, q)
@@ -147,14 +148,14 @@ func (r *run[T]) readTies(ctx context.Context, q Query) error {
 type verdict int
 
 const (
-	usable     verdict = iota // the read can go on from this page
+	usable     verdict = iota // the read can continue from this page
 	lastPage                  // the list ends with this page
 	pastEnd                   // the page has rows that are later than the list's end was when the read began
 	askAgain                  // the list may have changed since the page was read
-	lacksTimes                // some rows have no time to go on from
+	lacksTimes                // some rows have no time to continue from
 )
 
-// judge says what to do with a page.
+// judge decides what to do with a page.
 func (r *run[T]) judge(ctx context.Context, p *progress, page RowPage[T]) (verdict, error) {
 	if page.Next == "" {
 		return lastPage, nil
@@ -165,8 +166,9 @@ func (r *run[T]) judge(ctx context.Context, p *progress, page RowPage[T]) (verdi
 	return r.proveOrder(ctx, p, page.Rows)
 }
 
-// proveOrder compares a page with the end of the list, unless that has been done. A page
-// that looks sorted is no proof, because by default the first rows are often the oldest too.
+// proveOrder checks that the service applies the sort, by comparing a page with the end of the list. It skips the check
+// once the order has been proven. A page that looks sorted is not enough, because the oldest rows often come first by
+// default.
 func (r *run[T]) proveOrder(ctx context.Context, p *progress, rows []Row[T]) (verdict, error) {
 	times := timesOf(rows, p.query.SortBy)
 	if len(times) == 0 {
@@ -188,7 +190,7 @@ func (r *run[T]) proveOrder(ctx context.Context, p *progress, rows []Row[T]) (ve
 	case len(tailTimes) < len(tail.Rows):
 		return lacksTimes, nil
 	case len(tailTimes) == 0 || tailTimes[0].Before(times[len(times)-1]):
-		// Either the sort is ignored, or the page's last rows have just gone.
+		// Either the sort is ignored, or the page's last rows have just been removed.
 		if p.doubted == lastRow {
 			return 0, unsafeService("ignores sort=" + string(q.SortBy))
 		}

@@ -16,10 +16,10 @@ const (
 	CreatedAt Field = "created_at"
 )
 
-// Range is a span of time. Both ends are inclusive, and a zero end is open.
+// Range is a span of time. Both ends are inclusive, and a zero time means that there is no bound at that end.
 type Range struct{ From, To time.Time }
 
-// Query asks for one page of the rows that lie in both ranges.
+// Query describes one page of the rows that are within both ranges.
 type Query struct {
 	Updated, Created Range
 	SortBy           Field
@@ -37,7 +37,7 @@ func (q Query) rangeOf(field Field) Range {
 	return q.Updated
 }
 
-// within returns q with another range for the field that it is sorted by.
+// within returns a copy of q in which r is the range for the sort field.
 func (q Query) within(r Range) Query {
 	if q.SortBy == CreatedAt {
 		q.Created = r
@@ -57,8 +57,8 @@ func (r Row[T]) time(field Field) time.Time {
 
 func nextSecond(t time.Time) time.Time { return t.Truncate(time.Second).Add(time.Second) }
 
-// allows reports whether a service that obeys r could return a row that shows the time t.
-// It may cut From to a whole second, and it may round t up.
+// allows reports whether a service that applies the filter r could return a row with the time t. The service may
+// truncate From to a whole second, and it may have rounded t up.
 func (r Range) allows(t time.Time) bool {
 	isTooEarly := t.Before(r.From.Truncate(time.Second))
 	isTooLate := !r.To.IsZero() && times.EarliestStored(t).After(r.To)

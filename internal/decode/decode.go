@@ -1,10 +1,9 @@
-// Package decode reads the service's JSON. Clean data takes one strict pass. Only
-// an object that fails it is read again, leniently and field by field, so that
-// an unreadable value costs one field.
+// Package decode decodes the service's JSON. Valid data is decoded in a single strict pass. If an object fails that
+// pass, it is decoded again, leniently and field by field, so that an unreadable value loses only one field.
 //
-// It knows the service's envelopes, and three things about resources. A WebURL field gets the link
-// that stands beside the resource, an Extra field gets the fields that are unknown, and a field with the
-// tag case:"lower" is put in lower case.
+// The package knows the service's envelopes, and treats three kinds of struct field specially. A WebURL field receives
+// the link that the envelope has next to the resource. An Extra field receives the unknown JSON fields. A field with
+// the tag case:"lower" is converted to lower case.
 package decode
 
 import (
@@ -20,7 +19,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// These options make callers' own structs behave as under encoding/json.
+// These options make users' own structs decode as they would with encoding/json.
 var common = json.JoinOptions(
 	jsontext.AllowDuplicateNames(true),
 	jsontext.AllowInvalidUTF8(true),
@@ -36,24 +35,24 @@ var (
 	lenient = json.JoinOptions(common, json.WithUnmarshalers(lenientReaders))
 )
 
-// ErrTruncated reports JSON that stops in the middle.
-var ErrTruncated = fmt.Errorf("the body is cut short: %w", io.ErrUnexpectedEOF)
+// ErrTruncated reports JSON that ends in the middle of a value.
+var ErrTruncated = fmt.Errorf("the body is truncated: %w", io.ErrUnexpectedEOF)
 
-// Fault is a value that could not be read.
+// Fault describes a value that could not be decoded.
 type Fault struct {
-	ID    string // of the object that holds it, if that is readable
-	Field string // wire names, joined by dots
+	ID    string // the id of the object that contains the value, if the id is readable
+	Field string // JSON field names, joined by dots
 	Err   error
 }
 
-// Value reads data into the pointer out, unwrapping no envelope.
+// Value decodes data into the pointer out. It does not unwrap an envelope.
 func Value(data []byte, out any) ([]Fault, error) {
 	defer shapeOfType(reflect.TypeOf(out).Elem()).normalize(out)
 	data = trim(data)
 	if err := checkStart(data); err != nil {
 		return nil, err
 	}
-	// A pass that fails leaves part of a list behind, so it is tried on a scratch value first.
+	// A failed pass would leave a partly filled list in out, so we try it on a scratch value first.
 	err := json.Unmarshal(data, newLike(out), strict)
 	if err == nil {
 		err = json.Unmarshal(data, out, strict)
@@ -67,8 +66,8 @@ func Value(data []byte, out any) ([]Fault, error) {
 	return salvage(data, out)
 }
 
-// Complete returns ErrTruncated if data is the start of a JSON value and no more.
-// Other faults are for the decoder to report.
+// Complete returns ErrTruncated if data ends in the middle of a JSON value. It leaves other problems for the decoder to
+// report.
 func Complete(data []byte) error {
 	data = trim(data)
 	err := newDecoder(data).SkipValue()
@@ -78,10 +77,10 @@ func Complete(data []byte) error {
 	return nil
 }
 
-// Blank reports whether a body holds nothing but space.
+// Blank reports whether a body is empty or contains only white space.
 func Blank(data []byte) bool { return len(trim(data)) == 0 }
 
-// IsObject reports whether a body starts as a JSON object does.
+// IsObject reports whether a body starts like a JSON object.
 func IsObject(data []byte) bool { return bytes.HasPrefix(trim(data), []byte("{")) }
 
 func trim(data []byte) []byte {
@@ -102,9 +101,8 @@ func checkStart(data []byte) error {
 	return nil
 }
 
-// eachMember calls visit for each field of the object that dec is at. The visit
-// must consume the field's value.
-func eachMember(dec *jsontext.Decoder, visit func(name string) error) error {
+// eachField calls visit for each field of the next object in dec. The callback must consume the field's value.
+func eachField(dec *jsontext.Decoder, visit func(name string) error) error {
 	open, err := dec.ReadToken()
 	if err != nil {
 		return err
@@ -125,8 +123,7 @@ func eachMember(dec *jsontext.Decoder, visit func(name string) error) error {
 	return err
 }
 
-// describe rewords an error of the JSON package. The wording quotes no value,
-// which could be a secret.
+// describe rewords an error from the JSON package so that it does not quote any value, which could be a secret.
 func describe(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return ErrTruncated
@@ -138,13 +135,13 @@ func describe(err error) error {
 		return fmt.Errorf("the body is not valid JSON at byte %d", e.ByteOffset)
 	}
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("this JSON %s does not fit %s", kindName(e.JSONKind), strings.TrimPrefix(fmt.Sprint(e.GoType), "*"))
+		return fmt.Errorf("cannot decode this JSON %s as %s", kindName(e.JSONKind), strings.TrimPrefix(fmt.Sprint(e.GoType), "*"))
 	}
 	return err
 }
 
 func kindName(k jsontext.Kind) string {
-	switch k { //nolint:exhaustive // The other kinds name themselves.
+	switch k { //nolint:exhaustive // Kind.String is good enough for the other kinds.
 	case '{':
 		return "object"
 	case '[':
@@ -160,10 +157,10 @@ func kindName(k jsontext.Kind) string {
 // newLike returns a new pointer of the same type as the pointer p.
 func newLike(p any) any { return reflect.New(reflect.TypeOf(p).Elem()).Interface() }
 
-// HasMoreValuesThan reports whether JSON holds more than limit values, at any depth. It
-// decodes none of them.
+// HasMoreValuesThan reports whether data contains more than limit JSON values, at any depth. It does not decode the
+// values.
 func HasMoreValuesThan(data []byte, limit int) bool {
-	// Every value but the first follows one of these, and counting them is far quicker than parsing.
+	// Every value except the first follows one of these bytes, and counting them is much faster than parsing.
 	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) < limit {
 		return false
 	}
@@ -172,7 +169,7 @@ func HasMoreValuesThan(data []byte, limit int) bool {
 		kind, length := dec.StackIndex(dec.StackDepth())
 		token, err := dec.ReadToken()
 		if err != nil {
-			return false // Whoever decodes the data will say why.
+			return false // The error is reported later, when the data is decoded.
 		}
 		isName := kind == '{' && length%2 == 0
 		if !isName && token.Kind() != ']' {

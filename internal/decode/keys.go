@@ -10,15 +10,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Key is what a walk of a list needs to know of an item, whatever type the item is decoded into. A
-// field that is missing or unreadable is zero.
+// Key is what the pager needs to know about an item, whatever type the item is decoded into. A field that is missing or
+// unreadable is zero.
 type Key struct {
 	ID      string    `json:"id"`
 	Created time.Time `json:"created_at"`
 }
 
-// Keys says which parts of each item's [Key] a caller of [List] needs. If the item's type does not hold such a
-// part, the item has to be parsed a second time.
+// Keys says which parts of each item's [Key] a caller of [List] needs. If the item's type has no field for a part that
+// is needed, the item has to be parsed a second time.
 type Keys int
 
 // The parts of a key.
@@ -57,7 +57,8 @@ func readKey(item jsontext.Value) Key {
 	return key
 }
 
-// keyField returns the index of the field that holds one part of a [Key] as it is on the wire, or nil.
+// keyField returns the index of the struct field that one part of a [Key] is decoded into unchanged, or nil if the type
+// has no such field.
 func keyField[V any](t reflect.Type, name string, tags ...string) []int {
 	field, ok := t.FieldByName(name)
 	if !ok || field.Type != reflect.TypeFor[V]() || !slices.Contains(tags, field.Tag.Get("json")) {
@@ -66,8 +67,8 @@ func keyField[V any](t reflect.Type, name string, tags ...string) []int {
 	return field.Index
 }
 
-// LastKey returns the key of a page's last item. It usually reads only that item, so the next page
-// can be asked for before this one is decoded.
+// LastKey returns the key of a page's last item. It usually parses only that item, so that the caller can request the
+// next page before this page has been decoded.
 func LastKey(data []byte) Key {
 	data = trim(data)
 	if i := bytes.LastIndex(data, []byte(`"resource":`)); i >= 0 {
@@ -77,7 +78,7 @@ func LastKey(data []byte) Key {
 			return key
 		}
 	}
-	key, _ := scanLastKey(data) // Whoever decodes the page will say what is wrong with it.
+	key, _ := scanLastKey(data) // Any error is reported later, when the page is decoded.
 	return key
 }
 

@@ -13,8 +13,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// lenientReaders accept other spellings of a value, where there is no doubt
-// about what they mean.
+// lenientReaders accept other representations of a value, such as a quoted number, when the meaning is unambiguous.
 var lenientReaders = json.JoinUnmarshalers(
 	json.UnmarshalFromFunc(readTime),
 	json.UnmarshalFromFunc(readNumber),
@@ -24,13 +23,13 @@ var lenientReaders = json.JoinUnmarshalers(
 	scalar(strconv.ParseBool),
 )
 
-var errMisfit = errors.New("wrong kind of value")
+var errMisfit = errors.New("the value is not valid for the field's type")
 
 // scalar reads a value from its text, quoted or not. Null and "" are zero.
 func scalar[T any](parse func(string) (T, error)) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, out *T) error {
 		if k := dec.PeekKind(); k == '{' || k == '[' || k == 'n' {
-			return errUseDefault // The default reader zeroes or refuses it.
+			return errUseDefault // The default reader zeroes or rejects it.
 		}
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -43,9 +42,9 @@ func scalar[T any](parse func(string) (T, error)) *json.Unmarshalers {
 	})
 }
 
-// IntOrText reads a JSON value that is a whole number, quoted or not, other text, or null.
+// IntOrText decodes a JSON value that is a whole number (quoted or not), any other string, or null.
 func IntOrText(data []byte) (number int, text string, err error) {
-	switch jsontext.Value(data).Kind() { //nolint:exhaustive // The rest do not fit.
+	switch jsontext.Value(data).Kind() { //nolint:exhaustive // The other kinds are invalid here.
 	case 'n':
 		return 0, "", nil
 	case '0':
@@ -64,7 +63,7 @@ func IntOrText(data []byte) (number int, text string, err error) {
 	return 0, "", errMisfit
 }
 
-// parseInt reads a whole number, also when it is written as 4.0 or 4e0.
+// parseInt parses a whole number, even if it is written as 4.0 or 4e0.
 func parseInt(text string) (int, error) {
 	if n, err := strconv.Atoi(text); err == nil {
 		return n, nil
@@ -84,10 +83,10 @@ func parseFloat(text string) (float64, error) {
 	return f, nil
 }
 
-// readString also accepts a number, as v1 ids can be, and an array of one string,
-// as an event's associations can hold.
+// readString decodes a string. It also accepts a number, because v1 ids can be numbers, and an array of one string,
+// which an event's associations can contain.
 func readString(dec *jsontext.Decoder, out *string) error {
-	switch dec.PeekKind() { //nolint:exhaustive // The default reader has the rest.
+	switch dec.PeekKind() { //nolint:exhaustive // The default reader handles the other kinds.
 	case '0':
 		number, err := dec.ReadValue()
 		*out = string(number)
@@ -106,13 +105,13 @@ func readString(dec *jsontext.Decoder, out *string) error {
 	return errUseDefault
 }
 
-// readNumber reads the standard library's Number, which on Go 1.26 the JSON module does not know.
+// readNumber decodes the standard library's json.Number, which the JSON module does not recognize on Go 1.26.
 func readNumber(dec *jsontext.Decoder, out *stdjson.Number) error {
 	return json.UnmarshalDecode(dec, (*jsonv1.Number)(out), json.WithUnmarshalers(nil))
 }
 
-// readTime reads a timestamp into UTC, so that every spelling of one instant
-// gives the same value.
+// readTime decodes a timestamp and converts it to UTC, so that all the ways to write an instant result in the same
+// value.
 func readTime(dec *jsontext.Decoder, out *time.Time) error {
 	if dec.PeekKind() != '"' {
 		return errUseDefault

@@ -11,14 +11,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Pagination holds the links of a page. An empty link means no such page.
+// Pagination contains the links of a page. An empty link means that there is no such page.
 type Pagination struct {
 	Next string `json:"next_page"`
 	Prev string `json:"prev_page"`
 }
 
-// Links reads a page's links. They come last in most pages, and are then read
-// from the tail alone, so the next page can be asked for before this one is decoded.
+// Links returns a page's links. In most pages they come last, and Links then parses only the end of the body. That lets
+// the caller request the next page before this page has been decoded.
 func Links(data []byte) (Pagination, error) {
 	const tailSize = 8 << 10
 	data = trim(data)
@@ -49,7 +49,7 @@ func scanLinks(data []byte) (Pagination, error) {
 	}
 	var p Pagination
 	if page.Pagination != nil && json.Unmarshal(page.Pagination, &p, common) != nil {
-		return Pagination{}, errors.New("pagination is unreadable: want next_page and prev_page to be strings or null")
+		return Pagination{}, errors.New("the pagination field is invalid: next_page and prev_page must be strings or null")
 	}
 	return p, nil
 }
@@ -61,16 +61,16 @@ type Item[T any] struct {
 	Faults []Fault
 }
 
-// IsUnreadable reports whether a field of the item could not be read, or the item holds no resource.
+// IsUnreadable reports whether the given field of the item could not be decoded, or the item contains no resource.
 func (item Item[T]) IsUnreadable(field string) bool {
 	return slices.ContainsFunc(item.Faults, func(f Fault) bool { return f.Field == field || f.Field == "resource" })
 }
 
-// maxItems is far above any page size. Two bytes can stand for an item that takes hundreds
-// in memory, so the cap on a body's size is not enough.
+// maxItems is far above any real page size. The limit on a body's size is not enough to bound memory, because two bytes
+// of JSON can decode to an item that takes hundreds of bytes.
 const maxItems = 100_000
 
-// List reads the items of a page. They share no memory with data.
+// List decodes the items of a page. The items share no memory with data.
 func List[T any](data []byte, keys Keys) ([]Item[T], error) {
 	data = trim(data)
 	var (
@@ -79,7 +79,7 @@ func List[T any](data []byte, keys Keys) ([]Item[T], error) {
 		paginated, failed bool
 	)
 	dec := newDecoder(data)
-	err := eachMember(dec, func(name string) (err error) {
+	err := eachField(dec, func(name string) (err error) {
 		switch name {
 		case "data":
 			kind = dec.PeekKind()
@@ -102,15 +102,15 @@ func List[T any](data []byte, keys Keys) ([]Item[T], error) {
 	}
 	_, err = dec.ReadToken()
 	if !errors.Is(err, io.EOF) {
-		return nil, errors.New("the body goes on after the list")
+		return nil, errors.New("the body has unexpected data after the list")
 	}
-	// A null beside pagination is how some servers write an empty array.
+	// Some servers write an empty array as null. We accept that if the body also has a pagination object.
 	isNullList := kind == 'n' && paginated
 	if kind != '[' && !isNullList {
 		return nil, errors.New(`the body is not a list: it has no "data" array`)
 	}
 	if failed {
-		return nil, errors.New("the list comes with an error, so it may be partial")
+		return nil, errors.New("the body contains an error as well as the list, so the list may be incomplete")
 	}
 	return items, nil
 }
@@ -133,7 +133,7 @@ func readItems[T any](r *itemReader) ([]Item[T], error) {
 	var items []Item[T]
 	for r.dec.PeekKind() != ']' {
 		if len(items) == maxItems {
-			return nil, fmt.Errorf("the page has over %d items", maxItems)
+			return nil, fmt.Errorf("the page has more than %d items", maxItems)
 		}
 		item, err := readItem[T](r)
 		if err != nil {
@@ -153,7 +153,7 @@ func readItem[T any](r *itemReader) (Item[T], error) {
 	if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic {
 		return Item[T]{}, err
 	}
-	for r.dec.StackDepth() > depth || r.dec.InputOffset() == start { // A pass that failed has not reached the item's end.
+	for r.dec.StackDepth() > depth || r.dec.InputOffset() == start { // If decoding failed, skip to the end of the item.
 		if _, err := r.dec.ReadToken(); err != nil {
 			return Item[T]{}, err
 		}

@@ -17,8 +17,8 @@ import (
 // normalizer normalizes a value. It reports false if the value has a part that only the lenient pass can handle.
 type normalizer func(reflect.Value) (isDone bool)
 
-// newNormalizer returns the normalizer for a type, or nil if the type needs none. Outer lists the types that it
-// is inside of.
+// newNormalizer returns the normalizer for a type, or nil if the type does not need one. The outer argument lists the
+// types that contain t.
 func newNormalizer(t reflect.Type, outer ...reflect.Type) normalizer {
 	switch {
 	case t == reflect.TypeFor[time.Time]():
@@ -28,7 +28,7 @@ func newNormalizer(t reflect.Type, outer ...reflect.Type) normalizer {
 		return toUTC
 	case t == reflect.TypeFor[json.Number](): // On Go 1.26, only the lenient pass checks that it is a number.
 		return reflect.Value.IsZero
-	case slices.Contains(outer, t): // The type holds itself.
+	case slices.Contains(outer, t): // The type is recursive.
 		return reflect.Value.IsZero
 	}
 	outer = append(outer, t)

@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Problem returns the message and request id of an error body: {"error":{…}}, a bare array of the
-// inner objects, or the text that a gateway sends in their place. If withFields is true, the message
-// also has each field of {"errors":{"title":["is too long"]}}.
+// Problem returns the message and the request id from the body of an error response. The body may be {"error":{…}}, a
+// bare array of those inner objects, or plain text from a gateway. If withFields is true, the message also includes
+// each field of a body such as {"errors":{"title":["is too long"]}}.
 func Problem(data []byte, withFields bool) (message, requestID string) {
 	if IsPlainText(data) {
 		return string(trim(data)), ""
@@ -61,20 +61,21 @@ func IsServiceError(data []byte) bool {
 	return json.Unmarshal(data, &list, common) == nil && len(list) > 0 && !slices.Contains(list, nil)
 }
 
-// maxMessages is the length after which no more messages are taken. It is far more than an error shows.
-// Without it, one long field name before each of many messages would cost the square of the body's size.
+// maxMessages is the total length, in bytes, after which we stop collecting messages. It is far more than an error
+// shows. Without the limit, a long field name that is repeated before each of many messages would use memory in
+// proportion to the square of the body's size.
 const maxMessages = 8 << 10
 
-// problemReader takes only texts that are meant as messages, because the rest of a body can echo a
-// secret. What it cannot read gives no message.
+// problemReader collects only the strings that are meant as messages, because the rest of a body can echo a secret. It
+// ignores anything that it cannot parse.
 type problemReader struct {
 	withFields bool
 	messages   []string
-	length     int // of all the messages
+	length     int // the total length of the messages
 	requestID  string
 }
 
-// read adds the messages of a value, each after the prefix. It looks at most depth levels deep.
+// read collects the messages in v, and puts the prefix before each message. It looks at most depth levels deep.
 func (p *problemReader) read(v jsontext.Value, prefix string, depth int) {
 	if depth == 0 {
 		return
@@ -89,7 +90,7 @@ func (p *problemReader) read(v jsontext.Value, prefix string, depth int) {
 			RequestID jsontext.Value `json:"request_id"`
 		}
 	)
-	switch v.Kind() { //nolint:exhaustive // The other kinds hold no message.
+	switch v.Kind() { //nolint:exhaustive // The other kinds contain no message.
 	case '"':
 		_ = json.Unmarshal(v, &text, common)
 		if text != "" && p.length < maxMessages {
@@ -114,10 +115,10 @@ func (p *problemReader) read(v jsontext.Value, prefix string, depth int) {
 	}
 }
 
-// readFields reads an object that has the messages about each field of a request.
+// readFields reads an object that maps each field of a request to the messages about that field.
 func (p *problemReader) readFields(fields jsontext.Value, depth int) {
 	dec := newDecoder(fields)
-	_ = eachMember(dec, func(name string) error {
+	_ = eachField(dec, func(name string) error {
 		value, err := dec.ReadValue()
 		switch {
 		case name == "request_id":

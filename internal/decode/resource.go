@@ -9,21 +9,21 @@ import (
 )
 
 var (
-	errNoResource = errors.New("the body holds no resource")
-	errBadLink    = errors.New("want links.ui.url to be a string")
+	errNoResource = errors.New("the body does not contain a resource")
+	errBadLink    = errors.New("links.ui.url must be a string")
 )
 
-// links is the field that stands beside a resource.
+// links is the JSON field that an envelope has next to the resource.
 type links struct {
 	UI struct {
 		URL webURL `json:"url"`
 	} `json:"ui"`
 }
 
-// webURL has a type of its own so that the lenient readers leave it alone. A number is not a link.
+// webURL is a separate type so that the lenient readers do not apply to it. They would accept a number as a link.
 type webURL string
 
-// envelope is any of the wrappings of one resource.
+// envelope has the fields of all the wrappers that the service puts around a single resource.
 type envelope struct {
 	Data     jsontext.Value `json:"data"`
 	Resource jsontext.Value `json:"resource"`
@@ -34,8 +34,8 @@ type envelope struct {
 	Errors   jsontext.Value `json:"errors"`
 }
 
-// isBare reports whether e is no envelope but the resource itself, which has an id or, as
-// a refreshed token does, a secret.
+// isBare reports whether e is the resource itself rather than an envelope. A resource has an id or, in the case of a
+// refreshed token, a secret.
 func (e *envelope) isBare() bool {
 	if e.Resource != nil {
 		return false
@@ -46,7 +46,7 @@ func (e *envelope) isBare() bool {
 
 func (e *envelope) hasError() bool { return isSet(e.Error) || isSet(e.Errors) }
 
-// isSet is false for a field that is missing, null, false or empty.
+// isSet is false for a field that is missing, null, false, 0 or empty.
 func isSet(v jsontext.Value) bool {
 	switch string(v) {
 	case "null", "false", "0":
@@ -55,8 +55,8 @@ func isSet(v jsontext.Value) bool {
 	return len(bytes.Trim(v, "[]{}\" \t\r\n")) > 0
 }
 
-// IsFailure reports whether a body is a web page or an error object, as when a proxy
-// passes off a refusal as 2xx.
+// IsFailure reports whether a body is a web page or an error object. A proxy may send such a body with a 2xx status
+// when it rejects a request.
 func IsFailure(data []byte) bool {
 	var e envelope
 	data = trim(data)
@@ -87,8 +87,8 @@ func Resource[T any](data []byte, out *T) ([]Fault, error) {
 	return unwrap(trim(data), out)
 }
 
-// readCleanResource reads a wrapped resource in one strict pass. It returns nil for a body that
-// needs a lenient one.
+// readCleanResource decodes a wrapped resource in a single strict pass. It returns nil if the body needs the lenient
+// pass.
 func readCleanResource[T any](data []byte, shape *shape) *T {
 	if shape.extra == nil {
 		return plainResource(shape, readWrapped[T](data))
@@ -111,13 +111,13 @@ func readWrapped[R any](data []byte) entry[R] {
 	return entry[R]{body.Resource, body.Links}
 }
 
-// entry is a resource and the links that stand beside it.
+// entry is a resource together with its links.
 type entry[R any] struct {
 	Resource *R    `json:"resource"`
 	Links    links `json:"links"`
 }
 
-// plainResource returns the resource of an entry with its link, or nil if the entry has none.
+// plainResource returns the entry's resource with its WebURL filled in, or nil if the entry has no resource.
 func plainResource[T any](s *shape, e entry[T]) *T {
 	if e.Resource == nil {
 		return nil

@@ -8,12 +8,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxSalvageDepth is how many objects deep a fault is narrowed down. Each level
-// reads its bytes again.
+// maxSalvageDepth is how many levels of nested objects we search to find the field that is unreadable. It is limited
+// because each level parses its bytes again.
 const maxSalvageDepth = 4
 
-// salvage reads the valid JSON in raw into out, leaving out and reporting the
-// fields that do not fit. It fails if raw as a whole is of the wrong kind.
+// salvage decodes raw, which must be valid JSON, into out. It skips the fields that cannot be decoded, and returns them
+// as faults. It fails if raw as a whole is the wrong kind of JSON value.
 func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 	fits := func(v []byte) error { return json.Unmarshal(v, newLike(out), lenient) }
 	var faults []Fault
@@ -33,25 +33,25 @@ func salvage(raw jsontext.Value, out any) ([]Fault, error) {
 	return faults, nil
 }
 
-// dropMisfits returns object without the fields that fits refuses.
+// dropMisfits returns object without the fields for which fits returns an error, and a fault for each of those fields.
 func dropMisfits(object []byte, fits func([]byte) error, depth int) (kept []byte, faults []Fault) {
 	kept = []byte("{")
 	dec := newDecoder(object)
-	_ = eachMember(dec, func(name string) error { // The caller has checked the syntax.
+	_ = eachField(dec, func(name string) error { // The caller has checked the syntax.
 		value, err := dec.ReadValue()
 		if err != nil {
 			return err
 		}
 		quoted, _ := jsontext.AppendQuote(nil, name) // It replaces what it cannot quote.
-		memberFits := func(v []byte) error { return fits(slices.Concat([]byte("{"), quoted, []byte(":"), v, []byte("}"))) }
-		if err := memberFits(value); err != nil {
-			if depth == 1 || value.Kind() != '{' || memberFits([]byte("{}")) != nil {
+		fieldFits := func(v []byte) error { return fits(slices.Concat([]byte("{"), quoted, []byte(":"), v, []byte("}"))) }
+		if err := fieldFits(value); err != nil {
+			if depth == 1 || value.Kind() != '{' || fieldFits([]byte("{}")) != nil {
 				faults = append(faults, Fault{Field: name, Err: describe(err)})
-				return nil //nolint:nilerr // It is among the faults.
+				return nil //nolint:nilerr // The error is reported as a fault.
 			}
 			var inner []Fault
 			id := idOf(value)
-			value, inner = dropMisfits(value, memberFits, depth-1)
+			value, inner = dropMisfits(value, fieldFits, depth-1)
 			for _, f := range inner {
 				faults = append(faults, Fault{ID: cmp.Or(id, f.ID), Field: name + "." + f.Field, Err: f.Err})
 			}
@@ -70,7 +70,7 @@ func idOf(object []byte) string {
 	var v struct {
 		ID string `json:"id"`
 	}
-	_ = json.Unmarshal(object, &v, lenient) // An unreadable id is a fault of its own.
+	_ = json.Unmarshal(object, &v, lenient) // An unreadable id is reported as a separate fault.
 	return v.ID
 }
 

@@ -9,15 +9,16 @@ import (
 	"time"
 )
 
-// shape says where a type of resource has the fields that need more than JSON. They may be its
-// own, or those of a struct that it embeds. Methods would have to be exported for the
-// types of other packages to have them, and would take over the structs of users.
+// shape records where a resource type has the fields that need special handling. The fields may belong to the type
+// itself or to a struct that it embeds. We use reflection rather than methods for two reasons: the methods would have
+// to be exported for types in other packages to have them, and they would take over the decoding of a user's struct
+// that embeds a resource.
 type shape struct {
 	webURL     []int      // the index of WebURL, or nil
 	extra      []int      // the index of Extra, or nil
 	id         []int      // the index of the field for "id", or nil
 	created    []int      // the index of the field for "created_at", or nil
-	idIsToken  bool       // the id is in "token", as a comment's is. An organization's token is a secret.
+	idIsToken  bool       // the id is in "token", as for a comment. (An organization's token is a secret instead.)
 	normalizer normalizer // nil if the type needs none
 }
 
@@ -54,7 +55,7 @@ func newShape(t reflect.Type) *shape {
 	return s
 }
 
-// normalize normalizes what a pointer leads to. It reports false if that needs the lenient pass.
+// normalize normalizes the value that pointer points to. It returns false if the value needs the lenient pass.
 func (s *shape) normalize(pointer any) bool {
 	return s.normalizer == nil || s.normalizer(reflect.ValueOf(pointer).Elem())
 }
@@ -63,8 +64,8 @@ func isOurExtra(field reflect.StructField) bool {
 	return field.Type == reflect.TypeFor[map[string]stdjson.RawMessage]() && field.Tag == `json:"extra,omitempty"`
 }
 
-// leavesUnknownToUs is false for a user's struct that decodes itself, or that has its own
-// field for a field named "extra".
+// leavesUnknownToUs reports whether we should collect the unknown JSON fields for a type. It is false for a user's
+// struct that encodes or decodes itself, or that maps the JSON field "extra" to a field of its own.
 func leavesUnknownToUs(t reflect.Type) bool {
 	if hasCodingMethod(t) {
 		return false
@@ -75,8 +76,8 @@ func leavesUnknownToUs(t reflect.Type) bool {
 	})
 }
 
-// hasCodingMethod reports whether a type encodes or decodes itself. Each name must be a constant in
-// its own call. Given a variable, the linker would keep every method of the user's whole program.
+// hasCodingMethod reports whether a type encodes or decodes itself. Each method name must be a constant in its own call
+// to MethodByName. If the name were a variable, the linker would keep every method in the user's whole program.
 func hasCodingMethod(t reflect.Type) bool {
 	p := reflect.PointerTo(t)
 	return decodesItself(t) ||
@@ -91,12 +92,12 @@ func decodesItself(t reflect.Type) bool {
 
 func found(_ reflect.Method, ok bool) bool { return ok }
 
-// withUnknown decodes a resource, and collects the fields that it has no field for in the
-// same pass. The option that does so is "embed" from Go 1.27, and "inline" before.
+// withUnknown decodes a resource and, in the same pass, collects the JSON fields that the resource's type does not
+// declare. The tag option for that is "embed" from Go 1.27 on, and "inline" in earlier versions.
 type withUnknown[T any] struct {
 	Known   T                             `json:",embed,inline"`
 	Unknown map[string]stdjson.RawMessage `json:",embed,inline"`
-	// Extra hides the resource's own field, so that a field of this name is unknown too.
+	// Extra shadows the resource's own Extra field, so that a JSON field named "extra" is treated as unknown too.
 	Extra stdjson.RawMessage `json:"extra,case:strict"`
 }
 
@@ -137,7 +138,7 @@ func getField[V, T any](resource *T, index []int) (value V) {
 	return value
 }
 
-// setField sets a field that the response has left empty.
+// setField sets a field of a resource, unless the response has already filled it in.
 func setField[T, V any](resource *T, index []int, value V) {
 	if index == nil {
 		return

@@ -4,7 +4,6 @@ package decode
 
 import "encoding/json/v2"
 
-// errUseDefault makes an unmarshal function pass a value on to the default reader. Under
-// this experiment the JSON module is an alias of the standard library's, which on Go 1.26
-// has a sentinel of its own for that.
+// errUseDefault makes an unmarshal function pass a value on to the default reader. With the jsonv2 experiment, the JSON
+// module is an alias for the standard library's package, which on Go 1.26 has its own sentinel for this.
 var errUseDefault = json.SkipFunc

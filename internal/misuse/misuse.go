@@ -1,10 +1,10 @@
-// Package misuse lets the fake tell the command ptaas-fake what went wrong with a call, and adds
-// nothing to the fake's API.
+// Package misuse lets the fake tell the ptaas-fake command what went wrong with a call. The types are here so that they
+// do not become part of the fake's public API.
 package misuse
 
 import "fmt"
 
-// UnknownIDError reports an id that no object of the fake has.
+// UnknownIDError reports that the fake has no object with the given id.
 type UnknownIDError struct{ Noun, ID string }
 
 func (e UnknownIDError) Error() string { return fmt.Sprintf("there is no %s %q", e.Noun, e.ID) }

@@ -10,13 +10,13 @@ import (
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// source fetches one page of a series, and reports whether another follows. It returns nil if the series
-// ends without another page. It is called on many goroutines, but on one at a time.
+// source fetches the next page of a series, and reports whether another page follows. It returns nil if the series ends
+// without another page. It is called from different goroutines, but never concurrently.
 type source func(context.Context) (r *Fetched, hasNext bool)
 
-// readAhead yields the pages of a source, and asks for the next as soon as this one has arrived. Its
-// transfer and decoding then overlap this page's decoding and the caller's work. No goroutine outlives
-// the loop.
+// readAhead yields the pages of a source, and prefetches the next page as soon as the current page has arrived. The
+// next page is then transferred and decoded while the current page is decoded and the caller works on it. No goroutine
+// outlives the loop.
 func readAhead[T any](ctx context.Context, next source, keys decode.Keys) iter.Seq[Decoded[T]] {
 	return func(yield func(Decoded[T]) bool) {
 		var running sync.WaitGroup
@@ -43,16 +43,16 @@ func readAhead[T any](ctx context.Context, next source, keys decode.Keys) iter.S
 	}
 }
 
-var errGoexit = errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")
+var errGoexit = errors.New("a callback called runtime.Goexit (for example, through t.Fatal) while a page was being loaded")
 
 // pendingPage is a page that a goroutine is fetching and then decoding.
 type pendingPage[T any] struct {
-	hasNext chan bool // gets its value once the page is fetched, and the source is free again
+	hasNext chan bool // receives a value once the page is fetched, when the source may be called again
 	done    chan struct{}
 
-	page     *Decoded[T] // nil if the source had none
+	page     *Decoded[T] // nil if the source had no more pages
 	returned bool        // the goroutine has ended normally
-	panicked any         // in the user's transport, token source or UnmarshalJSON
+	panicked any         // a panic from the user's transport, token source or UnmarshalJSON
 }
 
 func (p *pendingPage[T]) load(ctx context.Context, next source, keys decode.Keys) {
@@ -69,8 +69,8 @@ func (p *pendingPage[T]) load(ctx context.Context, next source, keys decode.Keys
 	p.returned = true
 }
 
-// wait returns the page. It raises a panic again on this goroutine, where the user can
-// recover it.
+// wait blocks until the page is loaded, and returns it. If loading panicked, wait raises the panic again on the calling
+// goroutine, where the user can recover it.
 func (p *pendingPage[T]) wait() *Decoded[T] {
 	<-p.done
 	if p.panicked != nil {

@@ -8,9 +8,10 @@ import (
 
 // This file reads a list by its cursors while the list changes.
 //
-// A cursor may count rows or pages. So when a row joins the list before the cursor, another comes twice,
-// and we drop it by its id. When a row leaves, another slides back past the cursor. We therefore read the
-// pages again in reverse, and meet it on the way back. With pages of two, and rows a to f:
+// A cursor may be an offset that counts rows or pages. So when a row is added before the cursor, another row is
+// returned twice, and we deduplicate it by its id. When a row is removed, another row slides back onto a page that we
+// have already read. We therefore read the pages again in reverse, and find that row on the way back. For example, with
+// a page size of two and rows a to f:
 //
 //	page 1   a b     yields a b; then a is deleted
 //	page 2   d e     yields d e
@@ -18,10 +19,10 @@ import (
 //	page 2   d e
 //	page 1   b c     yields c
 //
-// A pass during which the list stands still sees all of it. So we turn round again while a pass shows that
-// rows have moved, up to four passes.
+// A pass sees the whole list if the list does not change during that pass. So we keep reversing direction as long as
+// the last pass shows that rows have moved, up to four passes in total.
 
-// maxPasses ends the walk of a list that never stands still, such as one that gains items all the time.
+// maxPasses ends the walk of a list that never stops changing, such as a list that gains items all the time.
 const maxPasses = 4
 
 // byCursors follows the cursors forward, and then reads those pages in reverse.
@@ -35,7 +36,7 @@ func (w *walk[T]) byCursors(ctx context.Context, l *List) {
 		} else {
 			w.backward(ctx, l, rows, queries)
 		}
-		isOnePage := len(queries) == 1 // One response shows the list at one moment.
+		isOnePage := len(queries) == 1 // A single response is a consistent snapshot of the list.
 		isSettled := pass > 1 && !rows.haveMoved
 		if w.stopped || isOnePage || isSettled {
 			return
@@ -58,7 +59,7 @@ func (w *walk[T]) forward(ctx context.Context, l *List, rows *positions) (querie
 	return queries
 }
 
-// backward reads the pages of a forward pass in reverse. It leaves out the last, which has just been read.
+// backward reads the pages of a forward pass in reverse. It skips the last page, which has just been read.
 func (w *walk[T]) backward(ctx context.Context, l *List, rows *positions, queries []string) {
 	unread := len(queries) - 1
 	previous := func(ctx context.Context) (*Fetched, bool) {
@@ -76,7 +77,7 @@ func (w *walk[T]) backward(ctx context.Context, l *List, rows *positions, querie
 	}
 }
 
-// positions remembers where each row was last seen, to tell whether the list stands still.
+// positions remembers where each row was last seen, so that we can tell whether the list has stopped changing.
 type positions struct {
 	byID      map[string]position
 	pass      int

@@ -1,5 +1,5 @@
-// Package paging reads the pages of a list. It picks a page size that the service accepts,
-// follows links, and can read a list whole while it changes.
+// Package paging reads the pages of a list. It picks a page size that the service accepts, follows the links between
+// pages, and can read a whole list even while the list is changing.
 package paging
 
 import (
@@ -18,18 +18,18 @@ import (
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// defaultSizes are tried in turn until the service accepts one. Requests are the scarce
-// resource, and the specification gives no maximum.
+// defaultSizes are the page sizes to try, in order, until the service accepts one. We start large because requests are
+// the scarce resource, and the specification does not state a maximum.
 var defaultSizes = []string{"1000", "500", "100", "10"}
 
-// maxEmptyPages is how many pages in a row may have a link and no items.
+// maxEmptyPages is the number of consecutive pages with a next link but no new items at which we give up on a list.
 const maxEmptyPages = 1000
 
-// sizeMark joins a cursor to the page size that it must be used with. No cursor of the
-// service's has it, because package route escapes it.
+// sizeMark separates a saved cursor from the page size that it must be used with. It never appears in a cursor from the
+// service, because package route escapes it.
 const sizeMark = "|"
 
-// PageQuery asks for one page. See [send.Job] for SmallerPage and SizeHint.
+// PageQuery describes the request for one page. See [send.Job] for SmallerPage and SizeHint.
 type PageQuery struct {
 	Query       string // escaped
 	SmallerPage func() (rawQuery string)
@@ -39,8 +39,7 @@ type PageQuery struct {
 // SendFunc makes the request for one page.
 type SendFunc func(context.Context, PageQuery) *send.Result
 
-// List fetches the pages of one list, and remembers the page size that works. It is for
-// one goroutine at a time.
+// List fetches the pages of one list, and remembers the page size that works. It is not safe for concurrent use.
 type List struct {
 	// HasCreationTimes is true if the service can sort and filter the list by created_at.
 	HasCreationTimes bool
@@ -51,20 +50,20 @@ type List struct {
 	filters url.Values // without the limit and the cursor
 	start   route.Link
 
-	sizes    []string // the page size in use, and then the smaller ones to fall back on
+	sizes    []string // the page size in use, followed by the smaller fallback sizes
 	accepted bool     // the service has accepted the size, so a later 400 is about something else
-	// shrunk is true if the size went down for a reason that may pass. A new list would
-	// then start at another size, under which a cursor can mean other rows.
+	// shrunk is true if the page size was reduced for a reason that may be transient. A new List would then start with
+	// a different size, with which the same cursor can point to different rows.
 	shrunk bool
 	// cursorHasSize is true if the size came with the cursor, and so overrides the user's.
 	cursorHasSize bool
 
-	lastSize   int // of the last page, in bytes
-	emptyPages int // in a row
+	lastSize   int // the size of the last page, in bytes
+	emptyPages int // consecutive pages with no new items
 }
 
-// New returns the list at path under base. The query holds its filters, and may hold a
-// limit and a cursor to start at.
+// New returns the list at path under base. The query contains the list's filters, and may also contain a limit and a
+// cursor to start at.
 func New(base *url.URL, path string, query url.Values, send SendFunc) (*List, error) {
 	l := &List{base: base, path: path, send: send, filters: url.Values{}, sizes: defaultSizes}
 	maps.Copy(l.filters, query)
@@ -100,12 +99,12 @@ func (l *List) withoutSort() *List {
 // Fetched is a page that has been fetched, and whose links have been read.
 type Fetched struct {
 	Result *send.Result
-	// Query asks for this page again, and NextQuery for the one after it. NextQuery is
-	// empty if there is no way on.
+	// Query is the query that fetches this page again, and NextQuery fetches the page after it. NextQuery is empty if
+	// there is no next page, or if its link cannot be followed.
 	Query, NextQuery string
-	// NextCursor and PrevCursor are for the user to resume at.
+	// NextCursor and PrevCursor are the cursors that the user can save, to resume the list later.
 	NextCursor, PrevCursor string
-	// LinkErr says why there is no way on, although the list has not ended.
+	// LinkErr explains why we cannot continue to the next page, although the list has not ended.
 	LinkErr error
 	// CouldBeSmaller is true if a lower PageSize would make this page smaller.
 	CouldBeSmaller bool
@@ -117,19 +116,19 @@ func (r Fetched) IsLast() bool { return r.NextQuery == "" && r.LinkErr == nil }
 // StartsAtCursor reports whether the list resumes where an earlier read left off.
 func (l *List) StartsAtCursor() bool { return l.start.Cursor != "" }
 
-// First fetches the page that the list starts at, under its own filters and the extra ones.
+// First fetches the page that the list starts at, using the list's own filters plus the extra filters.
 //
-// If the page is too large or slow, it steps down to a smaller size, but not under a cursor,
-// which may count pages. If the service refuses the size outright it steps down under a cursor
-// too, because the cursor cannot have been made with that size.
+// If the page is too large or too slow, First falls back to a smaller page size. It does not do that when the list
+// starts at a cursor, because the cursor may count pages. If the service rejects the size as invalid, First falls back
+// even with a cursor, because the cursor cannot have been created with that size.
 func (l *List) First(ctx context.Context, extra url.Values) *Fetched {
 	mayShrink := !l.StartsAtCursor() && !extra.Has("limit")
 	query := func() string { return l.start.Query(l.query(extra)) }
 	var smallerPage func() string
 	if mayShrink {
 		smallerPage = func() string {
-			// An outage looks like a page that is too slow, and should not leave a walk at the
-			// smallest size.
+			// An outage looks the same as a page that is too slow. Stop before the smallest size, so that an outage
+			// does not leave the rest of the walk with tiny pages.
 			if len(l.sizes) > 2 {
 				l.shrink()
 			}
@@ -142,7 +141,7 @@ func (l *List) First(ctx context.Context, extra url.Values) *Fetched {
 		switch {
 		case hasSmaller && mayShrink && res.TooLarge():
 			l.shrink()
-		case hasSmaller && !l.accepted && refusesQuery(res.Status):
+		case hasSmaller && !l.accepted && rejectsQuery(res.Status):
 			l.sizes = l.sizes[1:]
 		default:
 			l.accepted = true
@@ -151,7 +150,8 @@ func (l *List) First(ctx context.Context, extra url.Values) *Fetched {
 	}
 }
 
-// sizeHint guesses the length of a first page. One with a limit of its own is small.
+// sizeHint estimates the size of a first page in bytes. It returns 0 if extra sets its own limit, because such a page
+// is small.
 func (l *List) sizeHint(extra url.Values) int {
 	if extra.Has("limit") {
 		return 0
@@ -159,13 +159,13 @@ func (l *List) sizeHint(extra url.Values) int {
 	return l.lastSize
 }
 
-// shrink steps down to the next size, for a reason that may pass.
+// shrink switches to the next smaller page size, and records that the reason may be transient.
 func (l *List) shrink() {
 	l.sizes = l.sizes[1:]
 	l.shrunk = true
 }
 
-func refusesQuery(status int) bool {
+func rejectsQuery(status int) bool {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return true
@@ -173,7 +173,7 @@ func refusesQuery(status int) bool {
 	return false
 }
 
-// query returns the list's filters and page size, with extra on top.
+// query returns the list's filters and page size. The values in extra override them.
 func (l *List) query(extra url.Values) url.Values {
 	query := maps.Clone(l.filters)
 	query.Set("limit", l.sizes[0])
@@ -181,8 +181,8 @@ func (l *List) query(extra url.Values) url.Values {
 	return query
 }
 
-// Follow fetches the page at a response's Query or NextQuery. The extra filters are those
-// that were given to First.
+// Follow fetches the page at the Query or NextQuery of a [Fetched]. The extra filters must be the same as those that
+// were passed to First.
 func (l *List) Follow(ctx context.Context, query string, extra url.Values) *Fetched {
 	return l.readLinks(l.send(ctx, PageQuery{Query: query, SizeHint: l.lastSize}), query, extra)
 }
@@ -221,8 +221,8 @@ func (l *List) savedCursor(link route.Link) string {
 	return link.Cursor
 }
 
-// CheckProgress sets the LinkErr of a page if the list has gone on for too long with no new items. Unlike the
-// other methods, it may be called while a page is being fetched.
+// CheckProgress sets the LinkErr of a page if too many consecutive pages have had no new items. Unlike the other
+// methods, it may be called while another page is being fetched.
 func (l *List) CheckProgress(r *Fetched, newItems int) {
 	if newItems > 0 || r.NextQuery == "" {
 		l.emptyPages = 0
@@ -230,7 +230,7 @@ func (l *List) CheckProgress(r *Fetched, newItems int) {
 	}
 	l.emptyPages++
 	if l.emptyPages >= maxEmptyPages {
-		r.LinkErr = fmt.Errorf("the service sent %d empty pages in a row, and the list still has no end", maxEmptyPages)
+		r.LinkErr = fmt.Errorf("the service sent %d pages in a row with no new items, and the list has not ended", maxEmptyPages)
 	}
 }
 
@@ -240,11 +240,11 @@ type Decoded[T any] struct {
 	Items []decode.Item[T]
 	// WasEmpty is true if the response had no items. Items can also be empty because they were all yielded before.
 	WasEmpty bool
-	// BodyErr says why a whole 2xx response is not a page.
+	// BodyErr explains why the body of a complete 2xx response could not be read as a page.
 	BodyErr error
 }
 
-// Decode reads the items of a response. If that works it drops the body, to free its memory.
+// Decode decodes the items of a fetched page. If that succeeds, it drops the response body to free its memory.
 func Decode[T any](r *Fetched, keys decode.Keys) Decoded[T] {
 	page := Decoded[T]{Fetched: *r}
 	if !r.Result.Complete() {

@@ -29,15 +29,14 @@ func (reader *pageReader) next(ctx context.Context) (*Fetched, bool) {
 	}
 	if r.NextQuery != "" && reader.seen[r.NextCursor] {
 		r.NextQuery = ""
-		r.LinkErr = errors.New("cannot follow next_page: its cursor was seen before, so the pages form a loop")
+		r.LinkErr = errors.New("cannot follow next_page: the service repeated a cursor, so the pages form a loop")
 	}
 	reader.seen[r.NextCursor] = true
 	reader.nextQuery = r.NextQuery
 	return r, r.NextQuery != ""
 }
 
-// Pages yields each page, and asks for none before it is needed. The caller must stop at a
-// page that has an error.
+// Pages yields each page in turn, without prefetching. The caller must stop at a page that has an error.
 func Pages[T any](ctx context.Context, l *List) iter.Seq[Decoded[T]] {
 	return func(yield func(Decoded[T]) bool) {
 		reader := newPageReader(l)

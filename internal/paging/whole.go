@@ -8,12 +8,14 @@ import (
 	"github.com/ptaas/ptaas/internal/decode"
 )
 
-// Whole yields the pages of a list, each without the items that it has yielded before. An item that is in the
-// list from the start of the walk to its end is yielded once, and any other item at most once. The caller must
-// stop at a page that has an error.
+// Whole yields the pages of a list, leaving out the items that it has already yielded. An item that is in the list for
+// the whole walk is yielded exactly once. An item that is added or removed during the walk may or may not be yielded,
+// but is never yielded twice. The caller must stop at a page that has an error.
 //
-// One pass over the pages is not enough for that, because rows move between two requests. Findings are read by
-// time (bytime.go), and other lists forward and then backward (bycursors.go).
+// A single pass over the pages is not enough for that, because rows can move between two requests. Findings are read by
+// creation time (bytime.go), and other lists are read forward and then backward (bycursors.go). Each method has a
+// limit: the first can miss a finding whose created_at is rewritten during the walk, and the second stops after
+// maxPasses even if rows are still moving.
 //
 // A sorted list can lose rows even if nothing changes, because SQL may order ties differently for each page.
 // Reading the same pages again would not help. So we read it once in the requested order, and then read it with no
@@ -22,7 +24,7 @@ func Whole[T any](ctx context.Context, l *List) iter.Seq[Decoded[T]] {
 	return func(yield func(Decoded[T]) bool) {
 		w := &walk[T]{yield: yield}
 		switch {
-		case l.StartsAtCursor(): // A cursor has a meaning only under its own query.
+		case l.StartsAtCursor(): // A cursor is only valid with the query that it came from.
 			w.byCursors(ctx, l)
 		case l.filters.Has("sort"):
 			pages := w.forward(ctx, l, new(positions))
@@ -39,20 +41,21 @@ func Whole[T any](ctx context.Context, l *List) iter.Seq[Decoded[T]] {
 type walk[T any] struct {
 	yield   func(Decoded[T]) bool
 	yielded map[string]struct{}
-	// hasMadePass is true once every page has been read. An item with no id cannot be recognized when it
-	// comes again, so later passes drop such items.
+	// hasMadePass is true once every page has been read. An item with no id cannot be deduplicated, so later passes
+	// drop such items.
 	hasMadePass bool
 	stopped     bool // the caller has left its loop
 }
 
-// findMissing reads a sorted list again with no sort. In pages of one or two, that would take a request for
-// every row, so it first tries pages of ten. It goes back to the caller's size if those are too large.
+// findMissing reads a sorted list again with no sort, to find the rows that the sorted pass missed. With a page size of
+// one or two, that would take about a request for every row. So if the caller's size is below ten, it first tries pages
+// of ten, and falls back to the caller's size if those are too large.
 func (w *walk[T]) findMissing(ctx context.Context, sorted *List) {
 	if size, _ := strconv.Atoi(sorted.sizes[0]); size < 10 {
 		larger := sorted.withoutSort()
 		larger.sizes = []string{"10"}
 		isTooLarge := false
-		trial := *w // It shares the ids that were yielded.
+		trial := *w // The copy shares the set of yielded ids.
 		trial.yield = func(page Decoded[T]) bool {
 			isTooLarge = page.Result.TooLarge()
 			return !isTooLarge && w.yield(page)
@@ -65,7 +68,7 @@ func (w *walk[T]) findMissing(ctx context.Context, sorted *List) {
 	w.unsorted(ctx, sorted.withoutSort())
 }
 
-// unsorted reads a list by time if that gives a complete result, and otherwise by its cursors.
+// unsorted reads a list by time if it can, and falls back to cursors unless that covered the whole list.
 func (w *walk[T]) unsorted(ctx context.Context, l *List) {
 	isComplete := l.HasCreationTimes && w.byTime(ctx, l)
 	if !isComplete && !w.stopped {
@@ -89,7 +92,7 @@ func (w *walk[T]) yieldUnseen(page Decoded[T]) {
 			unseen = append(unseen, item)
 		}
 	}
-	clear(page.Items) // What the caller drops can be collected.
+	clear(page.Items) // This lets the garbage collector free the items that the caller does not keep.
 	page.Items = unseen
 	w.stopped = !w.yield(page)
 }

@@ -43,7 +43,7 @@ func TestAListThatRepeatsOnePageUnderNewCursorsIsAnError(t *testing.T) {
 		wiretest.Page(fmt.Sprint("?cursor=", requests), "a")(w, r)
 	})
 	_, err := srv.Client().Assets.List(nil).Collect(t.Context())
-	require.ErrorContains(t, err, "still has no end")
+	require.ErrorContains(t, err, "the list has not ended")
 }
 
 func TestALongWayBackIsNoEndlessList(t *testing.T) {

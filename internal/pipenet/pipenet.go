@@ -1,5 +1,5 @@
-// Package pipenet carries real HTTP over net.Pipe. A socket would keep a synctest bubble
-// from ever being idle, and a recorder would bypass the client's transport.
+// Package pipenet carries real HTTP over net.Pipe. We cannot use a socket, because it would keep a synctest bubble from
+// ever being idle. We cannot use a response recorder, because it would bypass the client's transport.
 package pipenet
 
 import (
@@ -49,7 +49,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 }
 
-// Close refuses further connections.
+// Close stops the listener from accepting connections.
 func (l *Listener) Close() error {
 	l.once.Do(func() { close(l.closed) })
 	return nil

@@ -11,60 +11,60 @@ import (
 )
 
 const (
-	// window is how long the service counts requests for. Nothing says when one starts.
+	// window is the period over which the service counts requests. The service does not tell us when a window starts.
 	window = time.Minute
-	// probeTimeout is how long a probe may go without a response before another is sent.
+	// probeTimeout is how long we wait for the response to a probe before we send another probe.
 	probeTimeout = 5 * time.Second
 	// minProbeInterval is the time between probes when a backoff would be too slow.
 	minProbeInterval = time.Second
 	unlimited        = math.MaxInt
 )
 
-// budget is what a client knows of the rate limit on one kind of request.
+// budget is what a client knows about the service's rate limit for one kind of request (reads or writes).
 //
-// The first response of a window shows that the window has begun, so it is over a minute
-// later at the latest. Until then, requests may go while the service's count of what
-// remains is more than those in flight. When a request is refused, or a window that was used
-// up ends, the budget is closed: one request is sent as a probe, and the rest follow if it is
-// accepted.
+// The first response in a window shows that the window has begun, so the window ends at most a minute later. Until
+// then, we may send a request as long as the service's count of remaining requests is higher than the number in flight.
+// The budget closes when a request is rate limited, or when a window that was used up ends. We then send a single
+// request as a probe, and the other requests follow if the probe is accepted.
 //
-// A refusal may be about that one request. So a request that has not been refused itself need
-// not wait for the probe. It goes at once if only one request has been refused, and otherwise
-// such requests are tried one a second.
+// The service may be rate limiting just one particular request. So a request that has not been rate limited itself does
+// not have to wait for the probe. It is sent immediately if only one other request has been rate limited. Otherwise,
+// such requests are tried at a rate of one per second.
 //
-// Responses overtake each other, so requests are numbered. A response says nothing about a
-// change that we saw after its request was sent.
+// Responses can arrive out of order, so we number the requests. A response tells us nothing about a change that we saw
+// after its request was sent.
 type budget struct {
 	sent, inFlight int
-	refusedSince   time.Time // the first refusal after the last accepted request, or zero
+	refusedSince   time.Time // when rate limiting began after the last accepted request, or zero
 
-	limit, remaining    int // as the headers have them, or unlimited
-	firstAfterRemaining int // the first request sent after remaining was learnt
+	limit, remaining    int // from the response headers, or unlimited
+	firstAfterRemaining int // the first request sent after remaining was updated
 	windowEnd           time.Time
 	windowIs            windowState
 	firstCurrent        int // the first request sent after the budget opened or closed
 
 	gate     gateState
 	probeAt  time.Time
-	refusals int // in a row
-	// refusedKeys holds the requests that were refused since the budget closed, each with how
-	// often. Any other request may be tried at otherRequestsAt.
+	refusals int // consecutive rate-limited responses
+	// refusedKeys counts how often each request has been rate limited since the budget closed. A request that is not in
+	// the map may be tried at otherRequestsAt.
 	refusedKeys     map[RequestKey]int
 	otherRequestsAt time.Time
-	// pausedUntil delays the calls that follow a probe, if the last window was shared with another
-	// process. That process can then get its own probe in before we use up the new window.
+	// pausedUntil delays the calls that follow a probe, if the last window was shared with another process. That gives
+	// the other process time to send its own probe before we use up the new window.
 	pausedUntil time.Time
-	// maxInFlight bounds the requests in flight after a probe whose response had no headers. If they all
-	// went at once, the oldest could be refused every time. It grows with each response, and 0 means no bound.
+	// maxInFlight limits the requests in flight after a probe whose response had no rate limit headers. If all the
+	// waiting requests were sent at once, the oldest could be rate limited every time. The limit grows with each
+	// accepted response, and 0 means no limit.
 	maxInFlight int
 }
 
-// gateState says which requests may go.
+// gateState says which requests may be sent.
 type gateState int
 
 const (
-	open   gateState = iota // any request, as long as some remain. A refusal or a used-up window closes the gate.
-	closed                  // only probes. An accepted request opens the gate, and a refused probe delays the next one.
+	open   gateState = iota // any request, while some remain. Rate limiting or a used-up window closes the gate.
+	closed                  // only probes. An accepted request opens the gate. A rate-limited probe delays the next.
 )
 
 // windowState says how much windowEnd can be trusted.
@@ -87,7 +87,7 @@ func newBudget() budget {
 	return budget{limit: unlimited, remaining: unlimited, refusedKeys: map[RequestKey]int{}}
 }
 
-// opensAt returns when a request may go, unless a response changes that. It is never before now.
+// opensAt returns when a request may be sent, unless a response changes that first. The result is never before now.
 func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
 	if b.gate == open && b.windowIs != unknown && !now.Before(b.windowEnd) {
 		b.endWindow(now)
@@ -106,7 +106,8 @@ func (b *budget) opensAt(now time.Time, key RequestKey) time.Time {
 	return times.Later(now, b.probeAt)
 }
 
-// wasClosedByOneOther reports whether the budget was closed by just one request, and not by key's.
+// wasClosedByOneOther reports whether exactly one request has been rate limited, and it is not the request with this
+// key.
 func (b *budget) wasClosedByOneOther(key RequestKey) bool {
 	return len(b.refusedKeys) == 1 && b.refusedKeys[key] == 0
 }
@@ -114,8 +115,9 @@ func (b *budget) wasClosedByOneOther(key RequestKey) bool {
 // isUsedUp reports whether accepted requests have shown that this window has no room.
 func (b *budget) isUsedUp(now time.Time) bool { return b.remaining == 0 && now.Before(b.windowEnd) }
 
-// endWindow assumes a full budget. But if the window that has just ended was used up, it asks
-// for a probe before the queued calls are released, because another program may have been quicker.
+// endWindow moves on to the next window, and assumes that the full limit is available again. But if the window that has
+// just ended was used up, it requires a probe before the queued calls are released, because another program may already
+// have used up the new window.
 func (b *budget) endWindow(now time.Time) {
 	b.firstCurrent = b.sent
 	b.maxInFlight = 0
@@ -142,7 +144,7 @@ func (b *budget) spend(now time.Time, key RequestKey) spent {
 	return spent{number: b.sent - 1, key: key, sentAt: now}
 }
 
-// accepted learns from a response that is not a refusal.
+// accepted updates the budget from a response that was not rate limited.
 func (b *budget) accepted(now time.Time, r spent, h limitHeaders) {
 	b.refusedSince = time.Time{}
 	if b.windowIs == unknown {
@@ -152,7 +154,8 @@ func (b *budget) accepted(now time.Time, r spent, h limitHeaders) {
 	if r.number < b.firstCurrent {
 		return
 	}
-	// If one other request was refused, that was about itself, and no window need have begun.
+	// If only one other request was rate limited, the cause was specific to that request. This response then does not
+	// show that a new window has begun.
 	wasProbe := b.gate == closed && !b.wasClosedByOneOther(r.key)
 	if wasProbe && len(b.refusedKeys) > 0 && h.remaining != unlimited {
 		b.pausedUntil = now.Add(minProbeInterval)
@@ -161,7 +164,8 @@ func (b *budget) accepted(now time.Time, r spent, h limitHeaders) {
 	b.refusals = 0
 	clear(b.refusedKeys)
 
-	// Within one window, a later request always leaves less.
+	// Within one window the remaining count only goes down. If a later request does not lower it, a new window has
+	// begun.
 	refilled := h.remaining != unlimited && h.remaining >= b.remaining && r.number >= b.firstAfterRemaining
 	switch {
 	case wasProbe || refilled:
@@ -178,8 +182,8 @@ func (b *budget) accepted(now time.Time, r spent, h limitHeaders) {
 
 	switch {
 	case wasProbe && h.remaining == 0 && h.limit != 1:
-		// A new window with nothing left is hard to believe. The next request finds out, so
-		// that a wrong header cannot hold us to one request a minute.
+		// A new window with no requests left is unlikely. Let the next request probe immediately, so that a wrong
+		// header cannot limit us to one request a minute.
 		b.gate = closed
 		b.probeAt = now
 	case wasProbe && h.remaining == unlimited:
@@ -196,7 +200,7 @@ func (b *budget) startWindow(now time.Time) {
 	b.windowEnd = now.Add(window)
 }
 
-// refused closes the budget, and sets the time of the next probe.
+// refused closes the budget after a rate-limited response, and sets the time of the next probe.
 func (b *budget) refused(now time.Time, r spent, h limitHeaders, retryAfter time.Duration, backoff func(n int) time.Duration) {
 	b.refusedSince = cmp.Or(b.refusedSince, r.sentAt)
 	switch {
@@ -215,12 +219,12 @@ func (b *budget) refused(now time.Time, r spent, h limitHeaders, retryAfter time
 		return // The budget has opened since the request was sent.
 	}
 	b.refusedKeys[r.key]++
-	if retryAfter > 0 && len(b.refusedKeys) > 1 { // It was given to two requests, so it holds for all.
+	if retryAfter > 0 && len(b.refusedKeys) > 1 { // Two requests were rate limited, so Retry-After applies to all.
 		b.otherRequestsAt = b.probeAt
 	}
 }
 
-// nextProbe returns when to probe after a refusal that has no Retry-After.
+// nextProbe returns when to probe after a rate-limited response that has no Retry-After.
 func (b *budget) nextProbe(now time.Time, r spent, h limitHeaders, backoff time.Duration) time.Time {
 	afterBackoff := now.Add(backoff)
 	knowsEnd := b.windowIs == observed && b.windowEnd.After(now)
@@ -233,19 +237,19 @@ func (b *budget) nextProbe(now time.Time, r spent, h limitHeaders, backoff time.
 	if knowsEnd {
 		return b.windowEnd
 	}
-	// If a whole window passes like this, other processes are using up each window as it begins.
-	// Only frequent probes can then get this one a share.
+	// If we are rate limited for a whole window, other processes are using up each window as soon as it begins. This
+	// process can then get a share only by probing frequently.
 	return times.Earlier(afterBackoff, times.Later(b.refusedSince.Add(window), r.sentAt.Add(minProbeInterval)))
 }
 
-// noResponse lets another request probe at once, if this one was a probe.
+// noResponse handles a request that got no response. If it was a probe, another request may probe immediately.
 func (b *budget) noResponse(now time.Time, r spent) {
 	if b.gate == closed && r.number >= b.firstCurrent {
 		b.probeAt = now
 	}
 }
 
-// limitHeaders are the counts in a response. One that is missing or absurd is unlimited.
+// limitHeaders are the counts in a response's rate limit headers. A missing or invalid count is treated as unlimited.
 type limitHeaders struct{ limit, remaining int }
 
 func readLimitHeaders(header http.Header, limitName string) limitHeaders {

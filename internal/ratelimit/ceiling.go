@@ -5,10 +5,11 @@ import (
 	"time"
 )
 
-// ceiling is the user's own limit on the requests in any minute. A request counts from when
-// it is sent, and again from its response, because it may have arrived at any time between.
+// ceiling is the user's own limit on the number of requests in any minute. A request counts for a minute from when it
+// is sent. That minute restarts when the response arrives, because the request may have reached the service at any time
+// in between.
 type ceiling struct {
-	limit  int     // 0 if there is none
+	limit  int     // 0 if the user set no limit
 	recent []stamp // oldest first
 }
 

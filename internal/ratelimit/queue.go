@@ -13,23 +13,23 @@ import (
 	"github.com/ptaas/ptaas/internal/wait"
 )
 
-// queue lets calls spend a budget in the order in which they were made. There are two
-// exceptions, so that a request which is always refused holds up no other. A call that is
-// backing off lets later calls pass. And after a refusal, the calls take turns to probe.
+// queue lets calls spend a budget in the order in which they were made. There are two exceptions, so that a request
+// that is always rate limited does not block the others. First, a call that is backing off lets later calls pass.
+// Second, after a rate-limited response the calls take turns to probe.
 type queue struct {
 	cfg         *settings.Resolved
 	limitHeader string
 
 	mu      sync.Mutex
-	tickets int       // how many have been given out
+	tickets int       // how many tickets have been issued
 	accepts int       // how many requests the service has accepted
 	waiting []*Ticket // ordered by place
 	budget  budget
 	ceiling ceiling
 }
 
-// wait returns once it is t's turn. It is called under the lock, and releases the lock while
-// it sleeps. Only the head of the queue sleeps on a timer, and it wakes whichever call is next.
+// wait blocks until it is t's turn. The caller must hold the lock, which wait releases while it sleeps. Only the head
+// of the queue sleeps on a timer, and it wakes whichever call is next.
 func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 	t.wake = make(chan struct{}, 1)
 	q.waiting = slices.Insert(q.waiting, q.ahead(t), t)
@@ -54,7 +54,7 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 		case !now.Before(deadline):
 			return errNoTimeToWait
 		case isHead && !now.Before(q.givesUpAt(now, t)):
-			return errRefused
+			return errStillLimited
 		}
 		sleep := wait.Sleep{Wake: t.wake, AwaitsResponse: q.budget.inFlight > 0}
 		if isDue {
@@ -68,8 +68,8 @@ func (q *queue) wait(ctx context.Context, t *Ticket, deadline time.Time) error {
 	}
 }
 
-// next returns the waiting call that goes first, and when. Of the calls that are due at the
-// same time, that is the oldest, unless it has to let others take their turn to probe.
+// next returns the waiting call that goes first, and when it is due. If several calls are due at the same time, the
+// oldest goes first, unless it has to let the others take their turn to probe.
 func (q *queue) next(now time.Time) (next *Ticket, due time.Time) {
 	for _, t := range q.waiting {
 		at := q.dueAt(now, t)
@@ -86,8 +86,8 @@ func (q *queue) next(now time.Time) (next *Ticket, due time.Time) {
 	return next, due
 }
 
-// probeRound sends a request to the back of the probes after every second refusal. One refusal
-// does not, so the call that was cut off by the end of a window is the first to try the next.
+// probeRound orders the calls that are waiting to probe. A request moves to the back every second time that it is rate
+// limited. Once is not enough, so that the call that hit the limit of one window is the first to try the next window.
 func (q *queue) probeRound(t *Ticket) int { return q.budget.refusedKeys[t.key] / 2 }
 
 // dueAt returns when t could be sent if no other call were waiting.
@@ -95,7 +95,7 @@ func (q *queue) dueAt(now time.Time, t *Ticket) time.Time {
 	return times.Later(times.Later(q.budget.opensAt(now, t.key), q.ceiling.opensAt(now)), t.notBefore)
 }
 
-// estimate returns about how long t would wait. It is 0 only if t may go at once.
+// estimate returns roughly how long t would wait. It returns 0 only if t may be sent immediately.
 func (q *queue) estimate(now time.Time, t *Ticket) time.Duration {
 	wait := q.dueAt(now, t).Sub(now)
 	ahead := q.ahead(t)
@@ -106,8 +106,8 @@ func (q *queue) estimate(now time.Time, t *Ticket) time.Duration {
 	return max(wait, 1) + time.Duration(ahead/perWindow)*window
 }
 
-// givesUpAt returns when t fails if nothing changes. That is MaxElapsed after the service began
-// to refuse every request, or t's own. Time in a queue that keeps moving is not counted.
+// givesUpAt returns when t will fail if nothing changes. That is MaxElapsed after the service began to rate limit
+// either every request or t's own request. Time spent in a queue that keeps moving does not count.
 func (q *queue) givesUpAt(now time.Time, t *Ticket) time.Time {
 	allRefusedSince := times.Later(t.joinedAt, cmp.Or(q.budget.refusedSince, now))
 	return times.Earlier(allRefusedSince, cmp.Or(t.refusedSince, now)).Add(q.cfg.Retry.MaxElapsed)
@@ -119,7 +119,7 @@ func (q *queue) spend(now time.Time, t *Ticket) {
 	q.ceiling.count(now, t.spent.number)
 }
 
-// accepted learns from a response that is not a refusal, and returns what [Ticket.Done] does.
+// accepted updates the queue from a response that was not rate limited. It returns the result for [Ticket.Done].
 func (q *queue) accepted(now time.Time, t *Ticket, resp *Feedback) (remaining int) {
 	headers := readLimitHeaders(resp.Header, q.limitHeader)
 	q.budget.accepted(now, t.spent, headers)
@@ -137,13 +137,13 @@ func (q *queue) accepted(now time.Time, t *Ticket, resp *Feedback) (remaining in
 	return remaining
 }
 
-// maxRefusalsByChance is how often chance alone may have a call refused while others are accepted.
-// That happens when other processes take all but a few requests of each window.
+// maxRefusalsByChance is how many times a call may be rate limited by bad luck alone while other calls are accepted.
+// That happens when other processes use all but a few requests of each window.
 const maxRefusalsByChance = 6
 
-// resetsTimeLimitOf reports whether the acceptance of t suggests that other will be accepted too, so that
-// other should not give up yet. It does if the queue is moving toward other, or if t has got past a
-// refusal like other's.
+// resetsTimeLimitOf reports whether the service's acceptance of t suggests that it will accept other too, so that other
+// should not give up yet. That is the case if t was ahead of other, because the queue is then moving. It is also the
+// case if t had been rate limited too and has now succeeded, unless other has reached maxRefusalsByChance.
 func (t *Ticket) resetsTimeLimitOf(other *Ticket) bool {
 	if t.place < other.place {
 		return true
@@ -153,8 +153,8 @@ func (t *Ticket) resetsTimeLimitOf(other *Ticket) bool {
 
 func (t *Ticket) wasRefused() bool { return !t.notBefore.IsZero() }
 
-// refused learns from a refusal. If the service has accepted another request since it last
-// refused t, the fault may be t's own, and t gets a backoff of its own.
+// refused updates the queue from a rate-limited response. If the service has accepted another request since it last
+// rate limited t, the cause may be specific to t, so t gets a backoff of its own.
 func (q *queue) refused(now time.Time, t *Ticket, resp *Feedback) {
 	pause := q.pause(resp.RetryAfter)
 	q.budget.refused(now, t.spent, readLimitHeaders(resp.Header, q.limitHeader), pause, q.backoff)
@@ -173,8 +173,8 @@ func (q *queue) backoff(n int) time.Duration {
 	return shortest + q.cfg.Clock.Jitter(longest-shortest)
 }
 
-// pause returns how long to obey a Retry-After for, or 0. If it asks for longer than any call
-// would wait, the pause is a window, so that an absurd value cannot stop the client.
+// pause returns how long to wait for a Retry-After, or 0 if there was none. If the header asks for MaxElapsed or more,
+// no call would wait that long. The pause is then at most one window, so that an absurd value cannot stall the client.
 func (q *queue) pause(asked time.Duration) time.Duration {
 	switch {
 	case asked == 0:

@@ -1,11 +1,13 @@
 // Package ratelimit makes the calls of one client share the service's rate limit.
 //
-// Reads and writes each have a queue (queue.go). A call joins it once, and keeps its place
-// for all its attempts. The queue releases a request when two things allow it: the budget,
-// which is what responses have shown of the service's limit (budget.go), and the ceiling,
-// which is the user's own limit (ceiling.go).
+// Reads and writes each have a queue (queue.go). A call joins its queue once, and keeps its place for all its attempts.
+// The queue releases a request when both the budget and the ceiling allow it. The budget is what responses have told us
+// about the service's limit (budget.go). The ceiling is the limit that the user set (ceiling.go).
 //
-// There is no goroutine or timer here. The call at the head of a queue keeps the time.
+// In the names in this package, "refused" means rate limited: the response had status 429 or 509. Any other response
+// counts as "accepted", even an error.
+//
+// The limiter has no goroutine or timer of its own. The call at the head of a queue sleeps until the next call is due.
 package ratelimit
 
 import (
@@ -17,7 +19,7 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Limiter holds the queues of a client and of its copies.
+// Limiter contains the queues that a client and all its copies share.
 type Limiter struct{ reads, writes queue }
 
 // New returns the limiter of a new client.
@@ -32,8 +34,8 @@ func emptyQueue(cfg *settings.Resolved, limitHeader string, ownLimit int) queue 
 	return queue{cfg: cfg, limitHeader: limitHeader, budget: newBudget(), ceiling: ceiling{limit: ownLimit}}
 }
 
-// RequestKey is the same for two calls that send the same request. It lets the limiter tell
-// a service that refuses one request from a service that refuses them all.
+// RequestKey is the same for two calls that send the same request. It lets the limiter tell whether the service is rate
+// limiting one particular request or all requests.
 type RequestKey uint64
 
 // Join gives a call its place in the queue for its method.
@@ -56,25 +58,27 @@ type Ticket struct {
 	joinedAt time.Time
 	wake     chan struct{}
 
-	spent spent // the latest one that was sent
+	spent spent // the latest request that this call sent
 
-	// refusedSince is when this call was first refused, or zero. See [Ticket.resetsTimeLimitOf]
-	// for when it is reset.
+	// refusedSince is when this call's first rate-limited request was sent, or zero. See [Ticket.resetsTimeLimitOf] for
+	// when it is reset.
 	refusedSince time.Time
-	// acceptedBefore is how many requests the service had accepted at this call's last refusal.
+	// acceptedBefore is how many requests the service had accepted when this call was last rate limited.
 	acceptedBefore int
-	// ownRefusals counts the refusals that came although the service had accepted other requests.
+	// ownRefusals counts how often this call was rate limited again although the service had accepted other requests in
+	// the meantime.
 	ownRefusals int
 	notBefore   time.Time // the end of this call's own backoff
 }
 
 var (
-	errNoTimeToWait = errors.New("the call cannot wait until its turn")
-	errRefused      = errors.New("the service was still refusing at the end of RetryPolicy.MaxElapsed")
+	errNoTimeToWait = errors.New("the call cannot wait long enough for the rate limit: check its deadline and RetryPolicy")
+	errStillLimited = errors.New("the service was still rate limiting requests when RetryPolicy.MaxElapsed ran out")
 )
 
-// Wait returns when the call may send a request. If that is expected to take longer than
-// maxWait, the request goes at once, unless that could break the user's own limit.
+// Wait blocks until the call may send a request. If the expected wait is longer than maxWait, Wait does not block. It
+// lets the request go immediately, unless the user has set a limit of their own. The request could break that limit, so
+// Wait then returns an error.
 func (t *Ticket) Wait(ctx context.Context, maxWait time.Duration) (waited time.Duration, err error) {
 	q := t.queue
 	q.mu.Lock()
@@ -95,15 +99,15 @@ func (t *Ticket) Wait(ctx context.Context, maxWait time.Duration) (waited time.D
 	return waited, err
 }
 
-// Feedback is what the limiter needs to know of an HTTP response.
+// Feedback is what the limiter needs to know about an HTTP response.
 type Feedback struct {
 	Refused    bool // the status was 429 or 509
 	RetryAfter time.Duration
 	Header     http.Header
 }
 
-// Done reports the response to the request that Wait allowed, or nil if there was none. It
-// returns how many more requests may go in this window, or -1 if that is not known.
+// Done records the response to the request that Wait allowed. Pass nil if there was no response. Done returns how many
+// more requests may be sent in this window, or -1 if that is not known.
 func (t *Ticket) Done(resp *Feedback) (remaining int) {
 	q := t.queue
 	q.mu.Lock()
@@ -123,7 +127,7 @@ func (t *Ticket) Done(resp *Feedback) (remaining int) {
 	return q.accepted(now, t, resp)
 }
 
-// ExpectedWait returns about how long Wait would take.
+// ExpectedWait estimates how long Wait would block.
 func (t *Ticket) ExpectedWait() time.Duration {
 	q := t.queue
 	q.mu.Lock()
@@ -131,7 +135,7 @@ func (t *Ticket) ExpectedWait() time.Duration {
 	return q.estimate(q.cfg.Clock.Now(), t)
 }
 
-// OutOfTime reports whether the call has been refused for all of MaxElapsed.
+// OutOfTime reports whether the call has been rate limited for the whole of MaxElapsed.
 func (t *Ticket) OutOfTime() bool {
 	q := t.queue
 	q.mu.Lock()

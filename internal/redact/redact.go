@@ -1,4 +1,4 @@
-// Package redact makes text from servers and transports fit for an error or a log.
+// Package redact makes text from servers and transports safe to include in an error or a log.
 package redact
 
 import (
@@ -11,23 +11,25 @@ import (
 	"unicode"
 )
 
-// Mask stands where a secret was.
+// Mask is the text that replaces a secret.
 const Mask = "[redacted]"
 
-// minSecret is the length below which a secret would match ordinary words.
+// minSecret is the length of the shortest secret that is masked. A shorter secret would match ordinary words.
 const minSecret = 4
 
 var shortWord = regexp.MustCompile(`^\p{Ll}{1,10}$`)
 
-// IsShortWord reports whether text is one short word in lower case. Such a word is more likely to be
-// in a message by chance than as an echo, so it is not worth masking unless it is known to be a secret.
+// IsShortWord reports whether text is a single short word in lower case. If a message contains such a word, that is
+// more likely a coincidence than an echo of the request. So the word is not worth masking unless it is known to be a
+// secret.
 func IsShortWord(text string) bool { return shortWord.MatchString(text) }
 
-// urlQuery matches a URL or path up to its query, which may be a signature.
+// urlQuery matches a URL or path that has a query, and captures the part before the query. The query may contain a
+// signature.
 var urlQuery = regexp.MustCompile(`(/[^\s"<>?]*)\?(?:[^\s"<>\\]|\\[^"])+`)
 
-// Text masks the secrets in s, as they are and as JSON or a URL would spell
-// them, and the query of every URL.
+// Text masks the secrets in s, both in their literal form and as they would be escaped in JSON or in a URL. It also
+// masks the query of every URL.
 func Text(s string, secrets []string) string {
 	var forms []string
 	for _, secret := range secrets {
@@ -35,7 +37,7 @@ func Text(s string, secrets []string) string {
 			forms = append(forms, spellings(secret)...)
 		}
 	}
-	// One secret can hold another. If the shorter were masked first, the longer would no longer match.
+	// One secret can contain another. If the shorter secret were masked first, the longer would no longer match.
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
 	for _, form := range forms {
 		s = strings.ReplaceAll(s, form, Mask)
@@ -53,7 +55,8 @@ func spellings(secret string) []string {
 // plainJSON undoes the escapes that only some encoders use.
 var plainJSON = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
-// Line returns s as one printable line of at most limit characters.
+// Line returns s as a single printable line. If the line has more than limit characters, Line truncates it to limit
+// characters and appends an ellipsis.
 func Line(s string, limit int) string {
 	runes := []rune(strings.Join(strings.FieldsFunc(s, func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsGraphic(r)
@@ -64,8 +67,8 @@ func Line(s string, limit int) string {
 	return string(runes)
 }
 
-// Error returns err with a masked text. It drops a *url.Error, which prints the
-// whole URL, and keeps the cause for errors.Is and errors.As.
+// Error returns err with the secrets in its message masked. It removes any *url.Error wrapper, because that prints the
+// whole URL, and keeps the cause available to errors.Is and errors.As.
 func Error(err error, secrets []string) error {
 	for {
 		urlErr, ok := errors.AsType[*url.Error](err)
@@ -75,7 +78,7 @@ func Error(err error, secrets []string) error {
 		err = urlErr.Err
 	}
 	if text, _, ok := strings.Cut(err.Error(), "parse Location header"); ok {
-		return errors.New(text + "parse Location header") // net/http goes on to quote it, and it is no URL.
+		return errors.New(text + "parse Location header") // net/http quotes the header next, and it is not a valid URL.
 	}
 	text := Line(Text(err.Error(), secrets), 500)
 	if text != err.Error() {

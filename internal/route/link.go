@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Link is a place in a list. Its parts are kept as the service spelled them:
-// parsing a query would turn the "+" of a base64 cursor into a space.
+// Link is a position in a list. Its parts are kept exactly as the service wrote them, because parsing the query would
+// turn a "+" in a base64 cursor into a space.
 type Link struct {
 	Cursor   string
 	RawQuery string
@@ -26,12 +26,12 @@ func At(cursor string) Link {
 	return Link{Cursor: cursor, RawQuery: "cursor=" + cursor}
 }
 
-// ParseLink reads a page link of the list at path under base. Only its query is
-// ever sent, and only to that list.
+// ParseLink parses and validates a page link for the list at path under base. Only the link's query is ever sent, and
+// only to that list.
 func ParseLink(link string, base *url.URL, path string) (Link, error) {
 	u, err := url.Parse(strings.TrimSpace(link))
 	if err != nil {
-		return Link{}, errors.New("the link is not a URL")
+		return Link{}, errors.New("the link is not a valid URL")
 	}
 	parsed := Link{RawQuery: escapeLoose(u.RawQuery, "")}
 	for pair := range strings.SplitSeq(parsed.RawQuery, "&") {
@@ -63,13 +63,13 @@ func sameOrigin(u, base *url.URL) bool {
 		cmp.Or(u.Port(), port) == cmp.Or(base.Port(), port)
 }
 
-// Query returns the link's query with the filters that it lacks added back.
+// Query returns the link's query, and adds back any of the filters that the link left out.
 func (l Link) Query(filters url.Values) string {
 	missing := url.Values{}
 	maps.Copy(missing, filters)
 	for pair := range strings.SplitSeq(l.RawQuery, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		name, _ = url.QueryUnescape(name) // What is malformed matches no filter.
+		name, _ = url.QueryUnescape(name) // A malformed name or value matches no filter.
 		value, _ = url.QueryUnescape(value)
 		if strings.HasSuffix(name, "[]") {
 			missing[name] = slices.DeleteFunc(slices.Clone(missing[name]), func(v string) bool { return v == value })
@@ -80,8 +80,8 @@ func (l Link) Query(filters url.Values) string {
 	return JoinQuery(l.RawQuery, missing.Encode())
 }
 
-// escapeLoose escapes only the bytes that cannot stand in a query, and those in
-// also. What is escaped already stays as it is.
+// escapeLoose escapes only the bytes that are not allowed in a query, plus the bytes in also. It leaves existing escape
+// sequences unchanged.
 func escapeLoose(s, also string) string {
 	var b strings.Builder
 	for i := range len(s) {

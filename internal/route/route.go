@@ -1,5 +1,5 @@
-// Package route builds the paths of calls and reads the links in responses, so that
-// no id or link can send a request anywhere but where it was meant to go.
+// Package route builds the paths of requests and parses the links in responses. It makes sure that an id or a link can
+// never send a request anywhere other than where it was meant to go.
 package route
 
 import (
@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Path fills the {name} segments of pattern with ids, escaped. If an id is bad
-// it returns the pattern, to name the call in the error.
+// Path escapes the ids and substitutes them for the {name} segments of pattern. If an id is invalid, Path returns the
+// pattern along with the error, so that the caller can name the call in its own error.
 func Path(pattern string, ids ...string) (string, error) {
 	segments := strings.Split(pattern, "/")
 	for i, segment := range segments {
@@ -25,15 +25,15 @@ func Path(pattern string, ids ...string) (string, error) {
 			return pattern, fmt.Errorf("%s is empty", name)
 		}
 		if hasDotSegment(id) {
-			return pattern, fmt.Errorf("%s %q is not an id", name, id)
+			return pattern, fmt.Errorf(`%s %q is not an id: it must not have "." or ".." as a path segment`, name, id)
 		}
 		segments[i] = url.PathEscape(id)
 	}
 	return strings.Join(segments, "/"), nil
 }
 
-// hasDotSegment reports whether the unescaped text has "." or ".." as a segment.
-// Escaping one is not enough: some proxies unescape a path before they clean it.
+// hasDotSegment reports whether the unescaped text has "." or ".." as a segment. Escaping such a segment is not enough,
+// because some proxies unescape a path before they clean it.
 func hasDotSegment(text string) bool {
 	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
 		segment, _, _ = strings.Cut(segment, ";")
@@ -45,10 +45,10 @@ func hasDotSegment(text string) bool {
 }
 
 var errBadPath = errors.New(
-	`want an escaped path under the base address, such as "/findings", with no host, fragment or dot segment`,
+	`the path must be escaped and relative to the base address, such as "/findings", with no host, fragment or dot segment`,
 )
 
-// Split checks a caller's path, and splits it into an escaped path and a raw query.
+// Split validates a path from the user, and splits it into an escaped path and a raw query.
 func Split(target string) (path, rawQuery string, err error) {
 	u, err := url.Parse(target)
 	isOnlyPath := strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "//") && !strings.Contains(target, "#")
@@ -74,8 +74,8 @@ func JoinQuery(a, b string) string {
 	return a + "&" + b
 }
 
-// CreatedID returns the id at the end of a Location under collection, or "".
-// The Location itself is never requested.
+// CreatedID returns the id from a Location header that ends in collection/id, or "" for any other Location. The SDK
+// never requests the Location itself.
 func CreatedID(location, collection string) string {
 	u, err := url.Parse(location)
 	if err != nil {

@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// This file tells whether an attempt may have reached the service, which decides whether a
-// write can be resent and whether its failure is certain.
+// This file determines whether an attempt may have reached the service. That decides whether a write can be resent, and
+// whether a failed write is known to have changed nothing.
 
 var errStreamReset = errors.New("the server reset the HTTP/2 stream")
 
-// trace learns whether a write got a connection. It also stops HTTP/2 from
-// resending a write with no body, as it does when the stream is reset.
+// trace records whether a write got a connection. It also stops the HTTP/2 transport from resending a write that has no
+// body, which the transport otherwise does when the stream is reset.
 func (a *attempt) trace(uri string) *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) {
@@ -34,16 +34,16 @@ func (a *attempt) trace(uri string) *httptrace.ClientTrace {
 	}
 }
 
-// mayHaveArrived is true unless the service refused the attempt, or it provably got no
-// connection or only part of its file. A trace that says nothing is no proof, because a
-// user's transport can drop it.
+// mayHaveArrived reports whether the service may have acted on the attempt. It is false only if the service rejected or
+// rate limited the attempt, or if we can prove that the attempt was not sent, got no connection, or sent only part of
+// its file. A trace with no events proves nothing, because a user's transport can drop the trace.
 func (a *attempt) mayHaveArrived() bool {
 	if a.unsent > 0 && a.status/100 != 2 {
 		return false
 	}
 	if a.status != 0 {
-		wasRefused := a.status/100 == 4 || a.status == StatusBandwidthExceeded
-		return !wasRefused
+		wasRejected := a.status/100 == 4 || a.status == StatusBandwidthExceeded
+		return !wasRejected
 	}
 	gotNoConnection := a.askedConn.Load() && !a.gotConn.Load()
 	return a.sent && !gotNoConnection
@@ -59,7 +59,8 @@ func (c *call) countArrival(a *attempt) {
 	c.res.Arrivals++
 }
 
-// uploadReader is the body of an upload. It can prove that its end was never sent.
+// uploadReader is the body of an upload. It counts the bytes that the transport reads, so that we can prove when the
+// end of the body was never sent.
 type uploadReader struct {
 	r io.Reader
 
@@ -81,7 +82,8 @@ func (u *uploadReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// stop gives the transport no more bytes, and returns how many it has not had and when it last took any.
+// stop prevents the transport from reading any more bytes. It returns how many bytes are unread, and the time of the
+// last read.
 func (u *uploadReader) stop() (unsent int64, lastRead time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -15,9 +15,8 @@ import (
 	"github.com/ptaas/ptaas/internal/redact"
 )
 
-// RoundTrip is the retry loop's transport. It makes one attempt, and puts the outcome in the
-// result. The body of the response that it returns has been read, so that a body which is cut
-// short counts as a failed attempt.
+// RoundTrip is the retry loop's transport. It makes one attempt, and stores the outcome in the result. It reads the
+// response body before it returns, so that a truncated body counts as a failed attempt.
 func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	waited, err := c.waitForTurn()
 	if err != nil {
@@ -41,10 +40,11 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// record puts the end of an attempt into the call's state. The order of the steps matters.
+// record updates the call's state at the end of an attempt. The order of the steps matters.
 func (c *call) record(a *attempt, err error) {
 	c.noteOutcome(a, err)
-	// An attempt that may have arrived starts the key's life, which limits how long the call can wait in the queue.
+	// An attempt that may have arrived starts the idempotency key's lifetime, which limits how long the call can wait
+	// in the queue.
 	c.countArrival(a)
 	a.queued = c.canWaitInQueue(a)
 	// An attempt that goes back to the queue uses up neither MaxAttempts nor the default MaxElapsed.
@@ -54,7 +54,7 @@ func (c *call) record(a *attempt, err error) {
 	c.shrinkPage = c.needsSmallerPage()
 }
 
-// noteOutcome makes an attempt the call's last one, and its error the call's.
+// noteOutcome records a as the call's last attempt, and err as the call's error.
 func (c *call) noteOutcome(a *attempt, err error) {
 	a.took = c.elapsed() - a.began
 	a.silence = a.took
@@ -68,12 +68,12 @@ func (c *call) noteOutcome(a *attempt, err error) {
 	c.res.TooLargeOrSlow = c.ctx.Err() == nil && tooLargeOrSlow(a.status, c.res.Err)
 }
 
-// attempt is what is known of one attempt.
+// attempt is the state of a single attempt.
 type attempt struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	waited  time.Duration // in backoff and for the rate limit, before it began
-	began   time.Duration // the call's elapsed time
+	waited  time.Duration // time spent in backoff and waiting for the rate limit before the attempt
+	began   time.Duration // the call's elapsed time when the attempt began
 	took    time.Duration
 	silence time.Duration // the part of took that came after the request's body was sent
 	timeout time.Duration
@@ -84,10 +84,10 @@ type attempt struct {
 	upload *uploadReader // nil unless the body is a file
 	unsent int64         // how many bytes of that file the transport never got
 	sent   bool          // the request was handed to the transport
-	status int           // of this attempt's response, or 0
+	status int           // the status of this attempt's response, or 0
 
 	remaining int  // see [ratelimit.Ticket.Done]
-	queued    bool // it was refused, and the call can wait in the queue for its next turn
+	queued    bool // it was rate limited, and the call can wait in the queue for its next turn
 
 	// The transport sets these, from other goroutines.
 	askedConn, gotConn, wroteStream, movedBytes atomic.Bool
@@ -98,7 +98,7 @@ func (c *call) begin(waited time.Duration) *attempt {
 	a := &attempt{waited: waited, began: c.elapsed(), timeout: c.cfg.Timeout, remaining: -1}
 	a.ctx, a.cancel = context.WithCancelCause(c.ctx)
 	a.stall = time.AfterFunc(a.timeout, func() {
-		what := "no whole response in"
+		what := "no complete response within"
 		if c.job.isTransfer() {
 			what = "no progress for"
 		}
@@ -116,8 +116,8 @@ func (a *attempt) end() {
 	a.cutOff.Stop()
 }
 
-// transmit hands the request to the user's HTTP client, and reports the response to the rate
-// limiter. It reports also if the user's token source or transport panics.
+// transmit passes the request to the user's HTTP client, and reports the outcome to the rate limiter. It reports the
+// outcome even if the user's token source or transport panics.
 func (c *call) transmit(a *attempt, template *http.Request) (resp *http.Response, err error) {
 	if c.ticket != nil {
 		defer func() { a.remaining = c.ticket.Done(forLimiter(resp)) }()
@@ -170,8 +170,8 @@ func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request 
 		c.job.Download.askForRest(req.Header)
 	}
 	if c.key != "" {
-		// HTTP/1 resends a request that has this header and no body when a reused
-		// connection drops. It looks only for the canonical spelling.
+		// The HTTP/1 transport resends a request that has this header and no body when a reused connection drops. It
+		// looks only for the canonical spelling, so the lower-case spelling prevents that.
 		name := "Idempotency-Key"
 		if req.Body == nil {
 			name = "idempotency-key"
@@ -181,7 +181,7 @@ func (c *call) newHTTPRequest(a *attempt, template *http.Request) *http.Request 
 	return req
 }
 
-// authorize adds the API token. A download gets none: its URL is its credential.
+// authorize adds the API token. A download does not get the token, because its signed URL is its credential.
 func (c *call) authorize(a *attempt, req *http.Request) error {
 	if c.job.Download != nil {
 		c.res.addSignature(req.URL)
@@ -211,8 +211,8 @@ func (c *call) httpClient() *http.Client {
 	return &client
 }
 
-// explain returns an attempt's error with its secrets masked, and with the transport's
-// "context canceled" replaced by the reason for it.
+// explain returns an attempt's error with its secrets masked. It replaces the transport's "context canceled" with the
+// reason for the cancellation.
 func (c *call) explain(a *attempt, err error) error {
 	final, isFinal := errors.AsType[finalError](err)
 	switch {
@@ -228,19 +228,19 @@ func (c *call) explain(a *attempt, err error) error {
 	return redact.Error(err, c.res.secrets)
 }
 
-// timeoutError is a limit of ours that ran out.
+// timeoutError reports that one of the SDK's own time limits ran out.
 type timeoutError string
 
 func (e timeoutError) Error() string      { return string(e) }
 func (timeoutError) Timeout() bool        { return true }
 func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// finalError is a failure that another attempt would not cure.
+// finalError marks a failure that a retry would not fix.
 type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// progressReader restarts the attempt's timeout whenever bytes move.
+// progressReader restarts the attempt's timeout whenever bytes are transferred.
 type progressReader struct {
 	r io.Reader
 	a *attempt

@@ -15,17 +15,17 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
-	// maxPresized bounds a buffer that is allocated before its bytes have come.
+	// maxPresized limits the size of a buffer that is allocated before its bytes have arrived.
 	maxPresized = 16 << 20
-	// maxValues bounds memory where the cap on bytes cannot, because "{}" can stand for a
-	// struct of hundreds of bytes. A page of 1000 findings has about 70,000 values.
+	// maxValues limits memory use in a way that the limit on bytes cannot, because "{}" can decode to a struct of
+	// hundreds of bytes. A page of 1000 findings has about 70,000 values.
 	maxValues = 1_000_000
 )
 
 var errTooLarge = errors.New("the response is too large")
 
-// readResponse puts a response into the result. It reads the body too, so that one that is
-// cut short counts as a failed attempt.
+// readResponse stores a response in the result. It reads the body too, so that a truncated body counts as a failed
+// attempt.
 func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	a.status = resp.StatusCode
 	c.res.Status = resp.StatusCode
@@ -38,9 +38,9 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	case c.job.Download != nil:
 		return c.readDownload(a, resp)
 	case resp.StatusCode < http.StatusOK:
-		return nil // The body of a 101 is the raw connection, which no context ends.
+		return nil // The body of a 101 is the raw connection, which a context cannot interrupt.
 	case !c.res.Accepted():
-		c.res.Body, _ = readBody(resp, 0, maxErrorBody) // The status is what counts, whole body or not.
+		c.res.Body, _ = readBody(resp, 0, maxErrorBody) // The status is enough, even if the body is incomplete.
 		c.res.IsWebPage = decode.IsWebPage(resp.Header, c.res.Body)
 		return nil
 	}
@@ -50,7 +50,7 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	case errors.Is(err, errTooLarge):
 		return finalError{fmt.Errorf("%w: over %d bytes (WithMaxResponseBytes)", err, c.cfg.MaxResponseBytes)}
 	case err != nil:
-		return fmt.Errorf("the body is cut short: %w", err)
+		return fmt.Errorf("the body is truncated: %w", err)
 	}
 	if decode.HasMoreValuesThan(c.res.Body, maxValues) {
 		return finalError{fmt.Errorf("%w: over %d JSON values", errTooLarge, maxValues)}
@@ -58,7 +58,7 @@ func (c *call) readResponse(a *attempt, resp *http.Response) error {
 	return c.checkContent()
 }
 
-// checkContent returns an error for JSON that stops in the middle.
+// checkContent returns an error if the body is JSON that ends in the middle. For a [ListPage], it also reads the links.
 func (c *call) checkContent() error {
 	switch c.job.Expect {
 	case JSON:
@@ -73,8 +73,8 @@ func (c *call) checkContent() error {
 	return nil
 }
 
-// readBody reads at most limit bytes, counted after unzipping. It returns what it got even on failure, except
-// for a 2xx body that is too large, which is of no use.
+// readBody reads at most limit bytes, counted after decompression. Even on failure it returns the bytes that it has
+// read, except for a 2xx body that is too large, which is of no use.
 func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 	var body io.Reader = resp.Body
 	if body == http.NoBody {
@@ -83,7 +83,7 @@ func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 	if resp.StatusCode/100 == 2 && resp.ContentLength > limit {
 		return nil, errTooLarge
 	}
-	// The transport unzips only what it asked for. A proxy may zip unasked.
+	// The transport decompresses a body only if it asked for compression, but a proxy may compress without being asked.
 	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") && resp.ContentLength != 0 {
 		unzipped, err := gzip.NewReader(body)
 		if err != nil {
@@ -109,8 +109,8 @@ func readBody(resp *http.Response, sizeHint int, limit int64) ([]byte, error) {
 	return bytes.Join(chunks, nil), err
 }
 
-// readChunks reads r to its end, into a chunk of the given size and as many more as it takes. One buffer
-// that grew would be copied each time, and take several times the size of a large body.
+// readChunks reads all of r, into a first chunk of the given size and as many more chunks as it needs. A single growing
+// buffer would be copied each time it grew, and would use several times the size of a large body.
 func readChunks(r io.Reader, size int) ([][]byte, error) {
 	var full [][]byte
 	chunk := make([]byte, 0, size)

@@ -16,8 +16,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// readDownload streams a file to the sink. Of an error's body it keeps only plain text,
-// because a file store's XML quotes the signed request in spellings that we cannot mask.
+// readDownload streams a file to the sink. It keeps the body of an error response only if it is plain text, because a
+// file store's XML errors quote the signed request in encodings that we cannot mask.
 func (c *call) readDownload(a *attempt, resp *http.Response) error {
 	sink := c.job.Download
 	switch {
@@ -27,7 +27,7 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 		before := sink.written
 		err := sink.fill(resp, &progressReader{resp.Body, a})
 		if sink.written > before {
-			c.failures = 0 // A link that keeps dropping is fine while each attempt gets further.
+			c.failures = 0 // A connection may keep dropping, as long as each attempt makes progress.
 		}
 		return err
 	case resp.StatusCode >= http.StatusBadRequest:
@@ -40,24 +40,24 @@ func (c *call) readDownload(a *attempt, resp *http.Response) error {
 	return nil
 }
 
-// binaryExtensions are those of common files that cannot be a web page. A file with any other name may be one,
-// such as a proof of concept, a captured response, or an export that calls itself .doc or .xls.
+// binaryExtensions lists the extensions of common files that cannot be a web page. A file with any other name may
+// really be a web page, such as a proof of concept, a captured response, or an HTML export named .doc or .xls.
 var binaryExtensions = strings.Fields(`.png .jpg .jpeg .gif .webp .bmp .tif .tiff .heic .heif .avif .jfif .ico
 	.mp3 .mp4 .m4v .mov .webm .mkv .avi .wmv .pdf .docx .xlsx .pptx .odt .ods .pcap .pcapng
 	.zip .gz .tgz .bz2 .xz .tar .7z .rar .jar .war .apk .aab .ipa .exe .msi .dmg`)
 
-// refuseWebPage returns an error if a body is a web page and the file's name rules that out. A web filter
-// sends its sign-in page with status 200. Otherwise it returns a reader of the whole body.
-func refuseWebPage(header http.Header, body io.Reader, fileName string) (io.Reader, error) {
+// rejectWebPage returns an error if the body is a web page although the file's extension rules that out. This happens
+// when a web filter sends its sign-in page with status 200. Otherwise it returns a reader of the whole body.
+func rejectWebPage(header http.Header, body io.Reader, fileName string) (io.Reader, error) {
 	if !slices.Contains(binaryExtensions, strings.ToLower(path.Ext(fileName))) {
 		return body, nil
 	}
 	start, err := io.ReadAll(io.LimitReader(body, 4<<10))
 	if decode.IsWebPage(header, start) {
-		const format = "the response is a web page, and not the file %q: a proxy or web filter may be blocking the download"
+		const format = "the response is a web page instead of the file %q: a proxy or web filter may be blocking the download"
 		return nil, finalError{fmt.Errorf(format, fileName)}
 	}
-	if err != nil { // A response body reports that only once.
+	if err != nil { // A response body reports a read error only once, so we have to replay it.
 		body = failingReader{err}
 	}
 	return io.MultiReader(bytes.NewReader(start), body), nil
@@ -67,8 +67,8 @@ type failingReader struct{ err error }
 
 func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
-// addSignature masks the query of a download URL, whole and value by value. A value such as "host"
-// is no signature, and masking it would garble the error.
+// addSignature treats the query of a download URL as a secret, both as a whole and value by value. It skips a short
+// word such as "host", which is not a signature, because masking it would garble the error.
 func (r *Result) addSignature(u *url.URL) {
 	r.addSecret(u.RawQuery)
 	for _, values := range u.Query() {
@@ -92,8 +92,8 @@ func (c *call) followDownload(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// CheckDownloadURL refuses to fetch a file over plain http, unless the client
-// allows that or both the file and the service are on this machine.
+// CheckDownloadURL validates a download URL. It rejects plain http, unless the client allows that or both the file and
+// the service are on this machine.
 func CheckDownloadURL(cfg *settings.Resolved, raw string) error {
 	u, err := url.Parse(raw)
 	if err != nil || u.Host == "" || !settings.IsHTTP(u) {

@@ -9,9 +9,9 @@ import (
 // A call has three limits on its time:
 //
 //   - The deadline of its context.
-//   - RetryPolicy.MaxElapsed. If the user set it, it is a hard limit. The default only ends retries: it does not count
-//     time spent in the rate limiter's queue or moving a file, and it never cuts off a write or a file.
-//   - The life of its idempotency key, once an attempt may have arrived.
+//   - RetryPolicy.MaxElapsed. If the user set it, it is a hard limit. The default is more lenient: it does not count
+//     time spent in the rate limiter's queue or transferring a file, and it never interrupts a write or a transfer.
+//   - The lifetime of its idempotency key, once an attempt may have reached the service.
 //
 // longestWait, longestBackoff and longestAttempt say how long each next step may take under those limits.
 
@@ -19,25 +19,25 @@ const (
 	// keyLife is how long an idempotency key can be relied on. The service forgets it after
 	// five minutes, and a resend after that would create a second object.
 	keyLife = 4*time.Minute + 30*time.Second
-	// writeReserve is the time that a write must have left when a wait ends. One that
-	// started later could be cut off, and then its outcome would be unknown.
+	// writeReserve is the time that a write must have left when a wait ends. A write that started with less time could
+	// be interrupted, and then its outcome would be unknown.
 	writeReserve = 20 * time.Second
-	// readReserve is the time that a read must have left when a wait ends. It is shorter,
-	// because a read that is cut off does no harm.
+	// readReserve is the time that a read must have left when a wait ends. It is shorter than writeReserve, because
+	// interrupting a read does no harm.
 	readReserve = 5 * time.Second
 )
 
 // longestBackoff is like longestWait, but for the backoff after a failure, which the default MaxElapsed also limits.
 func (c *call) longestBackoff(a *attempt) time.Duration {
 	limit := min(c.longestWait(), c.maxElapsedLeft())
-	if c.job.Upload != nil { // The resend has to end within the key's life, and may be as slow.
+	if c.job.Upload != nil { // The resend may be as slow as this attempt, and must end before the key expires.
 		limit = min(limit, c.keyLifeLeft()-a.took)
 	}
 	return limit
 }
 
-// elapsed returns the time since the call began. It also reads the wall clock, because the
-// monotonic one stops while a machine is suspended and the service goes on forgetting keys.
+// elapsed returns the time since the call began. It also reads the wall clock, because the monotonic clock stops while
+// a machine is suspended, but idempotency keys still expire at the service.
 func (c *call) elapsed() time.Duration {
 	return max(time.Since(c.start), time.Since(c.wallStart)) + c.skipped
 }
@@ -50,7 +50,7 @@ func (c *call) maxElapsedLeft() time.Duration {
 	return c.cfg.Retry.MaxElapsed - c.elapsed() + c.notCounted
 }
 
-// keyLifeLeft returns how much longer a resend cannot apply a write twice.
+// keyLifeLeft returns how much longer the idempotency key will keep a resend from applying a write twice.
 func (c *call) keyLifeLeft() time.Duration {
 	if c.job.Key == "" || c.res.Arrivals == 0 {
 		return wait.Forever
@@ -71,8 +71,8 @@ func (c *call) longestWait() time.Duration {
 	return max(0, left-c.reserveOf(wholeLimit))
 }
 
-// reserveOf returns how much of a time limit is kept for the attempt after a wait. A short limit keeps only
-// a part of itself, so that it still allows a retry.
+// reserveOf returns how much of a time limit is reserved for the attempt after a wait. Only a fraction of a short limit
+// is reserved, so that the limit still allows a retry.
 func (c *call) reserveOf(limit time.Duration) time.Duration {
 	if c.job.Write {
 		return min(writeReserve, c.cfg.Timeout, limit/2)
@@ -80,17 +80,17 @@ func (c *call) reserveOf(limit time.Duration) time.Duration {
 	return min(readReserve, limit/10)
 }
 
-// exemptTime keeps an attempt from counting toward the default MaxElapsed, if it led back to the queue or
-// moved part of a file.
+// exemptTime excludes an attempt's duration from the default MaxElapsed, if the call goes back to the queue or the
+// attempt transferred part of a file.
 func (c *call) exemptTime(a *attempt) {
 	if a.queued || a.movedBytes.Load() {
 		c.notCounted += a.took
 	}
 }
 
-// longestAttempt returns how long an attempt may go on, and the error for when that runs out.
-// The default MaxElapsed cuts off no write, whose outcome would then be unknown, and no file.
-// The key's life cuts off only a resend, which could otherwise be applied a second time.
+// longestAttempt returns how long an attempt may take, and the error to report when that time runs out. The default
+// MaxElapsed never interrupts a file transfer, nor a write, whose outcome would then be unknown. The key's lifetime
+// interrupts only a resend, which could otherwise apply the write a second time.
 func (c *call) longestAttempt() (time.Duration, timeoutError) {
 	left := c.maxElapsedLeft()
 	mustFinish := c.job.Write || c.job.isTransfer()
@@ -99,7 +99,7 @@ func (c *call) longestAttempt() (time.Duration, timeoutError) {
 	}
 	keyLeft := c.keyLifeLeft()
 	if keyLeft < left {
-		return keyLeft, "timed out: reached the end of the idempotency key's life"
+		return keyLeft, "timed out: the idempotency key is about to expire, so resending is no longer safe"
 	}
 	return left, "timed out: reached RetryPolicy.MaxElapsed"
 }

@@ -29,7 +29,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	if ctx.Err() != nil {
 		return false, nil //nolint:nilerr // The error is in the result already.
 	}
-	if c.cfg.Retry.MaxAttempts == 1 { // That turns off even the retries that are not counted.
+	if c.cfg.Retry.MaxAttempts == 1 { // This turns off even the retries that do not count toward MaxAttempts.
 		return false, nil
 	}
 	if !c.worthRetrying(a) {
@@ -55,8 +55,9 @@ func (c *call) canWaitInQueue(a *attempt) bool {
 	return rateLimited(a.status) && c.ticket != nil && c.ticket.ExpectedWait() <= c.longestWait()
 }
 
-// countFailure counts an attempt toward the limit that applies to it if it is retried. One that waits in
-// the queue counts toward none.
+// countFailure counts an attempt in case it is retried. An attempt that was not rate limited counts toward MaxAttempts.
+// A rate-limited attempt does not: it only lengthens the backoff, and is not counted at all if the call can wait in the
+// queue.
 func (c *call) countFailure(a *attempt) {
 	if !rateLimited(a.status) {
 		c.failures++
@@ -79,17 +80,17 @@ func (c *call) worthRetrying(a *attempt) bool {
 	return isTemporary(a.status, c.res.Err) && c.safeToResend(a)
 }
 
-// needsNewKey reports whether an update got 409 after an earlier attempt that may have arrived. The service
-// then knows its key, so only a resend with a new key can succeed. The key is replaced only once.
+// needsNewKey reports whether an update got a 409 after an earlier attempt that may have arrived. The service has then
+// already seen the key, so only a resend with a new key can succeed. The key is replaced only once.
 func (c *call) needsNewKey(a *attempt) bool {
-	isRefusedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
+	isRejectedResend := a.status == http.StatusConflict && c.res.Arrivals > 0
 	mayReplaceKey := c.job.NewKey != nil && c.key == c.job.Key
-	return isRefusedResend && mayReplaceKey
+	return isRejectedResend && mayReplaceKey
 }
 
-// hasNewToken reports whether the token source now has another token than the one that was refused.
+// hasNewToken reports whether the token source now returns a different token from the one that the service rejected.
 func (c *call) hasNewToken(a *attempt) bool {
-	if c.job.Download != nil { // It carries none.
+	if c.job.Download != nil { // A download carries no token.
 		return false
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
@@ -98,7 +99,7 @@ func (c *call) hasNewToken(a *attempt) bool {
 	return err == nil && token != a.token
 }
 
-// isTemporary reports whether an attempt failed in a way that may pass.
+// isTemporary reports whether an attempt's failure may be transient.
 func isTemporary(status int, err error) bool {
 	if err == nil {
 		return status/100 == 5 || status == http.StatusRequestTimeout || status == http.StatusTooEarly
@@ -108,7 +109,8 @@ func isTemporary(status int, err error) bool {
 		!errors.Is(err, http.ErrSchemeMismatch)
 }
 
-// safeToResend reports whether another attempt can neither apply a write twice nor overtake the first attempt.
+// safeToResend reports whether a retry is safe: it must not be able to apply a write twice, or to overtake an earlier
+// attempt that is still running.
 func (c *call) safeToResend(a *attempt) bool {
 	switch {
 	case !c.job.Write || !a.mayHaveArrived():
@@ -129,8 +131,8 @@ func (c *call) safeToResend(a *attempt) bool {
 	return true
 }
 
-// quickFailure is the longest that a 502 or a dropped connection can take and still count as a plain failure. A
-// slower one is more likely a proxy that has stopped waiting.
+// quickFailure is the longest that a 502 or a dropped connection can take and still count as an ordinary failure. If it
+// takes longer, the more likely cause is a proxy that has stopped waiting for the service.
 const quickFailure = 5 * time.Second
 
 // wasAbandoned reports whether we, or a gateway, gave up on an attempt that the service may still be working on.
@@ -154,11 +156,11 @@ func timedOut(status int, err error) bool {
 	return ok && netErr.Timeout()
 }
 
-// tooLargeOrSlow reports whether an attempt failed in a way that a smaller page might not.
+// tooLargeOrSlow reports whether an attempt failed in a way that a smaller page might avoid.
 func tooLargeOrSlow(status int, err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	if ok && op.Op == "dial" {
-		return false // The service was never asked.
+		return false // The request never reached the service.
 	}
 	if err != nil {
 		return errors.Is(err, errTooLarge) || isTemporary(status, err) || timedOut(status, err)
@@ -166,8 +168,8 @@ func tooLargeOrSlow(status int, err error) bool {
 	return status/100 == 5 && status != http.StatusServiceUnavailable && !rateLimited(status)
 }
 
-// needsSmallerPage reports whether the retry of the last attempt should ask for a smaller page.
-// A timeout is reason enough. Any other failure may be chance, and has to come twice.
+// needsSmallerPage reports whether the retry of the last attempt should ask for a smaller page. A single timeout is
+// enough. Any other failure may be a coincidence, so it is enough only if it is not the call's first failure.
 func (c *call) needsSmallerPage() bool {
 	if c.job.SmallerPage == nil || !c.res.TooLargeOrSlow {
 		return false

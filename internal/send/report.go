@@ -9,8 +9,8 @@ import (
 
 func (c *call) logLastAttempt() { c.log(slog.LevelDebug, "ptaas: request") }
 
-// logRetry reports an attempt that will be followed by another, after the backoff or, if there
-// is none, after a wait for the rate limit.
+// logRetry logs an attempt that will be retried. The logged wait is the backoff or, if there is no backoff, the
+// expected wait for the rate limit.
 func (c *call) logRetry(backoff time.Duration) {
 	wait := backoff
 	if wait == 0 {
@@ -19,7 +19,7 @@ func (c *call) logRetry(backoff time.Duration) {
 	c.log(slog.LevelWarn, "ptaas: retrying request", slog.Duration("wait", wait))
 }
 
-// log reports the attempt that has just ended. It names no query, header or body.
+// log logs the attempt that has just ended. It does not log the request's query, headers or body.
 func (c *call) log(level slog.Level, message string, more ...slog.Attr) {
 	if !c.cfg.Logger.Enabled(c.ctx, level) {
 		return

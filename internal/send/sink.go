@@ -9,18 +9,18 @@ import (
 	"strings"
 )
 
-// Sink gives a writer each byte of one version of a file once, over any number of attempts
-// and URLs.
+// Sink writes a downloaded file to a writer. However many attempts and URLs the download takes, the writer receives
+// each byte exactly once, and all the bytes come from the same version of the file.
 //
-// If the store names the file's version, a later attempt asks for the rest of that version.
-// Otherwise it reads from the top, and checks that the start is what was written before.
+// If the file store identifies the file's version, a retry requests only the rest of that version. Otherwise the retry
+// reads the file from the start, and checks that it begins with the bytes that were already written.
 type Sink struct {
-	// FileName is the name of the file, if it is known. It shows whether a web page could be the file.
+	// FileName is the name of the file, if it is known. Its extension tells us whether the file could be a web page.
 	FileName string
 
 	w       io.Writer
 	written int64
-	sum     uint32 // of the bytes written
+	sum     uint32 // the checksum of the bytes written
 	version string // a strong ETag or a date; empty if the download cannot resume
 }
 
@@ -34,7 +34,7 @@ var errFileChanged = finalError{errors.New("the file changed between attempts")}
 
 func (s *Sink) canResume() bool { return s.written > 0 && s.version != "" }
 
-// askForRest adds the headers that resume the download, if it can be.
+// askForRest adds the headers that resume the download, if it can be resumed.
 func (s *Sink) askForRest(header http.Header) {
 	if s.canResume() {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", s.written))
@@ -42,13 +42,13 @@ func (s *Sink) askForRest(header http.Header) {
 	}
 }
 
-// startOver makes the next attempt read from the top, and returns the error of this one.
+// startOver makes the next attempt read the file from the start, and returns the error for the current attempt.
 func (s *Sink) startOver() error {
 	s.version = ""
-	return errors.New("the file store did not send the rest of the same file")
+	return errors.New("cannot resume the download: the file store did not send the rest of the same file")
 }
 
-// fill writes what is new in the body of a 2xx response.
+// fill writes the bytes of a 2xx response's body that the writer has not received yet.
 func (s *Sink) fill(resp *http.Response, body io.Reader) error {
 	switch {
 	case resp.StatusCode == http.StatusOK:
@@ -56,11 +56,11 @@ func (s *Sink) fill(resp *http.Response, body io.Reader) error {
 	case resp.StatusCode == http.StatusPartialContent && s.canResume():
 		return s.fillRest(resp, body)
 	}
-	return finalError{fmt.Errorf("status %d is not the whole file", resp.StatusCode)}
+	return finalError{fmt.Errorf("a response with status %d is not the whole file", resp.StatusCode)}
 }
 
 func (s *Sink) fillFromTop(resp *http.Response, body io.Reader) error {
-	body, err := refuseWebPage(resp.Header, body, s.FileName)
+	body, err := rejectWebPage(resp.Header, body, s.FileName)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,8 @@ func (s *Sink) fillRest(resp *http.Response, body io.Reader) error {
 	return err
 }
 
-// versionOf returns what If-Range may name a response's file by, or "".
+// versionOf returns the value that identifies the response's version of the file in an If-Range header, or "" if there
+// is no reliable value.
 func versionOf(resp *http.Response) string {
 	etag := resp.Header.Get("ETag")
 	switch {
@@ -102,7 +103,8 @@ func versionOf(resp *http.Response) string {
 	case etag != "":
 		return etag
 	}
-	// A date tells versions apart only if the second that it names was over.
+	// Last-Modified identifies a version only if that second had ended when the response was sent. Otherwise the file
+	// could change again within the same second.
 	modified := resp.Header.Get("Last-Modified")
 	if modified != resp.Header.Get("Date") {
 		return modified

@@ -11,9 +11,9 @@ import (
 	"github.com/ptaas/ptaas/internal/wait"
 )
 
-// This file has the waits between attempts.
+// This file computes the waits between attempts.
 
-// hasTimeToRetry reports whether the call can afford the wait before another attempt.
+// hasTimeToRetry reports whether the call has enough time left for the wait before another attempt.
 func (c *call) hasTimeToRetry(a *attempt) bool {
 	if a.queued {
 		return !c.ticket.OutOfTime() && c.res.RetryAfter < min(c.longestWait(), c.cfg.Retry.MaxElapsed)
@@ -23,7 +23,7 @@ func (c *call) hasTimeToRetry(a *attempt) bool {
 }
 
 // backoff is the retry loop's Backoff. It returns how long the loop sleeps before the next
-// attempt. A call that waits in the queue needs no backoff, and the fake's clock skips one.
+// attempt. A call that waits in the queue needs no backoff, and the fake's clock skips the sleep.
 func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
 	c.backedOff = 0
 	a := c.last

@@ -13,14 +13,14 @@ func (c *Client) InEU() bool {
 	return strings.EqualFold(trimPasted(c.Region.Value), "eu")
 }
 
-// base checks every address that was given, and returns the one in use.
+// base validates every address that was set, and returns the address that the client will use.
 func (c *Client) base() (*url.URL, error) {
 	us, usErr := c.address(c.US)
 	eu, euErr := c.address(c.EU)
 	v1, v1Err := c.address(c.V1)
 	var regionErr error
 	if region := trimPasted(c.Region.Value); region != "" && !strings.EqualFold(region, "us") && !c.InEU() {
-		regionErr = fmt.Errorf(`%s: unknown region: want "us" or "eu"`, c.Region.From)
+		regionErr = fmt.Errorf(`%s: unknown region: use "us" or "eu"`, c.Region.From)
 	}
 	err := errors.Join(usErr, euErr, v1Err, regionErr)
 	if err != nil {
@@ -39,7 +39,7 @@ func (c *Client) base() (*url.URL, error) {
 	return us, nil
 }
 
-// address returns nil for an address that was not given.
+// address parses and validates an address. It returns nil if the address was not set.
 func (c *Client) address(t Text) (*url.URL, error) {
 	raw := strings.TrimRight(trimPasted(t.Value), "/")
 	if raw == "" {
@@ -48,9 +48,9 @@ func (c *Client) address(t Text) (*url.URL, error) {
 	u, err := url.Parse(raw)
 	switch {
 	case err != nil || u.Hostname() == "" || !IsHTTP(u):
-		return nil, fmt.Errorf("%s: want an address such as https://api.example.com", t.From)
+		return nil, fmt.Errorf("%s: invalid address: use an http or https URL such as https://api.example.com", t.From)
 	case u.User != nil || strings.ContainsAny(raw, "?#"):
-		return nil, fmt.Errorf("%s: an address takes no user name, query or fragment", t.From)
+		return nil, fmt.Errorf("%s: the address must not contain a user name, query or fragment", t.From)
 	case IsExposed(u) && !c.InsecureHTTP:
 		return nil, fmt.Errorf("%s: plain http would expose the token: use https, or WithInsecureHTTP", t.From)
 	}
@@ -60,7 +60,7 @@ func (c *Client) address(t Text) (*url.URL, error) {
 // IsHTTP reports whether an address is http or https.
 func IsHTTP(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" }
 
-// IsExposed reports whether what is sent to an address leaves this machine in clear text.
+// IsExposed reports whether a request to the address would leave this machine unencrypted.
 func IsExposed(u *url.URL) bool { return u.Scheme == "http" && !IsLoopback(u.Hostname()) }
 
 // IsLoopback reports whether host names this machine, without a DNS lookup.

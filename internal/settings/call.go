@@ -18,18 +18,18 @@ type CallReport struct {
 	IdempotencyKey string
 }
 
-// Call is what call options set.
+// Call contains the settings that call options change.
 type Call struct {
 	Header         http.Header
 	Query          url.Values
-	BodyFields     map[string][]byte // JSON, by the name of the field
-	Secrets        []string          // among those
+	BodyFields     map[string][]byte // encoded JSON values, by field name
+	Secrets        []string          // the secrets in BodyFields
 	IdempotencyKey string
 	Response       *CallReport
-	// IfEmpty are the checks of a list's filters. They run when the whole list is empty, and get the
-	// headers of the call.
+	// IfEmpty contains the callbacks that validate a list's filters. They run only when the whole list is empty, and
+	// receive the headers of the call.
 	IfEmpty []func(context.Context, http.Header) error
-	// Err says what is wrong with an option. The call fails with it before sending.
+	// Err reports an invalid option. The call fails with this error before it sends anything.
 	Err error
 }
 
@@ -46,25 +46,26 @@ func NewCall[O ~func(*Call)](lists ...[]O) *Call {
 	return c
 }
 
-// WithHeaders is the option for a request that is made on behalf of a call, and sends that call's headers.
+// WithHeaders returns the option for a request that is made on behalf of another call. It makes the request send that
+// call's headers.
 func WithHeaders(header http.Header) func(*Call) {
 	return func(c *Call) { c.Header = header }
 }
 
-// IfEmpty is the option that adds a check to [Call.IfEmpty].
+// IfEmpty returns an option that adds a callback to [Call.IfEmpty].
 func IfEmpty(check func(context.Context, http.Header) error) func(*Call) {
 	return func(c *Call) { c.IfEmpty = append(c.IfEmpty, check) }
 }
 
 var headerName = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
-// reservedHeaders maps the headers that a caller may not set to the reason.
+// reservedHeaders maps each header that a caller may not set to the explanation for the error message.
 var reservedHeaders = map[string]string{
 	"Authorization":     "use WithToken",
 	"X-Org-Token":       "use WithOrgToken or Client.ForOrg",
 	"Idempotency-Key":   "use WithIdempotencyKey",
 	"Mutation-Check":    "use WithIdempotencyKey",
-	"X-Idempotency-Key": "it lets net/http resend a write; use WithIdempotencyKey",
+	"X-Idempotency-Key": "it would let net/http resend a write on its own; use WithIdempotencyKey",
 	"Host":              "use WithBaseURL",
 	"Accept-Encoding":   "the transport sets it",
 	"Content-Length":    "the transport sets it",
@@ -76,11 +77,11 @@ func (c *Call) AddHeader(name, value string) {
 	reason := reservedHeaders[http.CanonicalHeaderKey(name)]
 	switch {
 	case !headerName.MatchString(name):
-		c.Err = fmt.Errorf("WithHeader: %q is not a header name", name)
+		c.Err = fmt.Errorf("WithHeader: %q is not a valid header name", name)
 	case reason != "":
 		c.Err = fmt.Errorf("WithHeader: cannot set %s: %s", name, reason)
 	case !ValidHeaderValue(value):
-		c.Err = fmt.Errorf("WithHeader: the value of %s holds a control character", name)
+		c.Err = fmt.Errorf("WithHeader: the value of %s contains a control character", name)
 	default:
 		c.Header.Add(name, value)
 	}

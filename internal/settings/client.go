@@ -1,5 +1,5 @@
-// Package settings holds what options set, and checks it. It lets the v1 client
-// and the fake define options that the root package does not export.
+// Package settings stores and validates the values that options set. It lets the v1 client and the fake define options
+// that the root package does not export.
 package settings
 
 import (
@@ -29,8 +29,8 @@ const (
 	EnvVendor   = "PTAAS_VENDOR"
 )
 
-// Text is a setting and the option or variable that gave it. Errors name the
-// source and never quote the value, which may be a token in the wrong place.
+// Text is the value of a setting, together with the option or environment variable that it came from. Errors name the
+// source and never quote the value, because the value may be a token that was put in the wrong place.
 type Text struct {
 	Value, From string
 }
@@ -41,7 +41,7 @@ type Retry struct {
 	MinWait, MaxWait, MaxElapsed time.Duration
 }
 
-// RateLimit is the most requests that the user wants in any minute.
+// RateLimit is the maximum number of reads and writes that the user wants to send in any minute.
 type RateLimit struct{ Reads, Writes int }
 
 // Attempt is the root package's Attempt.
@@ -53,8 +53,8 @@ type Attempt struct {
 	Remaining          int
 }
 
-// Client is what client options set. Nothing is checked before [Client.Resolve],
-// so a later option can replace a bad value.
+// Client contains the settings that client options change. Nothing is validated until [Client.Resolve], so a later
+// option can replace an invalid value.
 type Client struct {
 	Version          int
 	Token, OrgToken  Text
@@ -74,13 +74,13 @@ type Client struct {
 	OnDecodeError    func(decode.Fault)
 }
 
-// Defaults returns the settings before any option.
+// Defaults returns the settings before any option has been applied.
 func Defaults() *Client {
 	return &Client{Version: 2, Timeout: time.Minute, MaxResponseBytes: 256 << 20, Clock: wait.SystemClock{}}
 }
 
-// Resolved is a checked, immutable configuration. Its tokens are held in
-// closures, the only place that fmt cannot print from.
+// Resolved is a validated, immutable configuration. Its tokens are kept in closures, because that is the only place
+// from which fmt cannot print them.
 type Resolved struct {
 	Version          int
 	Token            func(context.Context) (string, error)
@@ -95,13 +95,13 @@ type Resolved struct {
 	MaxResponseBytes int64
 	Logger           *slog.Logger
 	Clock            wait.Clock
-	MaxElapsedIsSet  bool      // by the user, and not by default
-	RateLimit        RateLimit // zero if there is none
+	MaxElapsedIsSet  bool      // the user set MaxElapsed, so it is not the default
+	RateLimit        RateLimit // zero if the user set no limit
 	Observer         func(context.Context, Attempt)
 	OnDecodeError    func(decode.Fault)
 }
 
-// Resolve fills in defaults and reports every bad setting.
+// Resolve fills in the defaults, and returns an error that lists every invalid setting.
 func (c *Client) Resolve() (*Resolved, error) {
 	token, tokenErr := c.token()
 	orgToken, orgErr := CleanToken(c.OrgToken)
@@ -138,13 +138,13 @@ func (c *Client) Resolve() (*Resolved, error) {
 
 var vendorWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
-// ValidVendor reports whether word can stand in application/vnd.<vendor>.v2+json.
+// ValidVendor reports whether word is valid as the <vendor> in application/vnd.<vendor>.v2+json.
 func ValidVendor(word string) bool { return vendorWord.MatchString(word) }
 
 func (c *Client) mediaType() (string, error) {
 	vendor := cmp.Or(strings.ToLower(trimPasted(c.Vendor.Value)), "service")
 	if !ValidVendor(vendor) {
-		return "", fmt.Errorf("%s: want just the <vendor> of application/vnd.<vendor>.v2+json", c.Vendor.From)
+		return "", fmt.Errorf("%s: invalid vendor: use only the <vendor> part of application/vnd.<vendor>.v2+json", c.Vendor.From)
 	}
 	return fmt.Sprintf("application/vnd.%s.v%d+json", vendor, c.Version), nil
 }
@@ -161,7 +161,7 @@ func (c *Client) checkLimits() error {
 		errs = append(errs, errors.New("WithRateLimit: both limits must be positive"))
 	}
 	if !ValidHeaderValue(c.UserAgent) {
-		errs = append(errs, errors.New("WithUserAgent: holds a control character"))
+		errs = append(errs, errors.New("WithUserAgent: the value contains a control character"))
 	}
 	return errors.Join(errs...)
 }
@@ -180,7 +180,7 @@ func (r Retry) resolve() (Retry, error) {
 	case r.MaxWait > 0 && r.MinWait > r.MaxWait:
 		return r, errors.New("WithRetry: MinWait exceeds MaxWait")
 	}
-	// A default gives way to the bound that the caller did set.
+	// If the caller set only one of the two bounds, the default for the other is adjusted so that they do not conflict.
 	r.MaxWait = cmp.Or(r.MaxWait, max(maxWait, r.MinWait))
 	r.MinWait = cmp.Or(r.MinWait, min(minWait, r.MaxWait))
 	r.MaxAttempts = cmp.Or(r.MaxAttempts, 5)

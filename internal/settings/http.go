@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// defaultHTTPClient is shared, so a program that makes a client for each job
-// reuses connections and has nothing to close. It has no Timeout, which would
-// cut file transfers. Package send cancels an attempt that takes too long.
+// defaultHTTPClient is shared, so that a program that creates a client for each job reuses connections and has nothing
+// to close. It has no Timeout, because that would interrupt long file transfers. Instead, package send cancels an
+// attempt that takes too long.
 var defaultHTTPClient = sync.OnceValue(func() *http.Client { return &http.Client{Transport: newTransport(runtime.GOOS)} })
 
 func newTransport(goos string) *http.Transport {

@@ -31,15 +31,15 @@ func (c *Client) token() (func(context.Context) (string, error), error) {
 	return func(context.Context) (string, error) { return token, nil }, err
 }
 
-// CleanToken strips what gets pasted along with a token, and refuses what no
-// token holds.
+// CleanToken removes what is often pasted along with a token, such as white space, quotes and a "Bearer" prefix. It
+// returns an error if the rest cannot be a real token.
 func CleanToken(t Text) (string, error) {
 	token := trimPasted(t.Value)
 	if words := strings.Fields(token); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
 		token = trimPasted(token[len(words[0]):])
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s: the token holds a space, a control character or a non-ASCII character", t.From)
+		return "", fmt.Errorf("%s: the token contains a space, a control character or a non-ASCII character", t.From)
 	}
 	if IsMask(token) {
 		return "", fmt.Errorf("%s: the token %w", t.From, ErrMask)
@@ -47,14 +47,16 @@ func CleanToken(t Text) (string, error) {
 	return token, nil
 }
 
-// ErrMask says why a token or a secret that [IsMask] reports is refused. Its text needs a subject before
-// it, such as "the token".
-var ErrMask = errors.New("is " + redact.Mask + ", which is what printing a Secret gives: use string(secret) to get its text")
+// ErrMask is the error for a token or a secret for which [IsMask] returns true. Its message is not a full sentence, so
+// wrap it with a subject such as "the token".
+var ErrMask = errors.New("is " + redact.Mask +
+	", which is the placeholder for a printed Secret: use string(secret) to get the real value")
 
-// IsMask reports whether a secret is what a printed secret shows in its place, which anyone can guess.
+// IsMask reports whether secret is the placeholder that is printed in place of a Secret. Anyone could guess that value.
 func IsMask(secret string) bool { return trimPasted(secret) == redact.Mask }
 
-// TrimSecret removes what a file adds around a webhook's secret: space, and a byte order mark.
+// TrimSecret removes the white space and the byte order mark that a webhook's secret may have if it was read from a
+// file.
 func TrimSecret(secret string) string { return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")) }
 
 // trimPasted removes surrounding space, quotes and invisible marks such as a
@@ -65,7 +67,8 @@ func trimPasted(s string) string {
 	})
 }
 
-// ErrNoOrgToken is why a call that needs an organization token is not sent.
+// ErrNoOrgToken is the error for a call that needs an organization token when the client has none. The call is not
+// sent.
 var ErrNoOrgToken = errors.New("no organization token: set " + EnvOrgToken +
-	", or get one from Orgs.List for WithOrgToken or ForOrg. " +
-	`The command "ptaas-check -env" prints one for version 2`)
+	", or call Orgs.List and pass an organization to ForOrg or its token to WithOrgToken. " +
+	`The command "ptaas-check -env" prints a token for API version 2`)

@@ -1,5 +1,5 @@
-// Package times compares times, which the built-in min and max cannot, and knows how exact the
-// service's times are.
+// Package times compares times, which the built-in min and max cannot do, and accounts for the limited precision of the
+// service's timestamps.
 package times
 
 import "time"
@@ -28,8 +28,8 @@ func EarlierKnown(a, b time.Time) time.Time {
 	return Earlier(a, b)
 }
 
-// precision returns how far the time that the service stores can be from t, which it showed. It can
-// store finer times than it shows, can round them, and can show whole seconds.
+// precision returns how far the time that the service stores can be from the time t in its response. The service may
+// store more precise times than it returns, may round them, and may return only whole seconds.
 func precision(t time.Time) time.Duration {
 	if t.Nanosecond() == 0 {
 		return time.Second
@@ -37,8 +37,8 @@ func precision(t time.Time) time.Duration {
 	return time.Millisecond
 }
 
-// EarliestStored returns the earliest time that the service can have stored for one that it showed as
-// t. A filter from then on takes in every row that shows t.
+// EarliestStored returns the earliest time that the service can have stored for a timestamp that it returned as t. A
+// filter that starts at the result includes every row whose timestamp is returned as t.
 func EarliestStored(t time.Time) time.Time {
 	t = t.Truncate(time.Millisecond)
 	return t.Add(-precision(t))

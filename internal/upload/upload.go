@@ -18,7 +18,7 @@ import (
 	"github.com/ptaas/ptaas/internal/errs"
 )
 
-// Form is a multipart form of one file: a fixed head and tail around its content.
+// Form is a multipart form with a single file. It consists of a fixed head and tail around the file's content.
 type Form struct {
 	ContentType string
 
@@ -26,7 +26,7 @@ type Form struct {
 	content    *io.SectionReader
 }
 
-// New prepares a form that holds the rest of r.
+// New prepares a form whose file is the remaining content of r.
 func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error) {
 	name := baseName(fileName)
 	switch {
@@ -46,7 +46,7 @@ func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error
 		return nil, fmt.Errorf("reading the file: %w", err)
 	}
 
-	// CreateFormFile would call every file application/octet-stream. Writes to a
+	// CreateFormFile would label every file as application/octet-stream. The errors are ignored because writes to a
 	// Buffer do not fail.
 	var buf bytes.Buffer
 	w := multipart.NewWriter(&buf)
@@ -62,8 +62,8 @@ func New(ctx context.Context, field, fileName string, r io.Reader) (*Form, error
 	return f, nil
 }
 
-// Open returns a new reader of the whole form. Readers share no position, since
-// a failed attempt may still be reading when the next one starts.
+// Open returns a new reader of the whole form. Each reader has its own position, because a failed attempt may still be
+// reading when the next attempt starts.
 func (f *Form) Open() io.Reader {
 	return io.MultiReader(bytes.NewReader(f.head), io.NewSectionReader(f.content, 0, f.content.Size()), bytes.NewReader(f.tail))
 }
@@ -71,8 +71,8 @@ func (f *Form) Open() io.Reader {
 // Len returns the length of the whole form.
 func (f *Form) Len() int64 { return int64(len(f.head)+len(f.tail)) + f.content.Size() }
 
-// baseName drops directories of any system, and replaces quotes and unprintable
-// characters. Letters of every script are kept.
+// baseName removes the directories from a Unix or Windows path, and replaces double quotes and unprintable characters
+// with underscores. It keeps the letters of every script.
 func baseName(name string) string {
 	name = strings.TrimSpace(name[strings.LastIndexAny(name, `/\`)+1:])
 	if name == "." || name == ".." {
@@ -86,8 +86,8 @@ func baseName(name string) string {
 	}, name)
 }
 
-// contentType trusts the content of an image or PDF over the name. Sniffing knows
-// too little for the rest: it calls a .docx a zip, and an .svg text.
+// contentType detects an image or a PDF from its content, and otherwise prefers the file's extension. Sniffing is not
+// reliable for other types: it reports a .docx file as a zip, and an .svg file as text.
 func contentType(name string, start []byte) string {
 	sniffed := http.DetectContentType(start)
 	byName := mime.TypeByExtension(path.Ext(name))

@@ -2,7 +2,8 @@ package wait
 
 import "time"
 
-// BackoffRange returns the bounds of the nth wait: minWait·2ⁿ⁻¹ and twice that, within maxWait.
+// BackoffRange returns the bounds of the nth wait: from minWait·2ⁿ⁻¹ to twice that. Once the upper bound reaches
+// maxWait it stays there, and the lower bound is half of maxWait, but never less than minWait.
 func BackoffRange(minWait, maxWait time.Duration, n int) (shortest, longest time.Duration) {
 	longest = maxWait
 	if minWait <= longest>>n {

@@ -1,4 +1,4 @@
-// Package wait has the clock that a client waits by, and the backoff between its attempts.
+// Package wait provides the clock that a client uses for waiting, and the backoff between attempts.
 package wait
 
 import (
@@ -7,32 +7,32 @@ import (
 	"time"
 )
 
-// Clock is how a client waits. The fake gives its own clients one that never sleeps.
+// Clock is how a client waits. The fake gives its own clients a Clock that skips waits instead of sleeping.
 type Clock interface {
 	// Now returns the time that Sleep is measured against.
 	Now() time.Time
 	// Sleep returns when the sleep is over, or sooner if ctx ends.
 	Sleep(ctx context.Context, s Sleep)
-	// Skip returns how long a wait of d, which the caller sleeps through itself, really takes. A
-	// clock that never sleeps moves on by d, and returns 0.
+	// Skip is for a wait of d that the caller performs itself. It returns how long the caller really has to sleep. A
+	// clock that skips waits advances by d, and returns 0.
 	Skip(d time.Duration) time.Duration
 	// Jitter returns a duration from 0 to limit, which is added to a wait.
 	Jitter(limit time.Duration) time.Duration
-	// TimeLeft returns how long Sleep can go on before the deadline of ctx.
+	// TimeLeft returns how long the caller can sleep before the deadline of ctx.
 	TimeLeft(ctx context.Context) time.Duration
 }
 
-// Sleep says what ends a wait.
+// Sleep describes the conditions that end a wait.
 type Sleep struct {
-	Until time.Time       // zero for no time
+	Until time.Time       // zero if the wait has no end time
 	Wake  <-chan struct{} // may be nil
 	// AwaitsResponse is true if requests are in flight whose responses may end the wait.
 	AwaitsResponse bool
-	// IsPoll is true if the caller will sleep again and again, until something else happens.
+	// IsPoll is true if the caller is polling, and so will sleep repeatedly until something else happens.
 	IsPoll bool
 }
 
-// Forever is longer than any limit, and can still be added to a time.
+// Forever is longer than any real limit, but small enough to add to a time without overflow.
 const Forever = 100 * 365 * 24 * time.Hour
 
 // SystemClock is the real clock.

@@ -58,12 +58,11 @@ func cvss(score float64, severity, metrics string) []ptaas.CVSS {
 
 const day = 24 * time.Hour
 
-// Seed fills an empty fake with two organizations, which it returns, and a year of pentests
-// up to the day before the fake's. The data is the same every time.
+// Seed fills an empty fake with two organizations, which it returns, and a year of pentests that ends the day before
+// the fake's current date. The data is the same every time.
 //
-// Each asset has a pentest and a retest. One finding in 25 is carried over from the one to
-// the other, and one in 20 has a screenshot. The first organization also has engagements, a
-// scanner target and comments.
+// Each asset has a pentest and a retest. One finding in 25 is carried over from the pentest to the retest, and one in
+// 20 has a screenshot. The first organization also has engagements, a scanner target and comments.
 //
 // An id depends on what was seeded before it, and other programs' tests may name it. So add
 // new data at the end.

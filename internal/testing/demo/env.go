@@ -8,7 +8,7 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Variables are those that ptaas.FromEnv reads.
+// Variables are the environment variables that ptaas.FromEnv reads.
 var Variables = []string{
 	settings.EnvToken, settings.EnvOrgToken, settings.EnvRegion,
 	settings.EnvURL, settings.EnvURLEU, settings.EnvURLV1, settings.EnvVendor,

@@ -12,12 +12,12 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// SetUp fills a new fake. It returns the job, and a check that its result is right, with nothing
-// lost or doubled. The check should look at the fake through Inspect.
+// SetUp seeds a new fake. It returns the job, and a function that checks that the job's result is correct, with nothing
+// lost or duplicated. The check should look at the fake through Inspect.
 type SetUp func(t *testing.T, srv *ptaastest.Server) (job func() error, check func())
 
-// Run makes a subtest for each way in which each of the job's requests can fail. The job must
-// return an error or give the right result. Once the fault is gone, it must give the right result.
+// Run runs a subtest for each way in which each of the job's requests can fail. With the fault in place, the job must
+// either return an error or produce the correct result. Once the fault is removed, it must produce the correct result.
 func Run(t *testing.T, setUp SetUp) {
 	t.Helper()
 	srv := ptaastest.NewServer(t)

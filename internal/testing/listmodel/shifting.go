@@ -25,31 +25,31 @@ import (
 type ShiftingRow struct {
 	ID      string
 	Created time.Time
-	Rank    int  // its place under every sort but that by created_at
+	Rank    int  // its position in every sort order except created_at
 	IsOut   bool // it does not pass the list's filter
 }
 
-// Shifting is a service whose list changes while it is read. It is written apart from the fake.
+// Shifting is a service whose list changes while it is read. It is independent of the fake.
 type Shifting struct {
-	CountsPages bool // its cursors do, and otherwise they count rows
-	NewestFirst bool // by default
+	CountsPages bool // cursors count pages instead of rows
+	NewestFirst bool // the default order is newest first
 	Ignored     []string
 	Shown       time.Duration // the precision that it rounds times to
 	NullsFirst  bool
-	ShuffleTies bool          // under a sort, it orders tied rows anew for each request
-	TiesByPage  bool          // or it orders them in a way that is fixed for each offset, as SQL may
+	ShuffleTies bool          // in a sorted list, tied rows are shuffled for each request
+	TiesByPage  bool          // the order of tied rows depends on the offset, as it may in SQL
 	FilterStep  time.Duration // the precision that it rounds the time filter to
 
 	Mu       sync.Mutex
 	Random   *rand.Rand
 	Rows     []ShiftingRow
 	Made     int
-	Unstable map[string]bool // the ids that have joined or left
+	Unstable map[string]bool // the ids that have been added to or removed from the list
 	Queries  []url.Values
 	Before   func(request int) // runs before each request, counted from 0
 }
 
-// NewShifting has n rows, of which each run of tied has one time.
+// NewShifting returns a list of n rows. The rows are in groups of size tied, and each group shares a creation time.
 func NewShifting(seed uint64, n, tied int) *Shifting {
 	l := &Shifting{Random: rand.New(rand.NewPCG(seed, 2)), Unstable: map[string]bool{}, Shown: time.Millisecond}
 	for i := range n {
@@ -64,7 +64,7 @@ func (l *Shifting) NewRow(created time.Time) ShiftingRow {
 	return ShiftingRow{ID: fmt.Sprint("vl_", l.Made), Created: created, Rank: l.Random.IntN(5)}
 }
 
-// Client returns a client of the list.
+// Client returns a client that reads this list.
 func (l *Shifting) Client() *ptaas.Client {
 	return NewUpdating().Client(ptaas.WithHTTPClient(&http.Client{Transport: l}))
 }

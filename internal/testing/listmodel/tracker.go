@@ -6,7 +6,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Tracker is a caller of Changes that stops at any error, after saving what came with it.
+// Tracker is a caller of Changes that stops at any error, after saving the batch that came with the error.
 type Tracker struct {
 	Options    ptaas.FindingChangesOptions
 	Checkpoint ptaas.Checkpoint

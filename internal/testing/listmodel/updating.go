@@ -22,26 +22,26 @@ type UpdatingRow struct {
 	ID               string
 	Version          int
 	Created, Updated time.Time
-	Extra            string // more members
-	Garbled          bool   // its updated_at is shown as text that is no time
+	Extra            string // additional JSON fields
+	Garbled          bool   // its updated_at is returned as text that is not a timestamp
 }
 
-// Updating is a service for Changes to run against, written apart from the fake. Its cursors
-// are offsets, and it stores finer times than it shows.
+// Updating is a service for Changes to run against. It is independent of the fake. Its cursors are offsets, and it
+// stores more precise times than it returns.
 type Updating struct {
 	Rows     []UpdatingRow
 	Now      time.Time
-	Shown    time.Duration // the precision of times in answers
-	Rounds   bool          // them, rather than cutting them off
-	Cuts     bool          // time filters to whole seconds
-	Snaps    bool          // time filters to the nearest second
+	Shown    time.Duration // the precision of times in responses
+	Rounds   bool          // times in responses are rounded instead of truncated
+	Cuts     bool          // time filters are truncated to whole seconds
+	Snaps    bool          // time filters are rounded to the nearest second
 	MaxLimit int
 	Between  func()           // runs before each request
 	OnQuery  func(url.Values) // likewise
 	Queries  []url.Values
 
-	Ignored []string   // query parameters
-	Shuffle *rand.Rand // orders ties anew on each request
+	Ignored []string   // the query parameters that the service ignores
+	Shuffle *rand.Rand // if set, tied rows are shuffled for each request
 }
 
 // LongAgo is the time of the first row.
@@ -52,7 +52,7 @@ func NewUpdating() *Updating {
 	return &Updating{Now: wiretest.Instant("2025-01-01T00:00:00Z"), Shown: time.Millisecond, MaxLimit: 1000}
 }
 
-// Add appends n rows, with the times that at gives for each.
+// Add appends n rows, with the times that at returns for each row.
 func (m *Updating) Add(n int, at func(i int) (created, updated time.Time)) *Updating {
 	for i := range n {
 		created, updated := at(i)
@@ -61,12 +61,12 @@ func (m *Updating) Add(n int, at func(i int) (created, updated time.Time)) *Upda
 	return m
 }
 
-// Apart gives rows one created_at, and an updated_at one second after the previous row's.
+// Apart gives all rows the same created_at, and each row an updated_at one second after the previous row's.
 func Apart(i int) (created, updated time.Time) {
 	return LongAgo, LongAgo.Add(time.Duration(i) * time.Second)
 }
 
-// After gives each row one of the offsets from LongAgo as its updated_at.
+// After returns a list with a row for each offset. The row's updated_at is LongAgo plus that offset.
 func After(offsets ...time.Duration) *Updating {
 	return NewUpdating().Add(len(offsets), func(i int) (time.Time, time.Time) { return LongAgo, LongAgo.Add(offsets[i]) })
 }
@@ -86,7 +86,7 @@ func (m *Updating) BeforeSecondPage(parameter string, change func()) *Updating {
 // Together gives all rows the same times.
 func Together(int) (created, updated time.Time) { return LongAgo, LongAgo }
 
-// Client returns a client of the list.
+// Client returns a client that reads this list.
 func (m *Updating) Client(opts ...ptaas.Option) *ptaas.Client {
 	client, err := ptaas.NewClient(append([]ptaas.Option{
 		ptaas.WithBaseURL(wiretest.Base), ptaas.WithToken(wiretest.Token), ptaas.WithOrgToken(wiretest.OrgToken),

@@ -64,7 +64,7 @@ func TestADrippingResponseTimesOut(t *testing.T) {
 	t.Parallel()
 	wiretest.Bubble(t, "in one attempt", func(t *testing.T) {
 		_, took, err := timedGet(t.Context(), wiretest.New(t, wiretest.NeverEndingBody(7*time.Second)).Client(wiretest.NoRetries))
-		require.ErrorContains(t, err, "no whole response in 1m0s (WithTimeout)")
+		require.ErrorContains(t, err, "no complete response within 1m0s (WithTimeout)")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, time.Minute, took)
 	})
@@ -88,7 +88,7 @@ func TestAbsurdNestingIsRefused(t *testing.T) {
 func TestAPageOfTooManyItemsIsRefused(t *testing.T) {
 	t.Parallel()
 	srv := wiretest.New(t, wiretest.Reply(200, `{"data":[`+strings.Repeat(`{"resource":{}},`, 100_000)+`0]}`))
-	require.ErrorContains(t, wiretest.ErrOf(srv.Client().Orgs.List(nil).Page(t.Context())), "over 100000 items")
+	require.ErrorContains(t, wiretest.ErrOf(srv.Client().Orgs.List(nil).Page(t.Context())), "more than 100000 items")
 }
 
 func TestASwitchOfProtocolsIsAnError(t *testing.T) {

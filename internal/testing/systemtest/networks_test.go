@@ -133,7 +133,7 @@ func TestEmptyPagesWithoutEnd(t *testing.T) {
 				}
 				wiretest.Reply(200, wiretest.PageOf(fmt.Sprint("/findings?cursor=", n.Load())))(w, r)
 			})
-			require.ErrorContains(t, readAll(t.Context(), srv.Client()), "1000 empty pages in a row")
+			require.ErrorContains(t, readAll(t.Context(), srv.Client()), "1000 pages in a row with no new items")
 		})
 	}
 }

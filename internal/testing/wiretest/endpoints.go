@@ -16,7 +16,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Endpoint is one route's literal request and response, and the value that they give.
+// Endpoint is one route's literal request and response, and the value that the call should return.
 type Endpoint struct {
 	Name     string
 	Call     func() (any, error)

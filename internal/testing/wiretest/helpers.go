@@ -17,7 +17,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Valid params for each kind of create, and a response that holds an asset.
+// Valid params for each kind of create, and a response that contains an asset.
 var (
 	AssetParams   = ptaas.AssetParams{Title: "Shop", AssetType: ptaas.AssetTypeWeb, Description: new("Sells")}
 	PentestParams = ptaas.PentestParams{AssetID: "as_1", Title: "Q1", Description: "All of it", TechnologyStack: []string{"go"}}
@@ -68,7 +68,7 @@ func Page(next string, ids ...string) http.HandlerFunc {
 	return Reply(http.StatusOK, PageOf(next, resources...))
 }
 
-// WalkIDs ranges over every finding, and goes on past errors as a careless caller would.
+// WalkIDs ranges over every finding, and continues after errors, as a careless caller would.
 func WalkIDs(ctx context.Context, pager *ptaas.Pager[ptaas.Finding]) (ids []string, errs []error) {
 	for f, err := range pager.All(ctx) {
 		if f != nil {
@@ -90,7 +90,7 @@ func Instant(text string) time.Time {
 	return t
 }
 
-// NeverEndingBody responds with 200, and then sends a space now and then for ever.
+// NeverEndingBody responds with 200, and then sends a space at the given interval, forever.
 func NeverEndingBody(every time.Duration) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		for {
@@ -132,7 +132,7 @@ func IDsOf(findings []*ptaas.Finding) (ids []string) {
 	return ids
 }
 
-// ErrOf drops a call's value.
+// ErrOf discards a call's value, and returns its error.
 func ErrOf[T any](_ T, err error) error { return err }
 
 // Changed returns a copy of v after edit.

@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// DefaultLog replaces [slog.Default] until the test ends, and returns a function that gives what has been
-// logged. The test must not be parallel.
+// DefaultLog replaces [slog.Default] until the test ends. The function that it returns reports what has been logged so
+// far. The test must not be parallel.
 func DefaultLog(t *testing.T) (logged func() string) {
 	t.Helper()
 	logger, output, flags := slog.Default(), log.Writer(), log.Flags()

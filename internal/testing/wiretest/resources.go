@@ -4,7 +4,7 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Each resource with every field that its description has.
+// The JSON of each resource, with every field that its description lists.
 const (
 	OrgJSON = `{"id":"or_1","name":"Acme","token":"e9d6***8ad"}`
 
@@ -60,7 +60,7 @@ const (
 		"attachments":[{"id":"at_1","file_name":"a.png","download_url":"https://f.test/1?sig=x"}]}`
 )
 
-// The link that stands beside a resource, and the service's own body for a 404.
+// The link that an envelope has next to a resource, and the service's own body for a 404.
 const (
 	WebURL       = "https://api.test/links/x"
 	LinksJSON    = `"links":{"ui":{"url":"` + WebURL + `"}}`

@@ -35,7 +35,7 @@ type Request struct {
 	Body   string
 }
 
-// T is what a server needs of a test or of a property.
+// T is the part of a test, or of a property-based test, that a server needs.
 type T interface {
 	Helper()
 	Cleanup(func())
@@ -73,7 +73,7 @@ func New(t T, script ...http.HandlerFunc) *Server {
 	return s
 }
 
-// Options returns what a client of s needs, and then extra.
+// Options returns the options that connect a client to s, followed by extra.
 func (s *Server) Options(extra ...ptaas.Option) []ptaas.Option {
 	own := []ptaas.Option{
 		ptaas.WithBaseURL(Base),
@@ -84,7 +84,7 @@ func (s *Server) Options(extra ...ptaas.Option) []ptaas.Option {
 	return append(own, extra...)
 }
 
-// Client returns a client of s.
+// Client returns a client that is connected to s.
 func (s *Server) Client(extra ...ptaas.Option) *ptaas.Client {
 	s.t.Helper()
 	client, err := ptaas.NewClient(s.Options(extra...)...)
@@ -94,7 +94,7 @@ func (s *Server) Client(extra ...ptaas.Option) *ptaas.Client {
 	return client
 }
 
-// Requests returns what has arrived.
+// Requests returns the requests that the server has received.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -128,7 +128,7 @@ func Reply(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
-// Cut is Reply, but closes the connection half-way through the body.
+// Cut is like Reply, but closes the connection half-way through the body.
 func Cut(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))

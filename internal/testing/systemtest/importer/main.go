@@ -1,5 +1,5 @@
-// Command importer refers to each way into the SDK, so that a test can see what the linker keeps of
-// a user's program. It is never run.
+// Command importer refers to each entry point of the SDK, so that a test can see what the linker keeps in a user's
+// program. It is never run.
 package main
 
 import (
