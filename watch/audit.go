@@ -2,31 +2,34 @@ package watch
 
 import "time"
 
-// This file has the one rule for when an audit is due. pass_audit.go makes the audit.
+// This file decides when an audit is due. pass_audit.go runs the audit.
+//
+// There are two classes of audit. A required audit starts as soon as it is due. An audit on request is triggered by a
+// 404 or by many events, and can be postponed if the previous audit on request was recent.
 
 // period is the time between two periodic audits.
 type period time.Duration
 
-// isOver reports whether the period has passed between two times on the service's clock. Their order does
-// not matter, so that a saved time which lies far in the future blocks nothing.
+// isOver reports whether two times on the service's clock are at least a period apart. It ignores their order, so that
+// a saved time that is far in the future cannot block audits.
 func (p period) isOver(since, now time.Time) bool { return now.Sub(since).Abs() >= time.Duration(p) }
 
-// auditFacts is all that decides whether a pass begins an audit.
+// auditFacts contains everything that decides whether a pass begins an audit.
 type auditFacts struct {
 	isUnderWay        bool // an audit has begun and not ended
-	periodIsOver      bool // that of WithFullPassEvery
+	periodIsOver      bool // the period set by WithFullPassEvery has passed
 	massDeletionWaits bool
-	hasDoubt          bool // a finding gave 404, and no list has shown since whether it exists
+	hasDoubt          bool // a finding returned 404, and no list has shown since then whether it exists
 
-	known   int // how many findings of pentests there are
+	known   int // the number of pentest findings
 	pending int // how many of them need a request each for their retry
-	named   int // how many need one because an event named them
+	named   int // how many of them need a request each because an event named them
 
 	made     auditsMade
-	isPaused bool // the last audit on request was too recent for another
+	isPaused bool // it is too soon after the last audit on request to start another
 }
 
-// auditsMade bounds the audits of one pass. It makes at most one that is required, and one on request.
+// auditsMade records which audits a pass has begun. A pass begins at most one required audit and one audit on request.
 type auditsMade struct{ required, onRequest bool }
 
 // auditReason is why an audit is due, or why none is.
@@ -34,7 +37,7 @@ type auditReason int
 
 const (
 	noAudit auditReason = iota
-	// auditPutOff means that one is wanted on request, and has to wait for a later pass.
+	// auditPutOff means that an audit has been requested, but has to wait for a later pass.
 	auditPutOff
 
 	// An audit is required for these reasons.
@@ -42,7 +45,7 @@ const (
 	auditForMassDeletion
 	auditForManyRetries
 
-	// It is made on request for these.
+	// An audit is made on request for these reasons.
 	auditForDoubt
 	auditForManyEvents
 )
@@ -71,6 +74,6 @@ func auditDue(f auditFacts) auditReason {
 	}
 }
 
-// isAuditCheaper reports whether an audit of the known findings takes fewer requests than it would take to
-// read some of them one by one. An audit takes one request for 1000 findings, and a few more.
+// isAuditCheaper reports whether an audit of all known findings takes fewer requests than fetching toRead findings one
+// by one. An audit takes one request per 1000 findings, plus a few more.
 func isAuditCheaper(toRead, known int) bool { return toRead > 5+known/1000 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// deliverer calls the handler, for as many organizations at once as WithConcurrentOrgs allows. The
-// others wait in order.
+// deliverer calls the handler, for as many organizations at once as WithConcurrentOrgs allows. The other organizations
+// wait in order of arrival.
 type deliverer struct {
 	handle  func(context.Context, Change) error
 	timeout time.Duration
@@ -17,7 +17,7 @@ type deliverer struct {
 	current sync.Map // the calls that are running, as keys of type *handlerCall
 
 	mu       sync.Mutex
-	failures streak // of calls that followed each other with no pause
+	failures streak // consecutive failed calls, with no long pause between them
 }
 
 type handlerCall struct {
@@ -25,7 +25,7 @@ type handlerCall struct {
 	deadline time.Time
 }
 
-// callKey is the key of the *handlerCall among the values of a handler's context.
+// callKey is the context key under which a handler's context stores its *handlerCall.
 type callKey struct{ deliverer *deliverer }
 
 // isInCall reports whether ctx is from a call of the handler that has not returned.
@@ -37,8 +37,8 @@ func (d *deliverer) isInCall(ctx context.Context) bool {
 // errNotCalled is the outcome of a change whose context ended while it waited for other calls.
 var errNotCalled = errors.New("the handler was not called")
 
-// deliver returns nil if the handler accepted the change. A panic is an error like any other. Failures
-// is how often the finding has failed in a row.
+// deliver calls the handler, and returns nil if it accepted the change. A panic is returned as an error. The failures
+// argument is the finding's number of consecutive failures so far.
 func (d *deliverer) deliver(ctx context.Context, change Change, failures int) error {
 	if err := d.calls.acquire(ctx); err != nil {
 		return errNotCalled
@@ -73,8 +73,9 @@ func (d *deliverer) noteCall(began time.Time, err error) {
 	d.failures = d.failures.after(err)
 }
 
-// keepsFailing returns an error if the handler has been busy for longer than grace, with calls that all
-// failed. When a tracker hangs for many organizations, hours can pass before any one finding fails twice.
+// keepsFailing returns an error if the handler has been busy for longer than grace, and every call in that time has
+// failed. The check of single findings is not enough: when a tracker hangs for many organizations, hours can pass
+// before any finding fails twice.
 func (d *deliverer) keepsFailing(grace time.Duration) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -84,15 +85,17 @@ func (d *deliverer) keepsFailing(grace time.Duration) error {
 	return d.failures.check(grace, "every call of the handler has failed")
 }
 
-// timeoutFor returns how long a call may take, and the name of that limit. A finding whose call always
-// hangs would use up the deadline of every Sync, while all the others wait. So every
-// second retry gets only part of the time left. The others get it all, in case the call is just slow.
+// timeoutFor returns how long a call may take, and a description of that limit for the error message.
+//
+// A finding whose call always hangs would use up the deadline of every Sync while all the other findings wait. So every
+// second retry gets only a quarter of the remaining time. The other retries get all of it, in case the call is just
+// slow.
 func (d *deliverer) timeoutFor(ctx context.Context, failures int) (timeout time.Duration, limit string) {
 	deadline, hasDeadline := ctx.Deadline()
 	if hasDeadline && failures%2 == 1 {
 		share := max(time.Until(deadline)/4, minReadTime)
 		if share < d.timeout {
-			return share.Round(time.Millisecond), "its share of the time before the deadline"
+			return share.Round(time.Millisecond), "this retry was limited to part of the time before the deadline"
 		}
 	}
 	return d.timeout, "WithHandlerTimeout"
@@ -104,8 +107,8 @@ func (d *deliverer) stuck(grace time.Duration) error {
 	for key := range d.current.Range {
 		call := key.(*handlerCall)
 		if time.Since(call.deadline) > grace {
-			errs = append(errs, fmt.Errorf("watch: the handler has ignored its timeout of %v, and blocks other changes: "+
-				"it has the finding %q of the organization %q", d.timeout, call.change.ID, call.change.Org.ID))
+			errs = append(errs, fmt.Errorf("watch: the handler has ignored its timeout of %v and is blocking other changes: "+
+				"it is still handling finding %q of organization %q", d.timeout, call.change.ID, call.change.Org.ID))
 		}
 	}
 	return errors.Join(errs...)

@@ -49,7 +49,7 @@ func TestWhatIsNoFailureOfAFinding(t *testing.T) {
 		s.fail("/findings/a-0", hang, "")
 		ctx, stop := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, stop)
-		require.EqualError(t, s.notify(s.watcher(), "a-0").Sync(ctx), `watch: the organization "a": context canceled`)
+		require.EqualError(t, s.notify(s.watcher(), "a-0").Sync(ctx), `watch: organization "a": context canceled`)
 	})
 }
 

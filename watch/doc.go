@@ -1,40 +1,42 @@
-// Package watch calls your handler with each finding that is new, changed or deleted, in every organization
-// and across restarts. Use it to keep the tickets in your tracker up to date. The package's example, and
-// the module's README, have a handler to copy.
+// Package watch polls the service and calls your handler when a finding is added, changed or deleted. It covers every
+// organization that the API token can see, and remembers its progress across restarts. Use it to keep the tickets in
+// your issue tracker up to date. The package's example has a handler to copy.
 //
-// [Watcher.Sync] makes one pass, and [Watcher.Run] makes passes until it is stopped. Their state is
-// in a [Store]. Package [github.com/ptaas/ptaas/watch/boltstore] keeps it in a file, and
-// package [github.com/ptaas/ptaas/watch/pgstore] in PostgreSQL, for any number of replicas.
+// For what the watcher guarantees, and what your handler must tolerate, read the section "The promise" in the module's
+// docs/watch.md. That page is also the guide to this package, and docs/watch-operations.md covers production.
 //
-// [Watcher.CheckHealth] is for alerts, and [Watcher.SetState] writes a ticket's state back to the service.
+// Create a watcher with [New]. Then call [Watcher.Sync] to look for changes once, or [Watcher.Run] to keep looking
+// until you stop it. By default it watches only the findings of pentests. Add the other two kinds with
+// [WithEngagementFindings] and [WithDASTFindings]. Use [Watcher.CheckHealth] for alerts, and [Watcher.SetState] to
+// write a ticket's state back to the service.
 //
-// Without [WithEngagementFindings] and [WithDASTFindings], only the findings of pentests are watched.
+// The watcher keeps its state in a [Store]. Package [github.com/ptaas/ptaas/watch/boltstore] stores it in a
+// file. Package [github.com/ptaas/ptaas/watch/pgstore] stores it in PostgreSQL, where any number of replicas
+// can share it.
 //
-// # The promise
+// # Terms
 //
-// Once the findings stop changing and the retries succeed, the handler has accepted the latest version
-// of every finding, and every deletion.
+// To deliver a [Change] is to call your handler with it. The handler accepts the change by returning nil. Until then,
+// the finding is pending.
 //
-// The handler is called with one change at a time, unless you use [WithConcurrentOrgs], and at least
-// once for each. Without a crash or an error,
-// nothing that is unchanged is delivered again. A change can be delivered twice after one of those.
-// A deletion can be delivered for a finding whose Added never was, if a pass failed or was cut short.
-// The handler must tolerate both.
+// A pass is one round of work on one organization. The watcher first catches up, which means that it reads and delivers
+// the findings that have changed since the last pass. It then retries the findings that failed earlier. A pass that
+// finds nothing to deliver is idle. A long pass may yield: it stops early to make way for other work, and the next pass
+// continues from there.
 //
-// A failure stops only the thing that failed. If the handler returns an error, panics or times out,
-// that finding is retried later, and the others go on; see [FindingError]. An organization, a page or
-// a request that keeps failing does not hold up the rest either. A finding with an unreadable field is
-// delivered, and the [ptaas.DecodeError] is reported.
+// An audit is a read of all the pentest findings of an organization, including the unchanged ones. It reveals what
+// catching up cannot: deletions, old findings that have become visible, and edits that did not change updated_at. A
+// pass includes an audit once a day by default, and also when a finding seems to have been deleted. A webhook event
+// that you give to [Watcher.Notify] reveals a deletion or such an edit sooner.
 //
-// # Deletions
+// A finding's parent is the pentest, engagement or DAST target that it belongs to.
 //
-// An audit, by default once a day, reads every finding. That reveals deletions, old findings that have
-// become visible, and edits that left updated_at alone. An event given to [Watcher.Notify] reveals a
-// deletion or such an edit sooner.
+// A finding is hidden if the watcher cannot read it but has no proof that it was deleted, for example because the token
+// has lost access to its parent. The handler is not told, so the ticket stays as it is. [Deleted] describes what counts
+// as proof.
 //
-// A finding is deleted only if a complete list lacks it, the service gives 404 for it, and its pentest,
-// engagement or target, if that is known, is still listed. So a gateway's response, a 403, lost access and a copy that was never
-// read are not deletions. See also [ErrMassDeletion].
-//
-// The module's docs/watch.md is a guide, and docs/watch-operations.md has what an operator needs.
+// When a finding is carried over to a later pentest, the service makes a copy of it with a new id. The original is the
+// copy's predecessor, and the copy is the original's successor. Findings that are linked in this way form a chain, and
+// describe one vulnerability. The first finding in a chain is its root, and a finding that a later copy has replaced is
+// superseded. See [Change.RootID] and [Change.Superseded].
 package watch

@@ -12,33 +12,36 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// ErrMassDeletion matches the error for an organization in which over half of the findings,
-// and over 20, vanished at once. That is more often a lost permission or a fault at the
-// service, so none is delivered as deleted. Each pass then reads every finding and gives this
-// error, until the findings are back or [WithMassDeletions] allows it.
+// ErrMassDeletion matches the error that a pass reports when more than half of an organization's findings of one kind,
+// and more than 20, disappear at once. The cause is more often a lost permission or a fault in the service than a real
+// deletion, so none of those findings is delivered as deleted.
+//
+// Every later pass reads all the findings again and reports the same error, until the findings reappear or you allow
+// the deletions with [WithMassDeletions].
 var ErrMassDeletion = errors.New("too many findings vanished at once")
 
-// FindingError is the error of one finding: the handler failed, or the finding or its predecessor
-// could not be read. The finding will be retried. Among the errors of a pass, errors.As finds
-// the one with the most Attempts.
+// FindingError reports a failure that affects one finding: the handler failed, or the finding or its predecessor could
+// not be read. The watcher continues with the other findings, and retries this finding later.
+//
+// If the error of a pass contains several FindingErrors, errors.As finds the FindingError with the most Attempts.
 type FindingError struct {
 	OrgID, FindingID string
-	// Attempts counts the failures in a row, across restarts. A high count means that the finding
-	// will not get through without help.
+	// Attempts is the number of consecutive failures, counted across restarts. A high count means that retries alone
+	// are unlikely to help, and someone should look at the cause.
 	Attempts int
 	Err      error
 }
 
 // Error names the finding and the cause.
 func (e *FindingError) Error() string {
-	return fmt.Sprintf("the finding %q, attempt %d: %v", e.FindingID, e.Attempts, e.Err)
+	return fmt.Sprintf("finding %q, attempt %d: %v", e.FindingID, e.Attempts, e.Err)
 }
 
 // Unwrap returns the cause.
 func (e *FindingError) Unwrap() error { return e.Err }
 
-// isOutOfReach reports whether the service itself says that the token may not read what was asked for, or
-// that it is not there. A gateway's 403 or 404 says nothing about that, and is an outage like any other.
+// isOutOfReach reports whether err is a 403 or 404 from the service itself. A 403 or 404 from a gateway says nothing
+// about the requested object, so it is treated like any other outage.
 func isOutOfReach(err error) bool {
 	return serviceSays(err, ptaas.ErrForbidden) || serviceSays(err, ptaas.ErrNotFound)
 }
@@ -47,7 +50,7 @@ func serviceSays(err, status error) bool {
 	return errors.Is(err, status) && !errors.Is(err, ptaas.ErrGateway)
 }
 
-// withCause makes an error that is due to the end of ctx match the cause of that too.
+// withCause adds context.Cause(ctx) to an error that was caused by ctx ending, so that errors.Is matches both.
 func withCause(ctx context.Context, err error) error {
 	cause := context.Cause(ctx)
 	if cause == nil || !errors.Is(err, ctx.Err()) || errors.Is(err, cause) {
@@ -56,12 +59,12 @@ func withCause(ctx context.Context, err error) error {
 	return fmt.Errorf("%w: %w", err, cause)
 }
 
-// contain calls f, which runs the user's code, on a goroutine of its own. It returns an error if
-// f panics or ends that goroutine.
+// contain calls f, which runs the user's code, on a separate goroutine. It returns the error of f, or a new error if f
+// panics or calls runtime.Goexit.
 func contain(f func() error) error {
 	done := make(chan error)
 	go func() {
-		err := errors.New("a function of yours ended its goroutine with runtime.Goexit, as t.Fatal does")
+		err := errors.New("a callback called runtime.Goexit, for example through t.Fatal, instead of returning")
 		defer func() {
 			if p := recover(); p != nil {
 				err = &panicError{value: fmt.Sprint(p), stack: debug.Stack()}
@@ -83,20 +86,20 @@ func (e *panicError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("panic: %s\n\n%s", e.value, e.stack))
 }
 
-// maxRanked bounds the errors about single findings that a pass reports, as when a tracker is down. It also
-// bounds the errors that wait for the error handler.
+// maxRanked limits how many errors about single findings a pass reports, because every finding fails when a tracker is
+// down. It also limits how many errors are queued for the error handler.
 const maxRanked = 100
 
 // problems collects the errors that do not stop a pass.
 type problems struct {
 	ofSteps  []error
-	ranked   []error // in a pass, those of single findings
-	unlisted int
+	ranked   []error // sorted by attempts; in a pass, these are the errors about single findings
+	unlisted int     // how many errors were dropped from ranked
 }
 
 func (p *problems) add(err error) { p.ofSteps = append(p.ofSteps, err) }
 
-// addRanked keeps only the errors with the most attempts, and has those first.
+// addRanked inserts err so that the errors with the most attempts come first, and keeps only the first maxRanked.
 func (p *problems) addRanked(err error) {
 	if err == nil {
 		return
@@ -138,7 +141,8 @@ func (p *problems) err() error {
 	return errors.Join(errors.Join(p.ofSteps...), errors.Join(p.ranked...), more)
 }
 
-// joinWorstFirst joins the errors of several passes, so that errors.As finds the worst [FindingError].
+// joinWorstFirst joins the errors of several passes, ordered so that errors.As finds the [FindingError] with the most
+// attempts.
 func joinWorstFirst(errs []error) error {
 	slices.SortStableFunc(errs, func(a, b error) int { return attemptsOf(b) - attemptsOf(a) })
 	return errors.Join(errs...)

@@ -9,14 +9,16 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Notify tells the watcher about an event, and returns nil at once. It fits webhook.NewHandler.
+// Notify tells the watcher about a webhook event, and returns nil immediately. You can pass it directly to
+// webhook.NewHandler.
 //
-// [Watcher.Run] then makes a pass over the organization that owns the event's pentest, engagement or target,
-// ahead of the other organizations. If the watcher does not know the owner, as for a new pentest or a comment,
-// every organization gets a pass. Events that come close together share a pass.
+// [Watcher.Run] then makes a pass over the organization that owns the event's pentest, engagement or target, ahead of
+// the other organizations. If the watcher does not know the owner, for example because the event is about a new pentest
+// or a comment, every organization gets a pass. Events that arrive close together share one pass.
 //
-// If the event names a finding that the watcher knows, the pass checks that finding. So it sees a deletion, or an
-// edit that left updated_at alone. An event is only a hint, and does no harm if it is lost, repeated, late or forged.
+// If the event names a finding that the watcher knows, the pass reads that finding again. That reveals a deletion, or
+// an edit that did not change updated_at. The watcher treats an event only as a hint to look at the service, so a lost,
+// repeated, late or forged event does no harm.
 func (w *Watcher) Notify(_ context.Context, e *ptaas.Event) error {
 	var subject ptaas.EventSubject
 	if e != nil {
@@ -32,7 +34,7 @@ func (w *Watcher) Notify(_ context.Context, e *ptaas.Event) error {
 	return nil
 }
 
-// wakeOwnerOf wakes the organization that an event's subject belongs to, and reports whether one is known.
+// wakeOwnerOf wakes the organization that an event's subject belongs to, and reports whether it found the owner.
 func (w *Watcher) wakeOwnerOf(subject ptaas.EventSubject) (found bool) {
 	links := subject.Associations
 	parentID := cmp.Or(links.PentestID, links.EngagementID, links.TargetID, subject.ID) // The subject may be a pentest.
@@ -47,16 +49,16 @@ func (w *Watcher) wakeOwnerOf(subject ptaas.EventSubject) (found bool) {
 	return found
 }
 
-// maxHints bounds the events that are remembered. An audit finds what the older ones were about.
+// maxHints limits how many events are remembered. If older events are dropped, an audit still finds their changes.
 const maxHints = 100_000
 
-// hints are the ids of the findings that events have named. Each organization goes through them all in its
-// next pass, and picks out its own.
+// hints contains the ids of the findings that events have named. The list is shared: each organization reads the new
+// ids in its next pass, and picks out its own findings.
 type hints struct {
 	mu      sync.Mutex
 	ids     []string
-	dropped int            // how many there were before ids
-	taken   map[string]int // by organization, counting those that were dropped
+	dropped int            // how many ids have been dropped from the front of the list
+	taken   map[string]int // how many ids each organization has read, including dropped ids
 }
 
 func (h *hints) add(id string) {
@@ -69,7 +71,8 @@ func (h *hints) add(id string) {
 	}
 }
 
-// newFor returns the ids that an organization has not taken. Call taken once they are saved.
+// newFor returns the ids that an organization has not read yet. Call taken after saving them, so that they are not
+// returned again.
 func (h *hints) newFor(orgID string) (ids []string, taken func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -13,12 +13,16 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// hash tells two versions of a finding apart. It leaves out what can differ from one read to the
-// next with no edit: URLs, the order of a list, a field that is null, and EPSS scores.
+// hash returns a fingerprint that tells two versions of a finding apart. It leaves out what can differ between two
+// reads without any edit: the order of a list, fields that are null, EPSS scores, and the URL fields that we know,
+// which are WebURL and the signed download URL of each attachment.
 //
-// It is stored, so it must stay the same in every release, or every finding would be delivered
-// again. That is why it names each field. If something in Extra gets a field of its own, put it
-// back among the extra fields here.
+// It cannot recognize a URL anywhere else. A signed URL inside Extra is hashed like any other value, so the finding
+// counts as changed whenever the signature changes.
+//
+// The hash is stored, so it must stay the same in every release, or every finding would be delivered again. That is why
+// this function names each field explicitly. If a JSON field moves from Extra to a struct field of its own, add it back
+// to the extra fields here.
 func hash(f *ptaas.Finding) string {
 	h := newHasher()
 	h.addPlainFields(f)
@@ -44,7 +48,7 @@ func engagementHash(f *ptaas.EngagementFinding) string {
 	return h.text()
 }
 
-// dastHash leaves out what each scan that finds the flaw again changes: the list of scans, the time,
+// dastHash leaves out the fields that change whenever a scan finds the same flaw again: the list of scans, the time,
 // and the HTTP exchanges.
 func dastHash(f *ptaas.DASTFinding) string {
 	h := newHasher()
@@ -58,7 +62,7 @@ type hasher struct{ data []byte }
 
 func newHasher() *hasher { return &hasher{make([]byte, 0, 1024)} }
 
-// add writes each value after its length, so that no two lists give the same bytes.
+// add writes each value after its length, so that two different lists never produce the same bytes.
 func (h *hasher) add(kind string, values ...string) {
 	h.data = append(h.data, kind+" "+strconv.Itoa(len(values))+";"...)
 	for _, value := range values {
@@ -74,7 +78,7 @@ func (h *hasher) addPlainFields(f *ptaas.Finding) {
 		strconv.Itoa(f.Impact), strconv.Itoa(f.Likelihood), instant(f.CreatedAt), instant(f.UpdatedAt))
 }
 
-// addSet adds the items of a list in an order that does not depend on the list's.
+// addSet adds the items of a list in sorted order, so that the order of the list does not affect the hash.
 func addSet[T any](h *hasher, kind string, items []T, fields func(T) []string) {
 	rows := make([][]string, len(items))
 	for i, item := range items {
@@ -101,7 +105,7 @@ func (h *hasher) text() string {
 
 func instant(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-// parseJSON reads a value whose shape is not documented. An empty one is null.
+// parseJSON decodes a value whose shape is not documented. It treats empty input as null.
 func parseJSON(raw json.RawMessage) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
@@ -109,8 +113,8 @@ func parseJSON(raw json.RawMessage) (value any) {
 	return value
 }
 
-// essence sorts the arrays in a JSON value, and drops its null fields and EPSS scores. An object
-// that has nothing left is null.
+// essence normalizes a JSON value for hashing. It sorts arrays, and drops null fields and EPSS scores. An object with
+// no fields left becomes null.
 func essence(value any) any {
 	switch value := value.(type) {
 	case []any:

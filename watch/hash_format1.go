@@ -8,8 +8,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// format1Hash is the hash that a store of format 1 holds. It must never change. It differs from
-// [hash] in that the order of lists, null fields and EPSS scores all count.
+// format1Hash is the hash that store format 1 used. It must never change. Unlike [hash], it is affected by the order of
+// lists, by null fields and by EPSS scores.
 func format1Hash(f *ptaas.Finding) string {
 	h := newHasher()
 	h.addPlainFields(f)

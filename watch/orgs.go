@@ -12,7 +12,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// listedOrg is an organization, and the time of the list that had it, by both clocks.
+// listedOrg is an organization, together with the time when it was listed. date is that time by the service's clock,
+// and listedAt is that time by the local clock.
 type listedOrg struct {
 	*ptaas.Org
 	date, listedAt time.Time
@@ -28,11 +29,11 @@ type orgsByID map[string]listedOrg
 // ids returns the ids in a random order, so that none is always last.
 func (orgs orgsByID) ids() []string { return shuffled(slices.Collect(maps.Keys(orgs))) }
 
-// listOrgs returns the organizations to watch, or nil if they cannot be listed. An error can also
-// come beside them. It updates the status.
+// listOrgs returns the organizations to watch, or nil if they cannot be listed. It can return both organizations and an
+// error. It also updates the status.
 func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	var excluded []string
-	err = contain(func() (err error) { // The function of WithOrgs may panic.
+	err = contain(func() (err error) { // The WithOrgs callback may panic.
 		all, err := w.fetchOrgs(ctx)
 		if all != nil {
 			w.lastOrgs.Store(&all)
@@ -52,10 +53,10 @@ func (w *Watcher) listOrgs(ctx context.Context) (orgs orgsByID, err error) {
 	return orgs, err
 }
 
-var errNotWatched = fmt.Errorf("%w: %w among those that are watched", ptaas.ErrInvalid, ptaas.ErrNotFound)
+var errNotWatched = fmt.Errorf("%w: %w among the watched findings and organizations", ptaas.ErrInvalid, ptaas.ErrNotFound)
 
-// knownOrg returns an organization from the last list, or nil if that lacks it. It makes no request. The
-// error is errNotWatched if WithOrgs excludes the organization.
+// knownOrg returns an organization from the latest list, or nil if it is not in that list. It makes no request. It
+// returns errNotWatched if WithOrgs excludes the organization.
 func (w *Watcher) knownOrg(id string) (*ptaas.Org, error) {
 	orgs := w.lastOrgs.Load()
 	if orgs == nil {
@@ -87,8 +88,9 @@ func (w *Watcher) freshOrg(ctx context.Context, id string) (*ptaas.Org, error) {
 	return org.Org, nil
 }
 
-// filterOrgs returns the organizations that WithOrgs includes, and the ids of those that it excludes. It
-// also asks about those that are no longer listed, because that is a trouble unless they are excluded.
+// filterOrgs returns the organizations that WithOrgs includes, and the ids of those that it excludes. It also calls the
+// WithOrgs callback for organizations that are no longer listed, because those are reported as a problem unless they
+// are excluded.
 func (w *Watcher) filterOrgs(all orgsByID) (included orgsByID, excluded []string) {
 	included = orgsByID{}
 	for id, org := range all {
@@ -116,18 +118,18 @@ func (w *Watcher) fetchOrgs(ctx context.Context) (orgsByID, error) {
 		}
 	}
 	if len(all) == 0 {
-		return orgsByID{}, errors.New("watch: the API token sees no organization, so no ticket is updated")
+		return orgsByID{}, errors.New("watch: the API token has access to no organization, so no tickets are updated")
 	}
 	date, dateErr := http.ParseTime(response.Header.Get("Date"))
 	if dateErr != nil {
-		return nil, errors.New("watch: the response has no Date header, so there is no telling when an audit is due")
+		return nil, errors.New("watch: the list of organizations has no valid Date header, which is needed to schedule audits")
 	}
 	orgs := orgsByID{}
 	for _, org := range all {
 		if org.ID != "" {
 			orgs[org.ID] = listedOrg{Org: org, date: date, listedAt: time.Now()}
 		} else {
-			err = errors.Join(err, fmt.Errorf("watch: the organization %q has no id", org.Name))
+			err = errors.Join(err, fmt.Errorf("watch: the organization named %q has no id", org.Name))
 		}
 	}
 	return orgs, err

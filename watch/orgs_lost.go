@@ -13,23 +13,23 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// From cron, each Sync runs in a new process, so only the store can show that the token has lost an
-// organization. But several users may share a store, and nothing in a response says who is asking.
+// In a cron job, each Sync runs in a new process, so only the store can show that the token has lost access to an
+// organization. But several users may share a store, and no response identifies the user.
 //
-// So the store keeps the last list of organizations that each user saw, and Sync recognizes its own earlier
-// list by the organizations in it. If the store has {a, b} and {c, d}, a Sync that sees {a} has lost b.
+// So the store keeps a roster for each user: the last list of organizations that the user saw. Sync recognizes its own
+// roster by the organizations in it. For example, if the store has {a, b} and {c, d}, a Sync that sees {a} has lost b.
 
 const (
 	// rosterPrefix and a fingerprint make the key of a roster.
 	rosterPrefix = "orgs/"
 	// lossPrefix and a fingerprint make the key that counts how often a change of roster was reported.
 	lossPrefix = "lost/"
-	// maxReportsOfOneLoss ends the false errors for a user who sees only some of another user's organizations.
-	// When the two take turns, it looks as if the same organizations were lost again and again.
+	// maxReportsOfOneLoss limits false errors when one user sees a subset of another user's organizations. If the two
+	// users take turns, it looks as if the same organizations were lost again and again.
 	maxReportsOfOneLoss = 2
 )
 
-// roster holds the names of organizations that were listed together, by id.
+// roster maps the ids of organizations that were listed together to their names.
 type roster map[string]string
 
 func (r roster) fingerprint() string {
@@ -75,7 +75,7 @@ func (w *Watcher) findLostOrgs(stored, updates map[string]string) error {
 	var errs []error
 	for _, id := range slices.Sorted(maps.Keys(absent)) {
 		if w.config.includes(&ptaas.Org{ID: id, Name: absent[id]}) {
-			const format = "watch: the organization %q (%q) is no longer listed, so its tickets are no longer updated"
+			const format = "watch: organization %q (%q) is no longer listed, so its tickets are no longer updated"
 			errs = append(errs, fmt.Errorf(format, id, absent[id]))
 		} else {
 			current[id] = absent[id] // It stays in the roster, for a watcher that includes it.

@@ -45,7 +45,7 @@ func TestSyncReportsALostOrganization(t *testing.T) {
 				if lost == "" {
 					require.NoError(t, err, word)
 				} else {
-					require.ErrorContains(t, err, fmt.Sprintf(`the organization %q ("Name of %[1]s") is no longer listed`, lost))
+					require.ErrorContains(t, err, fmt.Sprintf(`watch: organization %q ("Name of %[1]s") is no longer listed`, lost))
 					assert.Equal(t, 1, strings.Count(err.Error(), "no longer listed"))
 				}
 			}
@@ -68,7 +68,7 @@ func TestSyncReportsALostOrganization(t *testing.T) {
 	scenario(t, "each time, if there is none left", func(t *testing.T, s *service) {
 		require.NoError(t, s.syncSeeing("ab"))
 		for range 3 {
-			require.ErrorContains(t, s.syncSeeing(""), "sees no organization")
+			require.ErrorContains(t, s.syncSeeing(""), "has access to no organization")
 		}
 		require.NoError(t, s.syncSeeing("ab"))
 	})

@@ -8,21 +8,21 @@ import (
 )
 
 const (
-	// idleReads is how many requests the passes that find nothing may make in a paceWindow. The
-	// rest of the service's 100 reads a minute is left to other calls and other replicas.
+	// idleReads is how many requests all idle passes together may make in one paceWindow. The rest of the service's
+	// limit of 100 reads a minute is left for other calls and other replicas.
 	idleReads = 40
 	// paceWindow is a little over a minute, because requests do not arrive as evenly as they leave.
 	paceWindow = 61 * time.Second
 )
 
-// pacer limits the requests in any window. A nil pacer allows them all.
+// pacer limits the number of requests in a sliding window. A nil pacer has no limit.
 type pacer struct {
 	mu    sync.Mutex
 	times []time.Time // of the latest requests, oldest first; the last may be in the future
 }
 
-// wait returns when a request may be made, or sooner if ctx ends or hurry rings. It leaves hurry ringing.
-// Refund stops counting that request.
+// wait blocks until a request may be made, ctx ends or hurry rings. If hurry rang, wait rings it again so that the
+// wake-up is not lost. Call refund to stop counting the request.
 func (p *pacer) wait(ctx context.Context, hurry alarm) (refund func()) {
 	if p == nil {
 		return func() {}
@@ -55,14 +55,14 @@ func (p *pacer) reserve() time.Time {
 }
 
 const (
-	// eventReadEvery limits the passes that events ask for to 30 requests a minute, beside the idleReads.
+	// eventReadEvery limits the passes that events trigger to 30 requests a minute, in addition to idleReads.
 	eventReadEvery = 2 * time.Second
 	// eventBurst is how far those passes may run ahead of that rate, so that about ten events need not wait.
 	eventBurst = 100 * time.Second
 	// A pass is charged usualEventReads when it starts, and its real cost when it has ended.
 	usualEventReads = 5
-	// maxEventReads is how many requests of a pass an event can take past the pacer. It is also the most that a pass
-	// is charged, so that one long list does not hold up the events of other organizations.
+	// maxEventReads is how many requests of a pass may bypass the pacer because of an event. It is also the most that a
+	// pass is charged, so that one long list does not hold up the events of other organizations.
 	maxEventReads = 20
 )
 
@@ -75,7 +75,7 @@ type eventBudget struct {
 	paidAt time.Time // when the requests so far will have been paid for
 }
 
-// wait reports whether a pass may start, which it may not if ctx has ended. Call settle after that pass.
+// wait blocks until the budget allows another pass, and returns false if ctx ends first. Call settle after the pass.
 func (b *eventBudget) wait(ctx context.Context) bool {
 	if b.line.acquire(ctx) != nil {
 		return false

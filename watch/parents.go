@@ -9,7 +9,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// catalog is an organization's assets, pentests, engagements or targets. A pass lists them when it first needs one.
+// catalog caches an organization's assets, pentests, engagements or targets for one pass. The pass lists them when it
+// first needs an item.
 type catalog[T any] struct {
 	name  string
 	pager *ptaas.Pager[T]
@@ -17,7 +18,8 @@ type catalog[T any] struct {
 
 	items map[string]*T
 	listState
-	// mayBeStale is true if findings have been read since the list, so one may have a newer parent.
+	// mayBeStale is true if findings have been read since the list was. Such a finding may refer to an item that is
+	// newer than the list.
 	mayBeStale bool
 	absent     map[string]bool // ids that were looked for in a fresh list, and were not there
 }
@@ -30,7 +32,7 @@ type parentList interface {
 	whyIncomplete() error
 }
 
-// listing is what a list says of an id.
+// listing is the result of looking up an id in a list.
 type listing int
 
 const (
@@ -39,21 +41,21 @@ const (
 	listLacksIt
 )
 
-// listState is how the last read of a list went.
+// listState is the outcome of the last attempt to read a list.
 type listState struct {
 	isListed bool
-	refusal  error // the token may not read the list, which by itself is no error of the pass
+	denied   error // the service's 403 or 404 for the list, which by itself is not an error of the pass
 	err      error
 }
 
-func (l listState) isComplete() bool { return l.isListed && l.err == nil && l.refusal == nil }
+func (l listState) isComplete() bool { return l.isListed && l.err == nil && l.denied == nil }
 func (l listState) hasFailed() bool  { return l.err != nil }
 
 func newCatalog[T any](name string, pager *ptaas.Pager[T], idOf func(*T) string) *catalog[T] {
 	return &catalog[T]{name: name, pager: pager, idOf: idOf, absent: map[string]bool{}}
 }
 
-// list reads as much of the list as can be had, and notes an error among the pass's problems.
+// list reads as much of the list as it can. If the read fails, it adds the error to the pass's problems.
 func (c *catalog[T]) list(ctx context.Context, p *pass) {
 	began := time.Now()
 	defer func() { p.stepTime.listing += time.Since(began) }()
@@ -69,12 +71,12 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 		case item != nil:
 			c.items[c.idOf(item)] = item
 		case isOutOfReach(err) && len(c.items) == 0:
-			c.refusal = err
+			c.denied = err
 		default:
 			c.err = err
 		}
-		if err != nil && c.err == nil { // It is a refusal, or an unreadable field.
-			p.warnOnce(ctx, "watch: the "+c.name+" cannot all be read", err)
+		if err != nil && c.err == nil { // Access was denied, or a field could not be decoded.
+			p.warnOnce(ctx, "watch: some or all of the "+c.name+" cannot be read", err)
 		}
 	}
 	delete(c.items, "")
@@ -84,10 +86,11 @@ func (c *catalog[T]) list(ctx context.Context, p *pass) {
 }
 
 func (c *catalog[T]) whyIncomplete() error {
-	return fmt.Errorf("listing the %s: %w", c.name, cmp.Or(c.err, c.refusal))
+	return fmt.Errorf("listing the %s: %w", c.name, cmp.Or(c.err, c.denied))
 }
 
-// find returns the item with an id, or nil. It reports whether that is nil because the list failed.
+// find returns the item with the given id, or nil. If the item is nil, failed reports whether that is because the list
+// could not be read.
 func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, failed bool) {
 	if id == "" {
 		return nil, false
@@ -104,7 +107,7 @@ func (c *catalog[T]) find(ctx context.Context, p *pass, id string) (item *T, fai
 	return nil, c.hasFailed()
 }
 
-// says returns what the last list says of an id.
+// says looks up an id in the most recent list.
 func (c *catalog[T]) says(id string) listing {
 	switch {
 	case c.items[id] != nil:
@@ -115,7 +118,8 @@ func (c *catalog[T]) says(id string) listing {
 	return listFailed
 }
 
-// addParents gives a change its asset and pentest, and reports which it lacks because a list failed.
+// addParents sets the asset and the pentest of a change. It reports which of them it could not set because a list
+// failed.
 func (p *pass) addParents(ctx context.Context, c *Change) (lacksAsset, lacksPentest bool) {
 	c.Pentest, lacksPentest = p.pentests.find(ctx, p, c.Finding.PentestID)
 	assetID := c.Finding.AssetID
@@ -126,8 +130,8 @@ func (p *pass) addParents(ctx context.Context, c *Change) (lacksAsset, lacksPent
 	return lacksAsset, lacksPentest
 }
 
-// resendWithParents is the step that has findings delivered again once the list that failed for
-// them can be read.
+// resendWithParents is the step for findings that were delivered without their asset or pentest because a list failed.
+// Once that list can be read, the step marks them to be delivered again.
 func (p *pass) resendWithParents(ctx context.Context) error {
 	s := p.records
 	if !p.assets.isListed && s.has(func(r record) bool { return r.LacksAsset }) {

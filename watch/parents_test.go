@@ -47,12 +47,12 @@ func TestParentsAreListedNoMoreThanNeeded(t *testing.T) {
 			s.fail(path, 409, "")
 			var log bytes.Buffer
 			assert.Equal(t, 1, s.timesAsked(path, func() { require.Error(t, s.watcher(logTo(&log)).Sync(t.Context())) }))
-			assert.NotContains(t, log.String(), "cannot all be read", "the error is enough")
+			assert.NotContains(t, log.String(), "cannot be read", "the error is enough")
 
 			s.fail(path, 403, ownError)
 			w := s.watcher(logTo(&log))
 			require.NoError(t, w.Sync(t.Context()))
-			assert.Equal(t, 1, strings.Count(log.String(), "cannot all be read"))
+			assert.Equal(t, 1, strings.Count(log.String(), "cannot be read"))
 			assert.Zero(t, w.Status().Orgs[0].Pending, "nothing waits for a list that the token may not read")
 		})
 	}

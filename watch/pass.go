@@ -9,17 +9,18 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// pass is one pass over one organization. It reads from the service and saves progress, and leaves
-// it to the records to work out each change.
+// pass is one round of work on one organization. It reads from the service, calls the handler and saves progress. The
+// records type works out what has changed. The package comment defines the terms that are used here.
 //
-// The invariant is that the store never claims more than the handler has accepted. Two rules keep it:
+// The invariant is that the store never says that the handler has a version that it has not accepted. Two rules
+// maintain it:
 //
-//  1. A record is saved as pending, with no hash, before the handler is called. Its hash is saved
-//     only after the call has succeeded.
-//  2. A checkpoint moves past a finding only when its record is up to date, or is pending.
+//  1. Before the handler is called, the finding's record is saved as pending, with no hash. The hash is saved only
+//     after the call has succeeded.
+//  2. A checkpoint moves past a finding only when the finding's record is up to date or pending.
 //
-// For example, if the process dies while the handler creates a ticket, the record is pending. The
-// next pass reads that finding again, and delivers it, or its deletion if it has gone meanwhile.
+// For example, if the process dies while the handler is creating a ticket, the record is left pending. The next pass
+// reads the finding again and delivers it, or delivers its deletion if it has been deleted in the meantime.
 type pass struct {
 	w      *Watcher
 	job    job
@@ -32,18 +33,19 @@ type pass struct {
 	pentests *catalog[ptaas.Pentest]
 	parents  map[Source]parentList
 	problems problems
-	// newlyHidden has the id of each finding that this pass has hidden.
+	// newlyHidden contains the ids of the findings that became hidden in this pass.
 	newlyHidden []string
-	// listErrs is for the lists of engagement and scanner findings. It has nil for a list that this pass
-	// has read to its end, and the 403 or 404 for one that the user can no longer read.
+	// listErrs contains the results of listing the engagement and scanner findings. The value is nil if this pass read
+	// the whole list, or the 403 or 404 error if the user has lost access to the list.
 	listErrs map[Source]error
 
-	// alreadyRead has findings that were read in this pass and wait for their retry, which then
-	// needs no request.
+	// alreadyRead contains findings that this pass has read and that are waiting for the retry step, so that the retry
+	// does not need another request.
 	alreadyRead map[string]version
-	// checked has the findings that need no further check, unless an audit ends.
+	// checked contains the findings that this pass does not need to fetch again. It is cleared when an audit ends.
 	checked map[string]bool
-	// unreadable has the predecessors and originals that failed, so that each is asked for once.
+	// unreadable caches the errors of predecessors and originals that could not be read, so that each is requested only
+	// once.
 	unreadable map[string]error
 
 	stepTime        stepTime // of the current step
@@ -80,23 +82,23 @@ func (w *Watcher) newPass(j job) *pass {
 	return p
 }
 
-// run makes the pass under the organization's lock. If ctx has ended, it still saves what the handler
-// has accepted, so that a clean stop repeats nothing. If only lockCtx has ended, the lock is lost, and it
-// saves no more.
+// run makes the pass while the organization's lock is held. If ctx has ended, run still saves what the handler has
+// accepted, so that nothing is delivered twice after a clean stop. If only lockCtx has ended, the lock has been lost,
+// and run must not save anything more.
 func (p *pass) run(ctx, lockCtx context.Context) error {
 	if err := p.load(lockCtx); err != nil {
 		return err
 	}
 	err := p.takeSteps(lockCtx,
 		p.catchUp,                      // New and edited findings come first, so that no retry or audit delays them.
-		p.readSource(SourceEngagement), // These have no updated_at, so their whole list shows what has changed.
-		p.readSource(SourceDAST),       // Likewise, in a step of its own, so that one kind's failure spares the other.
-		p.noteCaughtUp,                 // SyncedAt moves now, so that a finding which keeps failing does not hold it back.
-		p.resendWithParents,            // A change that lacked its asset or pentest is delivered again with it.
-		p.checkNamed,                   // What an event names is read in this pass, and a 404 asks for an audit.
+		p.readSource(SourceEngagement), // These have no updated_at, so the whole list is read to find changes.
+		p.readSource(SourceDAST),       // A separate step, so that a failure of one kind does not stop the other.
+		p.noteCaughtUp,                 // Set SyncedAt now, so that a finding that keeps failing does not hold it back.
+		p.resendWithParents,            // Mark for redelivery the changes that lacked their asset or pentest.
+		p.checkNamed,                   // Fetch the findings that events have named. A 404 requests an audit.
 		p.audit,                        // Only a complete list can show that a finding is missing.
-		p.retry,                        // What has failed is tried again, and what is missing is confirmed.
-		p.auditAgain,                   // A 404 in that retry is settled in this pass too.
+		p.retry,                        // Retry the failed findings, and confirm that missing findings were deleted.
+		p.auditAgain,                   // If a retry got a 404, run the audit for it in this pass too.
 	)
 	if ctx.Err() != nil {
 		saveCtx, cancel := outliving(lockCtx)
@@ -110,21 +112,22 @@ func (p *pass) run(ctx, lockCtx context.Context) error {
 	return p.save(lockCtx)
 }
 
-// A step is a part of a pass. If it returns errYielded or a stepFailure, the pass goes on with the next
-// one. Any other error stops the pass: its context has ended, or the store has failed.
+// A step is one part of a pass. If it returns errYielded or a stepFailure, the pass continues with the next step. Any
+// other error stops the pass, for example because its context has ended or the store has failed.
 type step func(context.Context) error
 
-// errYielded ends a step that has used its time slice. It is no failure, and the next pass goes on from there.
+// errYielded is returned by a step that yields, which means that it has used up its time slice and stops early so that
+// other work can run. It is not a failure. The next pass continues where the step stopped.
 var errYielded = errors.New("the step has yielded")
 
-// stepFailure is a list that could not be read.
+// stepFailure is the error of a step that could not read a list.
 type stepFailure struct{ error }
 
 func (e stepFailure) Unwrap() error { return e.error }
 
 func failStep(doing string, err error) error { return stepFailure{fmt.Errorf("%s: %w", doing, err)} }
 
-// takeSteps takes each step in turn, and returns the first error that stops the pass.
+// takeSteps runs the steps in order, and returns the first error that stops the pass.
 func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
 		p.stepTime = stepTime{began: time.Now()}
@@ -145,17 +148,18 @@ func (p *pass) takeSteps(ctx context.Context, steps ...step) error {
 	return nil
 }
 
-// stepTime is the time that a step has had, and what it went on. Each step gets a timeSlice before it
-// has to yield, so that one with endless work starves no other.
+// stepTime records when a step began, and how it has spent its time. Each step may run for one timeSlice before it has
+// to yield, so that a step with endless work cannot starve the other steps.
 type stepTime struct {
 	began      time.Time
 	delivering time.Duration
-	listing    time.Duration // the catalogs
+	listing    time.Duration // spent listing assets and parents
 	pacing     time.Duration
 }
 
-// yieldAfter returns errYielded if the step has worked for its time slice, and the scheduler or a call
-// of SetState needs the pass to end. Pass it only the time of work that the next pass need not repeat.
+// yieldAfter returns errYielded if the step has worked for its whole time slice, and the scheduler or a call of
+// SetState needs the pass to end. In worked, count only work that the next pass will not have to repeat, so that every
+// pass makes progress.
 func (p *pass) yieldAfter(worked time.Duration) error {
 	if worked < timeSlice {
 		return nil
@@ -167,7 +171,7 @@ func (p *pass) yieldAfter(worked time.Duration) error {
 	return nil
 }
 
-// load reads the records, and saves which of them events have named.
+// load reads the records from the store. It then marks the findings that events have named, and saves those marks.
 func (p *pass) load(ctx context.Context) error {
 	s, err := p.w.storage.loadRecords(ctx, p.job.org.ID)
 	if err != nil {
@@ -180,7 +184,7 @@ func (p *pass) load(ctx context.Context) error {
 		}
 	}
 	p.lastFailure = s.lastFailure
-	if p.job.resumes != nil { // What failed before that pass yielded counts as having failed in this one.
+	if p.job.resumes != nil { // Failures in the pass that yielded count as failures in this pass.
 		p.lastFailure = p.job.resumes.lastFailure
 		s.lastFailure = max(s.lastFailure, p.lastFailure)
 	}
@@ -190,7 +194,8 @@ func (p *pass) load(ctx context.Context) error {
 	return p.takeHints(ctx)
 }
 
-// takeHints marks the findings that events have named. The events count as taken only once that is saved.
+// takeHints marks the findings that events have named. It consumes the hints only after the marks have been saved, so
+// that a failed save does not lose them.
 func (p *pass) takeHints(ctx context.Context) error {
 	ids, markTaken := p.w.hints.newFor(p.job.org.ID)
 	for _, id := range ids {
@@ -207,14 +212,14 @@ func (p *pass) save(ctx context.Context) error {
 	return p.w.storage.saveRecords(ctx, p.job.org.ID, p.records)
 }
 
-// warnOnce logs a trouble that is no error, unless this watcher has logged it for the organization before.
+// warnOnce logs a warning, unless this watcher has already logged the same message for the organization.
 func (p *pass) warnOnce(ctx context.Context, message string, err error) {
 	if _, wasLogged := p.w.warned.LoadOrStore([2]string{p.job.org.ID, message}, nil); !wasLogged {
 		p.w.config.log().WarnContext(ctx, message, "org", p.job.org.ID, "error", err)
 	}
 }
 
-// noteCaughtUp is the step after those that read what is new.
+// noteCaughtUp is the step that records whether the pass has caught up, which it has if all the earlier steps finished.
 func (p *pass) noteCaughtUp(context.Context) error {
 	p.caughtUp = p.unfinishedSteps == 0
 	if p.caughtUp {
@@ -223,8 +228,8 @@ func (p *pass) noteCaughtUp(context.Context) error {
 	return nil
 }
 
-// pace waits until the pass may make another request. It returns at once if the pass has found
-// something or is confirming a deletion, because only idle passes are paced.
+// pace waits until the pass may make another request. Only idle passes are throttled, so pace returns immediately once
+// the pass has found something to deliver, or has begun an audit to confirm a deletion.
 func (p *pass) pace(ctx context.Context) {
 	p.requests++
 	if !p.foundChanges && !p.auditsMade.onRequest {
@@ -234,22 +239,23 @@ func (p *pass) pace(ctx context.Context) {
 	}
 }
 
-// mayRetry reports whether it is time to try a finding again. It is not if it has failed in this pass,
-// or if its backoff has not passed.
+// mayRetry reports whether a finding may be retried now. It may not if it has already failed in this pass, or if its
+// backoff has not expired.
 func (p *pass) mayRetry(r record) bool {
 	hasFailedInThisPass := r.FailureNumber > p.lastFailure
 	isBackingOff := p.job.backsOff && time.Now().Before(r.retryAt(p.w.config.retryInterval()))
 	return !hasFailedInThisPass && !isBackingOff
 }
 
-// fail notes an error of one finding. The hash is that of the version that was tried, or empty.
+// fail records an error for one finding. The hash identifies the version that was tried, and is empty if no version was
+// read.
 func (p *pass) fail(id, hash string, err error) {
 	attempts := p.records.failed(id, hash, time.Now())
 	p.problems.addRanked(&FindingError{OrgID: p.job.org.ID, FindingID: id, Attempts: attempts, Err: err})
 }
 
-// failRead notes that a finding, or one that it depends on, could not be read. That is not the
-// finding's fault if ctx has ended, but the others still come before it next time.
+// failRead records that a finding, or a finding that it depends on, could not be read. If ctx has ended, this does not
+// count as a failed attempt, but the finding still moves to the back of the retry queue.
 func (p *pass) failRead(ctx context.Context, id, hash string, err error) error {
 	switch {
 	case ctx.Err() != nil:
@@ -260,8 +266,8 @@ func (p *pass) failRead(ctx context.Context, id, hash string, err error) error {
 	return ctx.Err()
 }
 
-// knownParents returns the ids of the organization's pentests, engagements and targets, as far as the pass has
-// met them. It returns nil if the records were not loaded.
+// knownParents returns the ids of the pentests, engagements and targets that the pass has seen in this organization. It
+// returns nil if the records were not loaded.
 func (p *pass) knownParents() map[string]bool {
 	if p.records == nil {
 		return nil

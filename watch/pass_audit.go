@@ -6,13 +6,14 @@ import (
 	"time"
 )
 
-// An audit reads every finding. That reveals deletions, old findings that have become visible, and
-// edits that left updated_at alone.
+// An audit reads every pentest finding. That reveals deletions, old findings that have become visible, and edits that
+// did not change updated_at.
 //
-// It has a checkpoint of its own, and can take several passes. Every read during it stamps the
-// finding's record with the audit's number, so those that lack the number in the end were not listed.
+// An audit has its own checkpoint, so it can span several passes. Whenever a finding is read during an audit, its
+// record is stamped with the audit's number. When the audit ends, the records without that number are the findings that
+// the service did not list.
 
-// audit is the step that goes on with an unfinished audit, or makes one that is due.
+// audit is the step that continues an unfinished audit, or starts a new audit if one is due.
 func (p *pass) audit(ctx context.Context) error {
 	p.beginAuditIfDue()
 	if p.records.audit == nil {
@@ -21,9 +22,8 @@ func (p *pass) audit(ctx context.Context) error {
 	return p.continueAudit(ctx)
 }
 
-// auditAgain is the last step. Another audit can be due by now, for one of two reasons. A retry may
-// have got a 404. Or the audit that has just ended began a whole period ago, so that what it read
-// first is out of date.
+// auditAgain is the last step. Another audit can be due by now, for two reasons. A retry may have received a 404. Or
+// the audit that has just ended may have begun a whole period ago, so the findings that it read first are out of date.
 func (p *pass) auditAgain(ctx context.Context) error {
 	for {
 		began := p.beginAuditIfDue()
@@ -70,7 +70,7 @@ func (p *pass) isPeriodicAuditDue(at time.Time) bool {
 	return p.job.auditPeriod.isOver(p.records.lastAudit, at)
 }
 
-// continueAudit reads as much of the audit as it can, and ends it if that was all.
+// continueAudit reads as many findings as it can, and ends the audit if it reaches the end of the list.
 func (p *pass) continueAudit(ctx context.Context) error {
 	doubted := p.records.idsWhere(func(_ string, r record) bool { return r.WantsAudit })
 	err := p.readForAudit(ctx)
@@ -78,7 +78,7 @@ func (p *pass) continueAudit(ctx context.Context) error {
 		err = p.endAudit(ctx, doubted)
 	}
 	servesRequest := len(doubted) > 0 || p.auditsMade.onRequest
-	if servesRequest { // Run pauses between such audits, for a multiple of the time that they read for.
+	if servesRequest { // Run pauses between requested audits, for a multiple of the time that they spent reading.
 		p.auditTime += time.Since(p.stepTime.began) - p.stepTime.delivering - p.stepTime.pacing
 	}
 	if errors.As(err, new(stepFailure)) {
@@ -98,8 +98,9 @@ func (p *pass) readForAudit(ctx context.Context) error {
 	return p.readChanges(ctx, "reading every finding", &s.audit.Checkpoint, retryOnce)
 }
 
-// failAudit drops an audit that has been stuck for a period, so that the pages before one that always
-// fails are audited again. An audit that is only short of time goes on.
+// failAudit records that the audit failed. If the audit began a whole period ago, failAudit discards it so that it
+// starts over. Otherwise a page that always fails would keep the earlier pages from ever being audited again. An audit
+// that merely ran out of time is kept.
 func (p *pass) failAudit(ctx context.Context, cause error) {
 	p.auditFailed = true
 	isShortOfTime := ctx.Err() != nil || errors.Is(cause, errSlowRead)
@@ -108,8 +109,8 @@ func (p *pass) failAudit(ctx context.Context, cause error) {
 	}
 }
 
-// endAudit marks the findings that the audit lacks as missing, for the retry step to check. The doubted
-// findings that it has listed are asked for again.
+// endAudit marks the findings that the audit did not list as missing, so that the retry step checks them. The doubted
+// findings are those whose GET returned 404. If the audit did list such a finding, it will be fetched again.
 func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	s := p.records
 	isPeriodic := p.isPeriodicAuditDue(s.audit.Began)
@@ -118,7 +119,7 @@ func (p *pass) endAudit(ctx context.Context, doubted []string) error {
 	switch {
 	case errors.Is(err, ErrMassDeletion):
 		p.problems.add(err)
-		p.auditsMade.required = true // Another in this pass would only find the same mass deletion.
+		p.auditsMade.required = true // Another audit in this pass would only find the same mass deletion.
 	case err != nil:
 		return err
 	case isPeriodic:

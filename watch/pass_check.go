@@ -7,28 +7,29 @@ import (
 	"time"
 )
 
-// This file has the steps that ask for findings one by one.
+// This file contains the steps that check findings, which means fetching them one by one.
 
 const (
-	// maxChecksWithoutAudit bounds the requests that a pass makes in place of an audit that fails.
+	// maxChecksWithoutAudit limits how many findings a pass fetches one by one as a fallback for a failed audit.
 	maxChecksWithoutAudit = 100
-	// The findings that gave 403 or 404 are judged together, with one list of their parents, once the
-	// first of them has waited this long.
+	// Findings that return 403 or 404 are collected and then judged together, so that their parents are listed only
+	// once. judgeAfter is how long the collecting lasts, counted from the first such response.
 	judgeAfter = 5 * time.Second
 )
 
-// checkNamed is the step that reads the findings that events have named, unless they are many. It also
-// checks those that are missing, so that the audit which follows cannot use up their time.
+// checkNamed is the step that fetches the findings that events have named, unless there are so many that an audit is
+// cheaper. It also checks the missing findings now, so that a long audit in the next step cannot delay them.
 func (p *pass) checkNamed(ctx context.Context) error {
 	missingOnes := p.toCheck(func(_ string, r record) bool {
-		return r.Presence == missing && r.Attempts < 2 // One that keeps failing is a retry.
+		return r.Presence == missing && r.Attempts < 2 // A finding that keeps failing is left to the retry step.
 	})
 	named := p.unlessAuditIsCheaper(p.namedToRead())
 	return p.check(ctx, append(named, missingOnes...))
 }
 
-// retry is the step that reads the findings which are pending, the longest untried first. One of
-// them can make another pending, as a deleted copy does its original, so it goes on until none is left.
+// retry is the step that fetches the pending findings, starting with those that have waited longest since their last
+// attempt. Handling one finding can make another pending: for example, deleting a copy makes its original pending. So
+// the step loops until no finding is left.
 func (p *pass) retry(ctx context.Context) error {
 	choose := p.unlessAuditIsCheaper
 	if p.auditFailed {
@@ -48,11 +49,11 @@ func (p *pass) retry(ctx context.Context) error {
 		if err := p.check(ctx, ids); err != nil {
 			return err
 		}
-		choose = p.unlessAuditIsCheaper // Only one round may make up for the audit, or its requests would have no bound.
+		choose = p.unlessAuditIsCheaper // Use the fallback only once, or there would be no limit on its requests.
 	}
 }
 
-// needsCheck reports whether a finding is named or pending, and may be asked for now.
+// needsCheck reports whether a finding is named by an event or pending, and may be fetched now.
 func (p *pass) needsCheck(id string, r record) bool {
 	isNamed := r.Named && r.Presence != gone
 	isDueForRetry := r.Pending && p.mayRetry(r)
@@ -93,8 +94,8 @@ func (p *pass) unlessAuditIsCheaper(ids []string) []string {
 	return ids
 }
 
-// inPlaceOfAudit returns the findings to fetch one by one after the audit has failed. If they are many, it returns
-// a limited number, and leaves out those that already gave 404 and need an audit to confirm that.
+// inPlaceOfAudit returns the findings to fetch one by one after the audit has failed. If there are many, it returns a
+// limited number, and leaves out those that have already returned 404 and need an audit to confirm it.
 func (p *pass) inPlaceOfAudit(ids []string) []string {
 	if !isAuditCheaper(len(ids), p.known[SourcePentest]) {
 		return ids
@@ -103,14 +104,14 @@ func (p *pass) inPlaceOfAudit(ids []string) []string {
 	return ids[:min(len(ids), maxChecksWithoutAudit)]
 }
 
-// check reads each finding, and delivers what became of it. Those that give 403 or 404 are collected, and
-// settled together.
+// check fetches each finding, and delivers its change or its deletion. Findings that return 403 or 404 are collected,
+// and passed to settle together.
 func (p *pass) check(ctx context.Context, ids []string) error {
-	var refusals []refusal
+	var failedGets []failedGet
 	for i, id := range ids {
-		refused, err := p.checkOne(ctx, id)
+		failed, err := p.checkOne(ctx, id)
 		if errors.Is(err, errYielded) {
-			if err := p.settle(ctx, refusals); err != nil {
+			if err := p.settle(ctx, failedGets); err != nil {
 				return err
 			}
 			return errYielded
@@ -118,19 +119,19 @@ func (p *pass) check(ctx context.Context, ids []string) error {
 		if err != nil {
 			return err
 		}
-		if refused != nil {
-			refusals = append(refusals, *refused)
+		if failed != nil {
+			failedGets = append(failedGets, *failed)
 		}
 
-		isCollecting := len(refusals) > 0 && time.Since(refusals[0].at) < judgeAfter
+		isCollecting := len(failedGets) > 0 && time.Since(failedGets[0].at) < judgeAfter
 		isLast := i == len(ids)-1
 		if isCollecting && !isLast {
-			continue // It does not yield either, or the requests of these refusals would be repeated.
+			continue // Do not yield here, or the next pass would have to repeat the collected requests.
 		}
-		if err := p.settle(ctx, refusals); err != nil {
+		if err := p.settle(ctx, failedGets); err != nil {
 			return err
 		}
-		refusals = nil
+		failedGets = nil
 		if err := p.yieldAfter(time.Since(p.stepTime.began) - p.stepTime.listing); err != nil {
 			return err
 		}
@@ -138,9 +139,10 @@ func (p *pass) check(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// checkOne reads one finding and delivers it, or returns the service's refusal.
-func (p *pass) checkOne(ctx context.Context, id string) (*refusal, error) {
-	if !p.needsCheck(id, p.records.byID[id]) { // The check of another finding has settled it.
+// checkOne fetches one finding and delivers it. If the service returns 403 or 404, checkOne returns that response for
+// the caller to judge.
+func (p *pass) checkOne(ctx context.Context, id string) (*failedGet, error) {
+	if !p.needsCheck(id, p.records.byID[id]) { // It was handled while another finding was being checked.
 		return nil, nil
 	}
 	p.checked[id] = true
@@ -155,7 +157,7 @@ func (p *pass) checkOne(ctx context.Context, id string) (*refusal, error) {
 		return nil, p.findPredecessors(ctx)
 	}
 	if isOutOfReach(err) {
-		return &refusal{id: id, err: err, at: time.Now()}, nil
+		return &failedGet{id: id, err: err, at: time.Now()}, nil
 	}
 	return nil, p.failRead(ctx, id, "", err)
 }

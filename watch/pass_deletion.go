@@ -10,39 +10,40 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// This file gathers the evidence for the rules in deletion.go, and applies them. Every 403 or 404
-// for a finding that has a record comes through here, whatever it was asked for.
+// This file gathers the evidence for the rules in deletion.go, and applies them. To judge a finding is to decide by
+// those rules whether it is deleted or hidden. Every 403 or 404 for a finding that has a record is handled here, no
+// matter why the finding was requested.
 
-// refusal is the service's 403 or 404 for a finding.
-type refusal struct {
+// failedGet is a 403 or 404 that the service returned for one finding.
+type failedGet struct {
 	id  string
 	err error
 	at  time.Time
 }
 
-func (r refusal) isForbidden() bool { return errors.Is(r.err, ptaas.ErrForbidden) }
+func (r failedGet) isForbidden() bool { return errors.Is(r.err, ptaas.ErrForbidden) }
 
 var (
-	// errAwaitsAudit is no failure. The finding is checked again when an audit has ended.
-	errAwaitsAudit = errors.New("an audit has to show whether it was deleted")
-	// errOutOfReach is for a predecessor or an original that there is no use in waiting for.
-	errOutOfReach = errors.New("it is deleted or hidden")
+	// errAwaitsAudit is not a failure. It means that the finding will be checked again after an audit has ended.
+	errAwaitsAudit = errors.New("waiting for an audit to show whether the finding was deleted")
+	// errOutOfReach means that a predecessor or an original cannot be read, and that waiting for it will not help.
+	errOutOfReach = errors.New("the finding is deleted or hidden")
 )
 
-// settle judges the findings that were refused, and delivers those that are deleted. All are judged
-// first, because whether a deletion closes a ticket depends on the rest of its chain.
-func (p *pass) settle(ctx context.Context, refusals []refusal) error {
+// settle judges the findings that returned 403 or 404, and delivers the confirmed deletions. It judges all of them
+// before it delivers any, because whether a deletion closes a ticket depends on the rest of the finding's chain.
+func (p *pass) settle(ctx context.Context, failedGets []failedGet) error {
 	// Reading a later finding may have shown that an unread copy is no longer expected.
-	refusals = slices.DeleteFunc(refusals, func(refused refusal) bool { return !p.records.knows(refused.id) })
-	p.listParentsFor(ctx, refusals...)
+	failedGets = slices.DeleteFunc(failedGets, func(failed failedGet) bool { return !p.records.knows(failed.id) })
+	p.listParentsFor(ctx, failedGets...)
 	var goneIDs []string
-	for _, refused := range refusals {
-		if err := p.judge(refused); err != nil {
-			_ = p.failRead(ctx, refused.id, "", err) // The end of ctx is returned below.
+	for _, failed := range failedGets {
+		if err := p.judge(failed); err != nil {
+			_ = p.failRead(ctx, failed.id, "", err) // It only returns ctx.Err(), which is returned below.
 			continue
 		}
-		if p.records.byID[refused.id].Presence == gone {
-			goneIDs = append(goneIDs, refused.id)
+		if p.records.byID[failed.id].Presence == gone {
+			goneIDs = append(goneIDs, failed.id)
 		}
 	}
 	for _, id := range goneIDs {
@@ -53,35 +54,36 @@ func (p *pass) settle(ctx context.Context, refusals []refusal) error {
 	return ctx.Err()
 }
 
-// listParentsFor reads the lists of parents that [pass.judge] needs. The service may send 404 for what
-// the user cannot see, so a list has to be later than those responses.
-func (p *pass) listParentsFor(ctx context.Context, refusals ...refusal) {
+// listParentsFor reads the lists of parents that [pass.judge] needs. The service may return 404 for a finding that the
+// user is not allowed to see. A list proves that the user still had access only if it was read after that 404, so an
+// earlier list cannot be reused.
+func (p *pass) listParentsFor(ctx context.Context, failedGets ...failedGet) {
 	isListed := map[Source]bool{}
-	for _, refused := range refusals {
-		r := p.records.byID[refused.id]
-		if r.isLacking() && !r.Unread && !refused.isForbidden() && !isListed[r.Source] {
+	for _, failed := range failedGets {
+		r := p.records.byID[failed.id]
+		if r.isLacking() && !r.Unread && !failed.isForbidden() && !isListed[r.Source] {
 			p.parents[r.Source].list(ctx, p)
 			isListed[r.Source] = true
 		}
 	}
 }
 
-// judge marks a finding as gone or as hidden, or returns why it has to wait.
-func (p *pass) judge(refused refusal) error {
-	r := p.records.byID[refused.id]
+// judge marks a finding as gone or hidden. If it cannot decide yet, it returns an error that says why.
+func (p *pass) judge(failed failedGet) error {
+	r := p.records.byID[failed.id]
 	switch {
-	case refused.isForbidden() && p.mayHaveOldToken:
-		return refused.err
-	case refused.isForbidden(), r.Presence == hidden:
-		p.hide(refused.id, refused.isForbidden())
+	case failed.isForbidden() && p.mayHaveOldToken:
+		return failed.err
+	case failed.isForbidden(), r.Presence == hidden:
+		p.hide(failed.id, failed.isForbidden())
 	case r.Presence == present:
-		return p.awaitAudit(refused)
+		return p.awaitAudit(failed)
 	case p.parentListing(r) == listHasIt:
-		p.records.markGone(refused.id)
+		p.records.markGone(failed.id)
 	case p.parentListing(r) == listLacksIt:
-		p.hide(refused.id, false)
+		p.hide(failed.id, false)
 	default:
-		return fmt.Errorf("telling whether it is deleted or hidden: %w", p.parents[r.Source].whyIncomplete())
+		return fmt.Errorf("checking whether the finding is deleted or only hidden: %w", p.parents[r.Source].whyIncomplete())
 	}
 	return nil
 }
@@ -98,17 +100,19 @@ func (p *pass) parentListing(r record) listing {
 	return parents.says(r.Parent)
 }
 
-// awaitAudit takes a 404 for a finding that no list has lacked, and asks for an audit if that would help.
-func (p *pass) awaitAudit(refused refusal) error {
-	// An audit has answered this very doubt already, so another would be of no use until the period is over.
-	if p.records.byID[refused.id].ListedSince && !p.isPeriodicAuditDue(p.now) {
-		return fmt.Errorf("the service lists the finding, and yet: %w", refused.err)
+// awaitAudit handles a 404 for a finding that has not been missing from any list. It requests an audit if an audit
+// would help.
+func (p *pass) awaitAudit(failed failedGet) error {
+	// An audit has already listed this finding since an earlier 404, so do not request another until the period is
+	// over.
+	if p.records.byID[failed.id].ListedSince && !p.isPeriodicAuditDue(p.now) {
+		return fmt.Errorf("the service lists the finding, but fetching it failed: %w", failed.err)
 	}
-	p.records.askForAudit(refused.id)
+	p.records.askForAudit(failed.id)
 	return errAwaitsAudit
 }
 
-// hide marks a finding as hidden, and notes it for the pass's warning if that is news.
+// hide marks a finding as hidden. If it was not hidden before, it is included in the warning that the pass logs.
 func (p *pass) hide(id string, forbidden bool) {
 	if !p.records.byID[id].isHidden() {
 		p.newlyHidden = append(p.newlyHidden, id)
@@ -116,9 +120,9 @@ func (p *pass) hide(id string, forbidden bool) {
 	p.records.hide(id, forbidden, p.now)
 }
 
-// judgeLacking takes a complete list. It hides the findings that the list lacks and whose parent is not
-// listed, and marks the rest as missing. So a lost permission costs no request for each finding, and is no
-// mass deletion. The error matches [ErrMassDeletion], or else is a stepFailure.
+// judgeLacking handles the findings that are absent from a complete list. It hides those whose parent is not listed
+// either, and marks the rest as missing. That way, a lost permission does not cost a request for each finding, and does
+// not look like a mass deletion. The error either matches [ErrMassDeletion] or is a stepFailure.
 func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
 	toJudge := slices.DeleteFunc(list.lacks, func(id string) bool { return !p.records.wouldGoMissing(id, list) })
 	parents := p.parents[list.source]
@@ -129,21 +133,21 @@ func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
 	for _, id := range toJudge {
 		r := p.records.byID[id]
 		switch p.parentListing(r) {
-		case listHasIt: // Its own GET has yet to confirm a deletion.
+		case listHasIt: // A GET of the finding still has to confirm the deletion.
 			list.lacks = append(list.lacks, id)
 		case listLacksIt:
 			p.hide(id, false)
 		case listFailed: // That does not matter for a finding that is hidden already.
 			if r.Presence != hidden {
-				return failStep("telling deleted findings from hidden ones", parents.whyIncomplete())
+				return failStep("checking whether missing findings are deleted or only hidden", parents.whyIncomplete())
 			}
 		}
 	}
 	return p.records.markMissing(list, &p.w.config)
 }
 
-// hideSource hides the findings of a source whose list gives 403 or 404. Only the pass that hides them has an
-// error, because a subscription can end.
+// hideSource hides all the findings of a source whose list returns 403 or 404. Only the pass that hides them reports an
+// error, because the cause may be permanent and harmless, such as a subscription that has ended.
 func (p *pass) hideSource(source Source, cause error) {
 	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
 	for _, id := range visible {
@@ -174,8 +178,9 @@ func (p *pass) deliverDeletion(ctx context.Context, id string) error {
 	return p.deliverVersions(ctx, needed)
 }
 
-// readOriginal returns the nearest finding before a deleted copy that still exists. It returns nil
-// if there is none, or if that is hidden, and then its last known state decides.
+// readOriginal returns the nearest finding that precedes a deleted copy in its chain and still exists. It returns nil
+// if there is no such finding. It also returns nil if that finding is hidden, and the finding's last known state then
+// decides whether the ticket closes.
 func (p *pass) readOriginal(ctx context.Context, copyID string) (*version, error) {
 	for {
 		id, ok := p.records.originalOf(copyID)
@@ -189,12 +194,13 @@ func (p *pass) readOriginal(ctx context.Context, copyID string) (*version, error
 		if p.records.byID[id].isLive() {
 			return nil, nil
 		}
-		// That one has been deleted too, so the next round looks further back.
+		// This original has been deleted too, so the next iteration looks further back in the chain.
 	}
 }
 
-// getRelative reads a finding that another depends on. The error is errOutOfReach if there is no use in
-// waiting for it. After a failure, it does not ask again until an audit has ended.
+// getRelative fetches a relative: a predecessor or an original that another finding depends on. It returns
+// errOutOfReach if waiting for the relative will not help. After a failure, it returns the same error without another
+// request, until an audit has ended.
 func (p *pass) getRelative(ctx context.Context, id string) (*version, error) {
 	if err := p.unreadable[id]; err != nil {
 		return nil, err
@@ -207,10 +213,10 @@ func (p *pass) getRelative(ctx context.Context, id string) (*version, error) {
 	return v, err
 }
 
-// judgeRelative takes the error of a relative's GET. It returns errOutOfReach if the relative is deleted or
-// hidden, and otherwise why it has to be waited for.
+// judgeRelative interprets the error from a relative's GET. It returns errOutOfReach if the relative is deleted or
+// hidden. Otherwise it returns the reason why the caller has to wait for the relative.
 func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error {
-	if !p.records.knows(id) { // No list can make it missing, so the response is all that there is to go by.
+	if !p.records.knows(id) { // Without a record it can never be marked missing, so rely on the response alone.
 		if isOutOfReach(getErr) || serviceSays(getErr, ptaas.ErrGone) {
 			return errOutOfReach
 		}
@@ -219,9 +225,9 @@ func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error
 	if !isOutOfReach(getErr) {
 		return getErr
 	}
-	refused := refusal{id: id, err: getErr, at: time.Now()}
-	p.listParentsFor(ctx, refused)
-	if err := p.judge(refused); err != nil {
+	failed := failedGet{id: id, err: getErr, at: time.Now()}
+	p.listParentsFor(ctx, failed)
+	if err := p.judge(failed); err != nil {
 		return err
 	}
 	return errOutOfReach

@@ -560,7 +560,7 @@ func TestA404ForAPredecessorThatIsItselfWaiting(t *testing.T) {
 		s.put("a", row{id: "third", predecessor: "second"})
 		s.fail("/pentests", 500, "")
 		w := s.watcher()
-		require.ErrorContains(t, w.Sync(t.Context()), "telling deleted findings from hidden ones")
+		require.ErrorContains(t, w.Sync(t.Context()), "checking whether missing findings are deleted or only hidden")
 		assert.Equal(t, []string{"added other"}, s.told())
 		s.fail("", 0, "")
 		s.sync()

@@ -6,22 +6,22 @@ import (
 	"time"
 )
 
-// A crash repeats the changes that were delivered since the last save. To keep those few, a
-// pass saves after deliveriesPerSave changes, or after maxUnsaved if the handler is slow.
+// After a crash, the changes that were delivered since the last save are delivered again. To limit how many, a pass
+// saves after every deliveriesPerSave changes, or after maxUnsaved if the handler is slow.
 const (
 	deliveriesPerSave = 100
 	maxUnsaved        = time.Second
 )
 
-// retryRule says whether a version that has failed before is to be delivered now. If not, the rule may
-// keep the version in alreadyRead, for the retry step.
+// retryRule reports whether a version that has failed before should be delivered now. If not, the rule may keep the
+// version in alreadyRead for the retry step.
 type retryRule func(version) bool
 
-// retryIfDue is the rule for a finding that was asked for by itself.
+// retryIfDue is the retryRule for a finding that was fetched individually.
 func (p *pass) retryIfDue(v version) bool { return p.mayRetry(p.records.byID[v.ID]) }
 
-// keepForRetry is the rule that leaves the retry to a later step of the pass. To bound memory, it keeps
-// only about a page of findings for that, and retries any more at once.
+// keepForRetry is the retryRule that leaves the retry to a later step of the pass. To limit memory use, it keeps only
+// about one page of findings, and falls back to retryIfDue for the rest.
 func (p *pass) keepForRetry(v version) bool {
 	const maxKept = 1000
 	if len(p.alreadyRead) >= maxKept {
@@ -31,10 +31,10 @@ func (p *pass) keepForRetry(v version) bool {
 	return false
 }
 
-// isRetry reports whether this very version has been tried before. A new one is delivered at once.
+// isRetry reports whether this exact version has been tried before. A new version is delivered without any backoff.
 func (p *pass) isRetry(v version) bool { return p.records.byID[v.ID].FailedHash == v.hash }
 
-// offer delivers those of the findings that the handler needs.
+// offer delivers the versions that the handler does not have yet.
 func (p *pass) offer(ctx context.Context, versions []version, retriesNow retryRule) error {
 	return p.deliverVersions(ctx, p.absorb(versions, retriesNow))
 }
@@ -44,7 +44,7 @@ func (p *pass) absorb(versions []version, retriesNow retryRule) []version {
 	var withIDs []version
 	for _, v := range versions {
 		if v.ID == "" {
-			p.problems.addRanked(errors.New("a finding has no id, and cannot be delivered"))
+			p.problems.addRanked(errors.New("the service returned a finding that has no id, so it cannot be delivered"))
 			continue
 		}
 		delete(p.alreadyRead, v.ID) // This version is newer than any that was kept.
@@ -62,7 +62,7 @@ func (p *pass) absorb(versions []version, retriesNow retryRule) []version {
 	return deliverNow
 }
 
-// delivery is a change, with what to note once the handler has accepted it.
+// delivery is a change, together with a callback that updates the records once the handler has accepted it.
 type delivery struct {
 	change   Change
 	hash     string
@@ -82,8 +82,7 @@ func (p *pass) deliverVersions(ctx context.Context, versions []version) error {
 	return p.deliver(ctx, deliveries)
 }
 
-// deliver saves that the changes are about to be delivered, calls the handler for each, and saves
-// which calls succeeded.
+// deliver saves the findings as pending, calls the handler for each change, and saves which calls succeeded.
 func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 	if len(deliveries) == 0 {
 		return ctx.Err()
@@ -116,7 +115,7 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 		}
 		if err != nil {
 			for _, left := range deliveries[i+1:] {
-				p.checked[left.change.ID] = true // So no later step asks for it by itself.
+				p.checked[left.change.ID] = true // Keep later steps from fetching it individually.
 			}
 			return err
 		}
@@ -124,7 +123,7 @@ func (p *pass) deliver(ctx context.Context, deliveries []delivery) error {
 	return nil
 }
 
-// callHandler delivers one change, and notes the outcome.
+// callHandler delivers one change, and records the outcome.
 func (p *pass) callHandler(ctx context.Context, d delivery) {
 	p.foundChanges = true
 	d.change.Org = p.job.org.Org
@@ -136,7 +135,8 @@ func (p *pass) callHandler(ctx context.Context, d delivery) {
 	if errors.Is(err, errNotCalled) {
 		return
 	}
-	// A call that uses up the deadline counts as a failure, or a finding that always does would go unseen.
+	// A call that runs into the deadline counts as a failure. Otherwise a finding whose call always does that would
+	// never be reported.
 	wasStopped := ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
 	if wasStopped {
 		p.records.interrupted(d.change.ID, d.hash)

@@ -9,15 +9,15 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// catchUp is the step that delivers what has changed since the checkpoint. It leaves retries to a later
-// step, so that findings which keep failing cannot use up the time of the new ones.
+// catchUp is the step that delivers the findings that have changed since the checkpoint. It leaves retries to a later
+// step, so that findings that keep failing cannot use up the time that new findings need.
 func (p *pass) catchUp(ctx context.Context) error {
 	err := p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
 	p.mayHaveOldToken = suggestsStaleToken(err)
 	return err
 }
 
-// readChanges delivers the findings that changed since a checkpoint, and moves that on.
+// readChanges delivers the findings that have changed since a checkpoint, and advances the checkpoint.
 func (p *pass) readChanges(ctx context.Context, doing string, checkpoint *ptaas.Checkpoint, retriesNow retryRule) error {
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
@@ -33,13 +33,13 @@ func (p *pass) readChanges(ctx context.Context, doing string, checkpoint *ptaas.
 		if batch == nil {
 			return failStep(doing, err)
 		}
-		p.problems.addRanked(err) // It is nil, or about unreadable fields.
+		p.problems.addRanked(err) // Here err is nil, or reports fields that could not be decoded.
 		if err := p.takeBatch(ctx, batch, checkpoint, retriesNow); err != nil {
 			return err
 		}
 		batches++
-		// There is no telling whether another request follows. Most reads have one batch, so pacing
-		// resumes only after the second.
+		// We cannot tell whether another request will follow. Most reads have only one batch, so do not wait for the
+		// pacer until after the second batch.
 		if batches > 1 {
 			p.pace(ctx)
 		}
@@ -67,21 +67,21 @@ func (p *pass) takeBatch(
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	// Among many findings with one updated_at, the checkpoint does not move. If the step yielded there,
-	// the next pass would read the same findings, and might never get past them.
+	// The checkpoint does not advance within a run of findings that have the same updated_at. If the step yielded
+	// there, the next pass would read the same findings again, and might never get past them.
 	if !moved {
 		return nil
 	}
 	return p.yieldAfter(time.Since(p.stepTime.began))
 }
 
-// findPredecessors asks for the predecessors that a read did not bring. One that was edited
-// during the read can be missing from it, and may lead further back.
+// findPredecessors fetches the predecessors that copies are still waiting for after a read. A predecessor can be absent
+// from the read if it was edited during it. It may also have an unknown predecessor of its own.
 func (p *pass) findPredecessors(ctx context.Context) error {
-	defer clear(p.records.waiting) // What is left is saved as pending.
+	defer clear(p.records.waiting) // Copies that are still waiting are saved as pending.
 	for _, id := range p.records.waitingIDs() {
 		v, isWaiting := p.records.waiting[id]
-		if !isWaiting { // The predecessor of another copy has given it a root.
+		if !isWaiting { // It got its root when another copy's predecessor was read.
 			continue
 		}
 		if p.isRetry(v) && !p.retryIfDue(v) {
@@ -94,7 +94,7 @@ func (p *pass) findPredecessors(ctx context.Context) error {
 	return nil
 }
 
-// findRootOf reads the predecessors of a waiting copy, until it can be delivered or one of them fails.
+// findRootOf reads the predecessors of a waiting copy, until the copy can be delivered or a read fails.
 func (p *pass) findRootOf(ctx context.Context, v version) error {
 	for p.records.isWaiting(v.ID) {
 		needed, err := p.readPredecessor(ctx, v.ID)
@@ -125,7 +125,8 @@ func (p *pass) readPredecessor(ctx context.Context, copyID string) (needed []ver
 	return p.absorb([]version{*predecessor}, p.retryIfDue), nil
 }
 
-// get returns a finding or an error, and notes any unreadable field.
+// get fetches one finding, and returns either the finding or an error. If a field could not be decoded, get returns the
+// finding and adds that error to the pass's problems.
 func (p *pass) get(ctx context.Context, id string) (*version, error) {
 	p.pace(ctx)
 	ctx, timer := newReadTimer(ctx)

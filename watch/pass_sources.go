@@ -8,8 +8,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// readSource returns the step that reads the whole list of a source that has no updated_at, and delivers
-// what has changed. The findings that the list lacks are checked in a later step.
+// readSource returns the step for a source whose findings have no updated_at. The step reads the whole list and
+// delivers what has changed. Known findings that are absent from the list are checked in a later step.
 func (p *pass) readSource(source Source) step {
 	return func(ctx context.Context) error {
 		if !p.w.config.watches(source) {
@@ -30,29 +30,30 @@ func (p *pass) readSource(source Source) step {
 	}
 }
 
-// wasReadToItsEnd reports whether [pass.deliverList] read the whole list, given its error. It does so even
-// when it yields.
+// wasReadToItsEnd reports whether [pass.deliverList] read the whole list, given the error that it returned. deliverList
+// reads the whole list even when it yields.
 func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYielded) }
 
-// judgeFailedList takes the error of a list that gave nothing. It returns nil if that means that the user
-// has lost the list, or never had it.
+// judgeFailedList handles the error of a list that failed before it returned any finding. It returns nil if the error
+// means that the user has lost access to the list, or never had access.
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
 	if hadFindings && isOutOfReach(err) && !p.mayHaveOldToken {
 		p.hideSource(source, err)
 		return nil
 	}
-	// No source shows what body an account gets for a product that it lacks. With no ticket at stake, any
-	// body will do, except a web page, which matches neither of these.
+	// We do not know what response body an account gets for a product that it does not have. No ticket is at stake
+	// here, so accept a 403 or 404 with any body. The exception is a web page, which matches neither of these errors.
 	isUnavailable := errors.Is(err, ptaas.ErrForbidden) || errors.Is(err, ptaas.ErrNotFound)
 	if !hadFindings && isUnavailable {
-		p.warnOnce(ctx, "watch: the "+source.String()+" findings cannot be listed, and there are taken to be none", err)
+		message := "watch: the " + source.String() + " findings cannot be listed, so the watcher assumes that there are none"
+		p.warnOnce(ctx, message, err)
 		return nil
 	}
 	return err
 }
 
-// endList judges the findings that a complete list lacks.
+// endList judges the known findings that are absent from a complete list.
 func (p *pass) endList(ctx context.Context, source Source, seen map[string]bool) error {
 	p.listErrs[source] = nil
 	lacks := p.records.idsWhere(func(id string, r record) bool { return r.Source == source && !seen[id] })
@@ -65,8 +66,8 @@ func (p *pass) endList(ctx context.Context, source Source, seen map[string]bool)
 	return err
 }
 
-// deliverCompleteList reads a list once more if it lacks a finding, because a list can skip those that
-// move between two pages. It adds the ids of both reads to seen.
+// deliverCompleteList reads and delivers a list. If a known finding is absent, it reads the list a second time, because
+// pagination can skip a finding that moves between two pages. It adds the ids from both reads to seen.
 func (p *pass) deliverCompleteList(ctx context.Context, source Source, seen map[string]bool) error {
 	err := p.deliverList(ctx, source, seen)
 	if !wasReadToItsEnd(err) {
@@ -81,8 +82,8 @@ func (p *pass) deliverCompleteList(ctx context.Context, source Source, seen map[
 	return p.deliverList(ctx, source, seen)
 }
 
-// deliverList delivers each page of a list as it is read, and adds its ids to seen. Such a list cannot
-// resume. So if the step has to yield, it stops delivering, but reads on to the end.
+// deliverList delivers each page of a list as it is read, and adds the page's ids to seen. A later pass cannot resume
+// such a list. So if the step has to yield, deliverList stops delivering but still reads to the end.
 func (p *pass) deliverList(ctx context.Context, source Source, seen map[string]bool) error {
 	p.pace(ctx)
 	readCtx, timer := newReadTimer(ctx)
@@ -93,7 +94,7 @@ func (p *pass) deliverList(ctx context.Context, source Source, seen map[string]b
 		if page == nil {
 			return failStep("listing the "+source.String()+" findings", err)
 		}
-		p.problems.addRanked(err) // It is nil, or about unreadable fields.
+		p.problems.addRanked(err) // Here err is nil, or reports fields that could not be decoded.
 		for _, v := range page.versions {
 			seen[v.ID] = true
 		}
@@ -145,7 +146,8 @@ func pagesOf[T any](ctx context.Context, pager *ptaas.Pager[T], toVersion func(*
 	}
 }
 
-// getVersion reads one finding of a source. It sets the id, which may be the field that is unreadable.
+// getVersion fetches one finding of a source. It sets the id itself, in case the id in the response could not be
+// decoded.
 func getVersion(ctx context.Context, client *ptaas.Client, source Source, id string) (*version, error) {
 	switch source {
 	case SourceEngagement:

@@ -6,18 +6,19 @@ import (
 	"time"
 )
 
-// readTimer stops a read that has taken three quarters of the time left before the deadline. A
-// request that always hangs then leaves some time for the rest of the pass.
+// readTimer cancels a read that has used three quarters of the time that was left before the deadline. That way, a
+// request that always hangs still leaves some time for the rest of the pass.
 type readTimer struct {
 	deadline time.Time // zero if there is none
 	cancel   context.CancelCauseFunc
 	timer    *time.Timer
 }
 
-// minReadTime is the least that a readTimer allows. With less, it would stop healthy requests.
+// minReadTime is the shortest time that a readTimer allows. A shorter limit would cancel healthy requests.
 const minReadTime = 5 * time.Second
 
-var errSlowRead = fmt.Errorf("the read took most of the time before the deadline: %w", context.DeadlineExceeded)
+var errSlowRead = fmt.Errorf("the read was canceled because it used most of the time before the deadline: %w",
+	context.DeadlineExceeded)
 
 func newReadTimer(ctx context.Context) (context.Context, *readTimer) {
 	t := &readTimer{}

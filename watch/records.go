@@ -8,15 +8,15 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// The records_*.go files work out each [Change] from what was read and what is stored. They do
-// no I/O and read no clock. No other file changes a record.
+// The records*.go files work out each [Change] by comparing what was read with what is stored. They do no I/O and never
+// read the clock. No other file changes a record.
 
-// record is what is known of one finding. Its JSON is a stored format: see records_format.go.
+// record is what the watcher knows about one finding. Its JSON is a stored format: see records_format.go.
 type record struct {
 	Source Source `json:"source,omitzero"`
 
-	// Root is the RootID, unless that is the finding's own id. Predecessor is the finding that it
-	// got the root from. Neither changes once Rootless is false.
+	// Root is the RootID, or empty if the finding is its own root. Predecessor is the finding that it inherited the
+	// root from. Neither field changes once Rootless is false.
 	Root        string `json:"root,omitzero"`
 	Predecessor string `json:"pred,omitzero"`
 	// Rootless marks a copy whose predecessor has not been read. It cannot be delivered yet.
@@ -25,27 +25,27 @@ type record struct {
 	// These are from the last time that the finding was read.
 	Successor   string `json:"succ,omitzero"`
 	CarriedOver bool   `json:"carried,omitzero"`
-	Parent      string `json:"pentest,omitzero"` // its pentest, engagement or target
+	Parent      string `json:"pentest,omitzero"` // the finding's pentest, engagement or target
 	Audit       int    `json:"audit,omitzero"`   // the number of the last audit during which it was read
-	// Unread marks a copy that its original names, and that has never been read. Nothing shows that the user
-	// could ever see it, so it is never deleted. See [records.expectSuccessorOf].
+	// Unread marks a copy that has never been read, and is known only because its original names it. Nothing shows that
+	// the user could ever see the copy, so it is never treated as deleted. See [records.expectSuccessorOf].
 	Unread bool `json:"-"`
 
-	// Accepted is true once the handler has accepted the finding, and State is from the last time.
+	// Accepted is true once the handler has accepted the finding. State is the state in the last accepted version.
 	Accepted bool               `json:"ok,omitzero"`
 	State    ptaas.FindingState `json:"state,omitzero"`
-	// Hash is of the version that the handler has. It is empty if we cannot be sure. A record of
-	// format 1 has OldHash in its place, until the finding is next read.
+	// Hash identifies the version that the handler has. It is empty if we cannot be sure which version that is. A
+	// record from store format 1 has OldHash instead, until the finding is next read.
 	Hash    string `json:"hash2,omitzero"`
 	OldHash string `json:"hash,omitzero"`
-	// These are true if that version lacked its asset or pentest because a list had failed.
+	// These are true if that version was delivered without its asset or pentest because a list had failed.
 	LacksAsset   bool `json:"no_asset,omitzero"`
 	LacksPentest bool `json:"no_pentest,omitzero"`
-	// MayHaveTicket is true if the finding was ever delivered as the last of its chain. Some
-	// change then has to close the ticket in the end.
+	// MayHaveTicket is true if the finding was ever delivered while it was not superseded. The handler may then have
+	// opened a ticket, which some later change has to close.
 	MayHaveTicket bool `json:"led,omitzero"`
 
-	// Pending is true if the finding has to be read again, because the handler may not have it.
+	// Pending is true if the finding has to be read again, because the handler may not have its latest version.
 	Pending bool `json:"due,omitzero"`
 	// Named is true if an event has named the finding since it was last read.
 	Named bool `json:"named,omitzero"`
@@ -53,17 +53,18 @@ type record struct {
 
 	// Presence and Forbidden are stored as the flags of a storedRecord.
 	Presence presence `json:"-"`
-	// Forbidden is true if a 403 for this very finding hid it. Every list lacks such a finding, so the
-	// guard against mass deletions does not count it.
+	// Forbidden is true if the finding was hidden because its own GET returned 403. Such a finding is absent from every
+	// list, so the check for mass deletions does not count it.
 	Forbidden bool `json:"-"`
 	// HiddenAt is when an engagement or scanner finding was last found to be hidden, by the service's clock.
 	HiddenAt time.Time `json:"hidden_at,omitzero"`
 	doubt
 }
 
-// failure describes the last try at a finding, if that did not succeed.
+// failure describes the last attempt to read or deliver a finding, if that attempt did not succeed.
 type failure struct {
-	// FailureNumber numbers the failures of an organization, so the lowest has waited longest.
+	// FailureNumber comes from a counter of all failures in the organization, so the finding with the lowest number has
+	// waited longest for its retry.
 	FailureNumber int       `json:"try,omitzero"`
 	Attempts      int       `json:"attempts,omitzero"` // failures in a row
 	FailedAt      time.Time `json:"failed_at,omitzero"`
@@ -81,14 +82,14 @@ func (f failure) retryAt(interval time.Duration) time.Time {
 	return f.FailedAt.Add(time.Duration(intervals) * interval)
 }
 
-// version is a finding as it was read.
+// version is the content of a finding at the time when it was read.
 type version struct {
 	*ptaas.Finding
 	source Source
 	parent string
 	hash   string
 
-	// One of these is the original, unless the source is a pentest.
+	// For an engagement or scanner finding, one of these is the value that Finding was converted from.
 	engagement *ptaas.EngagementFinding
 	dast       *ptaas.DASTFinding
 }
@@ -106,23 +107,23 @@ func newVersion(f *ptaas.Finding) version {
 	return version{Finding: f, parent: f.PentestID, hash: hash(f)}
 }
 
-// records is what is known of one organization. It notes which parts have not been saved.
+// records is what the watcher knows about one organization. It tracks which parts have not been saved yet.
 type records struct {
 	progress
 	byID        map[string]record
 	links       links
 	lastFailure int
 
-	// waiting has the versions of the rootless copies that this pass has read.
+	// waiting contains the copies that this pass has read but cannot deliver yet, because their root is unknown.
 	waiting map[string]version
-	// unreachable has the predecessors that there is no use in waiting for.
+	// unreachable contains the predecessors that cannot be read, and that copies should no longer wait for.
 	unreachable map[string]bool
 
 	savedProgress map[string]string
 	unsaved       map[string]bool // by id
 }
 
-// update changes the record of a finding, or makes one. It is only for the methods of records.
+// update changes the record of a finding, and creates the record if necessary. Only methods of records may call it.
 func (s *records) update(id string, change func(*record)) {
 	old := s.byID[id]
 	r := old
@@ -134,7 +135,8 @@ func (s *records) update(id string, change func(*record)) {
 	}
 }
 
-// idsWhere returns the findings that match and are not deleted, the longest untried first.
+// idsWhere returns the ids of the findings that match and are not deleted. Those that have waited longest since their
+// last attempt come first.
 func (s *records) idsWhere(match func(id string, r record) bool) (ids []string) {
 	for id, r := range s.byID {
 		if r.Presence != deleted && match(id, r) {
@@ -164,9 +166,9 @@ func (s *records) has(match func(record) bool) bool {
 	return false
 }
 
-// absorb notes findings that were just read, and returns those that the handler needs. A copy
-// whose predecessor is unknown has to wait, because its root must never change. A later call
-// returns it, once that predecessor has been read.
+// absorb records findings that were just read, and returns those that the handler needs. A copy whose predecessor is
+// unknown has to wait, because its root must never change after it has been delivered. A later call returns the copy,
+// once its predecessor has been read.
 func (s *records) absorb(versions []version) (needed []version) {
 	var placed []version
 	for _, v := range oldestFirst(versions) {
@@ -176,7 +178,7 @@ func (s *records) absorb(versions []version) (needed []version) {
 	return s.changedOf(placed)
 }
 
-// noteRead updates what a record keeps of the last read. A new finding starts without a root.
+// noteRead updates a record with the fields of a version that was just read. A new finding starts without a root.
 func (s *records) noteRead(v version) {
 	before, isKnown := s.byID[v.ID]
 	delete(s.waiting, v.ID)
@@ -258,8 +260,8 @@ func (s *records) deletionOf(id string) Change {
 	}
 }
 
-// aboutToDeliver notes that the handler may be about to act on a change. From then on we do not
-// know which version it has, until it accepts one.
+// aboutToDeliver records that the handler may be about to act on a change. From then on we do not know which version
+// the handler has, until it accepts a change.
 func (s *records) aboutToDeliver(c Change) {
 	s.update(c.ID, func(r *record) {
 		r.Hash = ""
@@ -271,7 +273,7 @@ func (s *records) aboutToDeliver(c Change) {
 	})
 }
 
-// accepted notes that the handler has accepted a version.
+// accepted records that the handler has accepted a version.
 func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
 	s.update(v.ID, func(r *record) {
 		r.Accepted = true
@@ -284,8 +286,8 @@ func (s *records) accepted(v version, lacksAsset, lacksPentest bool) {
 	})
 }
 
-// interrupted puts a finding behind those that have waited longer, and counts no failure. The hash
-// is that of the version that was tried, or empty if none was read.
+// interrupted moves a finding to the back of the retry queue, without counting a failed attempt. The hash identifies
+// the version that was tried, and is empty if no version was read.
 func (s *records) interrupted(id, hash string) {
 	s.lastFailure++
 	s.update(id, func(r *record) {
@@ -296,7 +298,7 @@ func (s *records) interrupted(id, hash string) {
 	})
 }
 
-// failed notes a failure at a finding, and returns how many there have been in a row.
+// failed records a failed attempt for a finding, and returns its number of consecutive failures.
 func (s *records) failed(id, hash string, now time.Time) (attempts int) {
 	s.interrupted(id, hash)
 	s.update(id, func(r *record) {
@@ -306,8 +308,8 @@ func (s *records) failed(id, hash string, now time.Time) (attempts int) {
 	return s.byID[id].Attempts
 }
 
-// name has a finding read again because an event named it. It ignores one that is unknown or deleted,
-// and one of the other two kinds, whose whole list each pass reads.
+// name marks a finding to be read again because an event named it. It ignores unknown and deleted findings. It also
+// ignores engagement and scanner findings, because every pass reads all of those anyway.
 func (s *records) name(id string) {
 	r, isKnown := s.byID[id]
 	if isKnown && r.Presence != deleted && r.Source == SourcePentest {
@@ -318,8 +320,8 @@ func (s *records) name(id string) {
 	}
 }
 
-// resend has a finding delivered again, even if it has not changed. One that is hidden is
-// delivered when it is next seen.
+// resend marks a finding to be delivered again, even if it has not changed. A hidden finding is delivered when it
+// becomes visible again.
 func (s *records) resend(id string) {
 	s.update(id, func(r *record) {
 		r.Hash = ""
@@ -329,14 +331,15 @@ func (s *records) resend(id string) {
 	})
 }
 
-// resendAll has every finding delivered again.
+// resendAll marks every finding to be delivered again.
 func (s *records) resendAll() {
 	for _, id := range s.idsWhere(func(string, record) bool { return true }) {
 		s.resend(id)
 	}
 }
 
-// resendWithParents has the findings delivered again that lacked a parent whose list has now been read.
+// resendWithParents marks a finding to be delivered again if it was delivered without its asset or pentest, and that
+// list has now been read.
 func (s *records) resendWithParents(assets, pentests listState) {
 	for _, id := range s.idsWhere(func(_ string, r record) bool { return r.LacksAsset || r.LacksPentest }) {
 		r := s.byID[id]
@@ -345,7 +348,7 @@ func (s *records) resendWithParents(assets, pentests listState) {
 		if canHaveAsset || canHavePentest {
 			s.resend(id)
 		}
-		// It goes on waiting only for a list that has failed, and not for one that the token may not read.
+		// Keep waiting for a list that failed, but not for a list that the token is not allowed to read.
 		s.update(id, func(r *record) {
 			r.LacksAsset = r.LacksAsset && assets.hasFailed()
 			r.LacksPentest = r.LacksPentest && pentests.hasFailed()

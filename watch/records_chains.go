@@ -8,14 +8,15 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// This file follows carry-over links through the records, which outlive deleted findings.
+// This file follows carry-over links through the records, which are kept even after a finding in a chain is deleted.
 //
-// Each finding takes its root from one other finding, which its record keeps as Predecessor. So
-// the findings of one root form a tree, also if the service's links form a loop. A finding that
-// was never read can be part of that tree: if a names b as its successor, and c names b as its
-// predecessor, then c has the root of a, although b has no record.
+// Each finding inherits its root from one other finding, which its record stores as Predecessor. So the findings with
+// the same root form a tree, even if the service's links form a loop. A finding that was never read can be part of that
+// tree: if a names b as its successor, and c names b as its predecessor, then c has the same root as a, although b has
+// no record.
 
-// links follow the ids in records backward. They can be out of date, so readers check the record.
+// links contains reverse indexes of the ids in the records. An entry can be out of date, so readers check it against
+// the record.
 type links struct {
 	copies  map[string][]string // by Predecessor
 	members map[string][]string // by Root
@@ -40,7 +41,8 @@ func (s *records) hasRoot(id string) bool {
 	return ok && !r.Rootless
 }
 
-// rootOf returns the root of a finding that has one, or that such a finding names as its successor.
+// rootOf returns the root of a finding. If the finding has no root yet, rootOf returns the root of the finding that
+// names it as its successor, if there is such a finding.
 func (s *records) rootOf(id string) (root string, ok bool) {
 	if !s.hasRoot(id) {
 		id, ok = s.links.namedBy[id]
@@ -51,8 +53,8 @@ func (s *records) rootOf(id string) (root string, ok bool) {
 	return cmp.Or(s.byID[id].Root, id), true
 }
 
-// place gives a root to a version, and to the copies that were waiting for it. It returns
-// those that have one, oldest first, and has the version wait if its predecessor is unknown.
+// place assigns a root to a version, and to the copies that were waiting for that version. It returns the versions that
+// now have a root, oldest first. If the version's predecessor is unknown, place adds the version to s.waiting instead.
 func (s *records) place(v version) (placed []version) {
 	queue := []version{v}
 	for len(queue) > 0 {
@@ -75,8 +77,8 @@ func (s *records) settleRoot(id string) bool {
 	if s.hasRoot(id) {
 		return true
 	}
-	// The root comes from the finding whose successor this is, or else from its predecessor. With neither,
-	// it is its own root.
+	// The root comes from the finding that names this finding as its successor, or else from this finding's
+	// predecessor. If there is neither, the finding is its own root.
 	from := cmp.Or(s.links.namedBy[id], s.byID[id].Predecessor, id)
 	root, isKnown := s.rootOf(from)
 	if !isKnown {
@@ -85,7 +87,7 @@ func (s *records) settleRoot(id string) bool {
 		}
 		root = from
 	}
-	if root == id { // A record leaves both fields empty for the first of a chain.
+	if root == id { // A record leaves both fields empty for the first finding in a chain.
 		root = ""
 		from = ""
 	} else if s.isAncestor(id, from) { // The links form a loop.
@@ -101,11 +103,11 @@ func (s *records) settleRoot(id string) bool {
 
 // isAncestor reports whether a finding comes before another in its chain.
 func (s *records) isAncestor(id, of string) bool {
-	hasCopies := len(s.links.copies[id]) > 0 // Most have none, which saves the walk.
+	hasCopies := len(s.links.copies[id]) > 0 // Most findings have no copies, so skip walking the chain.
 	return hasCopies && slices.Contains(s.ancestorsOf(of), id)
 }
 
-// release takes the copies of a finding out of those that are waiting.
+// release removes the copies of a finding from s.waiting, and returns them.
 func (s *records) release(predecessor string) (released []version) {
 	for _, id := range s.links.copies[predecessor] {
 		if v, ok := s.waiting[id]; ok {
@@ -116,8 +118,8 @@ func (s *records) release(predecessor string) (released []version) {
 	return released
 }
 
-// awaitedBy returns the predecessor that a copy is waiting for, past those that are waiting
-// too. If the links form a loop, it returns a member of the loop, which is itself waiting.
+// awaitedBy returns the predecessor that a copy is waiting for, skipping predecessors that are waiting themselves. If
+// the links form a loop, it returns a finding in the loop, which is itself waiting.
 func (s *records) awaitedBy(id string) (predecessor string, isLoop bool) {
 	seen := map[string]bool{}
 	for s.isWaiting(id) {
@@ -130,8 +132,8 @@ func (s *records) awaitedBy(id string) (predecessor string, isLoop bool) {
 	return id, false
 }
 
-// giveUpOn makes a predecessor that cannot be had the root of its copies. It returns what
-// [records.absorb] does.
+// giveUpOn stops waiting for a predecessor that cannot be read, and makes it the root of its copies. Like
+// [records.absorb], it returns the versions that the handler needs.
 func (s *records) giveUpOn(predecessor string) (needed []version) {
 	s.unreachable[predecessor] = true
 	var placed []version
@@ -175,9 +177,9 @@ func (s *records) copiesOf(id, root string) (copies []string) {
 	return copies
 }
 
-// markGone notes that a finding's deletion is confirmed. A finding that becomes the last of its
-// chain by that is delivered again. A copy that never got a root was never delivered, so it is
-// simply forgotten.
+// markGone records that a finding's deletion is confirmed. If that makes another finding the current finding of the
+// chain, the other finding is marked to be delivered again. A copy that never got a root was never delivered, so its
+// record is simply removed.
 func (s *records) markGone(id string) {
 	hasRoot := s.settleRoot(id)
 	if !hasRoot {
@@ -198,8 +200,8 @@ func (s *records) markGone(id string) {
 	}
 }
 
-// markDeleted notes that the handler has accepted a deletion. If the finding was part of a
-// chain, its links are kept.
+// markDeleted records that the handler has accepted a deletion. If the finding was part of a chain, its links are kept.
+// Otherwise its record is removed.
 func (s *records) markDeleted(id string) {
 	if r := s.byID[id]; r.Root == "" && len(s.copiesOf(id, id)) == 0 {
 		s.forget(id)
@@ -231,9 +233,9 @@ func (s *records) expectSuccessors() {
 	}
 }
 
-// expectSuccessorOf makes a pending record for a successor that was never read, if its chain may
-// have a ticket. That copy now leads the chain, so no other finding's deletion closes the ticket. It is
-// asked for by itself, and counts as hidden if it cannot be had.
+// expectSuccessorOf creates a pending record for a successor that was never read, if its chain may have a ticket. That
+// successor now controls the ticket, so deleting another finding in the chain does not close it. The successor is
+// fetched individually, and counts as hidden if it cannot be read.
 func (s *records) expectSuccessorOf(id string) {
 	original := s.byID[id]
 	root := cmp.Or(original.Root, id)
@@ -255,8 +257,8 @@ func (s *records) endsWith(originalID, copyID string) bool {
 	return copyID != "" && original.CarriedOver && original.Successor == copyID && len(s.links.copies[copyID]) == 0
 }
 
-// forgetUnlessExpected drops the record of an unread copy that its chain no longer ends with. It could
-// never be deleted, and so would keep the chain's ticket open for ever.
+// forgetUnlessExpected removes the record of an unread copy if its chain no longer ends with that copy. An unread copy
+// is never treated as deleted, so its record would keep the chain's ticket open forever.
 func (s *records) forgetUnlessExpected(id string) {
 	if r := s.byID[id]; r.Unread && !s.endsWith(r.Predecessor, id) {
 		s.forget(id)
@@ -286,7 +288,7 @@ func (s *records) isWaiting(id string) bool {
 	return ok
 }
 
-// waitingIDs returns the copies that are waiting, the longest untried first.
+// waitingIDs returns the ids of the waiting copies. Those that have waited longest since their last attempt come first.
 func (s *records) waitingIDs() []string {
 	return slices.SortedFunc(maps.Keys(s.waiting), s.compareFailures)
 }

@@ -7,11 +7,12 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// This file says which finding of a chain stands for the vulnerability now, and so controls its ticket.
+// This file decides which finding in a chain is current. The current finding represents the vulnerability now, and so
+// controls its ticket.
 //
-// Suppose that a was carried over to b. Then a is superseded, and b is current. If a is carried_over and names no
-// copy, it is superseded all the same, and the chain has no current finding. But a is then the last finding that we
-// know of, so it is where SetState starts to look for the copy.
+// Suppose that a was carried over to b. Then a is superseded, and b is current. If a is carried_over but names no copy,
+// a is still superseded, and the chain has no current finding. But a is then the last finding that we know of, so
+// SetState starts from a when it looks for the copy.
 
 // isSuperseded reports whether a later finding has taken over this finding's ticket.
 func (s *records) isSuperseded(id string) bool {
@@ -96,8 +97,8 @@ func (s *records) writeTargetFor(id string) (target string, ok bool) {
 	return slices.Min(last), true
 }
 
-// originalOf returns the nearest live finding before a copy that is gone, if the chain may now
-// end there. Its state then decides whether the ticket stays open.
+// originalOf returns the nearest live finding that precedes a deleted copy, if the chain may now end with that finding.
+// The state of that finding then decides whether the ticket stays open.
 func (s *records) originalOf(id string) (original string, ok bool) {
 	if s.hasLiveCopy(id) {
 		return "", false
@@ -110,8 +111,8 @@ func (s *records) originalOf(id string) (original string, ok bool) {
 	return "", false
 }
 
-// abandonedTickets takes findings that have become hidden. It returns the roots of those whose ticket may be
-// open, and has no visible finding left to update it.
+// abandonedTickets takes the ids of findings that have become hidden. It returns the roots of the tickets that may be
+// open and that have no visible finding left to update them.
 func (s *records) abandonedTickets(hiddenIDs []string) (roots []string) {
 	isVisible := func(id string) bool { return !s.byID[id].isHidden() }
 	for _, id := range hiddenIDs {
@@ -125,7 +126,8 @@ func (s *records) abandonedTickets(hiddenIDs []string) (roots []string) {
 	return slices.Compact(roots)
 }
 
-// mayHaveOpenTicket is for the latest finding of a chain. It goes by the last state that the handler accepted.
+// mayHaveOpenTicket reports whether a chain's ticket may be open, judging by the last state that the handler accepted.
+// Call it on the latest finding in the chain.
 func (r record) mayHaveOpenTicket() bool {
 	if !r.Accepted {
 		return r.MayHaveTicket || r.Root != "" // A copy inherits the ticket of its original.

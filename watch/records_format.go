@@ -13,8 +13,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// These keys, the JSON of a record and of an audit, and the hash of a finding are a stored
-// format. Any change but a new optional field needs a new version, and a migration.
+// These keys, the JSON of a record and of an audit, and the hash of a finding are a stored format. Any change other
+// than adding an optional field needs a new format version and a migration.
 const (
 	formatVersion = 2
 
@@ -25,8 +25,8 @@ const (
 	findingPrefix = "f/"
 )
 
-// refusedKeys are the keys of [progress.countBeforeMassDeletion].
-var refusedKeys = [...]string{
+// massDeletionKeys are the store keys for [progress.countBeforeMassDeletion], by source.
+var massDeletionKeys = [...]string{
 	SourcePentest:    "refused_of",
 	SourceEngagement: "refused_of/engagement",
 	SourceDAST:       "refused_of/dast",
@@ -64,18 +64,20 @@ func (stored storedRecord) inMemory() record {
 	r := stored.record
 	r.Presence = stored.presence()
 	r.Forbidden = stored.Hidden && !stored.NotForbidden
-	r.Pending = r.Pending || r.isLacking() // The handler may have accepted a version after the list lacked it.
+	r.Pending = r.Pending || r.isLacking() // The handler may have accepted a version after it went missing.
 
-	// A copy that has been read shows it in one of these, because it is delivered as soon as it has a root.
+	// Unread is not stored, so derive it. A copy is delivered as soon as it has a root, so a copy that has been read
+	// has at least one of these fields set.
 	wasRead := r.Accepted || r.MayHaveTicket || r.FailedHash != "" || r.CarriedOver || r.Successor != ""
 	if r.Root != "" && r.Presence != deleted && !wasRead {
 		r.Unread = true
-		r.Parent = "" // A store may hold the pentest of its original.
+		r.Parent = "" // The stored value may be the pentest of the copy's original.
 	}
 	return r
 }
 
-// presence takes the first flag that is set, because a store may hold "missing" beside "gone".
+// presence converts the flags to a presence. Their order matters, because a stored record may have both "missing" and
+// "gone" set.
 func (stored storedRecord) presence() presence {
 	switch {
 	case stored.Deleted:
@@ -90,14 +92,14 @@ func (stored storedRecord) presence() presence {
 	return present
 }
 
-// progress is how far the reads of an organization have come.
+// progress records how far the watcher has read in an organization.
 type progress struct {
 	checkpoint ptaas.Checkpoint
 	lastAudit  time.Time // when the last periodic audit began, by the service's clock
-	audit      *audit    // nil unless one is unfinished
-	// countBeforeMassDeletion is how many findings a source had when a mass deletion was first
-	// refused, or 0. Those that are added later must not make the deletion look smaller.
-	countBeforeMassDeletion [len(refusedKeys)]int
+	audit      *audit    // nil unless an audit is in progress
+	// countBeforeMassDeletion is how many findings a source had when a mass deletion was first blocked, or 0. It is
+	// saved so that findings that are added later cannot make the deletion look smaller.
+	countBeforeMassDeletion [len(massDeletionKeys)]int
 }
 
 // audit is a read of every finding, which can take several passes.
@@ -105,11 +107,11 @@ type audit struct {
 	Number      int              `json:"number"`
 	Began       time.Time        `json:"began"` // by the service's clock
 	Checkpoint  ptaas.Checkpoint `json:"checkpoint"`
-	Findings    int              `json:"findings"` // how many were known when it began
+	Findings    int              `json:"findings"` // how many findings were known when it began
 	LastFailure int              `json:"last_try"` // a finding with a higher FailureNumber has had its retry
 }
 
-// entries returns the progress as it is stored. What is not set has an empty value.
+// entries returns the progress as store entries. A field that is not set gets an empty value, which deletes its key.
 func (p *progress) entries() map[string]string {
 	entries := map[string]string{versionKey: strconv.Itoa(formatVersion), checkpointKey: "", fullPassKey: "", auditKey: ""}
 	if p.checkpoint != (ptaas.Checkpoint{}) {
@@ -122,9 +124,9 @@ func (p *progress) entries() map[string]string {
 		entries[auditKey] = encode(p.audit)
 	}
 	for source, count := range p.countBeforeMassDeletion {
-		entries[refusedKeys[source]] = ""
+		entries[massDeletionKeys[source]] = ""
 		if count > 0 {
-			entries[refusedKeys[source]] = strconv.Itoa(count)
+			entries[massDeletionKeys[source]] = strconv.Itoa(count)
 		}
 	}
 	return entries
@@ -141,8 +143,8 @@ func (p *progress) parseEntry(key, value string) (err error) {
 	case auditKey:
 		return json.Unmarshal([]byte(value), &p.audit)
 	}
-	for source, refusedKey := range refusedKeys {
-		if key == refusedKey {
+	for source, massDeletionKey := range massDeletionKeys {
+		if key == massDeletionKey {
 			p.countBeforeMassDeletion[source], err = strconv.Atoi(value)
 			return err
 		}
@@ -163,13 +165,13 @@ func parseRecords(entries map[string]string) (*records, error) {
 	format, _ := strconv.Atoi(entries[versionKey])
 	switch {
 	case format > formatVersion:
-		return nil, fmt.Errorf("the store is of a later format, version %d: upgrade this module", format)
+		return nil, fmt.Errorf("the store uses a later format, version %d: upgrade this module to read it", format)
 	case format < 1 && len(entries) > 0:
 		return nil, errors.New("the store is damaged: it has no format version")
 	}
 	for key, value := range entries {
 		if err := s.parseEntry(key, value); err != nil {
-			return nil, fmt.Errorf("the store is damaged at %q: %w", key, err)
+			return nil, fmt.Errorf("the store is damaged at key %q: %w", key, err)
 		}
 	}
 	if s.audit != nil {
@@ -201,7 +203,7 @@ func (s *records) parseEntry(key, value string) error {
 // migrateFormat1 fills in what format 1 did not keep. The hashes are replaced later, each when
 // its finding is next read.
 func (s *records) migrateFormat1() {
-	s.lastAudit = time.Time{} // So the next pass makes an audit, which notes each finding's pentest.
+	s.lastAudit = time.Time{} // Force an audit in the next pass, which records each finding's pentest.
 	for id := range s.byID {
 		s.update(id, func(r *record) {
 			looksCarriedOver := !r.Accepted && r.Successor != "" // Until it is accepted, a record has no State.
@@ -213,7 +215,7 @@ func (s *records) migrateFormat1() {
 			}
 		})
 	}
-	// Format 1 took an original for superseded for as long as it named its copy, even a deleted one.
+	// Format 1 treated an original as superseded for as long as it named a copy, even a deleted copy.
 	for id, r := range s.byID {
 		copyRoot, _ := s.rootOf(r.Successor)
 		wasSuperseded := r.Successor != "" && copyRoot == cmp.Or(r.Root, id)
@@ -241,7 +243,7 @@ func (s *records) markSaved() {
 	s.unsaved = map[string]bool{}
 }
 
-// encode returns the JSON of a value that holds only strings, numbers, booleans and times of ours.
+// encode returns the JSON of a value that contains only strings, numbers, booleans and times that this package set.
 func encode(value any) string {
 	text, _ := json.Marshal(value) // Those always encode.
 	return string(text)

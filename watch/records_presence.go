@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// presence is whether a finding exists, as far as we know. These are all its moves:
+// presence says whether a finding exists, as far as we know. These are all its transitions:
 //
-//	any              to present   it was read
-//	present          to missing   a complete list lacked it
-//	hidden           to missing   a complete list lacked it, and it was due to be checked again
+//	any              to present   the finding was read
+//	present          to missing   it was absent from a complete list
+//	hidden           to missing   it was absent from a complete list, and a recheck was due
 //	missing          to gone      its deletion was confirmed
-//	gone             to deleted   the handler accepted that
+//	gone             to deleted   the handler accepted the deletion
 //	any but deleted  to hidden    the user may have lost access to it
 //
 // A deleted finding keeps its record only if its chain needs the links.
@@ -28,38 +28,41 @@ const (
 // isLive reports whether the finding may still exist.
 func (r record) isLive() bool { return r.Presence != gone && r.Presence != deleted }
 
-// isHidden is also true while a forbidden finding is being asked for again.
+// isHidden reports whether the finding is hidden. A finding that returned 403 still counts as hidden while it is being
+// rechecked.
 func (r record) isHidden() bool {
 	isAskedForAgain := r.Presence == missing && r.Forbidden
 	return r.Presence == hidden || isAskedForAgain
 }
 
-// isLacking reports whether a complete list has lacked the finding, and its deletion is not yet delivered.
+// isLacking reports whether the finding was absent from a complete list, and the handler has not yet accepted its
+// deletion.
 func (r record) isLacking() bool { return r.Presence == missing || r.Presence == gone }
 
-// Beside its presence, a record has flags that ask for work. These are all their moves:
+// In addition to its presence, a record has flags that request work. These are all their transitions:
 //
-//	Pending      is set       when it is new, changed, missing or gone; before each call of the handler;
-//	                          after a failure; when it is to be sent again; for a copy that is expected
+//	Pending      is set       when the finding is new, changed, missing or gone; before each call of the handler;
+//	                          after a failure; when it is marked to be resent; for a copy that is expected
 //	             is cleared   when the handler accepts it, it is read and is unchanged, or it is hidden
-//	Named        is set       by an event; when an audit has listed it after its 404
-//	             is cleared   when it is read, fails, gives 404 or is hidden
-//	WantsAudit   is set       when it is present and gives 404
+//	Named        is set       by an event; when an audit has listed the finding after its 404
+//	             is cleared   when it is read, fails, returns 404 or is hidden
+//	WantsAudit   is set       when the finding is present and returns 404
 //	             is cleared   when it is read, goes missing or is hidden, or a periodic audit begins
-//	ListedSince  is set       when a list has it while WantsAudit is set
-//	             is cleared   when its GET works, an event names it, it goes missing or is hidden, or a
+//	ListedSince  is set       when a list contains the finding while WantsAudit is set
+//	             is cleared   when its GET succeeds, an event names it, it goes missing or is hidden, or a
 //	                          periodic audit begins
 
-// doubt follows a present finding whose GET gave 404.
+// doubt tracks a present finding whose GET returned 404. A 404 alone does not prove that the finding was deleted.
 type doubt struct {
-	// WantsAudit is true until a list has the finding, or lacks it.
+	// WantsAudit is true until a list shows whether the finding exists.
 	WantsAudit bool `json:"wants_audit,omitzero"`
-	// ListedSince is true if a list had it. Another 404 is then an error, and asks for no audit. That
-	// lasts until its GET works, an event names it, or the periodic audit is due.
+	// ListedSince is true if a list contained the finding after the 404. Another 404 is then reported as an error, and
+	// does not request an audit. That lasts until the GET succeeds, an event names the finding, or the periodic audit
+	// is due.
 	ListedSince bool `json:"listed_since_404,omitzero"`
 }
 
-// askForAudit notes a 404 for a finding that is present.
+// askForAudit records a 404 for a finding that is present.
 func (s *records) askForAudit(id string) {
 	s.update(id, func(r *record) {
 		r.WantsAudit = true
@@ -74,7 +77,7 @@ func (s *records) dropDoubt(id string) {
 	}
 }
 
-// checkAgainIfListed has those findings asked for once more that a list has had since their 404.
+// checkAgainIfListed marks each finding to be fetched again if a list has contained it since its 404.
 func (s *records) checkAgainIfListed(ids []string) {
 	for _, id := range ids {
 		if s.byID[id].ListedSince {
@@ -83,12 +86,13 @@ func (s *records) checkAgainIfListed(ids []string) {
 	}
 }
 
-// hide notes that the user has lost access to a finding. Nothing waits for it any more.
+// hide records that the user may have lost access to a finding, and clears all pending work for the finding.
 func (s *records) hide(id string, forbidden bool, now time.Time) {
 	s.update(id, func(r *record) {
 		r.Presence = hidden
 		r.Forbidden = forbidden
-		// Only the other kinds need the time. For a pentest's finding, it would change the record in every audit.
+		// Only engagement and scanner findings need the time. Setting it for a pentest finding would rewrite the record
+		// in every audit.
 		if r.Source != SourcePentest {
 			r.HiddenAt = now.UTC()
 		}
@@ -102,16 +106,16 @@ func (s *records) hide(id string, forbidden bool, now time.Time) {
 // completeList is the outcome of reading every finding of one source.
 type completeList struct {
 	source Source
-	lacks  []string
-	known  int // how many findings of the source were visible before it was read
+	lacks  []string // the known findings that are absent from the list
+	known  int      // how many findings of the source were visible before the list was read
 
 	isPeriodicAudit bool      // for the findings of pentests
 	readAt          time.Time // for the other kinds, by the service's clock
 	period          period    // for the other kinds
 }
 
-// markMissing has the findings checked that a list lacks. If they are too many, it marks none, and
-// returns an error that matches [ErrMassDeletion].
+// markMissing marks the findings that are absent from a list as missing, so that they are checked. If there are too
+// many, it marks none of them, and returns an error that matches [ErrMassDeletion].
 func (s *records) markMissing(list completeList, c *config) error {
 	vanished := 0
 	for _, id := range list.lacks {
@@ -130,7 +134,7 @@ func (s *records) markMissing(list completeList, c *config) error {
 	}
 	if isMassDeletion(vanished, known) && !c.massDeletions {
 		s.countBeforeMassDeletion[list.source] = known
-		return fmt.Errorf("%w: %d of %d %v findings; if they were deleted, use WithMassDeletions",
+		return fmt.Errorf("%w: %d of %d %v findings are missing; if they were really deleted, use WithMassDeletions",
 			ErrMassDeletion, vanished, known, list.source)
 	}
 	s.countBeforeMassDeletion[list.source] = 0
@@ -145,7 +149,7 @@ func (s *records) markMissing(list completeList, c *config) error {
 	return nil
 }
 
-// wouldGoMissing reports whether a finding that a list lacks is to be judged now.
+// wouldGoMissing reports whether a finding that is absent from a list should be judged now.
 func (s *records) wouldGoMissing(id string, list completeList) bool {
 	r := s.byID[id]
 	if r.Presence == hidden {

@@ -7,19 +7,21 @@ import (
 	"time"
 )
 
-// The scheduler_*.go files decide when each organization has a pass, and when that has to yield. They
-// know nothing of findings.
+// The scheduler*.go files decide when each organization gets a pass, and when a pass has to yield, which means stopping
+// early so that other work can run. They know nothing about findings.
 
 const (
+	// timeSlice is how long a step of a pass may work before it can be asked to yield.
 	timeSlice = time.Minute
-	// newPassesAtOnce is how many passes can be in their first timeSlice together. A pass that takes
-	// longer stops counting, so that it keeps no other from starting.
+	// newPassesAtOnce is how many passes can be in their first timeSlice at the same time. A pass that takes longer no
+	// longer counts, so that it does not keep other passes from starting.
 	newPassesAtOnce = 6
-	// maxPassesAtOnce bounds memory. When it is reached, the long passes have to yield.
+	// maxPassesAtOnce limits memory use. When this many passes are running and another is waiting, the long passes have
+	// to yield.
 	maxPassesAtOnce = 16
 )
 
-// job is what a scheduler tells a pass.
+// job contains a scheduler's instructions for one pass.
 type job struct {
 	org listedOrg
 	// maxLockWait is how long to wait for the organization's lock, or 0 for no limit.
@@ -33,31 +35,33 @@ type job struct {
 	auditPeriod period
 	// auditAfter is the earliest time for an audit on request.
 	auditAfter time.Time
-	// resumes is set by Sync to the pass that has yielded. What failed in that pass waits for the next Sync.
+	// resumes is the outcome of the pass that yielded, if Sync is resuming that pass. The findings that failed in that
+	// pass are not retried until the next Sync.
 	resumes *outcome
 }
 
-// outcome is what a pass tells its scheduler.
+// outcome is the result that a pass reports to its scheduler.
 type outcome struct {
 	err          error
-	caughtUp     bool // it has read all that is new
-	foundChanges bool // it had something to deliver, so it was not idle
-	yielded      bool // a step has stopped for others, and has more to do
-	wasLocked    bool // another watcher holds the organization, so there was no pass
-	// wantsAudit is true if an audit on request was put off. auditTime is how long the pass read for one.
+	caughtUp     bool // the pass has read all new and changed findings
+	foundChanges bool // the pass had something to deliver, so it was not idle
+	yielded      bool // a step stopped early to let other work run, and has more to do
+	wasLocked    bool // another watcher holds the organization's lock, so there was no pass
+	// wantsAudit is true if an audit on request was postponed. auditTime is how long the pass spent reading for an
+	// audit on request.
 	wantsAudit bool
 	auditTime  time.Duration
 	// lastFailure is the highest failure number from before the pass.
 	lastFailure int
 	// needsRetry is true if the pass has failed, or has left a change undelivered.
 	needsRetry bool
-	requests   int // about how many the pass made
+	requests   int // roughly how many requests the pass made
 	// parentIDs are the organization's pentests, engagements and targets, as far as the pass knows them. It is
 	// nil if the store could not be read.
 	parentIDs map[string]bool
 }
 
-// slots bounds the passes that run at once. Those that wait are served in order.
+// slots limits how many passes run at once. Waiting passes are served in order of arrival.
 type slots struct {
 	fresh   semaphore    // held by a pass during its first timeSlice
 	all     semaphore    // held by a pass until it ends
@@ -94,10 +98,10 @@ func (s *slots) takeAny(ctx context.Context) (release func(), err error) {
 	return s.all.release, s.all.acquire(ctx)
 }
 
-// areCrowded reports whether a pass is waiting for one of the long ones to end.
+// areCrowded reports whether all slots are taken and another pass is waiting for a slot.
 func (s *slots) areCrowded() bool { return s.waiting.Load() > 0 && len(s.all) == cap(s.all) }
 
-// alarm wakes a goroutine. It keeps one wake-up for a goroutine that is not asleep.
+// alarm wakes a sleeping goroutine. If the goroutine is not asleep, the alarm remembers one wake-up for later.
 type alarm chan struct{}
 
 func newAlarm() alarm { return make(alarm, 1) }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// reports takes the errors of Run to the logger and the error handler. The error handler may have to wait
-// for the handler, so errors are queued, and no pass waits with them.
+// reports sends the errors of Run to the logger and the error handler. The error handler may have to wait for the
+// change handler, so errors are queued to keep passes from waiting too.
 type reports struct {
 	w     *Watcher
 	added alarm
@@ -50,7 +50,7 @@ func (r *reports) callErrorHandler(ctx context.Context) {
 		return
 	}
 	defer r.w.errorHandlerMutex.release()
-	if r.w.config.concurrentOrgs == 1 { // It takes the handler's turn, so the two can share state with no lock.
+	if r.w.config.concurrentOrgs == 1 { // Block the change handler, so that both handlers can share state without a lock.
 		if err := r.w.deliverer.calls.acquire(ctx); err != nil {
 			return
 		}

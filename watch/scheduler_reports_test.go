@@ -38,7 +38,7 @@ func TestTheDefaultLog(t *testing.T) {
 					wait(2 * time.Hour)
 				}
 			},
-			want: `^[^\n]*level=WARN[^\n]*the assets cannot all be read[^\n]*$`,
+			want: `^[^\n]*level=WARN[^\n]*some or all of the assets cannot be read[^\n]*$`,
 		},
 		"when a list is lost": {trouble: func(s *service) { s.fail(scanner, 403, ownError) }, want: `level=WARN.*org=a findings=2 roots="\[d-0 d-1]"\n`},
 	} {

@@ -10,22 +10,24 @@ import (
 )
 
 const (
-	// Run waits for lockWait for an organization that another watcher holds, and comes back to it after
-	// a shortPause. It also pauses between two passes for events, so that a burst of events shares one pass.
+	// If another watcher holds an organization's lock, Run waits for up to lockWait, and tries again after a
+	// shortPause. It also leaves a shortPause between two passes that events trigger, so that a burst of events shares
+	// one pass.
 	lockWait   = 5 * time.Second
 	shortPause = time.Second
-	// auditPauseFactor times the length of an audit on request must pass before the next. A stream of
-	// deletions would otherwise keep a large organization in audits.
+	// After an audit on request, Run waits auditPauseFactor times as long as the audit took before it starts the next.
+	// Otherwise a stream of deletions would keep a large organization in back-to-back audits.
 	auditPauseFactor = 10
 )
 
-// Run makes a pass over each organization at once, and another after each interval, or when
-// [Watcher.Notify] asks for one. It logs errors, or passes them to [WithErrorHandler], and goes on. When ctx
-// ends, it saves its progress and returns the error of ctx.
+// Run watches for changes until ctx ends. It makes a pass over each organization right away, and again after each
+// interval (see [WithInterval]) or when [Watcher.Notify] receives an event. An error does not stop Run: it logs the
+// error, or passes it to the callback of [WithErrorHandler], and continues. When ctx ends, Run saves its progress and
+// returns the error of ctx.
 //
-// Passes that find nothing make about 40 requests a minute, to leave room in the rate limit. So
-// with hundreds of organizations, a round of them all takes longer than the interval. The passes that
-// events ask for skip that queue, and make about 30 more requests a minute.
+// To leave room in the rate limit, Run throttles idle passes, which are those that find nothing to deliver, to about 40
+// requests a minute in total. So with hundreds of organizations, visiting them all takes longer than the interval.
+// Passes that are triggered by events skip that queue, and may make about 30 more requests a minute.
 func (w *Watcher) Run(ctx context.Context) error {
 	defer w.status.start()()
 	r := &runner{w: w, slots: newSlots(), line: newMutex(), reports: newReports(w), loops: map[string]*orgLoop{}}
@@ -62,20 +64,21 @@ type runner struct {
 // orgLoop is the goroutine of one organization.
 type orgLoop struct {
 	org atomic.Pointer[listedOrg]
-	// parentIDs are from the last pass. They tell which events are about this organization.
+	// parentIDs contains the parents that the last pass saw. Notify uses them to tell which events belong to this
+	// organization.
 	parentIDs atomic.Pointer[map[string]bool]
 	wake      alarm // sends the organization to the regular queue now
-	event     alarm // lets it skip that queue
+	event     alarm // lets the organization skip that queue
 	// stop ends the goroutine, after any pass that it is making.
 	stop func()
 
-	auditTime  time.Duration // of the audit on request, over the passes that have yielded
+	auditTime  time.Duration // time spent on the current audit on request, summed over passes that yielded
 	auditAfter time.Time
-	quietUntil time.Time // the earliest time for another pass that an event asks for
+	quietUntil time.Time // the earliest time for another pass that an event triggers
 }
 
-// keepListing lists the organizations after each interval. After an event whose owner is unknown, it lists
-// them and wakes them all. While they cannot be listed, those that were listed last go on.
+// keepListing lists the organizations after each interval. After an event whose owner is unknown, it lists them right
+// away and wakes them all. If the list fails, passes continue for the organizations in the previous list.
 func (r *runner) keepListing(ctx context.Context) {
 	woken := false
 	for ctx.Err() == nil {
@@ -102,8 +105,8 @@ func (r *runner) keepListing(ctx context.Context) {
 	}
 }
 
-// sleepUntilNextList reports whether an event ended the sleep. After a failure it sleeps no longer than the
-// retry interval, because the cause may be an organization token that has been replaced.
+// sleepUntilNextList sleeps for length, and reports whether an event ended the sleep early. After a failure it sleeps
+// no longer than the retry interval, because the cause may be a replaced organization token, which a new list fixes.
 func (r *runner) sleepUntilNextList(ctx context.Context, length time.Duration) (woken bool) {
 	step := r.w.config.retryInterval()
 	for left := length; ; left -= step {
@@ -114,7 +117,7 @@ func (r *runner) sleepUntilNextList(ctx context.Context, length time.Duration) (
 	}
 }
 
-// setOrgs starts a loop for each organization that is new, and stops that of each which has gone.
+// setOrgs starts a loop for each new organization, and stops the loop of each organization that is no longer in orgs.
 func (r *runner) setOrgs(ctx context.Context, orgs orgsByID) {
 	for id, loop := range r.loops {
 		if org, isListed := orgs[id]; isListed {
@@ -135,7 +138,8 @@ func (r *runner) setOrgs(ctx context.Context, orgs orgsByID) {
 	}
 }
 
-// keepPassing makes the passes over one organization under ctx, until loopCtx ends.
+// keepPassing makes passes over one organization until loopCtx ends. The passes themselves use ctx, so stopping the
+// loop does not interrupt a pass.
 func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 	r.w.loops.Store(loop, nil)
 	defer r.w.loops.Delete(loop)
@@ -162,14 +166,14 @@ func (r *runner) keepPassing(ctx, loopCtx context.Context, loop *orgLoop) {
 // turn is the permission to start a pass.
 type turn struct {
 	isForEvent    bool
-	isAuditPaused bool   // it is too soon for another audit on request
 	pacer         *pacer // nil if the pass is not paced
-	refund        func() // for its first request, which the pacer has counted already
-	release       func() // gives its slot back
+	refund        func() // refunds the pass's first request, which the pacer has already counted
+	release       func() // releases the pass's slot
+	isAuditPaused bool   // it is too soon for another audit on request
 }
 
-// waitForTurn waits until a pass may start. That is after the pause and the regular queue, or as soon as the
-// budget allows it after an event, whichever comes first.
+// waitForTurn waits until a pass may start. There are two ways to get a turn, and the faster way wins: wait for the
+// pause and then in the regular queue, or wait for an event and then for the event budget.
 func (r *runner) waitForTurn(ctx context.Context, loop *orgLoop, pause time.Duration, pacer *pacer) (turn, error) {
 	waitCtx, stopWaiting := context.WithCancel(ctx)
 	mayStartForEvent := make(chan bool)
@@ -198,14 +202,14 @@ func (r *runner) waitForEvent(ctx context.Context, loop *orgLoop) bool {
 		return false
 	}
 	sleep(ctx, time.Until(loop.quietUntil), nil)
-	// When many organizations have events, the regular queue may be the quicker one.
+	// When many organizations have events, the regular queue may be faster.
 	joinQueue := time.AfterFunc(r.w.config.retryInterval(), loop.wake.ring)
 	defer joinQueue.Stop()
 	return r.events.wait(ctx)
 }
 
-// waitInQueue waits until a pass may make its first request, and has a slot. So it waits for neither while
-// it holds the organization's lock.
+// waitInQueue waits until the pacer allows a pass's first request and a slot is free. Waiting here means that the pass
+// does not wait for either while it holds the organization's lock.
 func (r *runner) waitInQueue(ctx context.Context, pacer *pacer) (turn, error) {
 	if pacer != nil {
 		if err := r.line.acquire(ctx); err != nil {
@@ -243,7 +247,7 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, t turn) outcome {
 				refunds = append(refunds, t.pacer.wait(ctx, loop.event))
 			}
 		},
-		// A new pass begins with what is new, so that does not wait for a long audit.
+		// Every pass starts by catching up, so yielding keeps new findings from waiting behind a long audit.
 		mustYield: func() bool {
 			isWoken := len(loop.wake) > 0 || len(loop.event) > 0
 			return isWoken || r.slots.areCrowded() || time.Since(began) >= r.w.config.interval
@@ -279,12 +283,12 @@ func (r *runner) notePass(ctx context.Context, loop *orgLoop, t turn, o outcome)
 		time.AfterFunc(time.Until(loop.auditAfter), loop.event.ring)
 	}
 	if !o.caughtUp && suggestsStaleToken(o.err) {
-		r.w.wake.ring() // That lists the organizations again, with their tokens.
+		r.w.wake.ring() // List the organizations again, to get their current tokens.
 	}
 }
 
-// noteAuditTime adds up how long an audit on request has taken. Once that has ended, it sets the earliest
-// time for the next.
+// noteAuditTime adds up how long an audit on request has taken. When the audit has ended, it sets the earliest time for
+// the next audit on request.
 func (loop *orgLoop) noteAuditTime(o outcome) {
 	loop.auditTime += o.auditTime
 	if loop.auditTime > 0 && !o.yielded {

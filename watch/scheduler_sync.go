@@ -10,14 +10,14 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Sync makes one pass over every organization. It goes on past what fails, and returns those
-// errors joined. Each call retries the findings that failed before.
+// Sync makes one pass over every organization, and then returns. If an organization, a page or a request fails, Sync
+// continues with the rest, and returns all the errors joined. Every call retries the findings that failed before.
 //
-// If ctx ends first, the progress is saved, and the next call goes on from there. It starts with
-// the organizations that were not reached. If another watcher holds an organization, Sync waits.
+// If ctx ends first, Sync saves its progress. The next call continues from there, starting with the organizations that
+// this call did not reach. If another watcher holds an organization's lock, Sync waits for it.
 //
-// It is an error if the API token sees no organization. If the token has lost only some of them, the first
-// Sync that notices returns an error that names them, unless [WithOrgs] excludes them.
+// Sync returns an error if the API token cannot see any organization. If the token has lost access to only some
+// organizations, the first Sync that notices returns an error that names them, unless [WithOrgs] excludes them.
 func (w *Watcher) Sync(ctx context.Context) error {
 	defer w.status.start()()
 	orgs, listErr := w.listOrgs(ctx)
@@ -27,7 +27,7 @@ func (w *Watcher) Sync(ctx context.Context) error {
 	stored := w.loadShared(ctx)
 	updates := map[string]string{}
 	if listErr == nil { // Otherwise an organization may be absent only because its id was unreadable.
-		listErr = contain(func() error { return w.findLostOrgs(stored, updates) }) // It calls the function of WithOrgs.
+		listErr = contain(func() error { return w.findLostOrgs(stored, updates) }) // The WithOrgs callback may panic.
 	}
 
 	order := w.sortedAsSaved(ctx, orgs.ids(), stored[orderKey])
@@ -47,8 +47,9 @@ func (w *Watcher) Sync(ctx context.Context) error {
 	return withCause(ctx, joinWorstFirst(errs))
 }
 
-// passOverEach starts the passes in order, and returns their outcomes by organization. One that yields
-// goes to the back of the queue. The error is that of ctx, if it ended before all had started.
+// passOverEach starts the passes in order, and returns their outcomes by organization. An organization whose pass
+// yields goes to the back of the queue. If ctx ends before all the passes have started, passOverEach also returns the
+// error of ctx.
 func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []string) (outcomes map[string][]outcome, err error) {
 	type ended struct {
 		job     job
@@ -88,8 +89,9 @@ func (w *Watcher) passOverEach(ctx context.Context, orgs orgsByID, order []strin
 	return outcomes, err
 }
 
-// sharedOrgID is where the store keeps what Sync knows about the organizations as a whole: their order, and
-// the rosters of orgs_lost.go. No change depends on those, so a failure to load or save them is only a warning.
+// sharedOrgID is the orgID under which Sync stores what it knows about the organizations as a whole: their order, and
+// the rosters of orgs_lost.go. Delivering changes does not depend on those, so a failure to load or save them is only
+// logged as a warning.
 const sharedOrgID, orderKey = "_order", "order"
 
 func (w *Watcher) loadShared(ctx context.Context) (entries map[string]string) {
@@ -114,7 +116,7 @@ func (w *Watcher) saveShared(ctx context.Context, entries map[string]string) {
 	}
 }
 
-// sortedAsSaved sorts organizations as the last Sync that was cut short left them. New ones come first.
+// sortedAsSaved sorts organizations into the order that the last incomplete Sync saved. New organizations come first.
 func (w *Watcher) sortedAsSaved(ctx context.Context, ids []string, savedOrder string) []string {
 	if len(ids) <= newPassesAtOnce || savedOrder == "" {
 		return ids
@@ -131,8 +133,9 @@ func (w *Watcher) sortedAsSaved(ctx context.Context, ids []string, savedOrder st
 	return ids
 }
 
-// nextOrder puts first the organizations that had no pass, then those that did not catch up, and
-// then the rest. The second group is shuffled, so that some which always hang cannot starve the others.
+// nextOrder returns the order for the next Sync: first the organizations that had no pass, then those that did not
+// catch up, and then the rest. The second group is shuffled, so that organizations that always hang cannot starve the
+// others.
 func nextOrder(order []string, outcomes map[string][]outcome) (next []string, isComplete bool) {
 	var unreached, behind, current []string
 	for _, id := range order {
@@ -148,7 +151,7 @@ func nextOrder(order []string, outcomes map[string][]outcome) (next []string, is
 	return slices.Concat(unreached, shuffled(behind), current), len(current) == len(order)
 }
 
-// hadAChance is false for a pass that found nothing because the client's rate limit had no request left for it.
+// hadAChance is false if the pass found nothing because the client's own rate limiter did not let it send a request.
 func (o outcome) hadAChance() bool {
 	wasNeverSent := errors.Is(o.err, ptaas.ErrRateLimited) && !errors.As(o.err, new(*ptaas.APIError))
 	return o.foundChanges || !wasNeverSent

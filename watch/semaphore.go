@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// semaphore lets in as many holders as its capacity, in the order in which they came. With a capacity
-// of one, it is a mutex that a context can stop waiting for.
+// semaphore admits as many holders as its capacity, in order of arrival. With a capacity of one, it is a mutex whose
+// wait can be canceled through a context.
 type semaphore chan struct{}
 
 func newMutex() semaphore { return make(semaphore, 1) }

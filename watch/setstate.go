@@ -10,42 +10,45 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// SetState moves a vulnerability to another state at the service, and has it delivered again. The id is a
-// RootID or a finding's id, of any kind. The write goes to the latest copy of the finding, also if no pass
-// has seen that yet. For a scanner finding, check_fix asks for a retest.
+// SetState changes the state of a vulnerability at the service, and makes the watcher deliver it again. The id is a
+// RootID, or the id of a finding of any kind. SetState writes to the latest copy of the finding, even if no pass has
+// seen that copy yet. For a scanner finding, the state check_fix requests a retest.
 //
-// The next pass delivers the finding, whatever its state is by then. It does so also if the write was refused,
-// the service was down or the process died. So a ticket always returns to what the service says, even if its
-// retest fails before that pass. SetState wakes [Watcher.Run].
+// The next pass delivers the finding, whatever its state is by then. That happens even if the write was rejected, the
+// service was down or the process died. So the ticket always returns to the state that the service has, even if a
+// retest fails before that pass. SetState wakes [Watcher.Run] to make the pass.
 //
-// Call it from a queue, and never from the handler or the error handler, because it waits for the organization's
-// lock. That can take minutes, and in another replica as long as the whole of a long import. A few workers are
-// enough, since the service allows 20 writes a minute.
+// Call SetState from a queue, and never from the handler or the error handler, because it waits for the organization's
+// lock. The wait can take minutes. If another replica holds the lock, it can last as long as that replica's whole
+// import. A few queue workers are enough, since the service allows only 20 writes a minute.
 //
-// Retry every error except these, which another attempt cannot fix:
+// Retry every error except the following, which another attempt cannot fix:
 //
-//   - [ptaas.ErrInvalid]: the call is wrong. For example, the state is empty, or the watcher does not know the
-//     finding or does not watch its organization or its kind. Those last errors also match [ptaas.ErrNotFound].
-//   - [ptaas.ErrBadRequest], [ptaas.ErrForbidden], [ptaas.ErrNotFound] or [ptaas.ErrUnprocessable]: the service has
-//     rejected the write. An error of SetState never matches these if it came from a gateway, or if the write may
-//     have been applied.
+//   - [ptaas.ErrInvalid]: the call is invalid. For example, the state is empty. The call is also invalid if the watcher
+//     does not know the finding, or does not watch its organization or its kind, and then the error matches
+//     [ptaas.ErrNotFound] too.
+//   - [ptaas.ErrBadRequest], [ptaas.ErrForbidden], [ptaas.ErrNotFound] or [ptaas.ErrUnprocessable]: the service
+//     rejected the write. An error from SetState never matches these if the response came from a gateway, or if the
+//     write may have been applied.
 //
-// Call it only for a change that a person made. If your tracker reports the handler's own writes back, the
-// two would loop.
+// Call SetState only for a change that a person made. If your tracker also reports the handler's own writes and you
+// pass those to SetState, the two will trigger each other in a loop.
 func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.FindingState) error {
 	if w.deliverer.isInCall(ctx) {
-		return fmt.Errorf("watch: %w: SetState would wait for the pass that is calling the handler: call it from a queue",
+		return fmt.Errorf("watch: %w: SetState would deadlock if called from the handler: call it from a queue",
 			ptaas.ErrInvalid)
 	}
 	if strings.TrimSpace(string(state)) == "" {
 		return fmt.Errorf("watch: SetState: the state is empty: %w", ptaas.ErrInvalid)
 	}
-	// Fail early if WithOrgs excludes the organization. One that the last list lacks is looked up later.
+	// Fail early if WithOrgs excludes the organization. An organization that is not in the latest list is looked up
+	// later.
 	if _, err := w.knownOrg(orgID); err != nil {
 		return orgError(orgID, err)
 	}
 
-	// If every call queued for the lock, a pass would have to wait behind them all.
+	// Let only one call at a time wait for the organization's lock. If every call queued for it, a pass would have to
+	// wait behind them all.
 	turn := w.writers.of(orgID)
 	if err := turn.acquire(ctx); err != nil {
 		return orgError(orgID, withCause(ctx, err))
@@ -53,7 +56,8 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 	defer turn.release()
 	defer w.wake.ring()
 
-	// The write is made under the lock too, or a pass could deliver the finding before it and never after.
+	// Make the write under the lock too. Otherwise a pass could deliver the finding before the write, and never deliver
+	// it afterwards.
 	err := w.storage.withLock(ctx, orgID, 0, func(ctx context.Context) error {
 		target, err := w.markForResend(ctx, orgID, id)
 		if err != nil {
@@ -67,16 +71,16 @@ func (w *Watcher) SetState(ctx context.Context, orgID, id string, state ptaas.Fi
 	return orgError(orgID, withCause(ctx, err))
 }
 
-// retryable is a failure of SetState that is worth a retry, whatever its status. It matches everything that its
-// cause matches, except the errors that would tell the user's queue to drop the write.
+// retryable wraps a failure of SetState that is worth retrying, whatever its HTTP status. It matches everything that
+// its cause matches, except the errors that would tell the user's queue to drop the write.
 type retryable struct{ cause error }
 
 func (e retryable) Error() string      { return e.cause.Error() }
 func (e retryable) As(target any) bool { return errors.As(e.cause, target) }
 
 func (e retryable) Is(target error) bool {
-	refusals := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
-	return !slices.Contains(refusals, target) && errors.Is(e.cause, target)
+	rejections := []error{ptaas.ErrBadRequest, ptaas.ErrForbidden, ptaas.ErrNotFound, ptaas.ErrUnprocessable}
+	return !slices.Contains(rejections, target) && errors.Is(e.cause, target)
 }
 
 // writeTarget is the finding that a state is written to.
@@ -94,14 +98,14 @@ func (w *Watcher) markForResend(ctx context.Context, orgID, id string) (writeTar
 	findingID, isKnown := records.writeTargetFor(id)
 	target := writeTarget{id: findingID, source: records.byID[findingID].Source}
 	if !isKnown || !w.config.watches(target.source) {
-		return writeTarget{}, fmt.Errorf("the finding %q: %w", id, errNotWatched)
+		return writeTarget{}, fmt.Errorf("finding %q: %w", id, errNotWatched)
 	}
 	records.resend(findingID)
 	return target, w.storage.saveRecords(ctx, orgID, records)
 }
 
-// writeInOrg writes a state with the organization's token. It lists the organizations only if the
-// watcher has no such token, or if the token may have been replaced.
+// writeInOrg writes a state using the organization's token. It lists the organizations only if the watcher does not
+// have that token yet, or if the token may have been replaced.
 func (w *Watcher) writeInOrg(ctx context.Context, orgID string, target writeTarget, state ptaas.FindingState) error {
 	known, err := w.knownOrg(orgID)
 	if err != nil {
@@ -124,7 +128,8 @@ func (w *Watcher) writeInOrg(ctx context.Context, orgID string, target writeTarg
 	return writeState(ctx, w.client.ForOrg(fresh), target, state)
 }
 
-// suggestsStaleToken reports whether a write changed nothing, and failed as it would with an old organization token.
+// suggestsStaleToken reports whether a request changed nothing, and failed the way it would if the organization token
+// had been replaced.
 func suggestsStaleToken(err error) bool {
 	if errors.Is(err, ptaas.ErrMaybeApplied) {
 		return false
@@ -146,8 +151,8 @@ func writeState(ctx context.Context, client *ptaas.Client, target writeTarget, s
 	}
 }
 
-// writeToLastCopy writes the state of a pentest's finding. The service refuses that if the finding has
-// been carried over since the last pass, and the state then goes to its last copy.
+// writeToLastCopy writes the state of a pentest finding. The service rejects the write if the finding has been carried
+// over since the last pass. In that case, writeToLastCopy writes the state to the finding's last copy.
 func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state ptaas.FindingState) error {
 	writeErr := client.Findings.SetState(ctx, id, state)
 	if !errors.Is(writeErr, ptaas.ErrUnprocessable) {
@@ -155,7 +160,7 @@ func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state
 	}
 	last, err := lastCopyOf(ctx, client, id)
 	if err != nil {
-		return fmt.Errorf("looking for a copy of the finding %q: %w", id, retryable{err})
+		return fmt.Errorf("looking for a copy of finding %q: %w", id, retryable{err})
 	}
 	if last == id {
 		return writeErr
@@ -163,8 +168,8 @@ func writeToLastCopy(ctx context.Context, client *ptaas.Client, id string, state
 	return client.Findings.SetState(ctx, last, state)
 }
 
-// lastCopyOf follows the successors of a finding at the service, and returns the last that can be read. It
-// returns id itself if there is none, or if the links form a loop.
+// lastCopyOf follows the successors of a finding at the service, and returns the last copy that can be read. It returns
+// id itself if there is no such copy, or if the links form a loop.
 func lastCopyOf(ctx context.Context, client *ptaas.Client, id string) (string, error) {
 	last := id
 	seen := map[string]bool{}

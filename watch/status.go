@@ -12,33 +12,34 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Status is what a [Watcher] knows of its own progress.
+// Status is a snapshot of the progress of a [Watcher].
 type Status struct {
-	// Orgs are in the order of their ids. There are none before the first pass.
+	// Orgs is sorted by id. It is empty until the watcher has listed the organizations.
 	Orgs []OrgStatus
-	// Err is a failure to list the organizations, or says that the handler has ignored its timeout.
+	// Err is set if the organizations could not be listed, or if the handler is still running after its timeout.
 	Err error
 }
 
 // OrgStatus is the state of one organization, as of this watcher's last pass over it.
 type OrgStatus struct {
 	ID, Name string
-	// SyncedAt is when this watcher last caught up with the service, or zero. A finding that keeps
-	// failing does not hold it back.
+	// SyncedAt is when this watcher last finished reading the organization's new and changed findings, or zero if it
+	// never has. A single finding that keeps failing does not hold SyncedAt back.
 	SyncedAt time.Time
 	// Findings is how many findings the watcher knows, including those that are pending or hidden.
 	Findings int
-	// Pending is how many findings have a change that the handler has yet to accept.
+	// Pending is how many findings have a change that the handler has not accepted yet.
 	Pending int
-	// Hidden is how many findings cannot be read, with no proof that they were deleted. Their tickets are no
-	// longer updated. The pass that hides them logs the RootIDs of the tickets that are still open.
+	// Hidden is how many findings cannot be read, although there is no proof that they were deleted. Their tickets are
+	// no longer updated. When findings become hidden, the watcher logs a warning with the RootIDs of the tickets that
+	// may still be open.
 	Hidden int
-	// Err holds the errors of the last pass, or says that the organization is no longer listed.
+	// Err contains the errors of the last pass, or reports that the organization is no longer listed.
 	Err error
 }
 
-// Status is for metrics and dashboards. It does no I/O, and never waits for a pass. For alerts, use
-// [Watcher.CheckHealth].
+// Status returns the watcher's progress, for metrics and dashboards. It does no I/O, and never waits for a pass. For
+// alerts, use [Watcher.CheckHealth].
 func (w *Watcher) Status() Status {
 	s := &w.status
 	s.mu.Lock()
@@ -47,14 +48,14 @@ func (w *Watcher) Status() Status {
 	for _, id := range slices.Sorted(maps.Keys(s.orgs)) {
 		org := s.orgs[id].OrgStatus
 		if !s.orgs[id].unlistedSince.IsZero() {
-			org.Err = fmt.Errorf("watch: the organization %q is no longer listed", id)
+			org.Err = fmt.Errorf("watch: organization %q is no longer listed", id)
 		}
 		status.Orgs = append(status.Orgs, org)
 	}
 	return status
 }
 
-// statusBoard is where lists and passes leave their results for Status and CheckHealth.
+// statusBoard collects the results of passes and of listing the organizations, for Status and CheckHealth to read.
 type statusBoard struct {
 	mu          sync.Mutex
 	orgs        map[string]*orgState
@@ -72,7 +73,7 @@ type orgState struct {
 	org *ptaas.Org // as it was last listed
 }
 
-// start notes a call of Run or Sync.
+// start records that a call of Run or Sync has begun. Call stop when it ends.
 func (s *statusBoard) start() (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -110,7 +111,7 @@ func (s *statusBoard) listFailed(err error) {
 	s.listing = s.listing.after(err)
 }
 
-// listed notes a list of the organizations, and forgets those that WithOrgs now excludes.
+// listed records a new list of the organizations, and forgets those that WithOrgs now excludes.
 func (s *statusBoard) listed(orgs orgsByID, excluded []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,7 +143,8 @@ func (s *statusBoard) caughtUp(p *pass) {
 	s.update(p, func(state *orgState) { state.SyncedAt = time.Now() })
 }
 
-// passEnded takes the error that stopped the pass, if any, and whether that was because its caller stopped.
+// passEnded records the outcome of a pass. stopErr is the error that stopped the pass, if any, and wasStopped is true
+// if the caller's context had ended.
 func (s *statusBoard) passEnded(p *pass, wasStopped bool, stopErr error) {
 	s.update(p, func(state *orgState) {
 		state.Err = p.err
@@ -150,7 +152,8 @@ func (s *statusBoard) passEnded(p *pass, wasStopped bool, stopErr error) {
 	})
 }
 
-// update changes the state of a pass's organization, and takes its counts if it has loaded them.
+// update changes the state of a pass's organization. If the pass has loaded its records, update also refreshes the
+// counts of findings.
 func (s *statusBoard) update(p *pass, change func(*orgState)) {
 	var counts OrgStatus
 	if p.records != nil {

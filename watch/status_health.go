@@ -8,23 +8,26 @@ import (
 	"time"
 )
 
-// CheckHealth returns nil if the watcher is doing its job. It does no I/O. Otherwise its error names
-// each of these troubles that has lasted for longer than grace, and wraps the cause:
+// CheckHealth returns nil if the watcher is healthy. It does no I/O. Otherwise it returns an error that names each of
+// the following problems that has lasted longer than grace, and wraps their causes:
 //
-//   - The organizations cannot be listed, or there is none to watch.
-//   - An organization is no longer listed. That lasts until [WithOrgs] excludes it, or the process restarts.
-//   - The passes over an organization fail, as for an audit, the store, or [ErrMassDeletion].
+//   - The organizations cannot be listed, or there is no organization to watch.
+//   - An organization is no longer listed. This is reported until [WithOrgs] excludes the organization, or the process
+//     restarts.
+//   - The passes over an organization fail, for example because of a failed audit, the store, or [ErrMassDeletion].
 //   - A list of engagement or scanner findings can no longer be read, so its findings are hidden.
-//   - A finding keeps failing. errors.As finds its [*FindingError].
-//   - Every call of the handler fails, as when your tracker hangs.
+//   - A finding keeps failing. Use errors.As to get its [*FindingError].
+//   - Every call of the handler fails, for example because your tracker hangs.
 //   - Neither Run nor Sync is running.
-//   - A call of the handler or of the error handler has run past [WithHandlerTimeout].
+//   - A call of the handler or of the error handler is still running after the timeout of [WithHandlerTimeout].
 //
-// A failure lasts from its first time to its latest, with no success between, so a single one is never
-// unhealthy. Nor is a long first import, or waiting for an organization that another replica holds.
+// The duration of a failure is measured from its first occurrence to its latest, with no success in between. So a
+// single failure never makes the watcher unhealthy. Neither does a long first import, or waiting for an organization
+// that another replica has locked.
 //
-// It knows only what this watcher has seen, so from cron, use the error of Sync. Use it for alerts, and
-// not for restarts or load balancers: taking replicas away cures none of these, and loses webhooks.
+// CheckHealth knows only what this Watcher has seen, so in a cron job, check the error of Sync instead. Use CheckHealth
+// for alerts, and not to trigger restarts or as a load balancer's health check. Removing a replica fixes none of these
+// problems, and loses webhook events.
 func (w *Watcher) CheckHealth(grace time.Duration) error {
 	s := &w.status
 	s.mu.Lock()
@@ -43,13 +46,13 @@ func (w *Watcher) CheckHealth(grace time.Duration) error {
 	return joinWorstFirst(errs)
 }
 
-// streak is a run of failures with no success between. The zero value has none.
+// streak is a series of consecutive failures. The zero value means that there are no failures.
 type streak struct {
 	first, latest time.Time
 	cause         error
 }
 
-// after returns the streak after one more try, which has failed unless err is nil.
+// after returns the streak after one more attempt. A nil err means success, which resets the streak.
 func (s streak) after(err error) streak {
 	now := time.Now()
 	switch {
@@ -62,47 +65,49 @@ func (s streak) after(err error) streak {
 	}
 }
 
-func (s streak) check(grace time.Duration, trouble string) error {
+func (s streak) check(grace time.Duration, problem string) error {
 	lasted := s.latest.Sub(s.first)
 	if lasted > max(grace, 0) {
-		return fmt.Errorf("watch: for %v, %s: %w", lasted.Round(time.Second), trouble, s.cause)
+		return fmt.Errorf("watch: for %v, %s: %w", lasted.Round(time.Second), problem, s.cause)
 	}
 	return nil
 }
 
-// checkSince is for a trouble that lasts until now. A zero time means that there is none.
-func checkSince(since time.Time, grace time.Duration, trouble string) error {
+// checkSince returns an error if a problem that is still ongoing began more than grace ago. A zero since means that
+// there is no problem.
+func checkSince(since time.Time, grace time.Duration, problem string) error {
 	if since.IsZero() || time.Since(since) <= grace {
 		return nil
 	}
-	return fmt.Errorf("watch: for %v, %s", time.Since(since).Round(time.Second), trouble)
+	return fmt.Errorf("watch: for %v, %s", time.Since(since).Round(time.Second), problem)
 }
 
-// orgHealth holds the troubles of one organization.
+// orgHealth tracks the ongoing problems of one organization.
 type orgHealth struct {
 	unlistedSince time.Time
 	passes        streak
-	lostLists     [len(refusedKeys)]streak
+	lostLists     [len(massDeletionKeys)]streak
 	findings      map[string]streak // by id
 }
 
 func (o *orgState) checkHealth(grace time.Duration) error {
-	name := fmt.Sprintf("the organization %q", o.ID)
+	name := fmt.Sprintf("organization %q", o.ID)
 	if !o.unlistedSince.IsZero() {
 		return checkSince(o.unlistedSince, grace, name+" has not been listed")
 	}
-	var troubles problems
-	troubles.add(o.passes.check(grace, "the passes over "+name+" have failed"))
+	var found problems
+	found.add(o.passes.check(grace, "the passes over "+name+" have failed"))
 	for source, lost := range o.lostLists {
-		troubles.add(lost.check(grace, fmt.Sprintf("%s has lost its list of %v findings", name, Source(source))))
+		found.add(lost.check(grace, fmt.Sprintf("%s has lost access to its %v findings", name, Source(source))))
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.findings)) {
-		troubles.addRanked(o.findings[id].check(grace, "a finding of "+name+" has failed"))
+		found.addRanked(o.findings[id].check(grace, "a finding of "+name+" has kept failing"))
 	}
-	return troubles.err()
+	return found.err()
 }
 
-// notePass learns from a pass. It is no success if it was stopped before its end, or has left an audit unfinished.
+// notePass updates the streaks after a pass. A pass that was stopped early, or that left an audit unfinished, does not
+// count as a success.
 func (h *orgHealth) notePass(p *pass, wasStopped bool, stopErr error) {
 	failure := errors.Join(p.problems.ofSteps...)
 	if !wasStopped {

@@ -49,7 +49,7 @@ func TestATroubleIsReportedAfterItsGraceAndUntilItEnds(t *testing.T) {
 			func(s *service) { s.fail("/orgs", 200, `{"data":[{"resource":{"id":"b","token":"b"}}]}`) }, mendService, `"a" has not been listed`, nil,
 		},
 		"its findings cannot be read": {func(s *service) { s.fail("/findings?", 500, "") }, mendService, "catching up", ptaas.ErrServer},
-		"the scanner's list is lost":  {func(s *service) { s.fail(scanner, 403, ownError) }, mendService, "lost its list of dast findings", ptaas.ErrForbidden},
+		"the scanner's list is lost":  {func(s *service) { s.fail(scanner, 403, ownError) }, mendService, "lost access to its dast findings", ptaas.ErrForbidden},
 		"the store fails": {
 			func(s *service) { s.store.(outageStore).down.Store(true) }, func(s *service) { s.store.(outageStore).down.Store(false) }, "loading from the store", errInjected,
 		},
@@ -57,7 +57,7 @@ func TestATroubleIsReportedAfterItsGraceAndUntilItEnds(t *testing.T) {
 			func(s *service) { s.fail(scanner, 200, `{"data":[]}`) }, mendService, "WithMassDeletions", watch.ErrMassDeletion,
 		},
 		"a finding keeps failing": {
-			func(s *service) { s.put("a", row{id: "bad"}) }, func(s *service) { s.put("a", row{id: "bad", state: "valid_fix"}) }, `the finding "bad"`, errRefused,
+			func(s *service) { s.put("a", row{id: "bad"}) }, func(s *service) { s.put("a", row{id: "bad", state: "valid_fix"}) }, `: finding "bad"`, errRefused,
 		},
 	} {
 		scenario(t, name, func(t *testing.T, s *service) {

@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// storeTimeout bounds one call of the store, so that one which hangs becomes an error.
+	// storeTimeout limits each call to the store, so that a call that hangs becomes an error.
 	storeTimeout = 5 * time.Minute
-	// lastSaveTimeout bounds the save that is made after the context has ended.
+	// lastSaveTimeout limits the final save, which is made after the context has ended.
 	lastSaveTimeout = 10 * time.Second
 )
 
-// storage is the watcher's side of a [Store]. It makes one call at a time, as a store may expect.
+// storage wraps the watcher's [Store]. It makes one call of Load or Save at a time, because a store may rely on that.
 type storage struct {
 	store Store
 	mutex semaphore
@@ -69,26 +69,27 @@ func (s *storage) saveRecords(ctx context.Context, orgID string, r *records) err
 	return err
 }
 
-// outliving returns a context for a last save, which has the values of ctx and does not end with it.
+// outliving returns a context for a final save. It has the values of ctx, but is not canceled when ctx ends.
 func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
 }
 
 var (
-	errLocked   = errors.New("another watcher holds the organization")
+	errLocked   = errors.New("another watcher holds the organization's lock")
 	errLockLost = errors.New("the organization's lock was lost")
 )
 
-// withLock calls f while it holds an organization's lock: the watcher's own, and the store's if
-// that is a [Locker]. It waits for at most maxWait, unless that is 0, and then returns errLocked.
-// The context of f ends with ctx, and also if the lock is lost.
+// withLock calls f while it holds an organization's lock. It takes the watcher's own lock, and also the store's lock if
+// the store is a [Locker]. If it cannot get them within maxWait, it returns errLocked. A maxWait of 0 means no limit.
+// The context of f ends when ctx ends or the lock is lost.
 func (s *storage) withLock(
 	ctx context.Context,
 	orgID string,
 	maxWait time.Duration,
 	f func(lockCtx context.Context) error,
 ) error {
-	// A deadline would not do here, because a Locker may derive lockCtx from this context.
+	// Use a timer and not a deadline, because a Locker may derive lockCtx from this context. A deadline would then end
+	// the pass as well as the wait.
 	waitCtx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	stopTimer := func() bool { return true }

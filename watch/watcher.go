@@ -11,8 +11,8 @@ import (
 	"github.com/ptaas/ptaas"
 )
 
-// Watcher delivers each change to findings to a handler. Make one with [New]. It is safe for
-// concurrent use, and makes one pass at a time over each organization.
+// Watcher calls a handler with each change to a finding. Create a Watcher with [New]. It is safe for concurrent use,
+// and never runs two passes over the same organization at once.
 type Watcher struct {
 	client *ptaas.Client
 	config config
@@ -22,17 +22,23 @@ type Watcher struct {
 	hints     hints
 	status    statusBoard
 	wake      alarm
-	writers   orgMutexes // held by the one call of SetState that may ask for an organization's lock
-	warned    sync.Map   // what warnOnce has logged
+	writers   orgMutexes // lets only one SetState call per organization wait for that organization's lock
+	warned    sync.Map   // the warnings that warnOnce has already logged
 	loops     sync.Map   // the keys are the *orgLoop values that are running
-	// lastOrgs is the last list of organizations, with those that WithOrgs excludes.
+	// lastOrgs is the latest list of organizations, including those that WithOrgs excludes.
 	lastOrgs atomic.Pointer[orgsByID]
 
 	errorHandlerMutex semaphore // so that two calls of Run never call the error handler together
 }
 
-// New returns a watcher that calls handle with each change. It does no I/O. The client needs
-// no organization token. The handler must not call Sync, Run, Resend or SetState.
+// New returns a watcher that calls handle with each change. It does no I/O. The client does not need an organization
+// token, because the watcher gets those tokens by listing the organizations.
+//
+// The handler is called with one change at a time, unless you use [WithConcurrentOrgs]. It must be idempotent: see "The
+// promise" in the module's docs/watch.md. If it returns an error, panics or times out, the watcher reports a
+// [FindingError], continues with the other findings, and retries the failed finding later.
+//
+// The handler must not call Sync, Run, Resend or SetState, because they would wait for the pass that is calling it.
 func New(client *ptaas.Client, store Store, handle func(context.Context, Change) error, opts ...Option) (*Watcher, error) {
 	config, err := newConfig(opts)
 	switch {
@@ -58,12 +64,14 @@ func New(client *ptaas.Client, store Store, handle func(context.Context, Change)
 	}, nil
 }
 
-// Resend has the next passes deliver every finding again, as Updated. Use it after you have
-// mended a bug in the handler. It waits for each organization's lock, and saves the request in the
-// store, so that any watcher which shares the store can do the work.
+// Resend makes the next passes deliver every finding again, as [Updated]. Use it after you have fixed a bug in the
+// handler. It waits for each organization's lock and saves the request in the store, so any watcher that shares the
+// store can do the work.
 //
-// Unlike removing the store, it keeps every RootID, and the watcher still notices what was deleted
-// since its last pass. It goes on past an organization that fails, and returns those errors joined.
+// Prefer Resend to removing the store. Resend keeps every RootID, and the watcher still notices the findings that were
+// deleted since its last pass.
+//
+// If Resend fails for one organization, it continues with the others and returns all the errors joined.
 func (w *Watcher) Resend(ctx context.Context) error {
 	orgs, err := w.listOrgs(ctx)
 	errs := []error{err}
@@ -86,7 +94,7 @@ func (w *Watcher) resendOrg(ctx context.Context, orgID string) error {
 	})
 }
 
-const maxRootsLogged = 1000 // so that a warning stays a line that a log can take
+const maxRootsLogged = 1000 // keeps the warning about hidden findings short enough for one log line
 
 // makePass makes a pass over one organization under its lock, and updates the status.
 func (w *Watcher) makePass(ctx context.Context, j job) outcome {
@@ -103,9 +111,9 @@ func (w *Watcher) makePass(ctx context.Context, j job) outcome {
 	}
 	wasStopped := ctx.Err() != nil
 	if err != nil && wasStopped && !errors.Is(err, ctx.Err()) {
-		err = errors.Join(err, ctx.Err()) // A store may word the end of ctx in its own way.
+		err = errors.Join(err, ctx.Err()) // The store's error may not wrap ctx.Err().
 	}
-	p.yielded = p.yielded && err == nil // A store that fails is not tried again at once.
+	p.yielded = p.yielded && err == nil // A pass that yields resumes at once, but a failed pass should wait.
 	p.needsRetry = err != nil || len(p.problems.ofSteps) > 0 || countFindings(p).Pending > 0
 	p.parentIDs = p.knownParents()
 	p.problems.keepOneStack()
@@ -118,5 +126,5 @@ func orgError(orgID string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("watch: the organization %q: %w", orgID, err)
+	return fmt.Errorf("watch: organization %q: %w", orgID, err)
 }

@@ -570,11 +570,11 @@ func TestTheStoreHoldsNoTextOrToken(t *testing.T) {
 func TestABadStoreIsNeverTakenForAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	for want, damage := range map[string]map[string]string{
-		"later format, version 3": {"version": "3"},
-		"no format version":       {"version": ""},
-		`damaged at "f/a"`:        {"f/a": `{"hash":`},
-		`damaged at "checkpoint"`: {"checkpoint": "cp1_"},
-		`damaged at "g/a"`:        {"g/a": "{}"},
+		"later format, version 3":     {"version": "3"},
+		"no format version":           {"version": ""},
+		`damaged at key "f/a"`:        {"f/a": `{"hash":`},
+		`damaged at key "checkpoint"`: {"checkpoint": "cp1_"},
+		`damaged at key "g/a"`:        {"g/a": "{}"},
 	} {
 		r := newRig(t)
 		r.add("a")

@@ -25,8 +25,8 @@ import (
 	"github.com/ptaas/ptaas/watch"
 )
 
-// The file has a bucket of entries for each organization, and the bucket "meta". That holds the
-// version of this layout, and a checksum of all the entries, because bbolt has none.
+// The file has one bucket of entries for each organization, and a bucket named "meta". The meta bucket contains the
+// version of this layout, and a checksum of all the entries, because bbolt does not checksum its data.
 const (
 	layoutVersion = 1
 	orgPrefix     = "org/"
@@ -34,7 +34,7 @@ const (
 
 var metaBucket, versionKey, checksumKey = []byte("meta"), []byte("version"), []byte("checksum")
 
-// Store is a [watch.Store] in a file. A save is on disk when it returns.
+// Store is a [watch.Store] that keeps its entries in a file. When Save returns, the entries are on disk.
 type Store struct {
 	db   *bbolt.DB
 	file fs.FileInfo // as it was opened
@@ -45,13 +45,15 @@ type Store struct {
 
 var _ watch.Store = (*Store)(nil)
 
-// Open opens the store at path, and creates it if there is no such file. If this user owns
-// the file, nobody else can read it afterwards. Open fails at once if another process has the file
-// open, or if the file is empty, damaged or of a later format.
+// Open opens the store at path, and creates it if the file does not exist. If the current user owns the file, Open sets
+// its mode to 0600, so that other users cannot read it.
+//
+// Open does not wait if another process has the file open, but fails immediately. It also fails if the file is empty or
+// damaged, or uses a later format than this release can read.
 func Open(path string) (*Store, error) {
 	store, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = errors.New("it is in use by another process, or is open already")
+		err = errors.New("the file is in use by another process, or this process has already opened it")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("boltstore: opening %s: %w", path, err)
@@ -118,8 +120,8 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 	return err
 }
 
-// checkFile returns an error if the path no longer leads to the open file. A copy over the file keeps its
-// identity, but changes the number of its last transaction.
+// checkFile returns an error if the path no longer refers to the open file. Copying another store over the file keeps
+// the file's identity, so checkFile also compares the number of the last transaction.
 func (s *Store) checkFile(tx *bbolt.Tx) error {
 	current, err := os.Stat(s.db.Path())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -142,8 +144,8 @@ func transact(ctx context.Context, in func(func(*bbolt.Tx) error) error, f func(
 	return nil
 }
 
-// checksum returns an entry's share of the file's checksum, which is the sum of them all. It
-// is 0 for an entry that is not there.
+// checksum returns the checksum of one entry, or 0 if the entry does not exist. The file's checksum is the sum of the
+// checksums of all its entries.
 func checksum(bucket, key, value []byte) uint64 {
 	if len(value) == 0 {
 		return 0
@@ -151,7 +153,7 @@ func checksum(bucket, key, value []byte) uint64 {
 	h := sha256.New()
 	for _, part := range [][]byte{bucket, key, value} {
 		fmt.Fprintf(h, "%d:", len(part))
-		h.Write(part) // Not through a buffer, which a damaged length would make huge.
+		h.Write(part) // Write directly, because a damaged length could make a buffer huge.
 	}
 	return binary.BigEndian.Uint64(h.Sum(nil))
 }

@@ -147,7 +147,7 @@ func TestAStoreOfFormat2OpensWhole(t *testing.T) {
 	srv, store := secondService(t), open(t, fileWith(t, data))
 	w, err := watch.New(srv.Client(), store, func(context.Context, watch.Change) error { return errors.New("refused") })
 	require.NoError(t, err)
-	require.EqualError(t, w.Sync(t.Context()), `watch: the organization "`+srv.OrgID()+`": the finding "vl_3", attempt 3: refused`)
+	require.EqualError(t, w.Sync(t.Context()), `watch: organization "`+srv.OrgID()+`": finding "vl_3", attempt 3: refused`)
 
 	srv.DeleteFinding("vl_2")
 	srv.Advance(25 * time.Hour)
@@ -205,8 +205,8 @@ func TestABadFileIsNeverTakenForAnEmptyStore(t *testing.T) {
 		return data
 	}
 	for want, files := range map[string][][]byte{
-		"later format, version 2":                {edited(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) })},
-		"empty. If it was made as a placeholder": {{}},
+		"later format, version 2":       {edited(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) })},
+		"empty. If it is a placeholder": {{}},
 		"damaged": {
 			[]byte("not a store"), good[:100], good[:8192], good[:12288], make([]byte, len(good)),
 			slices.Concat(good[:8192], make([]byte, len(good)-8192)),

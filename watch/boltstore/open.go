@@ -13,7 +13,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// noWait makes bbolt try the file's lock only once. With no timeout it would wait for ever.
+// noWait makes bbolt try the file's lock only once. With no timeout it would wait forever.
 const noWait = time.Nanosecond
 
 func open(path string) (*Store, error) {
@@ -30,8 +30,8 @@ func open(path string) (*Store, error) {
 	if err := verify(path); err != nil {
 		return nil, err
 	}
-	// A copy or a restore may have widened the mode. Only the owner can change it, and a file that is
-	// shared through its group, as on a Kubernetes volume, has to stay as it is.
+	// Copying or restoring the file may have loosened its permissions. Ignore the error, because only the owner can
+	// change the mode, and a file that is shared through its group, as on a Kubernetes volume, has to stay as it is.
 	_ = os.Chmod(path, 0o600)
 	db, err := openBolt(path, bbolt.Options{})
 	if err != nil {
@@ -49,7 +49,7 @@ func open(path string) (*Store, error) {
 	return store, nil
 }
 
-// openBolt opens a file with bbolt, and tells damage from the errors of the system.
+// openBolt opens a file with bbolt, and distinguishes a damaged file from an operating system error.
 func openBolt(path string, options bbolt.Options) (db *bbolt.DB, err error) {
 	var file *os.File
 	options.Timeout = noWait
@@ -79,8 +79,8 @@ func isDamage(err error) bool {
 		strings.HasPrefix(err.Error(), "file size too small") // bbolt has no sentinel for it.
 }
 
-// create makes an empty store under another name, and then moves it into place. So a crash
-// never leaves half a store there.
+// create builds an empty store under a temporary name, and then moves it into place. That way, a crash never leaves a
+// half-written store at path.
 func create(path string) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
 	if err != nil {
@@ -105,14 +105,14 @@ func create(path string) error {
 		return err
 	}
 	err = moveIfAbsent(temp.Name(), path, os.Link)
-	if errors.Is(err, fs.ErrExist) { // Another process has been quicker.
+	if errors.Is(err, fs.ErrExist) { // Another process created the store first.
 		return nil
 	}
 	return err
 }
 
-// moveIfAbsent gives a file a new name, and never replaces a file that has that name. A hard link
-// does that in one step. On a volume that has none, it claims the name with an empty file first.
+// moveIfAbsent gives a file a new name, but never replaces an existing file with that name. A hard link does that
+// atomically. On a volume without hard links, moveIfAbsent first claims the name by creating an empty file.
 func moveIfAbsent(from, to string, link func(from, to string) error) error {
 	err := link(from, to)
 	if err == nil || errors.Is(err, fs.ErrExist) {

@@ -12,17 +12,17 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-var errEmptyFile = errors.New("the file is empty. If it was made as a placeholder, such as for a bind mount, mount its " +
-	"directory instead and let Open create the file. If it once held a store, restore that from a backup")
+var errEmptyFile = errors.New("the file is empty. If it is a placeholder, such as for a bind mount, mount its " +
+	"directory instead and let Open create the file. If it used to contain a store, restore it from a backup")
 
-// verify reads the whole file, and changes nothing in it.
+// verify reads the whole file to check it for damage. It does not modify the file.
 func verify(path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return errors.New("it is a directory")
+		return errors.New("the path is a directory, not a file")
 	case info.Size() == 0:
 		return errEmptyFile
 	}
@@ -34,7 +34,7 @@ func verify(path string) error {
 	return catchDamage(func() error {
 		return db.View(func(tx *bbolt.Tx) error {
 			if tx.Size() > info.Size() {
-				return damaged("it is cut short")
+				return damaged("the file is truncated")
 			}
 			if err := verifyEntries(tx); err != nil {
 				return err
@@ -44,9 +44,9 @@ func verify(path string) error {
 	})
 }
 
-// verifyPages checks the list of free pages against those in use. If it were wrong, the next save
-// would overwrite entries. That is the job of bbolt's Check, which itself trusts the length of each
-// page, and ignores a free page that lies outside the file. So those two are checked first.
+// verifyPages checks the list of free pages against the pages in use. If the list were wrong, the next save would
+// overwrite entries. bbolt's Check does most of this, but it trusts the length of each page, and ignores a free page
+// that lies outside the file. So verifyPages checks those two things first.
 func verifyPages(tx *bbolt.Tx) error {
 	pages := int(tx.Size()) / tx.DB().Info().PageSize
 	free := 0
@@ -67,7 +67,7 @@ func verifyPages(tx *bbolt.Tx) error {
 		return damaged("its list of free pages is wrong")
 	}
 	var first error
-	for err := range tx.Check() { // It must be read to its end.
+	for err := range tx.Check() { // The channel must be drained.
 		if first == nil {
 			first = damaged(err)
 		}
@@ -83,7 +83,7 @@ func verifyEntries(tx *bbolt.Tx) error {
 	version, _ := strconv.Atoi(string(meta.Get(versionKey)))
 	switch {
 	case version > layoutVersion:
-		return fmt.Errorf("the store is of a later format, version %d: upgrade this module", version)
+		return fmt.Errorf("the store uses a later format, version %d: upgrade this module to read it", version)
 	case version != layoutVersion:
 		return damaged("it has no format version")
 	}
@@ -93,7 +93,8 @@ func verifyEntries(tx *bbolt.Tx) error {
 			return nil
 		}
 		return bucket.ForEach(func(key, _ []byte) error {
-			// Looking it up also reads the index, here where a memory fault can be caught. In Check it cannot.
+			// Get also reads the index pages. Do that here, where a memory fault can be caught, because a fault inside
+			// Check cannot be.
 			sum += checksum(name, key, bucket.Get(key))
 			return nil
 		})
@@ -104,7 +105,7 @@ func verifyEntries(tx *bbolt.Tx) error {
 	return err
 }
 
-// catchDamage turns what a bad page does to bbolt, a panic or a memory fault, into an error.
+// catchDamage calls f, and converts a panic or a memory fault into an error. A damaged page can cause either in bbolt.
 func catchDamage(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -117,5 +118,5 @@ func catchDamage(f func() error) (err error) {
 
 func damaged(cause any) error {
 	return fmt.Errorf("the store is damaged, or is not a store (%v): restore it from a backup. "+
-		"If you remove it instead, every finding is delivered again, and the deletions that it had not yet seen are lost", cause)
+		"If you remove it instead, every finding is delivered again, and deletions not yet detected are never delivered", cause)
 }

@@ -10,19 +10,20 @@ import (
 )
 
 const (
-	// pollEvery is how often Lock asks for a lease that another holds.
+	// pollEvery is how often Lock retries while another watcher holds the lease.
 	pollEvery = 100 * time.Millisecond
-	// grace is how long a statement that takes or releases a lease may go on after the caller has
-	// stopped. If it were cut off, the lease could be left for the others to wait out.
+	// grace is how long a statement that takes or releases a lease may keep running after the caller's context has
+	// ended. Canceling it right away could leave the lease held, and the other replicas would have to wait until it
+	// expires.
 	grace = 2 * time.Second
 )
 
 var (
 	errLeaseEnded    = errors.New("pgstore: the lease on the organization has ended")
-	errHeldByAnother = errors.New("pgstore: a watcher holds the organization, and this save has no lease")
+	errHeldByAnother = errors.New("pgstore: cannot save: a watcher holds the organization's lock, and this save has no lease")
 )
 
-// leaseKey is the key of a *lease among the values of a context.
+// leaseKey is the context key under which lockCtx stores its *lease.
 type leaseKey struct{ name, orgID string }
 
 func newHolder() string { return rand.Text() }
@@ -38,9 +39,11 @@ const (
 	releaseLease = `DELETE FROM ptaas_watch_leases WHERE ` + isOfOrg + ` AND holder = $3`
 )
 
-// Lock waits until no other watcher holds the organization, and takes a lease on it, by the
-// database's clock. The lease is renewed until unlock is called. lockCtx ends with ctx, and also when
-// the lease could not be renewed in time. Pass lockCtx to [Store.Save].
+// Lock waits until no other watcher holds the organization's lock, and takes it. The lock is a lease: it expires, by
+// the database's clock, unless it is renewed. The store renews it in the background until unlock is called.
+//
+// The returned lockCtx ends when ctx ends, or when the lease could not be renewed in time. Pass lockCtx to
+// [Store.Save].
 func (s *Store) Lock(ctx context.Context, orgID string) (lockCtx context.Context, unlock func(), err error) {
 	l, validUntil, err := s.acquire(ctx, orgID)
 	if err != nil {
@@ -71,19 +74,19 @@ type lease struct {
 	// life lasts for as long as we may act on the lease.
 	life context.Context
 	end  context.CancelCauseFunc
-	// saving has a value while a save is on its way.
+	// saving contains a value while a save is in flight.
 	saving chan struct{}
 }
 
-// acquire takes a lease as soon as one is free. Each try has a holder of its own, and is sent at most once.
-// If a second take for one holder arrived late, it would bring the lease back after others have held
-// the organization, and an old save of that holder could then land over theirs.
+// acquire takes the lease as soon as it is free. Each attempt uses a new holder id, and is sent at most once. If a
+// duplicate of the statement arrived late, it would revive the lease after other replicas had held the organization. An
+// old save by that holder could then overwrite their entries.
 func (s *Store) acquire(ctx context.Context, orgID string) (l *lease, validUntil time.Time, err error) {
 	for ctx.Err() == nil {
 		l := &lease{store: s, orgID: orgID, holder: newHolder(), saving: make(chan struct{}, 1)}
 		taken := l.tryToTake(ctx)
 		if taken.err != nil {
-			l.release(ctx) // The statement may have been applied, and the others would have to wait out the lease.
+			l.release(ctx) // The statement may have been applied, and others would have to wait for the lease to expire.
 			return nil, time.Time{}, taken.err
 		}
 		if taken.isOurs() {
@@ -94,11 +97,12 @@ func (s *Store) acquire(ctx context.Context, orgID string) (l *lease, validUntil
 	return nil, time.Time{}, ctx.Err()
 }
 
-// tryToTake asks for the lease once. If ctx ends meanwhile, the statement may go on for the length of grace.
+// tryToTake makes one attempt to take the lease. If ctx ends in the meantime, the statement may keep running for up to
+// grace.
 func (l *lease) tryToTake(ctx context.Context) extension {
 	tryCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
-	// The cause is not the error of ctx, which would mean that another holds the lease.
+	// Do not use the error of ctx as the cause, because callers take that to mean that another watcher holds the lease.
 	giveUp := func() { cancel(errNoResponse) }
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })
 	defer stop()
@@ -115,7 +119,7 @@ type extension struct {
 
 func (e extension) isOurs() bool { return !e.validUntil.IsZero() }
 
-func (e extension) wasRefused() bool { return e.err == nil && !e.isOurs() }
+func (e extension) wasRejected() bool { return e.err == nil && !e.isOurs() }
 
 func (l *lease) extend(ctx context.Context, statement string) extension {
 	sent := time.Now()
@@ -130,9 +134,9 @@ func (l *lease) extend(ctx context.Context, statement string) extension {
 	return extension{validUntil: sent.Add(l.store.lease)}
 }
 
-// keep renews the lease until its life ends, and ends that when the lease runs out. It starts a renewal
-// after each fifth of the lease, even if the last has not returned. So one on a new connection can save
-// the lease when the old connections have gone silent.
+// keep renews the lease until l.life ends, and ends l.life if the lease expires. It starts a renewal after each fifth
+// of the lease, even if the previous renewal has not returned. That way, a renewal on a new connection can keep the
+// lease alive when the old connections hang.
 func (l *lease) keep(validUntil time.Time) {
 	renewals := make(chan extension)
 	ticks := time.Tick(l.store.lease / 5)
@@ -143,7 +147,7 @@ func (l *lease) keep(validUntil time.Time) {
 			go l.renew(renewals)
 		case renewal := <-renewals:
 			lastErr = renewal.err // After an error, the next renewal may still work.
-			if renewal.wasRefused() {
+			if renewal.wasRejected() {
 				l.end(errLeaseEnded)
 			}
 			if renewal.validUntil.After(validUntil) { // Renewals can return out of order.
@@ -156,7 +160,7 @@ func (l *lease) keep(validUntil time.Time) {
 	}
 }
 
-// renew makes one renewal, and sends its outcome unless the lease's life has ended.
+// renew makes one renewal, and sends its outcome unless l.life has ended.
 func (l *lease) renew(outcomes chan<- extension) {
 	renewal := l.extend(l.life, renewLease)
 	select {
@@ -165,8 +169,9 @@ func (l *lease) renew(outcomes chan<- extension) {
 	}
 }
 
-// save runs a save under the lease, after any that is still on its way. If ctx ends, the save goes on
-// alone. If its outcome stays unknown, the lease ends, because it could land later over a newer one.
+// save runs a save under the lease, after waiting for any save that is still in flight. If ctx ends, the save continues
+// in the background. If its outcome is unknown, the lease is ended, because the save could still be applied later and
+// overwrite a newer save.
 func (l *lease) save(ctx context.Context, send func(context.Context) error) error {
 	select {
 	case l.saving <- struct{}{}:
@@ -190,10 +195,10 @@ func (l *lease) save(ctx context.Context, send func(context.Context) error) erro
 	}
 }
 
-// release ends the lease, so that another replica can go on at once. It does so also if ctx has ended.
+// release ends the lease, so that another replica can take over immediately. It does so even if ctx has ended.
 func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	args := l.store.args(l.orgID, l.holder)
-	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, args...) // If this fails, the lease runs out.
+	_, _ = query(ctx, l.store, oneColumn[bool], releaseLease, args...) // If this fails, the lease expires.
 }

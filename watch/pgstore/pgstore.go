@@ -1,18 +1,20 @@
-// Package pgstore keeps the state of a [watch.Watcher] in PostgreSQL, where any number of replicas
-// can share it. There is no leader: each replica calls Run, and any of them can take a webhook.
+// Package pgstore keeps the state of a [watch.Watcher] in PostgreSQL, where any number of replicas can share it. There
+// is no leader: each replica calls Run, and any replica can receive a webhook. While a replica works on an
+// organization, it holds a lease, which is a lock that expires unless the replica keeps renewing it.
 //
 //	db, err := sql.Open("pgx", url) // or "postgres", for lib/pq
 //	if err != nil {
 //		return err
 //	}
 //	db.SetConnMaxLifetime(5 * time.Minute) // After a failover, an old connection may be read-only.
-//	db.SetConnMaxIdleTime(time.Minute)     // With lib/pq, one that the server has closed fails a pass.
+//	db.SetConnMaxIdleTime(time.Minute)     // With lib/pq, using a connection that the server closed is an error.
 //	store, err := pgstore.New(ctx, db)
 //
-// It is tested with pgx and lib/pq. Give it a pool of its own, so that your queries cannot starve the
-// renewal of its leases. Each operation is one statement, with no transaction or session around it. So the
-// store works through PgBouncer, and a frozen replica blocks nobody.
-// The module's docs/watch-operations.md has more.
+// The store is tested with pgx and lib/pq. Give it its own connection pool, so that your queries cannot keep it from
+// renewing its leases. Each operation is a single statement that needs no transaction or session state. So the store
+// works through PgBouncer, and a frozen replica blocks the others only until its leases expire.
+//
+// See the module's docs/watch-operations.md for more.
 package pgstore
 
 import (
@@ -42,17 +44,20 @@ var (
 // Option configures a [Store].
 type Option func(*Store)
 
-// WithName keeps several watchers apart in one database, such as one for each tracker. Replicas of
-// one watcher must use the same name. The default is "default".
+// WithName sets the name under which the store keeps its state. Use different names to keep independent watchers apart
+// in one database, for example one watcher for each tracker. Replicas of the same watcher must use the same name. The
+// default is "default".
 func WithName(name string) Option { return func(s *Store) { s.name = name } }
 
-// WithLease sets how long a lock lasts if its holder cannot renew it, and so how long a replica that
-// dies or freezes holds up its organizations. A statement that makes no progress for that long, or for 2
-// seconds if that is longer, fails. The default is 30 seconds.
+// WithLease sets how long a lock lasts if its holder cannot renew it. That is how long a replica that dies or freezes
+// holds up the organizations that it has locked. The default is 30 seconds.
+//
+// The lease is also the timeout for statements. A statement fails if it makes no progress for the length of the lease,
+// or for 2 seconds if the lease is shorter than that.
 func WithLease(lease time.Duration) Option { return func(s *Store) { s.lease = lease } }
 
-// New returns a store in db, and creates the tables of [Schema] if they are missing. Replicas may
-// call it at the same time. The caller still owns db, and closes it.
+// New returns a store that uses db, and creates the tables of [Schema] if they are missing. Several replicas may call
+// it at the same time. The caller still owns db, and is responsible for closing it.
 func New(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	s := &Store{db: db, name: "default", lease: 30 * time.Second}
 	for _, opt := range opts {
@@ -66,7 +71,7 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	case s.name == "":
 		return nil, errors.New("pgstore: WithName: the name is empty")
 	case s.lease < time.Millisecond:
-		return nil, errors.New("pgstore: WithLease: must be at least a millisecond")
+		return nil, errors.New("pgstore: WithLease: the lease must be at least a millisecond")
 	}
 	if err := s.ensureSchema(ctx); err != nil {
 		return nil, withCause(ctx, fmt.Errorf("pgstore: %w", err))
@@ -103,10 +108,10 @@ func (s *Store) Load(ctx context.Context, orgID string) (map[string]string, erro
 	return entries, nil
 }
 
-// A save begins with one of these two queries, which give a row if it is allowed. Each also locks
-// the lease's row, so that no other replica can take the organization until the save is over.
+// A save begins with one of these two queries, which return a row if the save is allowed. Each query also locks the
+// lease's row, so that no other replica can take the lease until the save has finished.
 const (
-	// KEY SHARE keeps out a change of holder, which is a unique key, but not a renewal.
+	// KEY SHARE blocks a change of holder, because holder is a unique key. It does not block a renewal.
 	ifLeaseIsHeld = `WITH allowed AS (
 		SELECT FROM ptaas_watch_leases WHERE ` + isOfOrg + ` AND holder = $4 AND expires_at > clock_timestamp() FOR KEY SHARE
 	)`
@@ -117,8 +122,8 @@ const (
 	)`
 )
 
-// saveEntries applies the JSON object in $3, and returns a row if that was allowed. The EXISTS spares
-// a save that deletes nothing a scan of the table, which PostgreSQL may have planned while that was small.
+// saveEntries applies the JSON object in $3, and returns a row if the save was allowed. The EXISTS in the DELETE lets a
+// save that deletes nothing skip a table scan, which PostgreSQL may have planned while the table was small.
 const saveEntries = `, given AS (
 		SELECT decode(key, 'hex') AS key, decode(value, 'hex') AS value FROM json_each_text($3::text::json)
 		WHERE EXISTS (SELECT FROM allowed)
@@ -133,9 +138,12 @@ const saveEntries = `, given AS (
 
 // Save sets the given entries in one statement. An empty value deletes its key.
 //
-// If ctx is from [Store.Lock] for this organization, Save fails once that lease has ended, and a
-// save whose outcome is unknown ends it. With any other context, Save works only while nobody holds a
-// lease, so that a store can be copied into this one.
+// If ctx comes from [Store.Lock] for this organization, Save fails once that lease has ended. If Save cannot tell
+// whether its statement was applied, it ends the lease, because the statement could still arrive and overwrite a newer
+// save.
+//
+// With any other context, Save works only while nobody holds a lease on the organization. That lets you copy another
+// store into this store.
 func (s *Store) Save(ctx context.Context, orgID string, entries map[string]string) error {
 	inHex := make(map[string]string, len(entries))
 	for key, value := range entries {
@@ -154,14 +162,14 @@ func (s *Store) Save(ctx context.Context, orgID string, entries map[string]strin
 	return withCause(ctx, err)
 }
 
-// saveIf sends a save under one of the two conditions, and returns refusal if that does not hold.
-func (s *Store) saveIf(ctx context.Context, condition string, refusal error, args []any) error {
+// saveIf sends a save under one of the two conditions, and returns errIfNotAllowed if the condition is not met.
+func (s *Store) saveIf(ctx context.Context, condition string, errIfNotAllowed error, args []any) error {
 	allowed, err := queryAtMostOnce(ctx, s, condition+saveEntries, args...)
 	if err != nil {
 		return fmt.Errorf("pgstore: %w", err)
 	}
 	if len(allowed) == 0 {
-		return refusal
+		return errIfNotAllowed
 	}
 	return nil
 }

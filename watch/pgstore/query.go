@@ -12,8 +12,8 @@ import (
 
 var errNoResponse = errors.New("the database did not respond")
 
-// query runs a statement that does no harm if it arrives twice, and returns its rows. Scan gives the places
-// to read a row into.
+// query runs a statement that is safe to execute twice, and returns its rows. The scan callback returns the
+// destinations for the columns of a row.
 func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statement string, args ...any) ([]Row, error) {
 	return bounded(ctx, s, func(ctx context.Context, onRow func()) ([]Row, error) {
 		rows, err := s.db.QueryContext(ctx, statement, args...)
@@ -24,8 +24,9 @@ func query[Row any](ctx context.Context, s *Store, scan func(*Row) []any, statem
 	})
 }
 
-// queryAtMostOnce is for a save or a lease. It uses one connection, because if that drops, database/sql can send the
-// statement again on another, and the first may still arrive.
+// queryAtMostOnce runs a statement that must not be executed twice, such as a save or taking a lease. It uses one fixed
+// connection. Otherwise, if the connection dropped, database/sql could resend the statement on another connection, and
+// the first statement might still arrive.
 func queryAtMostOnce(ctx context.Context, s *Store, statement string, args ...any) ([]bool, error) {
 	return bounded(ctx, s, func(ctx context.Context, onRow func()) ([]bool, error) {
 		conn, err := s.db.Conn(ctx)
@@ -41,11 +42,12 @@ func queryAtMostOnce(ctx context.Context, s *Store, statement string, args ...an
 	})
 }
 
-// bounded runs every statement of the store, and retries one that was rolled back because it met another.
+// bounded runs a statement with a timeout, and retries it if it was rolled back because of a conflict with another
+// statement. Every statement of the store goes through bounded.
 //
-// It fails with errNoResponse if no row comes for the length of a lease. It returns as soon as that
-// happens or ctx ends, and does not wait for the driver. On a connection that has gone silent, lib/pq
-// would never return.
+// It fails with errNoResponse if no row arrives for the length of a lease, or for grace if that is longer. It returns
+// as soon as that happens or ctx ends, without waiting for the driver, because lib/pq never returns on a hung
+// connection.
 func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Context, onRow func()) ([]Row, error)) ([]Row, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -68,13 +70,14 @@ func bounded[Row any](ctx context.Context, s *Store, send func(ctx context.Conte
 		if r.err == nil || ctx.Err() == nil {
 			return r.rows, r.err
 		}
-		// The driver has failed because ctx ended, so the cause of that is the better error.
+		// The driver failed because ctx ended, so the context's cause is the more useful error.
 	case <-ctx.Done():
 	}
 	return nil, context.Cause(ctx)
 }
 
-// retryConflicts sends a statement until it is not rolled back because of another, or until ctx ends.
+// retryConflicts sends a statement, and retries it for as long as it is rolled back because of a conflict, or until ctx
+// ends.
 func retryConflicts[Row any](ctx context.Context, send func() ([]Row, error)) ([]Row, error) {
 	pause := time.Millisecond
 	for {
@@ -104,19 +107,20 @@ func readRows[Row any](rows *sql.Rows, scan func(*Row) []any, onRow func()) (all
 	return all, rows.Err()
 }
 
-// oneColumn is the scan of a row that is a single value.
+// oneColumn is the scan callback for a row with a single column.
 func oneColumn[T any](value *T) []any { return []any{value} }
 
-// isWorthRetrying reports whether a statement was rolled back because it met another. That happens
-// if the database's default isolation is repeatable read or serializable.
+// isWorthRetrying reports whether a statement was rolled back because it conflicted with another statement. That
+// happens if the database's default isolation level is repeatable read or serializable.
 func isWorthRetrying(err error) bool {
 	const serializationFailure, deadlock, uniqueViolation = "40001", "40P01", "23505"
 	state := sqlState(err)
 	return state == serializationFailure || state == deadlock || state == uniqueViolation
 }
 
-// wasRolledBack reports whether an error proves that its statement was not applied, and never will be. Some
-// codes do not, although they come from a server: PgBouncer sends 08P01 when it has lost its own connection.
+// wasRolledBack reports whether an error proves that its statement was not applied, and never will be. Some error codes
+// do not prove that, even though they come from a server. For example, PgBouncer sends 08P01 when it has lost its own
+// connection to the database.
 func wasRolledBack(err error) bool {
 	state := sqlState(err)
 	switch state {
@@ -147,7 +151,7 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// withCause makes an error that is due to the end of ctx match both the error of ctx and its cause.
+// withCause makes an error that was caused by ctx ending match both ctx.Err() and context.Cause(ctx).
 func withCause(ctx context.Context, err error) error {
 	cause := context.Cause(ctx)
 	if cause == nil || errors.Is(err, cause) == errors.Is(err, ctx.Err()) {
