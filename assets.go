@@ -21,16 +21,17 @@ type Asset struct {
 	// Logo is a signed link to the logo, or empty.
 	Logo            string       `json:"logo"`
 	TechnologyStack []Technology `json:"technology_stack"`
-	// Attachments includes the logo, except in a list.
+	// Attachments includes the logo, unless the asset came from a list.
 	Attachments []Attachment `json:"attachments"`
 	Tags        []Tag        `json:"tags"`
-	// WebURL leads to the asset in the web application.
+	// WebURL links to the asset in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog and fmt hide it.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue and String omit it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs and Extra out of logs.
+// LogValue redacts signed URLs and omits Extra when the asset is logged directly with slog. See [Secret] for the
+// limits.
 func (a Asset) LogValue() slog.Value {
 	type plain Asset
 	a.Logo = Secret(a.Logo).String()
@@ -39,18 +40,18 @@ func (a Asset) LogValue() slog.Value {
 	return slog.AnyValue(plain(a))
 }
 
-// String returns the asset's fields, with its signed URLs hidden.
+// String returns the asset's fields, with its signed URLs redacted.
 func (a Asset) String() string { return fmt.Sprintf("%+v", a.LogValue().Any()) }
 
 // GoString is [Asset.String], for the verb %#v.
 func (a Asset) GoString() string { return a.String() }
 
-// Technology is part of what an asset is built with.
+// Technology is one of the technologies that an asset is built with.
 type Technology struct {
 	Title string `json:"title"`
 }
 
-// Tag is a user's mark on an asset.
+// Tag is a tag that a user has put on an asset.
 type Tag struct {
 	Name string `json:"name"`
 }
@@ -84,20 +85,20 @@ var assetTypes = []AssetType{
 	AssetTypePhysical, AssetTypeOther, AssetTypeDesktop, AssetTypeWebPlusExternalNetwork,
 }
 
-// AssetSort is an order of assets.
+// AssetSort is a sort order for assets.
 type AssetSort string
 
 // AssetSortAssetType orders assets by type, ascending.
 const AssetSortAssetType AssetSort = "asset_type"
 
-// Desc returns the descending order by the same property.
+// Desc returns the same sort in descending order.
 func (s AssetSort) Desc() AssetSort { return descending(s) }
 
 // AssetListOptions are the options of [AssetsService.List].
 type AssetListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	AssetType AssetType `url:"asset_type,omitempty"`
@@ -115,18 +116,19 @@ func (o *AssetListOptions) normalized() AssetListOptions {
 
 // AssetParams describe an asset to create or update.
 type AssetParams struct {
-	// Title and AssetType are required, in an update too.
+	// Title and AssetType are required, even in an update.
 	Title     string
 	AssetType AssetType
-	// Description is kept by an update if it is nil, at the cost of a read. Use new("") to clear it.
+	// If Description is nil, an update keeps the current description, which costs an extra request to read it. Use
+	// new("") to clear the description.
 	Description *string
-	// Tags replace the asset's tags. Nil leaves them alone, and an empty slice clears them.
+	// Tags replace the asset's tags. A nil slice leaves them unchanged, and an empty slice clears them.
 	Tags []string
 }
 
-// Params returns the params that would leave the asset as it is. Change what you need in them, and pass
-// them to [AssetsService.Update]. Use an asset that was read with no [*DecodeError], because a field that
-// could not be read is empty.
+// Params returns the asset's current values as params. To change one field, modify the result and pass it to
+// [AssetsService.Update]. Only use an asset that was read without a [*DecodeError], because an unreadable field is
+// empty, and the update could clear it.
 func (a *Asset) Params() AssetParams {
 	tags := make([]string, len(a.Tags))
 	for i, tag := range a.Tags {
@@ -173,7 +175,8 @@ func (s *AssetsService) Get(ctx context.Context, id string, opts ...CallOption) 
 	return get[Asset](ctx, s.client.newRequest(opts, http.MethodGet, "/assets/{asset_id}", id))
 }
 
-// Create makes an asset, at most once. See [MaybeAppliedError] before you repeat it.
+// Create creates an asset. The client's own retries never create a duplicate, but read [MaybeAppliedError] before you
+// repeat a call that failed.
 //
 // Route: POST /assets.
 func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...CallOption) (*Asset, error) {
@@ -187,11 +190,11 @@ func (s *AssetsService) Create(ctx context.Context, params AssetParams, opts ...
 // Route: PUT /assets/{asset_id}.
 func (s *AssetsService) Update(ctx context.Context, id string, params AssetParams, opts ...CallOption) (*Asset, error) {
 	r := s.client.newRequest(opts, http.MethodPut, "/assets/{asset_id}", id).invalidIf(params.validate()).withJSON(params.body())
-	if params.Description == nil && r.validate() == nil { // Nothing promises that the service keeps one that is left out.
+	if params.Description == nil && r.validate() == nil { // The service may clear a description that is omitted.
 		var err error
 		params.Description, err = readDescription(ctx, r.readFirst(http.MethodGet, "/assets/{asset_id}", id))
 		if err != nil {
-			return nil, r.wrap(fmt.Errorf("reading the description to keep: %w", err))
+			return nil, r.wrap(fmt.Errorf("reading the current description in order to keep it: %w", err))
 		}
 		r = r.withJSON(params.body())
 	}
@@ -207,7 +210,7 @@ func readDescription(ctx context.Context, r request) (*string, error) {
 		return nil, err
 	}
 	if asset.IsUnreadable("description") {
-		return nil, errors.New("it is unreadable")
+		return nil, errors.New("the description is unreadable")
 	}
 	return asset.Value.Description, nil
 }

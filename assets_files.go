@@ -13,17 +13,18 @@ import (
 	"github.com/ptaas/ptaas/internal/upload"
 )
 
-// Attachment is a file of an asset or a finding.
+// Attachment is a file that is attached to an asset or a finding.
 type Attachment struct {
 	ID string `json:"id"`
-	// FileName is the uploader's choice. Do not use it as a path unchecked.
+	// FileName was chosen by whoever uploaded the file. Validate it before you use it as a path.
 	FileName string `json:"file_name"`
-	// DownloadURL gives the file to anyone who has it, for ten minutes. Packages fmt and slog
-	// hide it when they print the attachment, or the resource that holds it.
+	// DownloadURL is a signed URL. Anyone who has it can download the file for ten minutes. It is redacted when you
+	// print the attachment or its resource with fmt, or log either directly with slog. It is not redacted in JSON. See
+	// [Secret] for the other limits.
 	DownloadURL string `json:"download_url"`
 }
 
-// Format prints the attachment with its DownloadURL hidden.
+// Format prints the attachment with its DownloadURL redacted.
 func (a Attachment) Format(f fmt.State, verb rune) {
 	type Attachment struct {
 		ID, FileName string
@@ -32,13 +33,13 @@ func (a Attachment) Format(f fmt.State, verb rune) {
 	fmt.Fprintf(f, fmt.FormatString(f, verb), Attachment{a.ID, a.FileName, Secret(a.DownloadURL)})
 }
 
-// LogValue keeps the DownloadURL out of logs.
+// LogValue redacts the DownloadURL when the attachment is logged directly with slog.
 func (a Attachment) LogValue() slog.Value {
 	type plain Attachment
 	return slog.AnyValue(plain(hideURLs([]Attachment{a})[0]))
 }
 
-// hideURLs returns a copy of attachments that is fit for a log.
+// hideURLs returns a copy of attachments with the download URLs redacted.
 func hideURLs(attachments []Attachment) []Attachment {
 	hidden := slices.Clone(attachments)
 	for i, a := range hidden {
@@ -54,12 +55,12 @@ func findAttachment(attachments []Attachment, id string) (Attachment, bool) {
 	return Attachment{}, false
 }
 
-// UploadAttachment attaches the rest of content to an asset, and returns the
-// attachment's id. Only the base of fileName is sent. Deployments take files under 10 MB.
+// UploadAttachment reads content from its current position, attaches it to an asset, and returns the attachment's ID.
+// Only the last path element of fileName is sent. Deployments accept files under 10 MB.
 //
-// A regular *os.File, a *bytes.Reader, a *strings.Reader and an *io.SectionReader are read in place. Any other
-// reader is copied into memory first, so that a retry can send it whole, and may hold at most 64 MiB. Rewind a file
-// that you have just written, because a reader that is at the end of its file is an error.
+// A regular *os.File, a *bytes.Reader, a *strings.Reader and an *io.SectionReader are read in place. Any other reader
+// is first copied into memory so that a retry can send it again, and is limited to 64 MiB. If you have just written the
+// file, rewind it first, because it is an error to pass a reader that is at the end of its file.
 //
 // Route: POST /assets/{asset_id}/attachments.
 func (s *AssetsService) UploadAttachment(
@@ -73,7 +74,7 @@ func (s *AssetsService) UploadAttachment(
 	id := r.createdID(res)
 	err := r.checkAccepted(res)
 	if id == "" && err == nil {
-		err = r.wrap(errors.New("the response has no Location that names the attachment"))
+		err = r.wrap(errors.New("the response has no Location header that names the attachment"))
 	}
 	return id, r.finish(res, parsedBody{err: err})
 }
@@ -86,7 +87,7 @@ func (s *AssetsService) DeleteAttachment(ctx context.Context, assetID, attachmen
 	return r.run(ctx)
 }
 
-// DownloadAttachment streams one of asset's attachments to w, in the manner of
+// DownloadAttachment streams one of asset's attachments to w. It works the same way as
 // [FindingsService.DownloadAttachment].
 //
 // Route: GET of the attachment's download_url.
@@ -100,7 +101,7 @@ func (s *AssetsService) DownloadAttachment(
 	return download(ctx, s.client, "/assets/{asset_id}", asset, attachmentID, w, opts)
 }
 
-// UploadLogo replaces an asset's logo with an image, which is read as in
+// UploadLogo replaces an asset's logo with an image. It reads content in the same way as
 // [AssetsService.UploadAttachment].
 //
 // Route: POST /assets/{asset_id}/logo.
@@ -123,7 +124,7 @@ func (r request) upload(ctx context.Context, fileName string, content io.Reader)
 	return r.send(ctx)
 }
 
-// expiredStatuses are what file stores send for a URL that has run out.
+// expiredStatuses are the statuses that file stores return for an expired URL.
 var expiredStatuses = []int{
 	http.StatusBadRequest,
 	http.StatusUnauthorized,
@@ -138,8 +139,8 @@ type attachmentOwner[T any] interface {
 	attachments() []Attachment
 }
 
-// download streams an attachment of owner. If its URL has expired, a GET of pattern fetches
-// the owner again for a fresh one. That is repeated for as long as each new URL brings more of the file.
+// download streams an attachment of owner. If the URL has expired, it fetches the owner again from pattern to get a
+// fresh URL. It repeats that for as long as each new URL delivers more of the file.
 func download[T any, P attachmentOwner[T]](
 	ctx context.Context,
 	c *Client,
@@ -154,7 +155,7 @@ func download[T any, P attachmentOwner[T]](
 	r.toFileStore = true
 	switch {
 	case owner == nil:
-		return r.reject(errors.New("its finding or asset is nil"))
+		return r.reject(errors.New("the finding or asset is nil"))
 	case id == "":
 		return r.reject(errors.New("attachment_id is empty"))
 	case w == nil:
@@ -181,7 +182,7 @@ func download[T any, P attachmentOwner[T]](
 			return r.wrap(fmt.Errorf(`cannot read "attachments" of %q`, owner.resourceID()))
 		}
 		if !found {
-			return r.wrap(fmt.Errorf("%w among those of %q", ErrNotFound, owner.resourceID()))
+			return r.wrap(fmt.Errorf("%w among the attachments of %q", ErrNotFound, owner.resourceID()))
 		}
 		writtenBefore := sink.Written()
 		res := r.fetchFile(ctx, attachment, sink)

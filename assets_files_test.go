@@ -107,7 +107,7 @@ func TestDownloads(t *testing.T) {
 		"cut, then a sign-in page": {[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(200, "<html>")}, []string{first, first}, "01234", "web page"},
 		"cut, then changed":        {[]http.HandlerFunc{wiretest.Cut(200, "0123456789"), wiretest.Reply(200, "abcdefghij")}, []string{first, first}, "01234", "the file changed"},
 		"refused twice":            {[]http.HandlerFunc{wiretest.Reply(403, ""), wiretest.Reply(200, renewed), wiretest.Reply(403, "")}, []string{first, fetch, second}, "", "403 Forbidden"},
-		"deleted":                  {[]http.HandlerFunc{wiretest.Reply(404, ""), wiretest.Reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among those of "vl_1"`},
+		"deleted":                  {[]http.HandlerFunc{wiretest.Reply(404, ""), wiretest.Reply(200, `{"id":"vl_1"}`)}, []string{first, fetch}, "", `not found among the attachments of "vl_1"`},
 		"only a part":              {[]http.HandlerFunc{wiretest.Reply(206, "012")}, []string{first}, "", "not the whole file"},
 		"to plain http":            {[]http.HandlerFunc{wiretest.Reply(302, "", "Location", "http://cdn.test/2")}, []string{first}, "", "plain http"},
 	} {

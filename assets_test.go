@@ -68,7 +68,7 @@ func TestAnAssetUpdateKeepsTheDescription(t *testing.T) {
 		srv := wiretest.New(t, wiretest.Reply(status, body))
 		var response ptaas.Response
 		_, err := srv.Client(tolerant).Assets.Update(t.Context(), "as_1", params, ptaas.WithResponse(&response))
-		require.ErrorContains(t, err, "PUT /assets/as_1: reading the description to keep")
+		require.ErrorContains(t, err, "PUT /assets/as_1: reading the current description in order to keep it")
 		require.NotErrorIs(t, err, ptaas.ErrMaybeApplied)
 		require.NotErrorAs(t, err, new(*ptaas.DecodeError))
 		assert.Equal(t, []string{"GET /assets/as_1"}, srv.Lines())

@@ -15,9 +15,9 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Client calls the service. Make one with [NewClient]. It is safe for concurrent use, and
-// has nothing to close. Make one client for each user and share it, because the service limits the
-// requests of each user, and a client paces only its own calls.
+// Client calls the service. Create a Client with [NewClient]. It is safe for concurrent use, and does not need to be
+// closed. Create one client for each user and share it, because the service rate limits each user, and a client can
+// only pace its own calls.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService
@@ -25,7 +25,7 @@ type Client struct {
 	Findings *FindingsService
 	Webhooks *WebhooksService
 
-	// A deployment may lack these. See "Sources" in the package's documentation.
+	// Some deployments do not support these services. See "Sources" in the package documentation.
 	Tickets            *TicketsService
 	Engagements        *EngagementsService
 	EngagementFindings *EngagementFindingsService
@@ -38,8 +38,8 @@ type Client struct {
 	limiter *ratelimit.Limiter
 }
 
-// NewClient returns a client, or an error that names each bad setting. It needs a
-// token and an address, and does no I/O. Later options win over earlier ones.
+// NewClient returns a client, or an error that names each invalid setting and matches [ErrInvalid]. An API token and a
+// base address are required. NewClient does no I/O. Later options override earlier options.
 func NewClient(opts ...Option) (*Client, error) {
 	s := settings.Defaults()
 	for _, opt := range opts {
@@ -71,8 +71,8 @@ func newClient(cfg *settings.Resolved, limiter *ratelimit.Limiter) *Client {
 	return c
 }
 
-// ForOrg returns a client for org that shares c's settings, connections and rate limit.
-// If org is nil or has no token, calls that need one fail: c's own is never used instead.
+// ForOrg returns a client for org that shares c's settings, connections and rate limit. If org is nil or has no token,
+// calls that need an organization token fail. They never fall back to c's organization token.
 func (c *Client) ForOrg(org *Org) *Client {
 	var token string
 	if org != nil {
@@ -83,26 +83,27 @@ func (c *Client) ForOrg(org *Org) *Client {
 	return newClient(&cfg, c.limiter)
 }
 
-// Do calls a route that has no method here, with the same authentication, retries
-// and errors. The path is escaped, lies under the base address, and may have a
-// query. The organization token is sent if the client has one. A write keeps its idempotency key
-// on every attempt, because the route may not be safe to repeat.
+// Do calls a route that this package has no method for, with the same authentication, retries and errors as any other
+// call. The path must already be escaped. It is relative to the base address, and may include a query. The organization
+// token is sent if the client has one. A write keeps the same idempotency key on every attempt, because the route may
+// not be safe to repeat.
 //
-// A body that is not nil is sent as JSON. If out is not nil, the response is decoded
-// into it with no envelope removed. A 204, or an empty response to a write, leaves out alone.
+// If body is not nil, it is sent as JSON. If out is not nil, the whole response is decoded into it, including any
+// envelope such as "data" or "resource". A 204, or an empty response to a write, leaves out unchanged.
 //
-// Your types are treated as encoding/json would treat them, with these exceptions. They also
+// Your types are encoded and decoded as encoding/json would do it, with the following exceptions. The exceptions also
 // apply to [NewPager] and [WithBodyField].
 //
-//   - In a body, invalid UTF-8 is an error, and the characters <, > and & are not escaped.
-//   - A field that does not fit is left at zero, and reported as a [*DecodeError].
-//   - Times are read in more layouts than RFC 3339, and are converted to UTC.
-//   - An int, float64 or bool may be in quotes. A string may be a number, or an array of one string.
-//   - Null sets a field to zero, also if it had a value before.
+//   - In a request body, invalid UTF-8 is an error, and the characters <, > and & are not escaped.
+//   - A field that cannot be decoded is left at its zero value, and reported as a [*DecodeError].
+//   - Times are accepted in more layouts than RFC 3339, and are converted to UTC.
+//   - An int, float64 or bool also accepts a quoted value. A string also accepts a number, or an array that contains
+//     one string.
+//   - A JSON null sets a field to its zero value, even if the field had a value before.
 //   - A Go array needs a JSON array of the same length, and bytes must be in base64.
 //   - The ",string" option does not remove the inner quotes of a string field.
-//   - A struct cannot be decoded if all its fields are unexported, or if an unexported one has a tag.
-//   - The methods MarshalJSONTo and UnmarshalJSONFrom of the JSON v2 package are honoured.
+//   - A struct cannot be decoded if all its fields are unexported, or if an unexported field has a tag.
+//   - The MarshalJSONTo and UnmarshalJSONFrom methods of the JSON v2 package are honoured.
 func (c *Client) Do(ctx context.Context, method, path string, body, out any, opts ...CallOption) error {
 	r := c.newRawRequest(opts, strings.ToUpper(method), path)
 	if method == "" {
@@ -127,8 +128,8 @@ func (r request) decodeAsIs(res *send.Result, out any) parsedBody {
 	case !res.Accepted():
 		return parsedBody{}
 	case res.Err != nil:
-		// A write is not resent, so its object is worth having if only the end of the
-		// response was lost. A refreshed token is shown only once.
+		// A write that succeeded is not resent, so use its object if only the end of the response was lost. This
+		// matters for a refreshed token, which the service shows only once.
 		if r.write && decode.IsObject(res.Body) && decode.Complete(res.Body) == nil {
 			return decodeBody(r, res, decode.Value, out)
 		}

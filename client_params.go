@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// This file has what the params and options of all resources share.
+// This file has the helpers that the params and options of all resources share.
 
-// lowerCase spells an enum value as the service does. In a filter, another case would silently
-// match nothing.
+// lowerCase converts an enum value to the service's spelling. A filter in any other letter case would silently match
+// nothing.
 func lowerCase[S ~string](value S) S { return S(strings.ToLower(strings.TrimSpace(string(value)))) }
 
 func isBlank[S ~string](value S) bool { return strings.TrimSpace(string(value)) == "" }
@@ -20,7 +20,7 @@ func required[S ~string](field string, value S) error {
 	return nil
 }
 
-// noBlanks refuses a list that has a blank element.
+// noBlanks returns an error if a list has a blank element.
 func noBlanks[S ~string](field string, values []S) error {
 	for i, value := range values {
 		if isBlank(value) {
@@ -37,7 +37,7 @@ func commaList(field string, values []string) (*string, error) {
 	}
 	for i, value := range values {
 		if strings.Contains(value, ",") {
-			return nil, fmt.Errorf("%s[%d] holds a comma, and the service would split it in two", field, i)
+			return nil, fmt.Errorf("%s[%d] contains a comma, so the service would split it into two values", field, i)
 		}
 	}
 	return new(strings.Join(values, ",")), noBlanks(field, values)

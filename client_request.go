@@ -26,8 +26,8 @@ import (
 	"github.com/ptaas/ptaas/internal/upload"
 )
 
-// request describes one call. It is a value: a with method returns a changed copy, and
-// sending changes nothing in it. What is learnt on the way is in a [send.Result].
+// request describes one call. It is immutable: each with method returns a modified copy, and sending does not change
+// it. The results of sending go in a [send.Result].
 type request struct {
 	client  *Client
 	options *settings.Call
@@ -41,13 +41,13 @@ type request struct {
 	write       bool   // the call can change something
 	key         string // the idempotency key
 	mayRekey    bool   // the call may be repeated under a new key
-	id          string // of the object that an update or a delete is about
+	id          string // the ID of the object that an update or a delete applies to
 	collection  string // the path segment before the id in the Location of a create
 
 	json        []byte
 	form        *upload.Form
-	contentType string   // of the body, if that is not the client's media type
-	secrets     []string // in the body, to be masked if the service echoes them
+	contentType string   // the body's type, if it is not the client's media type
+	secrets     []string // secrets in the body, to redact if the service echoes them
 	expect      send.Content
 
 	invalid error // why the request must not be sent
@@ -70,7 +70,7 @@ func (c *Client) newRequest(opts []CallOption, method, pattern string, ids ...st
 	return r
 }
 
-// newRawRequest describes a call of a path, with any query, that the user spelled out.
+// newRawRequest describes a call to a path that the user supplied, which may include a query.
 func (c *Client) newRawRequest(opts []CallOption, method, target string) request {
 	path, rawQuery, err := route.Split(target)
 	r := c.describe(opts, method, path).invalidIf(err)
@@ -100,17 +100,17 @@ func (r request) invalidIf(err error) request {
 	return r
 }
 
-// withQuery gives the request the query of an options struct, which may be nil.
+// withQuery sets the request's query from an options struct, which may be nil.
 func (r request) withQuery(options any) request {
 	values, err := query.Values(options)
 	r.query = values.Encode()
 	return r.invalidIf(err)
 }
 
-// withJSON gives the request a body.
+// withJSON sets the request's body.
 func (r request) withJSON(body any) request {
 	if _, ok := body.(io.Reader); ok {
-		return r.invalidIf(errors.New("the body is a reader: pass a value to encode, or a json.RawMessage"))
+		return r.invalidIf(errors.New("the body cannot be an io.Reader: pass a value to encode, or a json.RawMessage"))
 	}
 	encoded, secrets, err := encodeBody(body)
 	if err != nil {
@@ -148,13 +148,13 @@ func (r request) asRead() request {
 	return r
 }
 
-// withSecrets keeps texts of the body out of errors, should the service echo them.
+// withSecrets marks strings in the body that must be redacted from errors if the service echoes them.
 func (r request) withSecrets(secrets ...string) request {
 	r.secrets = slices.Concat(r.secrets, secrets)
 	return r
 }
 
-// expecting makes a response whose JSON stops in the middle count as a failed attempt.
+// expecting sets the kind of content to expect, so that a response with truncated JSON counts as a failed attempt.
 func (r request) expecting(content send.Content) request {
 	r.expect = content
 	return r
@@ -169,7 +169,7 @@ func (r request) validate() error {
 	case r.options.Err != nil:
 		return r.options.Err
 	case !settings.ValidHeaderValue(token):
-		return errors.New("the organization token holds a control character")
+		return errors.New("the organization token contains a control character")
 	case settings.IsMask(token):
 		return fmt.Errorf("the organization token %w", settings.ErrMask)
 	case token == "" && r.orgRequired:
@@ -199,7 +199,7 @@ func (r request) send(ctx context.Context) *send.Result {
 	return r.sendWithQuery(ctx, paging.PageQuery{Query: route.JoinQuery(r.query, r.options.Query.Encode())})
 }
 
-// sendWithQuery is send with the whole query given, as a page's link gives it.
+// sendWithQuery is like send, but takes the complete query, such as the query of a next-page link.
 func (r request) sendWithQuery(ctx context.Context, page paging.PageQuery) *send.Result {
 	r = r.withBodyFields()
 	if err := r.validate(); err != nil {
@@ -261,8 +261,7 @@ func encodeBody(value any) (encoded []byte, secrets []string, err error) {
 	return encoded, secrets, err
 }
 
-// bodyOptions encode as encoding/json does, but refuse the invalid UTF-8 that it
-// would silently replace.
+// bodyOptions encode as encoding/json does, but reject invalid UTF-8 instead of silently replacing it.
 var bodyOptions = json.JoinOptions(
 	jsonv1.DefaultOptionsV1(),
 	jsonv1.ReportErrorsWithLegacySemantics(false),

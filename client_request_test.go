@@ -36,21 +36,21 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 	unread := strings.NewReader("content")
 
 	for want, err := range map[string]error{
-		"POST /assets: Title is required":  asset(func(p *ptaas.AssetParams) { p.Title = " " }),
-		"AssetType is required":            asset(func(p *ptaas.AssetParams) { p.AssetType = "" }),
-		"Tags[1] is empty":                 asset(func(p *ptaas.AssetParams) { p.Tags = []string{"a", ""} }),
-		`invalid UTF-8 within "/title"`:    asset(func(p *ptaas.AssetParams) { p.Title = "caf\xe9" }),
-		"AssetID is required":              pentest(func(p *ptaas.PentestParams) { p.AssetID = "" }),
-		"pt_1: Title is required":          pentest(func(p *ptaas.PentestParams) { p.Title = "" }),
-		"Description is required":          pentest(func(p *ptaas.PentestParams) { p.Description = "" }),
-		"TechnologyStack is required":      pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{} }),
-		"TechnologyStack[0] holds a comma": pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{"go,rust"} }),
-		"Targets[1] holds a comma":         pentest(func(p *ptaas.PentestParams) { p.Targets = []string{"a", "https://b/?c=1,2"} }),
-		"Name is required":                 webhook(func(p *ptaas.WebhookCreateParams) { p.Name = "" }),
-		"URL is required":                  webhook(func(p *ptaas.WebhookCreateParams) { p.URL = "" }),
-		"Secret holds a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\ns" }),
-		"SubscribedEventTypes must name":   webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
-		"wb_1: SubscribedEventTypes must":  wiretest.ErrOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
+		"POST /assets: Title is required":     asset(func(p *ptaas.AssetParams) { p.Title = " " }),
+		"AssetType is required":               asset(func(p *ptaas.AssetParams) { p.AssetType = "" }),
+		"Tags[1] is empty":                    asset(func(p *ptaas.AssetParams) { p.Tags = []string{"a", ""} }),
+		`invalid UTF-8 within "/title"`:       asset(func(p *ptaas.AssetParams) { p.Title = "caf\xe9" }),
+		"AssetID is required":                 pentest(func(p *ptaas.PentestParams) { p.AssetID = "" }),
+		"pt_1: Title is required":             pentest(func(p *ptaas.PentestParams) { p.Title = "" }),
+		"Description is required":             pentest(func(p *ptaas.PentestParams) { p.Description = "" }),
+		"TechnologyStack is required":         pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{} }),
+		"TechnologyStack[0] contains a comma": pentest(func(p *ptaas.PentestParams) { p.TechnologyStack = []string{"go,rust"} }),
+		"Targets[1] contains a comma":         pentest(func(p *ptaas.PentestParams) { p.Targets = []string{"a", "https://b/?c=1,2"} }),
+		"Name is required":                    webhook(func(p *ptaas.WebhookCreateParams) { p.Name = "" }),
+		"URL is required":                     webhook(func(p *ptaas.WebhookCreateParams) { p.URL = "" }),
+		"Secret contains a control character": webhook(func(p *ptaas.WebhookCreateParams) { p.Secret = "s\ns" }),
+		"SubscribedEventTypes must name":      webhook(func(p *ptaas.WebhookCreateParams) { p.SubscribedEventTypes = nil }),
+		"wb_1: SubscribedEventTypes must":     wiretest.ErrOf(c.Webhooks.Update(ctx, "wb_1", ptaas.WebhookUpdateParams{SubscribedEventTypes: []ptaas.EventAction{}})),
 
 		"the state is required":              c.Findings.SetState(ctx, "vl_1", ""),
 		"ExternalURL is required":            wiretest.ErrOf(c.Tickets.Create(ctx, ptaas.TicketParams{})),
@@ -65,7 +65,7 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"GET /assets: no organization token": wiretest.ErrOf(old.ForOrg(nil).Assets.List(nil).Page(ctx)),
 		"the file name is empty":             wiretest.ErrOf(c.Assets.UploadAttachment(ctx, "as_1", "dir/", unread)),
 		"reader is nil":                      wiretest.ErrOf(c.Assets.UploadAttachment(ctx, "as_1", "a.txt", nil)),
-		"its finding or asset is nil":        c.Findings.DownloadAttachment(ctx, nil, "at_1", io.Discard),
+		"the finding or asset is nil":        c.Findings.DownloadAttachment(ctx, nil, "at_1", io.Discard),
 		"attachment_id is empty":             c.Assets.DownloadAttachment(ctx, wiretest.WantAsset, "", io.Discard),
 		"the writer is nil":                  c.Assets.DownloadAttachment(ctx, wiretest.WantAsset, "at_1", nil),
 
@@ -79,7 +79,7 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 		"cannot set authorization":         with(ptaas.WithHeader("authorization", "Bearer x")),
 		"cannot set Mutation-Check":        with(ptaas.WithHeader("Mutation-Check", "k")),
 		"the key is empty":                 with(ptaas.WithIdempotencyKey("")),
-		"or holds a control character":     with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
+		"or contains a control character":  with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
 	} {
 		t.Run(want, func(t *testing.T) {
 			require.ErrorContains(t, err, want)

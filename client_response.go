@@ -20,19 +20,19 @@ import (
 type Response struct {
 	StatusCode int
 	Header     http.Header
-	// RequestID is the service's X-Request-Id.
+	// RequestID is the response's X-Request-Id header.
 	RequestID string
-	// Attempts is 1 if there was no retry.
+	// Attempts is the number of attempts that were made. It is 1 if there was no retry.
 	Attempts int
 	// IdempotencyKey is the last key that a write was sent with.
 	IdempotencyKey string
 }
 
-// parsedBody is what a call made of the body of a 2xx response.
+// parsedBody is the result of decoding the body of a 2xx response.
 type parsedBody struct {
-	id     string         // of the object in it, if it is that of a write
+	id     string         // the ID of the object in the body, for a write
 	faults []decode.Fault // the fields that could not be read
-	err    error          // why the body is of no use at all, worded for the user
+	err    error          // why the whole body is unusable, worded for the user
 }
 
 // get makes a call that reads one resource.
@@ -56,7 +56,7 @@ func getItem[T any](ctx context.Context, r request) (decode.Item[T], error) {
 	return decode.Item[T]{Value: value, Faults: parsed.faults}, r.finish(res, parsedBody{err: parsed.err})
 }
 
-// getAll makes a call that reads a list which has no pages.
+// getAll makes a call that reads a list that is not paginated.
 func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 	items, err := getItems[T](ctx, r)
 	if err != nil {
@@ -66,7 +66,7 @@ func getAll[T any](ctx context.Context, r request) ([]*T, error) {
 	return values, r.client.decodeErrors(faults)
 }
 
-// getItems is to getAll as getItem is to get.
+// getItems is like getAll, but returns the unreadable fields in the items and not as an error.
 func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 	res := r.expecting(send.ListPage).send(ctx)
 	if !res.Complete() {
@@ -77,7 +77,7 @@ func getItems[T any](ctx context.Context, r request) ([]decode.Item[T], error) {
 	case res.LinksErr != nil:
 		err = res.LinksErr
 	case res.Links.Next != "":
-		err = errors.New("it has a next_page, which this route has no way to follow")
+		err = errors.New("it has a next_page link, but this route does not support pagination")
 	}
 	if err != nil {
 		return nil, r.finish(res, parsedBody{err: r.unreadable(res, err)})
@@ -91,8 +91,8 @@ type identified[T any] interface {
 	resourceID() string
 }
 
-// objectRoute is the GET route of the object that a write creates or changes. The zero value is
-// for a resource that has none.
+// objectRoute is the GET route of the object that a write creates or changes. The zero value is for a resource that has
+// no GET route.
 type objectRoute struct {
 	pattern   string   // its last segment is the object's id
 	parentIDs []string // for the segments before that
@@ -102,8 +102,8 @@ func fetchedFrom(pattern string, parentIDs ...string) objectRoute {
 	return objectRoute{pattern, parentIDs}
 }
 
-// write makes a call that creates or changes one resource, and returns it. If the response does
-// not hold the object, write fetches it from its route.
+// write makes a call that creates or changes one resource, and returns it. If the response does not contain the object,
+// write fetches it from its route.
 func write[T any, P identified[T]](ctx context.Context, r request, from objectRoute) (*T, error) {
 	if from.pattern != "" {
 		r.collection = path.Base(path.Dir(from.pattern))
@@ -122,7 +122,7 @@ func write[T any, P identified[T]](ctx context.Context, r request, from objectRo
 	return object, r.finish(res, parsedBody{err: err})
 }
 
-// fetchWritten fetches the object of a write whose 2xx response did not hold it.
+// fetchWritten fetches the object of a write whose 2xx response did not contain it.
 func fetchWritten[T any](ctx context.Context, r request, res *send.Result, from objectRoute) (*T, error) {
 	if err := r.checkAccepted(res); err != nil {
 		return nil, err
@@ -131,7 +131,7 @@ func fetchWritten[T any](ctx context.Context, r request, res *send.Result, from 
 	if id == "" || from.pattern == "" {
 		cause := res.Err
 		if cause == nil {
-			cause = errors.New("it holds neither the object nor a Location to fetch it from")
+			cause = errors.New("it contains neither the object nor a Location header to fetch it from")
 		}
 		return nil, r.unreadable(res, cause)
 	}
@@ -139,16 +139,16 @@ func fetchWritten[T any](ctx context.Context, r request, res *send.Result, from 
 	return get[T](ctx, fetch)
 }
 
-// run makes a call whose response holds nothing that the caller needs.
+// run makes a call whose response contains nothing that the caller needs.
 func (r request) run(ctx context.Context) error {
 	res := r.send(ctx)
 	return r.finish(res, parsedBody{err: r.checkAccepted(res)})
 }
 
-// checkAccepted returns an error if a proxy has passed off the rejection of a write as 2xx.
+// checkAccepted returns an error if a write got a 2xx status with an error as its body, which a proxy can cause.
 func (r request) checkAccepted(res *send.Result) error {
 	if r.write && res.Accepted() && decode.IsFailure(res.Body) && r.createdID(res) == "" {
-		return r.unreadable(res, errors.New("it is a web page or an error object"))
+		return r.unreadable(res, errors.New("the body is a web page or an error object, so the write may have been rejected"))
 	}
 	return nil
 }
@@ -162,9 +162,8 @@ func decodeBody[P any](r request, res *send.Result, decoder func([]byte, P) ([]d
 	return parsedBody{faults: faults}
 }
 
-// finish is the one way out of a call. It fills in the user's [Response], and returns the
-// call's error. The promise that a failed write either changed nothing or says that it
-// may have been applied is kept here.
+// finish ends every call. It fills in the user's [Response] and returns the call's error. This is where we keep the
+// promise that a failed write either changed nothing or returns [ErrMaybeApplied].
 func (r request) finish(res *send.Result, parsed parsedBody) error {
 	r.report(res)
 	err := r.failure(res)
@@ -192,11 +191,11 @@ func (r request) failure(res *send.Result) error {
 	if res.Throttled {
 		cause = fmt.Errorf("%w: %w", ErrRateLimited, cause)
 	}
-	wasRefused := res.Status != 0 && !res.Accepted()
-	if !wasRefused {
+	gotErrorStatus := res.Status != 0 && !res.Accepted()
+	if !gotErrorStatus {
 		return r.wrap(cause)
 	}
-	if cause != nil { // The call went on after its last response, and then ended.
+	if cause != nil { // The call continued after its last response, and then failed for another reason.
 		return fmt.Errorf("%w; then: %w", r.apiError(res), cause)
 	}
 	return r.apiError(res)
@@ -244,7 +243,7 @@ func (r request) unreadable(res *send.Result, err error) error {
 	return r.wrap(fmt.Errorf("cannot read the %d response: %w", res.Status, err))
 }
 
-// wrap names the call in err, which may be nil.
+// wrap adds the call's method and path to err. It returns nil if err is nil.
 func (r request) wrap(err error) error {
 	if err == nil {
 		return nil
@@ -252,7 +251,7 @@ func (r request) wrap(err error) error {
 	return fmt.Errorf("ptaas: %s %s: %w", r.method, r.pathPrefix()+r.path, err)
 }
 
-// pathPrefix returns what the base address puts before the request's path. A download has no such path.
+// pathPrefix returns the path of the base address, which comes before the request's path. It is empty for a download.
 func (r request) pathPrefix() string {
 	if !strings.HasPrefix(r.path, "/") {
 		return ""

@@ -66,7 +66,7 @@ func TestDoRefusesBeforeSending(t *testing.T) {
 	require.ErrorContains(t, client.Do(ctx, "", "/x", nil, nil), "the method is empty")
 	require.ErrorContains(t, client.Do(ctx, "GET /", "/x", nil, nil), "invalid method")
 	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", nil, struct{}{}), "pointer")
-	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", strings.NewReader("{}"), nil), "the body is a reader")
+	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", strings.NewReader("{}"), nil), "the body cannot be an io.Reader")
 	require.ErrorContains(t, client.Do(ctx, http.MethodPost, "/x", make(chan int), nil), "encoding the body")
 	assert.Empty(t, srv.Lines())
 }

@@ -14,28 +14,29 @@ import (
 // CommentsService manages the comments on the findings of pentests.
 type CommentsService struct{ client *Client }
 
-// Comment is a message on a finding. Its text and its author's address are kept out of logs.
+// Comment is a message on a finding. Its text and its author's email address are redacted when you print it with fmt or
+// log it directly with slog. See [Secret] for the limits.
 type Comment struct {
 	ID string `json:"token"`
-	// Type is such as "human_comment".
+	// Type is the kind of comment, such as "human_comment".
 	Type string `json:"type"`
-	// Body is the text as it was written, and RenderedBody is that as HTML.
+	// Body is the text as it was written, and RenderedBody is the same text as HTML.
 	Body         string    `json:"body"`
 	RenderedBody string    `json:"rendered_body"`
 	Edited       bool      `json:"edited"`
 	CreatedAt    time.Time `json:"created_at,omitzero"`
 	UpdatedAt    time.Time `json:"updated_at,omitzero"`
-	// DeletedAt is zero unless the comment was deleted. It then stays in the list, with a
-	// placeholder as its body.
+	// DeletedAt is zero unless the comment was deleted. A deleted comment stays in the list, with a placeholder as its
+	// body.
 	DeletedAt time.Time   `json:"deleted_at,omitzero"`
 	User      CommentUser `json:"user,omitzero"`
-	// These say where a comment came from, if a program made it. See [CommentParams].
+	// These fields say where the comment came from, if a program created it. See [CommentParams].
 	AuthorName   string `json:"author_name"`
 	AuthorEmail  string `json:"author_email"`
 	SourceSystem string `json:"source_system"`
 	ExternalID   string `json:"external_comment_id"`
-	// Extra holds the top-level JSON fields that this type lacks, such as "attachments", or is nil.
-	// It can hold signed URLs, so slog and fmt hide it.
+	// Extra contains the top-level JSON fields that this type has no field for, such as "attachments", or is nil. It
+	// can contain signed URLs, so LogValue and String omit it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
@@ -46,7 +47,8 @@ type CommentUser struct {
 	Image string `json:"image"`
 }
 
-// LogValue keeps the text, the author's address, URLs and Extra out of logs.
+// LogValue redacts the text, the author's email address and the URL of the user's picture, and omits Extra, when the
+// comment is logged directly with slog.
 func (c Comment) LogValue() slog.Value {
 	type plain Comment
 	hideAll(&c.Body, &c.RenderedBody, &c.AuthorEmail, &c.User.Image)
@@ -54,7 +56,7 @@ func (c Comment) LogValue() slog.Value {
 	return slog.AnyValue(plain(c))
 }
 
-// String returns what LogValue logs.
+// String returns the same redacted text that LogValue logs.
 func (c Comment) String() string { return fmt.Sprintf("%+v", c.LogValue().Any()) }
 
 // GoString is [Comment.String], for the verb %#v.
@@ -64,22 +66,22 @@ func (c Comment) GoString() string { return c.String() }
 type CommentParams struct {
 	// Body is required. It is sent exactly as it is.
 	Body string
-	// The rest are optional, and are for a comment that is copied from another system, such as a
-	// tracker: who wrote it there, the name of that system, and the comment's id in it.
+	// The remaining fields are optional. Use them when you copy a comment from another system, such as an issue
+	// tracker, to record who wrote it there, the name of that system, and the comment's ID in that system.
 	AuthorName   string
 	AuthorEmail  string
 	SourceSystem string
 	ExternalID   string
 }
 
-// LogValue keeps the text and the author's address out of logs.
+// LogValue redacts the text and the author's email address when the params are logged directly with slog.
 func (p CommentParams) LogValue() slog.Value {
 	type plain CommentParams
 	hideAll(&p.Body, &p.AuthorEmail)
 	return slog.AnyValue(plain(p))
 }
 
-// String returns what LogValue logs.
+// String returns the same redacted text that LogValue logs.
 func (p CommentParams) String() string { return fmt.Sprintf("%+v", p.LogValue().Any()) }
 
 // GoString is [CommentParams.String], for the verb %#v.
@@ -93,7 +95,7 @@ type commentBody struct {
 	ExternalID   string `json:"external_comment_id,omitzero"`
 }
 
-// List returns all the comments on a finding, also those that were deleted.
+// List returns all the comments on a finding, including deleted comments.
 //
 // Route: GET /findings/{finding_id}/comments.
 func (s *CommentsService) List(ctx context.Context, findingID string, opts ...CallOption) ([]*Comment, error) {
@@ -107,12 +109,12 @@ func (s *CommentsService) Get(ctx context.Context, findingID, id string, opts ..
 	return get[Comment](ctx, s.client.newRequest(opts, http.MethodGet, commentPattern, findingID, id))
 }
 
-// Create adds a comment to a finding, at most once. After [ErrMaybeApplied], look for its
-// ExternalID in the list before you repeat it.
+// Create adds a comment to a finding. The client's own retries never create a duplicate. If the error matches
+// [ErrMaybeApplied], look for the comment's ExternalID in the list before you repeat the call.
 //
-// Your own comment may come back to you as an event. If you copy comments in both directions, ignore
-// that echo, or each comment will go round for ever. Know it by a prefix that you give to ExternalID,
-// because the event of a deletion has no SourceSystem:
+// Your own comment may come back to you as a webhook event. If you copy comments in both directions, ignore that event,
+// or each comment will be copied back and forth forever. To recognize your own comments, give their ExternalID a
+// prefix. SourceSystem is not enough, because a deletion event does not include it:
 //
 //	if comment, ok := event.Comment(); ok && strings.HasPrefix(comment.ExternalID, "my-tracker:") {
 //		return nil
@@ -129,7 +131,7 @@ func (s *CommentsService) Create(
 	return writeComment(ctx, r, findingID, params)
 }
 
-// Update changes a comment, and returns it. The optional params that are empty are not sent.
+// Update changes a comment, and returns it. Optional params that are empty are not sent.
 //
 // Route: PATCH /findings/{finding_id}/comments/{comment_id}.
 func (s *CommentsService) Update(

@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// DASTFindingsService reads the scanner's findings, which [FindingsService] does not list, and
-// changes their states.
+// DASTFindingsService reads the scanner's findings and changes their states. [FindingsService] does not list these
+// findings.
 type DASTFindingsService struct{ client *Client }
 
-// DASTFinding is a vulnerability that the scanner has found. It has no log, asset or time of creation.
+// DASTFinding is a vulnerability that the scanner has found. It has no log, asset or creation time.
 type DASTFinding struct {
 	ID       string `json:"id"`
 	TargetID string `json:"target_id"`
-	// ScanIDs are the scans that found it, and LastFoundAt is when the latest of them did.
+	// ScanIDs are the scans that found it, and LastFoundAt is when a scan last found it.
 	ScanIDs     []string  `json:"scan_ids"`
 	LastFoundAt time.Time `json:"last_found_at,omitzero"`
 	Title       string    `json:"title"`
@@ -32,13 +32,14 @@ type DASTFinding struct {
 	ProofOfConcept string         `json:"proof_of_concept"`
 	SuggestedFix   string         `json:"suggested_fix"`
 	HTTPExchanges  []HTTPExchange `json:"http_exchanges"`
-	// WebURL leads to the finding in the web application.
+	// WebURL links to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps the HTTP exchanges and Extra out of logs.
+// LogValue omits HTTPExchanges and Extra when the finding is logged directly with slog. See [Secret] for the limits.
 func (f DASTFinding) LogValue() slog.Value {
 	type plain DASTFinding
 	f.HTTPExchanges = nil
@@ -60,12 +61,12 @@ func dastSeverity(sent string) Severity {
 	return cmp.Or(dastSeverities[number], word)
 }
 
-// AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
-// every kind. The severities 0, 10, 20 and 30 become informational, low, medium and high, and 40 or more
-// becomes critical. Any other number is kept.
+// AsFinding returns the fields that f shares with a [Finding], so that the same code can handle findings from pentests,
+// engagements and the scanner. The severities 0, 10, 20 and 30 become informational, low, medium and high, and 40 or
+// more becomes critical. Any other number is kept.
 //
-// The result has no log and no dates, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot tell
-// its history. To report on that, record the changes that package watch delivers.
+// The result has no log and no dates, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot reconstruct its
+// history. To report on its history, record the changes that package watch delivers.
 func (f *DASTFinding) AsFinding() *Finding {
 	return &Finding{
 		ID: f.ID, Title: f.Title, Description: f.Description, Severity: dastSeverity(f.Severity), State: f.State,
@@ -73,8 +74,8 @@ func (f *DASTFinding) AsFinding() *Finding {
 	}
 }
 
-// HTTPExchange is a request that the scanner sent, and the response. They can hold cookies and
-// tokens, so packages fmt and slog print them redacted.
+// HTTPExchange is a request that the scanner sent, and the response. Both can contain cookies and tokens, so they are
+// redacted when you print the exchange with fmt or log it directly with slog. See [Secret] for the limits.
 type HTTPExchange struct {
 	Request  string `json:"request"`
 	Response string `json:"response"`
@@ -91,9 +92,9 @@ func (e HTTPExchange) LogValue() slog.Value { return Secret(e.Request + e.Respon
 
 // DASTFindingListOptions are the options of [DASTFindingsService.List].
 type DASTFindingListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	TargetID string `url:"target,omitempty"`
@@ -126,8 +127,8 @@ func (s *DASTFindingsService) SetState(ctx context.Context, id string, state Fin
 	return s.client.newRequest(opts, http.MethodPatch, "/dast/findings/{finding_id}", id).setState(ctx, state)
 }
 
-// Retest has the scanner check a finding again. Its state becomes check_fix, and later valid_fix or
-// the state that it had before.
+// Retest asks the scanner to check a finding again. The finding's state becomes check_fix. After the retest, it either
+// becomes valid_fix or returns to its previous state.
 //
 // Route: POST /dast/findings/{finding_id}/retest.
 func (s *DASTFindingsService) Retest(ctx context.Context, id string, opts ...CallOption) error {

@@ -22,20 +22,21 @@ type DASTScan struct {
 	TargetID  string         `json:"target_id"`
 	Status    DASTScanStatus `json:"status" case:"lower"`
 	StartedAt time.Time      `json:"started_at,omitzero"`
-	// CompletedAt can be set on a scan that is still queued, so go by Status.
+	// CompletedAt can be set on a scan that is still queued, so use Status to tell whether a scan has ended.
 	CompletedAt time.Time `json:"completed_at,omitzero"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps Extra out of logs.
+// LogValue omits Extra when the value is logged directly with slog. See [Secret] for the limits.
 func (s DASTScan) LogValue() slog.Value {
 	type plain DASTScan
 	s.Extra = nil
 	return slog.AnyValue(plain(s))
 }
 
-// DASTScanStatus is how far a scan has come. The client reads it in lower case, whatever the service sent.
+// DASTScanStatus is the status of a scan. The client converts the statuses in responses to lower case.
 type DASTScanStatus string
 
 // The statuses of a scan. The last four are final.
@@ -54,8 +55,7 @@ const (
 	DASTScanStatusCanceled            DASTScanStatus = "canceled"
 )
 
-// IsFinal reports whether a scan with this status has ended, well or badly. An unknown status is
-// not final.
+// IsFinal reports whether a scan with this status has ended, successfully or not. An unknown status is not final.
 func (s DASTScanStatus) IsFinal() bool {
 	switch s {
 	case DASTScanStatusCompleted, DASTScanStatusCompletedWithErrors, DASTScanStatusFailed, DASTScanStatusCanceled:
@@ -67,28 +67,29 @@ func (s DASTScanStatus) IsFinal() bool {
 
 // DASTScanListOptions are the options of [DASTScansService.List].
 type DASTScanListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	TargetID string `url:"target,omitempty"`
 }
 
-// DASTSchedule is a plan to scan a target, once or again and again.
+// DASTSchedule is a plan to scan a target, either once or repeatedly.
 type DASTSchedule struct {
-	// ID has the same prefix as a scan's, but no route is known to take it.
+	// ID has the same prefix as a scan's ID, but no known route accepts it.
 	ID       string `json:"id"`
 	TargetID string `json:"target_id"`
 	// At is the time of the first scan.
 	At time.Time `json:"date_time,omitzero"`
 	// Recurrence is empty for a single scan.
 	Recurrence DASTRecurrence `json:"recurrence"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps Extra out of logs.
+// LogValue omits Extra when the value is logged directly with slog. See [Secret] for the limits.
 func (s DASTSchedule) LogValue() slog.Value {
 	type plain DASTSchedule
 	s.Extra = nil
@@ -98,7 +99,7 @@ func (s DASTSchedule) LogValue() slog.Value {
 // DASTRecurrence is how often a scheduled scan is repeated.
 type DASTRecurrence string
 
-// The recurrences that can be asked for. A response can also have HOURLY or DAILY.
+// The recurrences that you can request. A response can also have HOURLY or DAILY.
 const (
 	DASTRecurrenceWeekly    DASTRecurrence = "WEEKLY"
 	DASTRecurrenceMonthly   DASTRecurrence = "MONTHLY"
@@ -138,8 +139,8 @@ func (s *DASTScansService) Get(ctx context.Context, id string, opts ...CallOptio
 	return get[DASTScan](ctx, s.client.newRequest(opts, http.MethodGet, "/dast/scans/{scan_id}", id))
 }
 
-// Start queues a scan of a target, at most once. No route cancels a scan. After [ErrMaybeApplied],
-// list the target's scans before you repeat it.
+// Start queues a scan of a target. The client's own retries never start a second scan. The API has no way to cancel a
+// scan, so if the error matches [ErrMaybeApplied], list the target's scans before you repeat the call.
 //
 // Route: POST /dast/targets/{target_id}/scans.
 func (s *DASTScansService) Start(ctx context.Context, targetID string, opts ...CallOption) (*DASTScan, error) {
@@ -147,8 +148,9 @@ func (s *DASTScansService) Start(ctx context.Context, targetID string, opts ...C
 	return write[DASTScan](ctx, r, fetchedFrom("/dast/scans/{scan_id}"))
 }
 
-// Schedule plans scans of a target, at most once. No route lists or deletes a schedule. So a program
-// cannot undo one, and after [ErrMaybeApplied] only the web application can show whether it was made.
+// Schedule schedules scans of a target. The client's own retries never create a second schedule. The API has no way to
+// list or delete schedules, so your program cannot undo this call. If the error matches [ErrMaybeApplied], you have to
+// look in the web application to see whether the schedule was created.
 //
 // Route: POST /dast/targets/{target_id}/scheduled_scans.
 func (s *DASTScansService) Schedule(
@@ -159,7 +161,7 @@ func (s *DASTScansService) Schedule(
 ) (*DASTSchedule, error) {
 	r := s.client.newRequest(opts, http.MethodPost, "/dast/targets/{target_id}/scheduled_scans", targetID)
 	if params.At.IsZero() {
-		r = r.invalidIf(errors.New("the time At is required"))
+		r = r.invalidIf(errors.New("the field At is required: set it to the time of the first scan"))
 	}
 	return write[DASTSchedule](ctx, r.withJSON(params.body()), objectRoute{})
 }
@@ -170,13 +172,13 @@ const scanPollInterval = 20 * time.Second
 // maxStray404s is how many 404s in a row Wait tolerates for a scan that it has already seen.
 const maxStray404s = 2
 
-// Wait reads a scan three times a minute until its status is final, and returns it. The error is nil only if
-// the status is completed. If the scan failed, was canceled or completed with errors, Wait returns both the scan
-// and an error that names the status.
+// Wait polls a scan every 20 seconds until its status is final, and returns the scan. The error is nil only if the
+// status is completed. If the scan failed, was canceled or completed with errors, Wait returns both the scan and an
+// error that names the status.
 //
 // A scan can take hours or stay paused, so give ctx a deadline. If ctx ends or a read fails, Wait returns nil and an
-// error that names the last status, and it is safe to call again. Once it has seen the scan, it tolerates two 404s
-// in a row.
+// error that names the last status, and it is safe to call again. Once it has seen the scan, it tolerates two 404s in a
+// row.
 //
 // Route: GET /dast/scans/{scan_id}.
 func (s *DASTScansService) Wait(ctx context.Context, id string, opts ...CallOption) (*DASTScan, error) {

@@ -10,17 +10,18 @@ import (
 // DASTTargetsService reads the targets of the scanner (dynamic application security testing).
 type DASTTargetsService struct{ client *Client }
 
-// DASTTarget is a web application that the scanner can scan. It is not an [Asset], and names none.
+// DASTTarget is a web application that the scanner can scan. It is not an [Asset], and does not refer to an asset.
 type DASTTarget struct {
 	ID      string `json:"id"`
 	Name    string `json:"name"`
 	URL     string `json:"url"`
 	Enabled bool   `json:"enabled"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps Extra out of logs.
+// LogValue omits Extra when the value is logged directly with slog. See [Secret] for the limits.
 func (t DASTTarget) LogValue() slog.Value {
 	type plain DASTTarget
 	t.Extra = nil
@@ -29,9 +30,9 @@ func (t DASTTarget) LogValue() slog.Value {
 
 // DASTTargetListOptions are the options of [DASTTargetsService.List].
 type DASTTargetListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 }
 

@@ -2,8 +2,8 @@
 //
 // # Getting started
 //
-// Make a client with [NewClient], and range over the findings. Each [Finding] is a vulnerability
-// that a pentest has reported.
+// Create a client with [NewClient], and range over the findings. Each [Finding] is a vulnerability that was reported in
+// a pentest.
 //
 //	client, err := ptaas.NewClient(ptaas.FromEnv())
 //	if err != nil {
@@ -16,74 +16,94 @@
 //		fmt.Printf("%s %q\n", finding.Severity, finding.Title)
 //	}
 //
-// [FromEnv] reads these variables, and a few more for the EU and for version 1:
+// [FromEnv] reads these environment variables, and a few more for the EU region and for version 1 of the API:
 //
 //	PTAAS_API_TOKEN  your API token, from your profile in the web application
 //	PTAAS_BASE_URL   the service's address
 //	PTAAS_VENDOR     the vendor's name in the media type, application/vnd.<vendor>.v2+json
 //	PTAAS_ORG_TOKEN  the token of the organization to work in
 //
-// The API token says who you are. An organization's token says whose data a call is about, and
-// nearly every call needs one. It comes from the API itself: [OrgsService.List] returns your
-// organizations with their tokens, and [Client.ForOrg] gives a client for one of them. The command
-// "ptaas-check -env", in this module, prints the line that sets the variable.
+// There are two tokens because a user can belong to several organizations. The API token identifies you. The
+// organization token selects whose data a call works on, and nearly every call needs it. You get it from the API
+// itself: [OrgsService.List] returns your organizations with their tokens, and [Client.ForOrg] returns a client for one
+// of them. You can also run "ptaas-check -env", a command in this module, which prints the line that sets
+// PTAAS_ORG_TOKEN.
 //
-// The calls are grouped in services, which are the fields of a [Client]:
+// The calls are grouped into services, which are the fields of a [Client]:
 //
-//   - [FindingsService] reads the findings of pentests, and changes their states. [CommentsService]
-//     has their comments, and [TicketsService] links findings to your tracker.
-//   - [AssetsService] manages the systems to be tested, and [PentestsService] their pentests.
+//   - [FindingsService] reads pentest findings and changes their states. [CommentsService] manages their comments, and
+//     [TicketsService] links findings to tickets in your issue tracker.
+//   - [AssetsService] manages the systems to be tested, and [PentestsService] manages their pentests.
 //   - [EngagementsService] and [EngagementFindingsService] are for code reviews and risk assessments.
-//   - [DASTTargetsService], [DASTScansService] and [DASTFindingsService] are for the scanner.
+//   - [DASTTargetsService], [DASTScansService] and [DASTFindingsService] are for the automated scanner (dynamic
+//     application security testing, or DAST).
 //   - [WebhooksService] subscribes to events, and [OrgsService] lists organizations.
 //
-// Package [github.com/ptaas/ptaas/watch] delivers every change to a finding,
-// package [github.com/ptaas/ptaas/webhook] receives events, package
-// [github.com/ptaas/ptaas/ptaastest] is a fake of the service for tests, and
-// package [github.com/ptaas/ptaas/v1] speaks version 1.
+// The module has other packages too:
+//
+//   - [github.com/ptaas/ptaas/watch] calls your code when findings change.
+//   - [github.com/ptaas/ptaas/webhook] receives webhook events.
+//   - [github.com/ptaas/ptaas/ptaastest] is a fake of the service for your tests.
+//   - [github.com/ptaas/ptaas/v1] is a client for version 1 of the API.
 //
 // # Lists
 //
-// A List method returns a [Pager]. [Pager.All] yields every item once, also if the list changes while
-// it is read. A page that cannot be read is an error, and so is a mistyped id or enum value in a filter.
-// To copy findings on a schedule, use [FindingsService.Changes].
+// A List method returns a [Pager]. Range over [Pager.All] to get each item once. All is designed for lists that change
+// while you read them, and its documentation gives the limits. If a page cannot be read, you get an error instead of a
+// shorter list. If a list is empty because of a mistyped ID or enum value in a filter, you get an error too. To keep
+// your own copy of the findings up to date, use [FindingsService.Changes].
 //
-// Comments have no pages, so [CommentsService.List] returns a slice.
+// Comments are not paginated, so [CommentsService.List] returns a slice.
 //
 // # Values
 //
-// Fields are plain values, and null is the zero value. Timestamps are in UTC. Enums
-// keep values that they have no constant for. Every resource can be stored with
-// encoding/json, under its wire names. JSON fields that this package does not know are
+// The fields of a resource are plain values, not pointers, and a JSON null becomes the zero value. Timestamps are in
+// UTC. An enum field keeps whatever value the service sent, even if this package has no constant for it. You can store
+// any resource with encoding/json, which uses the API's field names. JSON fields that this package does not know are
 // kept in the resource's Extra field, if its type has one.
 //
-// If a value cannot be read, only that field is left at zero. The resource is returned with
-// its other fields filled, together with a [*DecodeError]. See also [WithDecodeErrorHandler].
+// If one field of a response cannot be decoded, only that field is left at its zero value. The call returns the rest of
+// the resource together with a [*DecodeError]. See also [WithDecodeErrorHandler].
+//
+// Some fields are sensitive, such as organization tokens and signed download URLs. Read [Secret] before you print or
+// log a resource.
 //
 // # Errors and retries
 //
-// A response other than 2xx is an [*APIError], which matches sentinels such as
-// [ErrNotFound] under errors.Is. Network errors, 5xx responses and bodies cut short
-// are retried with jittered backoff; see [RetryPolicy]. A client's calls share the
-// rate limit and wait their turn, so make one client for all your goroutines.
-// Redirects are errors, so no token goes to another origin.
+// A response with a status other than 2xx is returned as an [*APIError]. Use errors.Is to compare it with sentinels
+// such as [ErrNotFound]. If a call is not sent because an argument, an option or a setting is invalid, the error
+// matches [ErrInvalid], and retrying will not help.
 //
-// One call creates at most once, as long as the service honours idempotency keys.
-// A POST carries one key on all its attempts, and no attempt is made once the service
-// might have forgotten that key. It is not resent after a 500, a 504 or a timeout.
+// Network errors, 5xx responses and truncated bodies are retried with jittered backoff; see [RetryPolicy]. The calls of
+// one client queue up to stay within the rate limit, so share one client among all your goroutines. A redirect is
+// returned as an error instead of being followed, so that no token is sent to another origin. (GOOS=js is an exception;
+// see [WithHTTPClient].)
 //
-// An update whose response was lost is sent again, and can be applied twice, with two events. It
-// gets a new key if the service knows the old one, unless the first attempt may still be running.
+// # Retrying writes
 //
-// If a write fails after an attempt that may have arrived, the error matches
-// [ErrMaybeApplied]; test for that first. After any other error, the call has changed nothing.
+// If a write fails after an attempt that may have reached the service, the error matches [ErrMaybeApplied]. Check for
+// that first, because the same error also matches its cause. After any other error, the call has changed nothing.
+//
+// The client does not resend a create or an update while the service may still be working on the first attempt. The
+// create could be applied twice, and the update could land after your next write and undo it. So neither is resent
+// after a timeout, after a 504, 520 or 524, or after a 502 or a dropped connection that followed more than five seconds
+// of silence. The call fails with ErrMaybeApplied instead. A delete is resent in all these cases, because a delete that
+// lands late finds nothing left to delete.
+//
+// One call creates at most one object, as long as the service honours idempotency keys. A POST sends the same key on
+// every attempt, and the client stops retrying before the service can forget that key. A POST is not resent after a 500
+// either, because a service that crashed may have lost the key.
+//
+// An update is resent after the other transient failures, such as a 500, a 503 or a connection that drops quickly. It
+// can then be applied twice, and cause two webhook events. If the service rejects the resend with 409 because it has
+// already seen the key, the client tries again with a new key, unless you set the key with [WithIdempotencyKey].
 //
 // # Sources
 //
-// This package follows "the specification", a description of the API that covers organizations, assets,
-// pentests, reading findings, webhooks and version 1.
+// This package follows "the specification", a description of the API that covers organizations, assets, pentests,
+// reading findings, webhooks and version 1.
 //
-// The rest comes from the vendor's documentation, and a deployment may lack it: tickets, engagements, the
-// scanner, comments, a finding's CVEs and changes of its state, and the newer values of enums. The
-// command ptaas-check, in this module, shows which lists your account has.
+// Everything else is based on the vendor's documentation, and your deployment of the service may not support it:
+// tickets, engagements, the scanner, comments, a finding's CVEs, changing a finding's state, and the newer enum values.
+// Run the ptaas-check command in this module to see which lists your account can read.
 package ptaas

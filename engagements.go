@@ -22,19 +22,20 @@ type Engagement struct {
 	StartDate      Date            `json:"start_date,omitzero"`
 	EndDate        Date            `json:"end_date,omitzero"`
 	AssetIDs       []string        `json:"asset_public_ids"`
-	// Objectives is not in a list. Nor are ApplicationDetails and Approach, which a code
-	// review has, or Activities, which a risk assessment has in a form that is not documented.
+	// The next four fields are empty in a list, so use [EngagementsService.Get] to read them. ApplicationDetails and
+	// Approach belong to a code review. Activities belongs to a risk assessment, and its format is not documented.
 	Objectives         string          `json:"objectives"`
 	ApplicationDetails string          `json:"application_details"`
 	Approach           string          `json:"approach"`
 	Activities         json.RawMessage `json:"activities,omitempty"`
-	// WebURL leads to the engagement in the web application.
+	// WebURL links to the engagement in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps Extra out of logs.
+// LogValue omits Extra when the value is logged directly with slog. See [Secret] for the limits.
 func (e Engagement) LogValue() slog.Value {
 	type plain Engagement
 	e.Extra = nil
@@ -50,7 +51,7 @@ const (
 	EngagementTypeDigitalRiskAssessment EngagementType = "digital_risk_assessment"
 )
 
-// EngagementState is where an engagement stands between its draft and its close.
+// EngagementState is an engagement's stage in the workflow from draft to closed.
 type EngagementState string
 
 // The states of an engagement.
@@ -64,10 +65,10 @@ const (
 	EngagementStateCancelled   EngagementState = "cancelled"
 )
 
-// EngagementSort is an order of engagements.
+// EngagementSort is a sort order for engagements.
 type EngagementSort string
 
-// The orders of engagements. Each is ascending.
+// The sort orders for engagements. Each is ascending.
 const (
 	EngagementSortCreatedAt EngagementSort = "created_at"
 	EngagementSortUpdatedAt EngagementSort = "updated_at"
@@ -76,14 +77,14 @@ const (
 	EngagementSortState     EngagementSort = "state"
 )
 
-// Desc returns the descending order by the same property.
+// Desc returns the same sort in descending order.
 func (s EngagementSort) Desc() EngagementSort { return descending(s) }
 
 // EngagementListOptions are the options of [EngagementsService.List].
 type EngagementListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	Sort EngagementSort `url:"sort,omitempty"`

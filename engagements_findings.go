@@ -10,12 +10,12 @@ import (
 	"time"
 )
 
-// EngagementFindingsService reads the findings of engagements, which [FindingsService] does
-// not list, and changes their states.
+// EngagementFindingsService reads the findings of engagements and changes their states. [FindingsService] does not list
+// these findings.
 type EngagementFindingsService struct{ client *Client }
 
-// EngagementFinding is a vulnerability that was reported in an engagement. See [Finding] for
-// the fields that they share.
+// EngagementFinding is a vulnerability that was reported in an engagement. See [Finding] for the fields that the two
+// types share.
 type EngagementFinding struct {
 	ID                  string                `json:"id"`
 	Tag                 string                `json:"tag"`
@@ -34,20 +34,22 @@ type EngagementFinding struct {
 	State               FindingState          `json:"state"`
 	CreatedAt           time.Time             `json:"created_at,omitzero"`
 	Attachments         []Attachment          `json:"attachments"`
-	// CodeSnippets, CVSSScore and TargetAssetID are those of a code review. CVSSScore is
-	// text, such as "8.8 (AV:N/AC:L/PR:N/UI:R/S:C/C:H/I:H/A:H)".
+	// CodeSnippets, CVSSScore and TargetAssetID are for findings from a code review. CVSSScore is text, such as "8.8
+	// (AV:N/AC:L/PR:N/UI:R/S:C/C:H/I:H/A:H)".
 	CodeSnippets  string `json:"code_snippets"`
 	CVSSScore     string `json:"cvss_score"`
 	TargetAssetID string `json:"target_asset_id"`
-	// Prerequisites are those of a risk assessment.
+	// Prerequisites is for findings from a risk assessment.
 	Prerequisites string `json:"prerequisites"`
-	// WebURL leads to the finding in the web application.
+	// WebURL links to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs and Extra out of logs.
+// LogValue redacts signed URLs and omits Extra when the finding is logged directly with slog. See [Secret] for the
+// limits.
 func (f EngagementFinding) LogValue() slog.Value {
 	type plain EngagementFinding
 	f.Attachments = hideURLs(f.Attachments)
@@ -55,11 +57,11 @@ func (f EngagementFinding) LogValue() slog.Value {
 	return slog.AnyValue(plain(f))
 }
 
-// AsFinding returns the fields that f shares with a [Finding], so that one piece of code can serve
-// every kind. The AssetID is the TargetAssetID, and the SeverityJustification is the SeverityDescription.
+// AsFinding returns the fields that f shares with a [Finding], so that the same code can handle findings from pentests,
+// engagements and the scanner. TargetAssetID becomes AssetID, and SeverityDescription becomes SeverityJustification.
 //
-// The result has no log, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot tell its history.
-// To report on that, record the changes that package watch delivers.
+// The result has no log, so [FindingsAsOf], [Finding.TimeToFix] and the like cannot reconstruct its history. To report
+// on its history, record the changes that package watch delivers.
 func (f *EngagementFinding) AsFinding() *Finding {
 	return &Finding{
 		ID:                    f.ID,
@@ -92,10 +94,10 @@ const (
 	EngagementFindingTypeDigitalRiskAssessment EngagementFindingType = "digital_risk_assessment_finding"
 )
 
-// EngagementFindingSort is an order of engagement findings.
+// EngagementFindingSort is a sort order for engagement findings.
 type EngagementFindingSort string
 
-// The orders of engagement findings. Each is ascending.
+// The sort orders for engagement findings. Each is ascending.
 const (
 	EngagementFindingSortCreatedAt  EngagementFindingSort = "created_at"
 	EngagementFindingSortUpdatedAt  EngagementFindingSort = "updated_at"
@@ -105,14 +107,14 @@ const (
 	EngagementFindingSortState      EngagementFindingSort = "state"
 )
 
-// Desc returns the descending order by the same property.
+// Desc returns the same sort in descending order.
 func (s EngagementFindingSort) Desc() EngagementFindingSort { return descending(s) }
 
 // EngagementFindingListOptions are the options of [EngagementFindingsService.List].
 type EngagementFindingListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	Sort EngagementFindingSort `url:"sort,omitempty"`
@@ -142,7 +144,7 @@ func (s *EngagementFindingsService) SetState(ctx context.Context, id string, sta
 	return r.setState(ctx, state)
 }
 
-// DownloadAttachment streams one of finding's attachments to w, in the manner of
+// DownloadAttachment streams one of finding's attachments to w. It works the same way as
 // [FindingsService.DownloadAttachment].
 //
 // Route: GET of the attachment's download_url.

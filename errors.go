@@ -14,9 +14,9 @@ import (
 	"github.com/ptaas/ptaas/internal/send"
 )
 
-// An [*APIError] matches one of these under errors.Is, by its status. ErrRateLimited also
-// matches a call that ran out of time while it waited for its turn under the rate limit. A 403 or 404
-// whose body is a web page matches only [ErrGateway].
+// Use errors.Is to compare an [*APIError] with these sentinels, which match by HTTP status. ErrRateLimited also matches
+// a call that ran out of time while it waited for the rate limit. A 403 or 404 whose body is a web page matches only
+// [ErrGateway].
 var (
 	ErrBadRequest    = errors.New("bad request")          // 400
 	ErrUnauthorized  = errors.New("unauthorized")         // 401
@@ -29,32 +29,34 @@ var (
 	ErrServer        = errors.New("server error")         // any other 5xx
 )
 
-// ErrGateway matches an [*APIError] whose body is not one of the service's own errors: {"error":{…}}, or an
-// array of those inner objects. A proxy or a load balancer sends text, a web page, other JSON or nothing.
+// ErrGateway matches an [*APIError] that appears to come from a gateway, such as a proxy or a load balancer, and not
+// from the service. The SDK decides this from the body. The service's own errors are {"error":{…}} or an array of those
+// inner objects, while a gateway sends text, a web page, other JSON or nothing.
 //
-// The error also matches the sentinel of its status, with one exception. A 403 or 404 whose body is a web page
-// certainly did not come from the service, so it does not match [ErrForbidden] or [ErrNotFound]. That is also
-// the only response to a download that matches ErrGateway.
+// The error also matches the sentinel for its status, with one exception. A 403 or 404 whose body is a web page
+// certainly did not come from the service, so it does not match [ErrForbidden] or [ErrNotFound]. For a download, such a
+// 403 or 404 is the only response that matches ErrGateway.
 //
-// Before you drop your own copy of an object, test the error of its Get like this:
+// A gateway's 404 does not mean that an object is gone. So before you delete your own copy of an object, check the
+// error from its Get method like this:
 //
 //	errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway)
 //
-// The service then has no such object for this user.
-var ErrGateway = errors.New("the response is a gateway's")
+// If that is true, the service itself has said that it has no such object for this user.
+var ErrGateway = errors.New("the response came from a gateway, not from the service")
 
-// ErrInvalid matches the error of a call that was not sent because an argument, an option or a setting is
-// wrong, and the error of [NewClient]. Repeating the call cannot help. The error's text names what is wrong.
+// ErrInvalid matches the error from a call that was not sent because an argument, an option or a setting is invalid. It
+// also matches any error from [NewClient]. Retrying will not help. The error message says what is wrong.
 var ErrInvalid = errs.ErrInvalid
 
-// ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its
-// cause, so test for this one first.
+// ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its cause, so check for ErrMaybeApplied
+// first.
 var ErrMaybeApplied = errors.New("the write may have been applied")
 
-// ErrCheckpointMismatch matches the error of [FindingsService.Changes] for a checkpoint that
-// was made under other filters or another organization token. If the token was replaced,
-// start again from the zero [Checkpoint].
-var ErrCheckpointMismatch = errors.New("the checkpoint does not fit")
+// ErrCheckpointMismatch matches the error from [FindingsService.Changes] when the checkpoint was created with different
+// filters or a different organization token. If the organization's token was replaced, start again from the zero
+// [Checkpoint].
+var ErrCheckpointMismatch = errors.New("the checkpoint does not match this call")
 
 var sentinels = map[int]error{
 	http.StatusBadRequest:          ErrBadRequest,
@@ -68,12 +70,12 @@ var sentinels = map[int]error{
 	send.StatusBandwidthExceeded:   ErrRateLimited,
 }
 
-// APIError is a response other than 2xx. Secrets that the service echoed are masked
-// in all its fields.
+// APIError is a response with a status other than 2xx. If the service echoed a secret from the request, the secret is
+// redacted in every field.
 type APIError struct {
 	StatusCode int
-	// Message is the service's explanation as one printable line, if it gave one. For a 400 or 422, it
-	// includes what the body says of single fields, such as "title: is too long".
+	// Message is the service's explanation as one printable line, or empty if there was none. For a 400 or 422, it
+	// includes any errors about individual fields, such as "title: is too long".
 	Message string
 	// RequestID identifies the request to the service's support.
 	RequestID string
@@ -83,10 +85,10 @@ type APIError struct {
 	// Path is relative to the base address, and has no query. For a download it
 	// names the attachment.
 	Path string
-	// Body holds at most the first 4 KiB of the response.
+	// Body contains at most the first 4 KiB of the response.
 	Body []byte
 
-	pathPrefix    string // of the base address
+	pathPrefix    string // the path of the base address
 	fromFileStore bool
 	fromGateway   bool
 	isBlockPage   bool // a 403 or 404 with an HTML body, which says nothing about the object that was asked for
@@ -113,15 +115,15 @@ func (r request) apiError(res *send.Result) *APIError {
 	}
 }
 
-// problem returns what an error body says, fit to print.
+// problem returns the message and the request ID from an error body, redacted and safe to print.
 func problem(res *send.Result) (message, requestID string) {
 	isAboutFields := res.Status == http.StatusBadRequest || res.Status == http.StatusUnprocessableEntity
 	message, requestID = decode.Problem(res.Body, isAboutFields)
 	return redact.Line(res.Redact(message), maxMessage), redact.Line(res.Redact(requestID), maxMessage)
 }
 
-// Error names the call, with the whole path that was sent, the status and what the service said. After a
-// 401, a 406 or a redirect, it also says which settings to check.
+// Error returns the method, the full path that was requested, the status and the service's message. After a 401, a 406
+// or a redirect, it also says which settings to check.
 func (e *APIError) Error() string {
 	status := http.StatusText(e.StatusCode)
 	if e.StatusCode == send.StatusBandwidthExceeded {
@@ -146,7 +148,7 @@ func (e *APIError) Error() string {
 	return text
 }
 
-// advice says what to check after a status that a wrong setting causes. The service may not say.
+// advice says what to check after a status that a wrong setting can cause, because the service's message may not.
 func (e *APIError) advice() string {
 	switch {
 	case e.StatusCode/100 == 3:
@@ -179,14 +181,17 @@ func (e *APIError) Is(target error) bool {
 	return target == ErrServer && e.StatusCode/100 == 5
 }
 
-// MaybeAppliedError reports a write that failed after the service may have received
-// it. An update or delete is safe to call again; if you gave it a key, give it another, or it gets
-// [ErrConflict]. Before you repeat a create, look for the object: by ID if that is known, or else in a list.
+// MaybeAppliedError reports a write that failed after the service may have received it, so the SDK cannot know whether
+// the write was applied.
+//
+// You can safely repeat an update or a delete. If you set an idempotency key, use a new key, or the repeated call fails
+// with [ErrConflict]. Before you repeat a create, look for the object, or you may end up with two. Get it by ID if the
+// ID is known, and otherwise look in a list.
 type MaybeAppliedError struct {
 	// IdempotencyKey is the last key that the write was sent with, if any.
 	IdempotencyKey string
-	// ID is that of the object written, if known. After a create, an ID means that
-	// the object was made.
+	// ID is the ID of the object that the write applies to, if it is known. After a create, a non-empty ID means that
+	// the object was created.
 	ID string
 	// Err is the cause.
 	Err error
@@ -207,14 +212,17 @@ func (e *MaybeAppliedError) Is(target error) bool { return target == ErrMaybeApp
 // Unwrap returns the cause.
 func (e *MaybeAppliedError) Unwrap() error { return e.Err }
 
-// DecodeError reports one value that could not be read. It is always returned together with the
-// resource, whose other fields are filled, and a loop may continue past it. Several
-// are joined with errors.Join. See also [WithDecodeErrorHandler].
+// DecodeError reports one field of a response that could not be decoded. It is always returned together with the
+// resource, whose other fields are filled in, so a loop can continue after it. If several fields are unreadable, their
+// errors are joined with errors.Join. See also [WithDecodeErrorHandler].
+//
+// A field that is a list, such as [Finding.Log], is kept or lost as a whole. If one element is unreadable, the whole
+// field is left empty.
 type DecodeError struct {
-	// ID is that of the resource, unless it too is unreadable.
+	// ID is the resource's ID. It is empty if the ID is unreadable too.
 	ID string
-	// Field is the wire name, such as "created_at" or "report.starts_at". It is
-	// "resource" for a list item that holds none.
+	// Field is the JSON name of the field, such as "created_at" or "report.starts_at". If an item of a list contains no
+	// resource at all, the item is returned empty and Field is "resource".
 	Field string
 	// Err is the cause. It does not quote the value.
 	Err error
@@ -228,8 +236,8 @@ func (e *DecodeError) Error() string {
 // Unwrap returns the cause.
 func (e *DecodeError) Unwrap() error { return e.Err }
 
-// decodeErrors returns nil, one *DecodeError, or several joined. If the client has a handler
-// for them, it passes them to that and returns nil.
+// decodeErrors returns nil, one *DecodeError, or several joined. If the client has a decode error handler, it passes
+// the errors to the handler and returns nil.
 func (c *Client) decodeErrors(faults []decode.Fault) error {
 	var unhandled []error
 	for _, fault := range faults {

@@ -26,8 +26,8 @@ type Finding struct {
 	// Impact and Likelihood run from 1 to 5, and are 0 until they are rated.
 	Impact     int `json:"impact"`
 	Likelihood int `json:"likelihood"`
-	// Severity is empty until the finding is rated. It is the service's verdict, and
-	// can differ from what [SeverityOf] gives.
+	// Severity is empty until the finding is rated. The service decides it, so it can differ from what [SeverityOf]
+	// returns.
 	Severity              Severity `json:"severity" case:"lower"`
 	AffectedTargets       []string `json:"affected_targets"`
 	ProofOfConcept        string   `json:"proof_of_concept"`
@@ -37,9 +37,11 @@ type Finding struct {
 	HTTPRequest           string   `json:"http_request"`
 	PentestID             string   `json:"pentest_id"`
 	AssetID               string   `json:"asset_id"`
-	// Log is the history that [FindingsAsOf], StateAt, ReportedAt, ResolvedAt and TimeToFix go by. The
-	// findings of engagements and of the scanner have no log, so StateAt returns their present state for any
-	// time, and their history is unknown. To report on such findings, record the changes that package watch delivers.
+	// Log is the finding's history. [FindingsAsOf], StateAt, ReportedAt, ResolvedAt and TimeToFix compute their results
+	// from it, and make no requests. They allow for a log that is missing, out of order or older than CreatedAt.
+	//
+	// Engagement findings and scanner findings have no log, so their history is unknown and StateAt returns their
+	// current state. To report on such findings, record the changes that package watch delivers.
 	Log         []LogEntry   `json:"log"`
 	State       FindingState `json:"state"`
 	CreatedAt   time.Time    `json:"created_at,omitzero"`
@@ -48,19 +50,22 @@ type Finding struct {
 	CVSSs       []CVSS       `json:"cvsss"`
 	CWEs        []CWE        `json:"cwes"`
 	CVEs        []CVE        `json:"cves,omitzero"`
-	// RefKey is a user's own identifier, such as that of a ticket.
+	// RefKey is an identifier that a user has assigned, such as a ticket number.
 	RefKey string `json:"ref_key"`
-	// PredecessorID and SuccessorID link a finding that was carried over to a later
-	// pentest with the copy that was made there.
+	// When a finding is carried over to a later pentest, the service creates a copy of it there. The copy's
+	// PredecessorID names the earlier finding, and the earlier finding's SuccessorID names the copy.
 	PredecessorID string `json:"predecessor_id"`
 	SuccessorID   string `json:"successor_id"`
-	// WebURL leads to the finding in the web application.
+	// WebURL links to the finding in the web application.
 	WebURL string `json:"web_url,omitempty"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps signed URLs, Extra and HTTPRequest, which can hold cookies, out of logs.
+// LogValue redacts signed URLs and HTTPRequest, which can contain cookies, and omits Extra. It applies only when the
+// finding is logged directly with slog. Package fmt prints HTTPRequest and Extra, and so does slog's text handler for a
+// []Finding. See [Secret] for the other limits.
 func (f Finding) LogValue() slog.Value {
 	type plain Finding
 	hideAll(&f.HTTPRequest)
@@ -69,7 +74,7 @@ func (f Finding) LogValue() slog.Value {
 	return slog.AnyValue(plain(f))
 }
 
-// Label is a user's mark on a finding.
+// Label is a label that a user has put on a finding.
 type Label struct {
 	Name string `json:"name"`
 }
@@ -91,16 +96,16 @@ type CWE struct {
 
 // CVE is an entry of Common Vulnerabilities and Exposures.
 type CVE struct {
-	// ID is such as "CVE-2021-44228".
+	// ID is the CVE identifier, such as "CVE-2021-44228".
 	ID string `json:"cve_id"`
-	// ThreatIntel is the service's data on the threat, as it came.
+	// ThreatIntel is the service's data on the threat, as raw JSON.
 	ThreatIntel json.RawMessage `json:"threat_intel,omitempty"`
 }
 
-// FindingSort is an order of findings.
+// FindingSort is a sort order for findings.
 type FindingSort string
 
-// The orders of findings. Each is ascending.
+// The sort orders for findings. Each is ascending.
 const (
 	FindingSortSeverity  FindingSort = "severity"
 	FindingSortImpact    FindingSort = "impact"
@@ -109,15 +114,15 @@ const (
 	FindingSortUpdatedAt FindingSort = "updated_at"
 )
 
-// Desc returns the descending order by the same property.
+// Desc returns the same sort in descending order.
 func (s FindingSort) Desc() FindingSort { return descending(s) }
 
-// FindingListOptions are the options of [FindingsService.List]. A finding must pass
-// every filter that is set. An asset, a pentest or an enum value that is not known is an error.
+// FindingListOptions are the options of [FindingsService.List]. A finding must match every filter that is set. If the
+// list is empty because of an unknown asset, pentest or enum value, reading it returns an error.
 type FindingListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 
 	PentestID string       `url:"pentest,omitempty"`
@@ -133,13 +138,14 @@ type FindingListOptions struct {
 	UpdatedAtGTE time.Time `url:"updated_at_gte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
 	UpdatedAtLTE time.Time `url:"updated_at_lte,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
 
-	// Sort is best left empty if you need no order. See [Pager.All].
+	// Leave Sort empty unless you need a particular order, because a sorted list of several pages is read twice. See
+	// [Pager.All].
 	Sort        FindingSort `url:"sort,omitempty"`
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
 }
 
-// normalized returns a copy with the enums as the API spells them, and with no zone offsets,
-// whose "+" a proxy can turn into a space.
+// normalized returns a copy with the enums in the API's spelling and the times in UTC. A proxy can turn the "+" of a
+// zone offset into a space.
 func (o *FindingListOptions) normalized() FindingListOptions {
 	n := valueOf(o)
 	n.State = lowerCase(n.State.normalized())
@@ -157,9 +163,10 @@ type FindingGetOptions struct {
 
 // List returns a pager over the organization's findings. The options may be nil.
 //
-// The service's filter may not support the severities critical and informational. If it returns nothing for one of
-// them, rejects it or ignores it, the pager reads all the findings in pages of the default size, and returns the
-// matches as one page. A list that starts at a Cursor has no such fallback, and only drops the other severities.
+// The service's filter may not support the severities critical and informational. If the service returns nothing for
+// one of these values, or rejects or ignores the value, the pager falls back to filtering the findings itself. It reads
+// all of them in pages of the default size, and returns the matches as one page. A list that starts at a Cursor has no
+// such fallback, and only drops the findings that have other severities.
 //
 // Route: GET /findings.
 func (s *FindingsService) List(options *FindingListOptions, opts ...CallOption) *Pager[Finding] {
@@ -188,7 +195,7 @@ func (s *FindingsService) list(o FindingListOptions, opts []CallOption) *Pager[F
 	return pager
 }
 
-// mayHaveSeverity matches the findings that have a severity, and those whose severity is unreadable.
+// mayHaveSeverity matches the findings that have the given severity, and those whose severity is unreadable.
 func mayHaveSeverity(severity Severity) func(findingItem) bool {
 	return func(item findingItem) bool {
 		return item.Value.Severity == severity || item.IsUnreadable("severity")
@@ -210,7 +217,7 @@ func (s *FindingsService) SetState(ctx context.Context, id string, state Finding
 	return s.client.newRequest(opts, http.MethodPatch, "/findings/{finding_id}", id).setState(ctx, state)
 }
 
-// PossibleStates are a finding's state, and the states that it can be moved to.
+// PossibleStates contains a finding's current state and the states that it can be moved to.
 type PossibleStates struct {
 	Current  FindingState   `json:"current_state"`
 	Possible []FindingState `json:"possible_states"`
@@ -223,14 +230,15 @@ func (s *FindingsService) PossibleStates(ctx context.Context, id string, opts ..
 	return get[PossibleStates](ctx, s.client.newRequest(opts, http.MethodGet, "/findings/{finding_id}/possible_states", id))
 }
 
-// DownloadAttachment streams one of finding's attachments to w. The request carries
-// no token. A download that breaks off is resumed. No byte is written twice, and two
-// versions of a file are never joined: after an error, w holds a prefix of the file. If the response is a
-// web page although the file's name rules that out, as for "proof.png", nothing is written and the call fails.
+// DownloadAttachment streams one of finding's attachments to w. The download request carries no token.
 //
-// If the URL has expired, or finding has only its ID, each call fetches the finding for a
-// fresh one, and leaves yours unchanged. To download several files for one read, call
-// [FindingsService.Get] first, and pass its result to each call within ten minutes.
+// An interrupted download is resumed. No byte is written twice, and two versions of a file are never mixed, so after an
+// error, w contains a prefix of the file. If the response is a web page but the file's name says otherwise, as
+// "proof.png" does, the call fails and writes nothing.
+//
+// If the download URL has expired, or only the finding's ID is set, the call fetches the finding to get a fresh URL. It
+// does not update the finding that you passed, so the next call fetches it again. To download several files with a
+// single fetch, call [FindingsService.Get] first, and pass its result to each call within ten minutes.
 //
 // Route: GET of the attachment's download_url.
 func (s *FindingsService) DownloadAttachment(
@@ -251,20 +259,20 @@ type ImageFormat string
 
 // The image formats.
 const (
-	// ImageFormatMarkdown, the default, gives image links that are meant for the web
-	// application. A program cannot count on fetching them.
+	// ImageFormatMarkdown, the default, shows images as links that are meant for the web application. Your program may
+	// not be able to fetch them.
 	ImageFormatMarkdown ImageFormat = "markdown"
-	// ImageFormatToken gives tokens that name an attachment, which can be downloaded. See
+	// ImageFormatToken shows each image as a token that names an attachment, which you can download. See
 	// [Finding.ReplaceImageTokens].
 	ImageFormatToken ImageFormat = "token"
 )
 
-// imageToken matches <ServiceImageAttachment at_…> under any vendor's word.
+// imageToken matches <ServiceImageAttachment at_…> with any vendor's name in place of "Service".
 var imageToken = regexp.MustCompile(`<[\w.-]*ImageAttachment\s+([\w-]+)\s*/?>`)
 
-// ReplaceImageTokens returns text, one of f's fields as read with [ImageFormatToken],
-// with each token replaced by what replace returns for its attachment. A token that
-// names none of f's attachments is left as it is.
+// ReplaceImageTokens returns text with each image token replaced by the result of calling replace with the token's
+// attachment. Pass one of f's text fields, from a finding that was read with [ImageFormatToken]. A token that does not
+// name one of f's attachments is left unchanged.
 func (f *Finding) ReplaceImageTokens(text string, replace func(Attachment) string) string {
 	return imageToken.ReplaceAllStringFunc(text, func(token string) string {
 		if attachment, ok := findAttachment(f.Attachments, imageToken.FindStringSubmatch(token)[1]); ok {

@@ -5,16 +5,17 @@ import (
 	"time"
 )
 
-// FindingsAsOf returns copies of the findings as they stood at t, according to their logs. Pass past to [Chains]
-// for a report that counts each vulnerability once.
+// FindingsAsOf uses the findings' logs to reconstruct the findings as they were at time t, and returns these copies in
+// past. Pass past to [Chains] for a report that counts each vulnerability once.
 //
-// A finding that has no log and may have changed since t is returned in unknown, unchanged. That includes the
-// findings of engagements and of the scanner. To report on those, record the changes that package watch
-// delivers. A finding that did not exist yet at t is in neither result, and the findings in past do not link to it.
+// A finding that has no log and may have changed since t is returned unchanged in unknown. That includes engagement
+// findings and scanner findings. To report on those, record the changes that package watch delivers. A finding that did
+// not exist yet at t is in neither result, and the findings in past do not link to it.
 //
-// The state, the log, the impact and the likelihood go back to t. The severity is calculated again only if the
-// rating has changed since. A log records nothing else, so the other fields are today's, and share their memory
-// with the originals. A finding that has been deleted is in no list, so no report can include it.
+// Only the state, the log, the impact and the likelihood are rolled back to t. The severity is recalculated only if the
+// impact or the likelihood has changed since t. A log records nothing else, so the other fields have their current
+// values, and share their slices and maps with the originals. The service does not list deleted findings, so a report
+// cannot include them.
 func FindingsAsOf(findings []*Finding, t time.Time) (past, unknown []*Finding) {
 	notYetMade := map[string]bool{}
 	for _, f := range findings {
@@ -62,7 +63,7 @@ func (f *Finding) asOf(t time.Time) *Finding {
 	return &past
 }
 
-// ratingAt returns the impact or the likelihood at t. It is 0 if the log first has one after t.
+// ratingAt returns the impact or the likelihood at t. It is 0 if the log's first rating is after t.
 func (f *Finding) ratingAt(t time.Time, action LogAction, present int) int {
 	var (
 		last         LogEntry

@@ -8,11 +8,16 @@ import (
 	"github.com/ptaas/ptaas/internal/times"
 )
 
-// Chain is one vulnerability: a finding, and then the copies that were made each time it was
-// carried over to a later pentest. Count chains, and judge each by its last finding.
+// Chain is the history of one vulnerability: the original finding, followed by the copy that was created each time it
+// was carried over to a later pentest. To count vulnerabilities, count chains, and use the last finding of each chain
+// for its current state.
 type Chain []*Finding
 
-// First returns the finding in which the vulnerability was first reported, or nil.
+// First returns the oldest finding in the chain, or nil if the chain is empty.
+//
+// In a complete chain, that is the finding in which the vulnerability was first reported. If the chain was built from a
+// filtered list, the original may be missing, and First then returns a carried-over copy. You can recognize a copy by
+// its non-empty PredecessorID. [FindingsService.Chain] fetches the complete chain.
 func (c Chain) First() *Finding {
 	if len(c) == 0 {
 		return nil
@@ -20,7 +25,7 @@ func (c Chain) First() *Finding {
 	return c[0]
 }
 
-// Last returns the latest finding of the vulnerability, or nil.
+// Last returns the newest finding in the chain, or nil if the chain is empty.
 func (c Chain) Last() *Finding {
 	if len(c) == 0 {
 		return nil
@@ -28,9 +33,12 @@ func (c Chain) Last() *Finding {
 	return c[len(c)-1]
 }
 
-// ReportedAt returns when the vulnerability first became open, in any finding of the chain. It reports false if
-// none of them was ever confirmed, or if the chain lacks the vulnerability's first finding. A chain from a filtered
-// list often does, and [FindingsService.Chain] fetches the rest.
+// ReportedAt returns when the vulnerability first became open, in any finding of the chain. If a confirmed finding's
+// log does not say when, that finding's creation time is used.
+//
+// It returns false if none of the findings was ever confirmed or has a date, or if the original finding is missing from
+// the chain. The original is often missing from a chain that was built from a filtered list. Use
+// [FindingsService.Chain] to fetch the complete chain.
 func (c Chain) ReportedAt() (time.Time, bool) {
 	if len(c) == 0 || c.First().PredecessorID != "" {
 		return time.Time{}, false
@@ -42,9 +50,9 @@ func (c Chain) ReportedAt() (time.Time, bool) {
 	return first, !first.IsZero()
 }
 
-// TimeToFix returns how long the vulnerability took to fix: from [Chain.ReportedAt] to the fix of its
-// last finding, which is dated as in [Finding.TimeToFix]. It reports false if that finding is not
-// fixed, if the logs do not say when, or if the chain lacks the vulnerability's first finding.
+// TimeToFix returns how long the vulnerability took to fix, from [Chain.ReportedAt] until the last finding was fixed.
+// The time of the fix is determined as in [Finding.TimeToFix]. It returns false if the last finding is not fixed, if
+// the logs do not say when it was fixed, or if the original finding is missing from the chain.
 func (c Chain) TimeToFix() (time.Duration, bool) {
 	reported, isKnown := c.ReportedAt()
 	if !isKnown || c.Last().State != FindingStateValidFix {
@@ -57,19 +65,19 @@ func (c Chain) TimeToFix() (time.Duration, bool) {
 	return fixed.Sub(reported), true
 }
 
-// LogValue logs each finding as it would be logged alone.
+// LogValue redacts each finding in the same way as if you had logged the finding directly.
 func (c Chain) LogValue() slog.Value { return slog.AnyValue(loggedEach(c)) }
 
-// String returns what LogValue logs. Without it, the verb %s would print signed URLs.
+// String returns the same redacted text that LogValue logs. Without it, the verb %s would print signed URLs.
 func (c Chain) String() string { return c.LogValue().String() }
 
-// Chains groups findings by vulnerability. Two are joined if either names the other as its
-// predecessor or successor. Every finding is in exactly one chain, also when a link leads to
-// none of the findings, or links form a loop.
+// Chains groups findings by vulnerability. Two findings are in the same chain if either names the other as its
+// predecessor or successor. Every finding ends up in exactly one chain, even if a link points to a finding that you did
+// not pass, or the links form a loop.
 //
-// Each chain is oldest first, and the chains are in the order in which they first appear.
-// Of several versions of one finding, as [FindingsService.Changes] can deliver, it keeps the one with
-// the latest UpdatedAt.
+// Each chain is ordered oldest first, and the chains are in the order in which they first appear in findings. If you
+// pass several versions of one finding, which [FindingsService.Changes] can deliver, Chains keeps the version with the
+// latest UpdatedAt.
 func Chains(findings []*Finding) []Chain {
 	g := newCarryOvers(findings)
 	var chains []Chain
@@ -81,7 +89,7 @@ func Chains(findings []*Finding) []Chain {
 	return chains
 }
 
-// carryOvers is the graph of the links between findings, which it knows by their indexes.
+// carryOvers is the graph of the links between findings. It refers to each finding by its index.
 type carryOvers struct {
 	findings   []*Finding
 	neighbours [][]int
@@ -111,8 +119,8 @@ func newCarryOvers(versions []*Finding) *carryOvers {
 	return g
 }
 
-// latestVersions returns each finding once, where it first appears, and the index of each id. Of two
-// versions with one UpdatedAt, it keeps the one that was read later.
+// latestVersions returns each finding once, where it first appears, and the index of each id. If two versions have the
+// same UpdatedAt, it keeps the version that was read later.
 func latestVersions(versions []*Finding) (findings []*Finding, index map[string]int) {
 	index = make(map[string]int, len(versions))
 	for _, f := range versions {
@@ -152,8 +160,8 @@ func (g *carryOvers) group(start int) []int {
 	return members
 }
 
-// order puts each finding of a group after its predecessor. Where the links leave the order
-// open, as in a fork or a loop, the older finding comes first.
+// order puts each finding of a group after its predecessor. Where the links do not determine the order, as in a fork or
+// a loop, the older finding comes first.
 func (g *carryOvers) order(members []int) Chain {
 	if !g.isLine(members) {
 		slices.SortStableFunc(members, func(a, b int) int { return g.findings[a].CreatedAt.Compare(g.findings[b].CreatedAt) })
@@ -167,8 +175,8 @@ func (g *carryOvers) order(members []int) Chain {
 	return chain
 }
 
-// place returns a finding with those of its predecessors that have no place yet, in their order. The
-// predecessors come first, unless their links lead back to the finding, which then starts the loop.
+// place returns a finding and those of its predecessors that are not in the chain yet, in order. The predecessors come
+// first, unless their links lead back to the finding, which then starts the loop.
 func (g *carryOvers) place(member int) Chain {
 	g.placed[member] = true
 	var earlier Chain
@@ -185,7 +193,7 @@ func (g *carryOvers) place(member int) Chain {
 	return append(earlier, g.findings[member])
 }
 
-// isLine reports whether the links alone give a group its order.
+// isLine reports whether the links alone determine the order of a group.
 func (g *carryOvers) isLine(members []int) bool {
 	if len(members) == 1 {
 		return true

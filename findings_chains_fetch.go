@@ -11,13 +11,14 @@ import (
 )
 
 // Chain returns the whole history of a finding's vulnerability, oldest first, by fetching its predecessors and
-// successors. Use it for a finding from a filtered list, which lacks the earlier findings that [Chain.ReportedAt]
-// and [Chain.TimeToFix] need. It makes one request for each linked finding, and none for a finding that was never
-// carried over.
+// successors. Use it for a finding from a filtered list, because such a list may be missing the earlier findings that
+// [Chain.ReportedAt] and [Chain.TimeToFix] need. It makes one request for each linked finding, and none for a finding
+// that was never carried over.
 //
 // If a linked finding cannot be fetched, or its link, log or creation time is unreadable, Chain returns nil and an
-// error, so that a partial history never looks complete. If only some other field is unreadable, it returns the
-// chain and a [*DecodeError]. It trusts the finding that you pass, so check the error that came with that finding.
+// error, so that a partial history never looks complete. If only some other field is unreadable, it returns the chain
+// and a [*DecodeError]. It does not fetch the finding that you pass, so make sure that you read that finding without a
+// DecodeError.
 //
 // Route: GET /findings/{finding_id}.
 func (s *FindingsService) Chain(ctx context.Context, finding *Finding, opts ...CallOption) (Chain, error) {
@@ -41,11 +42,11 @@ func (s *FindingsService) Chain(ctx context.Context, finding *Finding, opts ...C
 type linkReader struct {
 	client *Client
 	opts   []CallOption
-	seen   map[string]bool // so that links which form a loop end
+	seen   map[string]bool // the IDs already visited, in case the links form a loop
 	faults []decode.Fault
 }
 
-// follow returns the findings that one kind of link leads to, nearest first. The field is the link's wire name.
+// follow returns the findings that one kind of link leads to, nearest first. The field is the link's JSON name.
 func (l *linkReader) follow(ctx context.Context, from *Finding, field string, linkOf func(*Finding) string) (Chain, error) {
 	var found Chain
 	for id := linkOf(from); id != "" && !l.seen[id]; {
@@ -57,7 +58,7 @@ func (l *linkReader) follow(ctx context.Context, from *Finding, field string, li
 		}
 		for _, needed := range []string{field, "log", "created_at"} {
 			if item.IsUnreadable(needed) {
-				return nil, r.wrap(fmt.Errorf("its %s is unreadable, so the history may be incomplete", needed))
+				return nil, r.wrap(fmt.Errorf("the finding's %s field is unreadable, so the history may be incomplete", needed))
 			}
 		}
 		l.faults = append(l.faults, item.Faults...)

@@ -21,47 +21,67 @@ import (
 type FindingChangesOptions struct {
 	// PageSize is the number of findings to ask for at a time. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// PentestID and AssetID are the only filters, because a finding never leaves them.
-	// With any other filter, an edit could make a finding stop matching, and it would be missed.
+	// PentestID and AssetID are the only filters, because a finding never moves to another pentest or asset. With any
+	// other filter, an edit could make a finding stop matching, and you would miss that edit.
 	PentestID   string      `url:"pentest,omitempty"`
 	AssetID     string      `url:"asset,omitempty"`
 	ImageFormat ImageFormat `url:"image_attachments_render_format,omitempty"`
-	// Overlap is how long after its updated_at a change may take to become visible.
-	// Changes that recent are delivered again by the next run. The default is one minute.
+	// Overlap is how long a change may take to become visible in the API, measured from its updated_at. Changes that
+	// are more recent than this are delivered again by the next run. The default is one minute.
 	Overlap time.Duration `url:"-"`
 }
 
-// FindingBatch is a step of [FindingsService.Changes].
+// FindingBatch is one batch of findings from [FindingsService.Changes].
 type FindingBatch struct {
 	// Findings can be empty when only the checkpoint has moved.
 	Findings []*Finding
-	// Checkpoint is where to resume. Save it after the findings are stored.
+	// Checkpoint is where to resume. Save it only after you have stored the findings.
 	Checkpoint Checkpoint
 }
 
-// LogValue keeps signed URLs out of logs.
+// LogValue redacts each finding in the same way as if you had logged the finding directly.
 func (b FindingBatch) LogValue() slog.Value {
 	return slog.GroupValue(slog.Any("Findings", loggedEach(b.Findings)), slog.Any("Checkpoint", b.Checkpoint))
 }
 
-// String returns what LogValue logs. Without it, the verb %s would print signed URLs.
+// String returns the same redacted text that LogValue logs. Without it, the verb %s would print signed URLs.
 func (b FindingBatch) String() string { return b.LogValue().String() }
 
-// Changes yields the findings that were created or changed since checkpoint, and ends
-// when it has caught up with the time at which it began. So one run from the zero checkpoint delivers
-// every finding that existed then. What changes later may be left to the next run. If nothing has
-// changed, it yields nothing. The options may be nil.
+// Changes yields the findings that were created or changed since checkpoint, in batches. It stops when it has caught up
+// with the time at which it started, so one run from the zero checkpoint delivers every finding that existed at that
+// time. Later changes may be left for the next run. If nothing has changed, it yields nothing. The options may be nil.
 //
-// The latest version of every finding is delivered at least once, so store findings by
-// ID. That holds when findings change during the run, when thousands share one
-// updated_at, when cursors are offsets, and after a crash at any batch. Deletions
-// cannot be seen here; package [github.com/ptaas/ptaas/watch] finds them.
+// The latest version of every finding is delivered at least once, and possibly more often, so store findings by ID.
+// This is true even if findings change during the run, if thousands of them have the same updated_at, if the service's
+// cursors are offsets, or if your program crashes at any batch.
 //
-// A [*DecodeError] is yielded with its batch, whose checkpoint moves past the finding, and
-// the loop may continue. Any other error is yielded with nil, and ends the loop. A checkpoint
-// made under other filters or another organization token gives [ErrCheckpointMismatch]. It is
-// also an error if the service does not sort and filter as asked. A run from the zero checkpoint gives
-// [ErrNotFound] for a PentestID or an AssetID that is not there.
+// A [*DecodeError] is yielded together with its batch, and the loop can continue. The batch's checkpoint moves past the
+// affected finding. Any other error is yielded with a nil batch and ends the loop. If the checkpoint was created with
+// different filters or a different organization token, the error matches [ErrCheckpointMismatch]. In a run from the
+// zero checkpoint, a PentestID or an AssetID that does not exist causes an error that matches [ErrNotFound].
+//
+// Changes makes these assumptions about the service:
+//
+//   - A change becomes visible within [FindingChangesOptions.Overlap] of its updated_at, which is one minute by
+//     default. Changes more recent than that are delivered again by the next run. In a test with package ptaastest,
+//     call srv.Advance(2 * time.Minute) to move the fake's clock past the overlap.
+//   - Every finding has both created_at and updated_at. A finding that lacks one of these times is delivered whenever
+//     the service returns it, but Changes filters by time, and a filter on the missing time can hide the finding.
+//   - Time filters are inclusive. The service may round times to seconds, but if it ignores a sort or a filter, Changes
+//     returns an error.
+//   - Responses have a Date header from the service's clock, which Changes needs to choose a safe checkpoint. If the
+//     first response of a run has no Date header, Changes returns an error.
+//
+// It also has these limits:
+//
+//   - It cannot see deletions. The [EventFindingDeleted] webhook event reports them, and package
+//     [github.com/ptaas/ptaas/watch] detects them.
+//   - A change to a label, an attachment or the user's groups may not change updated_at. Only a run from the zero
+//     checkpoint picks up such changes.
+//   - If you stop a run in the middle of many findings that have the same updated_at, the next run reads all of them
+//     again.
+//   - If a finding is dated in the future, a run continues until it catches up with the ongoing edits, so give ctx a
+//     deadline.
 //
 // Route: GET /findings.
 func (s *FindingsService) Changes(
@@ -111,7 +131,7 @@ func (o FindingChangesOptions) validate(opts []CallOption) error {
 	case o.Overlap < 0:
 		return errors.New("the Overlap is negative")
 	case len(settings.NewCall(opts).Query) > 0:
-		return errors.New("WithQuery cannot be used with Changes, whose promise rests on the query")
+		return errors.New("WithQuery cannot be used with Changes, because changing the query could make it miss findings")
 	}
 	return nil
 }
@@ -160,7 +180,7 @@ func (s *changeSource) fetch(ctx context.Context, q changes.Query) (changes.RowP
 	return out, nil
 }
 
-// changeFilters spells a query in the parameters of GET /findings.
+// changeFilters converts a query to the parameters of GET /findings.
 func changeFilters(q changes.Query) url.Values {
 	filters := url.Values{"sort": {string(q.SortBy)}}
 	if q.Descending {

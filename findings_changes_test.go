@@ -55,16 +55,16 @@ func TestChangesRefuses(t *testing.T) {
 		return err
 	}
 	for want, err := range map[string]error{
-		"made under other filters":   try(m.Client(), ptaas.FindingChangesOptions{AssetID: "as_1"}),
-		"another organization token": try(m.Client(ptaas.WithOrgToken("other")), tr.Options),
-		"Overlap is negative":        try(m.Client(), ptaas.FindingChangesOptions{Overlap: -1}),
-		"WithQuery cannot be used":   try(m.Client(), tr.Options, ptaas.WithQuery("state", "new")),
-		"no Date header":             try(wiretest.New(t, wiretest.Reply(200, wiretest.PageOf(""), "Date", "")).Client(), tr.Options),
-		"another origin":             try(wiretest.New(t, wiretest.Page("https://evil.test/findings?cursor=c")).Client(), tr.Options),
-		"403 Forbidden":              try(wiretest.New(t, wiretest.Reply(403, "")).Client(), tr.Options),
+		"created with different filters": try(m.Client(), ptaas.FindingChangesOptions{AssetID: "as_1"}),
+		"a different organization token": try(m.Client(ptaas.WithOrgToken("other")), tr.Options),
+		"Overlap is negative":            try(m.Client(), ptaas.FindingChangesOptions{Overlap: -1}),
+		"WithQuery cannot be used":       try(m.Client(), tr.Options, ptaas.WithQuery("state", "new")),
+		"no Date header":                 try(wiretest.New(t, wiretest.Reply(200, wiretest.PageOf(""), "Date", "")).Client(), tr.Options),
+		"another origin":                 try(wiretest.New(t, wiretest.Page("https://evil.test/findings?cursor=c")).Client(), tr.Options),
+		"403 Forbidden":                  try(wiretest.New(t, wiretest.Reply(403, "")).Client(), tr.Options),
 	} {
 		require.ErrorContains(t, err, want)
-		assert.Equal(t, strings.Contains(err.Error(), "made under"), errors.Is(err, ptaas.ErrCheckpointMismatch), want)
+		assert.Equal(t, strings.Contains(err.Error(), "was created with"), errors.Is(err, ptaas.ErrCheckpointMismatch), want)
 	}
 	assert.Len(t, m.Queries, 1)
 }

@@ -11,12 +11,11 @@ import (
 	"time"
 )
 
-// Checkpoint marks how far [FindingsService.Changes] has come. The zero Checkpoint is
-// the start. Its text is one short line that holds no secret, and every later release
-// can read it.
+// Checkpoint records how far [FindingsService.Changes] has read. The zero Checkpoint starts from the beginning. Its
+// text form is one short line that contains no secrets, and every later release of this module can read it.
 type Checkpoint struct {
 	at      time.Time // every change before this has been delivered
-	filters string    // fingerprints of what it was made under
+	filters string    // filters and org are fingerprints of the settings that it was created with
 	org     string
 }
 
@@ -28,9 +27,9 @@ const (
 
 var checkpointPrefix = regexp.MustCompile(`^cp([1-9][0-9]{0,3})_`)
 
-// Time returns how far the sync has come: every change before it has been delivered. It is
-// zero at the start. It stays just past the latest change while nothing changes, so an old
-// Time means lag only if runs are failing or still yield findings.
+// Time returns the time before which every change has been delivered. It is zero for the zero Checkpoint. While nothing
+// changes, it stays just after the latest change. So an old Time means that you are falling behind only if your runs
+// are failing or are still yielding findings.
 func (c Checkpoint) Time() time.Time { return c.at }
 
 // String returns the checkpoint's text.
@@ -42,13 +41,13 @@ func (c Checkpoint) String() string {
 // MarshalText returns the checkpoint's text.
 func (c Checkpoint) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// UnmarshalText reads a checkpoint, with or without space around it. Text that is
-// damaged, empty or of a later format is an error, and leaves c alone.
+// UnmarshalText parses a checkpoint, ignoring surrounding whitespace. If the text is damaged, empty or in a newer
+// format, it returns an error and leaves c unchanged.
 func (c *Checkpoint) UnmarshalText(data []byte) error {
 	text := string(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	prefix := checkpointPrefix.FindStringSubmatch(text)
 	if prefix != nil && prefix[1] != checkpointVersion {
-		return fmt.Errorf("ptaas: the checkpoint is of a later format, version %s: upgrade this module", prefix[1])
+		return fmt.Errorf("ptaas: the checkpoint is in a newer format, version %s: upgrade this module", prefix[1])
 	}
 	parts := strings.Split(text, "_")
 	if len(parts) != 5 {
@@ -67,20 +66,22 @@ var errDamagedCheckpoint = errors.New(
 	"ptaas: the checkpoint is damaged or empty: restore it, or start again from the zero Checkpoint",
 )
 
-// checkScope returns an error if c was made under other settings than those of scope.
+// checkScope returns an error if c was created with different filters or a different organization token than scope.
 func (c Checkpoint) checkScope(scope Checkpoint) error {
 	switch {
 	case c.at.IsZero():
 		return nil
 	case c.filters != scope.filters:
-		return fmt.Errorf("%w: it was made under other filters: keep one for each PentestID and AssetID", ErrCheckpointMismatch)
+		const format = "%w: it was created with different filters: keep a separate checkpoint for each PentestID and AssetID"
+		return fmt.Errorf(format, ErrCheckpointMismatch)
 	case c.org != scope.org:
-		return fmt.Errorf("%w: it was made under another organization token: keep one for each", ErrCheckpointMismatch)
+		const format = "%w: it was created with a different organization token: keep a separate checkpoint for each organization"
+		return fmt.Errorf(format, ErrCheckpointMismatch)
 	}
 	return nil
 }
 
-// fingerprint is enough to tell two settings apart, and too little to reveal one.
+// fingerprint returns a hash that is long enough to tell two settings apart, but too short to reveal them.
 func fingerprint(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%x", parts))
 	return fmt.Sprintf("%x", sum[:4])

@@ -49,7 +49,7 @@ func TestABadCheckpointSaysSo(t *testing.T) {
 	t.Parallel()
 	good := storedCheckpoint(t)
 	var c ptaas.Checkpoint
-	require.ErrorContains(t, c.UnmarshalText([]byte("cp2_whatever")), "later format, version 2")
+	require.ErrorContains(t, c.UnmarshalText([]byte("cp2_whatever")), "newer format, version 2")
 	for i := range len(good) - 1 {
 		require.ErrorContains(t, c.UnmarshalText([]byte(good[:i])), "damaged", "cut at %d", i)
 		flipped := []byte(good)

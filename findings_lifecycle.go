@@ -32,7 +32,7 @@ const (
 type LogEntryValue struct {
 	// Number is the new impact or likelihood.
 	Number int
-	// State is the new state, or the text of an action that has no constant here.
+	// State is the new state, or the text value of an action that this package has no constant for.
 	State FindingState
 }
 
@@ -47,7 +47,7 @@ func (v LogEntryValue) MarshalJSON() ([]byte, error) {
 	return []byte("null"), nil
 }
 
-// UnmarshalJSON reads a string, a whole number, quoted or not, or null.
+// UnmarshalJSON accepts a string, an integer (with or without quotes) or null.
 func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 	number, text, err := decode.IntOrText(data)
 	if err == nil {
@@ -56,9 +56,11 @@ func (v *LogEntryValue) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// StateAt returns the state that the finding was in at t, by its log. It reports false if the finding did
-// not exist yet. The state is new until its first change or, if the log has no change of state, the present
-// one. For the other kinds of finding, see [Finding.Log].
+// StateAt returns the state that the finding was in at time t, according to [Finding.Log]. It returns false if the
+// finding did not exist yet.
+//
+// Before the first state change in the log, the state is [FindingStateNew]. If the log has no state changes, StateAt
+// returns the current state. That is always the case for engagement findings and scanner findings, which have no log.
 func (f *Finding) StateAt(t time.Time) (FindingState, bool) {
 	if t.Before(f.existedSince()) {
 		return "", false
@@ -76,11 +78,15 @@ func (f *Finding) StateAt(t time.Time) (FindingState, bool) {
 	return state, true
 }
 
-// ReportedAt returns when the finding first became open or, if its log does not say, when it was created.
+// ReportedAt returns when the finding first became open, according to [Finding.Log]. If the finding was confirmed but
+// the log does not say when, it returns the time when the finding was created.
 //
-// It reports false if the finding was never confirmed, or has no date at all, as a scanner finding does not. It
-// also reports false for a carried-over copy, because that vulnerability was reported earlier. For a copy, call
-// [FindingsService.Chain] and then [Chain.ReportedAt].
+// It returns the zero time and false in three cases:
+//
+//   - The finding was never confirmed.
+//   - The finding has neither a log nor a creation time. Scanner findings never have either.
+//   - The finding is a carried-over copy, so the vulnerability was reported earlier. For a copy, call
+//     [FindingsService.Chain] and then [Chain.ReportedAt].
 func (f *Finding) ReportedAt() (time.Time, bool) { return Chain{f}.ReportedAt() }
 
 // confirmedAt returns when this finding itself was confirmed, or zero.
@@ -102,8 +108,9 @@ func (s FindingState) impliesConfirmed() bool {
 	return s.Disposition() != DispositionUnconfirmed && s.Disposition() != DispositionDismissed
 }
 
-// ResolvedAt returns when the finding last became fixed or accepted. It is zero unless the
-// finding is so now, and also if its log does not say, as for the other kinds of finding: see [Finding.Log].
+// ResolvedAt returns when the finding last became fixed or accepted, according to [Finding.Log]. It returns the zero
+// time if the finding is not currently fixed or accepted, or if the log does not say when that happened. Engagement
+// findings and scanner findings have no log, so for them it is always zero.
 func (f *Finding) ResolvedAt() time.Time {
 	if d := f.State.Disposition(); d != DispositionFixed && d != DispositionAccepted {
 		return time.Time{}
@@ -111,21 +118,21 @@ func (f *Finding) ResolvedAt() time.Time {
 	return f.lastEntered(f.State)
 }
 
-// IsOutstanding reports whether the vulnerability still needs a fix. It does if the state is open. It
-// also does for a carried-over copy that is not yet confirmed, because that vulnerability was open
-// before and nobody has fixed it.
+// IsOutstanding reports whether the vulnerability still needs a fix. That is true if the state is open. It is also true
+// for a carried-over copy that is not yet confirmed, because that vulnerability was open before and nobody has fixed
+// it.
 func (f *Finding) IsOutstanding() bool {
 	isUnconfirmedCopy := f.PredecessorID != "" && f.State.Disposition() == DispositionUnconfirmed
 	return f.State.IsOpen() || isUnconfirmedCopy
 }
 
-// TimeToFix returns how long a fixed finding took to fix, from [Finding.ReportedAt]. The fix is dated
-// to when the finding was sent to the retest that passed, so the wait for that retest is not counted.
-// If it was marked fixed with no retest, the fix is dated to then.
+// TimeToFix returns how long a fixed finding took to fix, according to [Finding.Log]. It measures from
+// [Finding.ReportedAt] until the finding was submitted for the retest that passed, so the wait for that retest is not
+// counted. If the finding was marked as fixed without a retest, it measures until the state became valid_fix.
 //
-// It reports false if the finding is not fixed, or its log does not say when, as for the other kinds of
-// finding. It also reports false for a carried-over copy, because that vulnerability was reported
-// earlier. Use [Chain.TimeToFix] for those.
+// It returns false if the finding is not fixed, or if the log does not say when it was fixed. Engagement findings and
+// scanner findings have no log, so for them it always returns false. It also returns false for a carried-over copy,
+// because that vulnerability was reported earlier. Use [Chain.TimeToFix] for a copy.
 func (f *Finding) TimeToFix() (time.Duration, bool) { return Chain{f}.TimeToFix() }
 
 // fixedAt returns the date of the fix that the log ends with, or zero.
@@ -152,8 +159,8 @@ func (f *Finding) lastEntered(state FindingState) time.Time {
 	return time.Time{}
 }
 
-// stateChanges returns the log's changes of state, oldest first. A log can be out of order,
-// so of the changes at its last instant, the one to the present state is put last.
+// stateChanges returns the state changes in the log, oldest first. A log can be out of order, so if several changes
+// share the latest timestamp, the change to the current state is put last.
 func (f *Finding) stateChanges() []LogEntry {
 	var changes []LogEntry
 	for _, entry := range f.Log {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// FindingState is where a finding stands between its report and its fix.
+// FindingState is a finding's stage in the workflow from report to fix.
 type FindingState string
 
 // The states of a finding. The specification calls the last three deprecated, but findings can have them.
@@ -49,8 +49,8 @@ var findingStates = slices.Sorted(maps.Keys(findingStateNames))
 // unknown state is returned as it is.
 func (s FindingState) UIName() string { return cmp.Or(findingStateNames[s], string(s)) }
 
-// ParseFindingState reads a state as people type it: in any case, with space around it, and
-// by its API name or its name in the web application. The error lists the choices.
+// ParseFindingState parses a state that a person typed. It accepts the API's name or the web application's name, in any
+// letter case, and ignores surrounding whitespace. The error lists the valid states.
 func ParseFindingState(text string) (FindingState, error) {
 	words := strings.Join(strings.Fields(text), " ")
 	apiName := FindingState(strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(words)))
@@ -68,7 +68,7 @@ func ParseFindingState(text string) (FindingState, error) {
 	return "", fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, findingStates)
 }
 
-// normalized returns a known state as the API spells it, and any other as it is.
+// normalized returns a known state in the API's spelling, and an unknown state unchanged.
 func (s FindingState) normalized() FindingState {
 	known, _ := ParseFindingState(string(s))
 	return cmp.Or(known, s)
@@ -83,7 +83,7 @@ func (r request) setState(ctx context.Context, state FindingState) error {
 	return r.invalidIf(required("the state", state)).withJSON(stateBody{state.normalized()}).run(ctx)
 }
 
-// Disposition is what a state means for someone who counts vulnerabilities.
+// Disposition groups finding states by what they mean when you count vulnerabilities, such as open, fixed or dismissed.
 type Disposition string
 
 // The dispositions, with their states.
@@ -96,8 +96,8 @@ const (
 	DispositionDismissed   Disposition = "dismissed"   // invalid, duplicate, stale, out_of_scope, not_applicable
 )
 
-// Disposition returns what the state means. An empty or unknown state is open, so that a
-// release gate fails safe.
+// Disposition returns the group that the state belongs to. An empty or unknown state counts as open, so that a check
+// that blocks a release on open findings does not overlook it.
 func (s FindingState) Disposition() Disposition {
 	switch s {
 	case FindingStateNew, FindingStateTriaging:
@@ -118,11 +118,11 @@ func (s FindingState) Disposition() Disposition {
 // IsOpen reports whether the state's disposition is [DispositionOpen].
 func (s FindingState) IsOpen() bool { return s.Disposition() == DispositionOpen }
 
-// Severity is how grave a finding is. The empty Severity means not yet rated. One that the client has read
-// is in lower case, whatever the service sent.
+// Severity is how serious a finding is. The empty Severity means that the finding is not rated yet. The client converts
+// the severities in responses to lower case.
 type Severity string
 
-// The severities, from least to most grave.
+// The severities, from least to most serious.
 const (
 	SeverityInformational Severity = "informational"
 	SeverityLow           Severity = "low"
@@ -131,24 +131,25 @@ const (
 	SeverityCritical      Severity = "critical"
 )
 
-// Rank orders severities, in any letter case: 1 is informational and 5 is critical. It is 0 for
-// one that is empty or unknown. Under < and >, "critical" would come before "high".
+// Rank returns a number for comparing severities, from 1 for informational to 5 for critical. It ignores letter case,
+// and returns 0 for an empty or unknown severity. Do not compare severities with < or >, because as strings "critical"
+// sorts before "high".
 func (s Severity) Rank() int {
 	return 1 + slices.Index(severities, lowerCase(s))
 }
 
 var severities = []Severity{SeverityInformational, SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
 
-// AtLeast reports whether s is as grave as floor, by [Severity.Rank]. It is true for a severity that
-// is not known, such as "very_high", so that a release gate fails safe. An empty severity is below every
-// known one.
+// AtLeast reports whether s is at least as serious as floor, according to [Severity.Rank]. It returns true if s is an
+// unknown severity, such as "very_high", so that a check that blocks a release on serious findings does not overlook
+// it. An empty severity is below every known severity.
 func (s Severity) AtLeast(floor Severity) bool {
 	isUnknown := s.Rank() == 0 && !isBlank(s)
 	return isUnknown || s.Rank() >= floor.Rank()
 }
 
-// ParseSeverity reads a severity as people type it: in any case, and with space around it.
-// The error lists the choices.
+// ParseSeverity parses a severity that a person typed. It ignores letter case and surrounding whitespace. The error
+// lists the valid severities.
 func ParseSeverity(text string) (Severity, error) {
 	if s := lowerCase(Severity(text)); s.Rank() > 0 {
 		return s, nil
@@ -156,7 +157,7 @@ func ParseSeverity(text string) (Severity, error) {
 	return "", fmt.Errorf("ptaas: %q is not a severity: want one of %v", text, severities)
 }
 
-// SeverityOf applies the service's risk model, impact × likelihood. It returns ""
+// SeverityOf computes a severity with the service's risk model, which is based on impact × likelihood. It returns ""
 // unless both are from 1 to 5. For a finding that you have read, use its own Severity.
 func SeverityOf(impact, likelihood int) Severity {
 	risk := impact * likelihood

@@ -21,11 +21,12 @@ type Org struct {
 	Name string `json:"name"`
 	// Token scopes calls to the organization. Use it as it is, even if it looks partly masked.
 	Token Secret `json:"token"`
-	// WebURL leads to the organization in the web application.
+	// WebURL links to the organization in the web application.
 	WebURL string `json:"web_url,omitempty"`
 }
 
-// LogValue keeps the token out of logs.
+// LogValue redacts the token when the organization is logged directly with slog. It does not apply to a slice of
+// organizations, whose tokens slog's JSON handler writes in full.
 func (o Org) LogValue() slog.Value {
 	type plain Org
 	o.Token = Secret(o.Token.String())
@@ -34,9 +35,9 @@ func (o Org) LogValue() slog.Value {
 
 // OrgListOptions are the options of [OrgsService.List].
 type OrgListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 }
 
@@ -48,12 +49,13 @@ func (s *OrgsService) List(options *OrgListOptions, opts ...CallOption) *Pager[O
 	return newPager[Org](s.client.ForOrg(nil).newRawRequest(nil, http.MethodGet, "/orgs").withQuery(options), opts)
 }
 
-// Find returns the organization that has an id, or else a name in any letter case. It reads the
-// whole list, so keep the result.
+// Find returns the organization with the given ID or, if no ID matches, with the given name. Names are compared without
+// regard to letter case. Find reads the whole list of organizations, so keep the result instead of calling it again.
 //
-// If there is no such organization, the error matches [ErrNotFound] and is no [*APIError]. If the list
-// cannot be read, the error never matches ErrNotFound, even after a 404. If several organizations have
-// the name, the error gives their ids. An unreadable field of another organization is ignored.
+// If there is no such organization, the error matches [ErrNotFound] but is not an [*APIError]. If the list cannot be
+// read, the error never matches ErrNotFound, even after a 404. If several organizations have the name, the error lists
+// their IDs. Unreadable fields of other organizations are ignored, except that Find does not report ErrNotFound if an
+// ID or a name was unreadable.
 func (s *OrgsService) Find(ctx context.Context, idOrName string, opts ...CallOption) (*Org, error) {
 	idOrName = strings.TrimSpace(idOrName)
 	pager := s.List(nil, opts...).invalidIf(required("the id or name", idOrName))
@@ -88,18 +90,18 @@ func matchOrg(orgs []orgItem, idOrName string) (orgItem, error) {
 	case len(ids) > 1:
 		return orgItem{}, fmt.Errorf("%q is ambiguous: %d organizations have that name, with the ids %q", idOrName, len(ids), ids)
 	case slices.ContainsFunc(orgs, hasUnreadableIdentity):
-		return orgItem{}, fmt.Errorf("no organization matches %q, but the id or name of one is unreadable", idOrName)
+		return orgItem{}, fmt.Errorf("no organization matches %q, but one organization's id or name is unreadable", idOrName)
 	}
 	return orgItem{}, fmt.Errorf("the organization %q: %w", idOrName, ErrNotFound)
 }
 
-// hasUnreadableIdentity reports whether there is no telling which organization an item is.
+// hasUnreadableIdentity reports whether an organization's ID or name could not be decoded.
 func hasUnreadableIdentity(org orgItem) bool {
 	return org.IsUnreadable("id") || org.IsUnreadable("name")
 }
 
-// listError is a list that [OrgsService.Find] could not read. It matches all that its cause
-// does, except for [ErrNotFound].
+// listError means that [OrgsService.Find] could not read the list. It matches every error that its cause matches,
+// except for [ErrNotFound].
 type listError struct{ cause error }
 
 func (e listError) Error() string        { return e.cause.Error() }

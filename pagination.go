@@ -18,20 +18,18 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Pager reads a list. It is immutable and safe for concurrent use: each loop starts
-// anew, and nothing is sent before one does.
+// Pager reads a paginated list. It is immutable and safe for concurrent use. It sends no request until you read from
+// it, and each loop reads the list again from the start.
 //
-// With no page size set it asks for 1000 items. It asks for fewer if the service refuses that, or
-// if the first page is too large or slow. It follows the link to the next page even if this one was
-// empty, and adds back the filters that a link lacks. A link to another origin, or to a page seen
-// before, is an error.
+// If you set no page size, the pager requests 1000 items at a time. It requests fewer if the service rejects that size,
+// or if the first page is too large or too slow. It follows the link to the next page even if the current page is
+// empty, and it restores any filters that the link leaves out. A link to another origin, or to a page that was already
+// read, is an error.
 //
-// A [*DecodeError] is yielded together with its values, and a loop may continue past it. Any other
-// error is yielded with nil, and ends the loop. An error never looks like the end of the list.
+// A [*DecodeError] is yielded together with its item or page, and the loop can continue after it. Any other error is
+// yielded with a nil value and ends the loop. A failure never looks like the end of the list.
 //
-// A mistyped filter could give an empty list, so when a list is empty, the pager checks its filters. An enum
-// value that the SDK does not know is then an error. An id that no object has gives an error that matches
-// [ErrNotFound]. Labels and tags are not checked.
+// When a filtered list is empty, the pager checks that the filters were valid. See [Pager.All] for the checks.
 type Pager[T any] struct {
 	request request // with the filters as its query, and no options yet
 	opts    []CallOption
@@ -42,17 +40,17 @@ type Pager[T any] struct {
 // Page is one page of a list.
 type Page[T any] struct {
 	Items []*T
-	// NextCursor and PrevCursor lead to the pages around this one, or are empty. To
-	// resume, list again with the same options and one of these as the Cursor. They
-	// are opaque, and are not always the service's own text.
+	// NextCursor and PrevCursor identify the next and the previous page, and are empty if there is no such page. To
+	// resume, call List again with the same options, and set Cursor to one of these values. Treat cursors as opaque.
+	// They are not always the text that the service sent.
 	NextCursor string
 	PrevCursor string
 }
 
-// NewPager returns a pager over any list of the service. T is what each item's
-// "resource" is decoded into: a struct of yours, which may embed one of ours to reach
-// more fields, or json.RawMessage. The query holds the filters, and may hold "limit"
-// and "cursor". The organization token is sent if the client has one.
+// NewPager returns a pager over any of the service's lists, including a list that this package has no method for. Each
+// item's "resource" field is decoded into a T, which can be json.RawMessage or your own struct. To read extra fields,
+// embed one of this package's types in your struct. The query contains the filters, and may also set "limit" and
+// "cursor". The organization token is sent if the client has one.
 func NewPager[T any](client *Client, path string, query url.Values, opts ...CallOption) *Pager[T] {
 	r := client.newRawRequest(nil, http.MethodGet, path)
 	r.query = route.JoinQuery(query.Encode(), r.query)
@@ -61,8 +59,8 @@ func NewPager[T any](client *Client, path string, query url.Values, opts ...Call
 	return pager
 }
 
-// list is the body of a List method. The options are its struct of filters, and the ids fill the
-// {name} segments of pattern.
+// list implements a List method. The options argument is the method's struct of filters, and the ids fill the {name}
+// segments of pattern.
 func list[T any](client *Client, options any, opts []CallOption, pattern string, ids ...string) *Pager[T] {
 	return newPager[T](client.newRequest(nil, http.MethodGet, pattern, ids...).withQuery(options), opts)
 }
@@ -71,22 +69,38 @@ func newPager[T any](r request, opts []CallOption) *Pager[T] {
 	return &Pager[T]{request: r.expecting(send.ListPage), opts: slices.Clone(opts)}
 }
 
-// All yields every item once, even if the list changes meanwhile or the body of the loop changes it. An item
-// that is added or removed during the loop may or may not appear, but it never appears twice.
+// All yields each item of the list once. The list may change while you read it, and the body of your loop may change it
+// too, within the limits described below. An item that is added or removed during the loop may or may not appear, but
+// it never appears twice.
 //
-// A list that fits on one page takes one request. Findings with no Sort and no Cursor are read by their time of
-// creation, oldest first, so they are complete however often the list changes, unless the service rewrites a
-// finding's created_at. Other lists are read forward and then backward, and up to four times while their rows
-// keep moving. An item is then missed only if the list shifts past it in every pass. Findings are read that way
-// too if their times cannot be relied on.
+// All prefetches one page while the body of your loop runs. If you leave the loop early, it stops reading and leaves no
+// goroutine behind.
 //
-// The service may order ties differently on each page, and so skip items. So a sorted list of several pages is read
-// once in the requested order, and then again as a list with no sort is read, in pages of at least 10. Any items
-// that the sorted pages missed come last, out of order. A list that starts at a Cursor is only read forward and
-// backward.
+// Items can move from one page to another between two requests, so following the cursors once could skip some. How All
+// avoids that depends on the list:
 //
-// All fetches one page ahead while the body of the loop runs. If you leave the loop early, it reads no further and
-// leaves no goroutine behind.
+//   - A list that fits on one page is read in one request.
+//   - Findings with no Sort and no Cursor are read by created_at, oldest first. Adding, editing or deleting findings
+//     cannot make All miss another finding. But if the service rewrites a finding's created_at during the loop, that
+//     finding can be missed.
+//   - A sorted list is read once in the requested order, and then a second time as a list with no sort. This is because
+//     the service may order ties differently on each page, and so skip items. Any items that the sorted pages missed
+//     come last, out of order. The second read uses pages of at least 10 items, unless those are too large.
+//   - Any other list is read forward and then backward, and up to twice more if its items keep moving. An item is
+//     missed only if the list shifts past it in every pass. A list that starts at a Cursor is always read this way,
+//     even if it is sorted.
+//
+// Findings also fall back to the last method if their creation times cannot be relied on, for example because one is
+// null. All notices a null created_at only if the service sorts it first in either ascending or descending order, as
+// SQL databases do by default. Otherwise that finding can be missed.
+//
+// A mistyped filter could produce an empty list, so when a list is empty, the pager checks its filters:
+//
+//   - An enum value that the SDK does not know causes an error that lists the known values.
+//   - An ID is looked up. If there is no such object, the error matches [ErrNotFound].
+//   - For the severities critical and informational, which the service's filter may not support, the pager reads all
+//     the findings and filters them itself. See [FindingsService.List].
+//   - Labels, tags and parameters from [WithQuery] are not checked.
 func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		err := p.eachPage(ctx, opts, paging.Whole[T], func(page paging.Decoded[T]) error {
@@ -94,7 +108,7 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 				if ctx.Err() != nil {
 					return p.request.wrap(errs.OfContext(ctx))
 				}
-				page.Items[i] = decode.Item[T]{} // What the caller drops can be collected.
+				page.Items[i] = decode.Item[T]{} // Let the garbage collector free the item once the caller drops it.
 				if !yield(item.Value, p.request.client.decodeErrors(item.Faults)) {
 					return errStop
 				}
@@ -107,8 +121,9 @@ func (p *Pager[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[*T, er
 	}
 }
 
-// Collect returns what [Pager.All] yields, with any [*DecodeError] values joined. After any other
-// error it returns nil, so part of a list cannot pass for the whole.
+// Collect returns all the items that [Pager.All] would yield. If some fields could not be decoded, it returns the items
+// together with the [*DecodeError] values, joined. After any other error it returns a nil slice, so that you cannot
+// mistake part of a list for the whole list.
 func (p *Pager[T]) Collect(ctx context.Context, opts ...CallOption) ([]*T, error) {
 	all, err := p.collectItems(ctx, opts)
 	if err != nil {
@@ -131,13 +146,13 @@ func (p *Pager[T]) collectItems(ctx context.Context, opts []CallOption) ([]decod
 	return all, nil
 }
 
-// Pages yields the service's own pages, each with its [*DecodeError] values joined. It never reads ahead.
-// Rows can move from one page to another between two requests, so use [Pager.All] to get every item once.
+// Pages yields the pages as the service returns them, each with its [*DecodeError] values joined. It does not prefetch.
+// Items can move from one page to another between two requests, so use [Pager.All] if you need each item once.
 func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
 		err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Decoded[T]) error {
 			if page.LinkErr != nil && page.NextCursor == "" {
-				return nil // It would pass for the last page. Its error comes next.
+				return nil // It would look like the last page, so skip it. Its error is yielded next.
 			}
 			if !yield(p.publicPage(page)) {
 				return errStop
@@ -150,8 +165,8 @@ func (p *Pager[T]) Pages(ctx context.Context, opts ...CallOption) iter.Seq2[*Pag
 	}
 }
 
-// Page returns the first page, or the one at the options' Cursor, with its
-// [*DecodeError] values joined.
+// Page returns a single page, with its [*DecodeError] values joined. It is the first page, unless the list options set
+// a Cursor.
 func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], error) {
 	var first paging.Decoded[T]
 	err := p.eachPage(ctx, opts, paging.Pages[T], func(page paging.Decoded[T]) error {
@@ -161,7 +176,7 @@ func (p *Pager[T]) Page(ctx context.Context, opts ...CallOption) (*Page[T], erro
 	if err != nil {
 		return nil, err
 	}
-	if first.LinkErr != nil { // The page could pass for the last one.
+	if first.LinkErr != nil { // The page could be mistaken for the last page.
 		return nil, p.request.wrap(first.LinkErr)
 	}
 	return p.publicPage(first)
@@ -227,7 +242,7 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 	return r, list, nil
 }
 
-// finishPage returns the error of a request that gave no page.
+// finishPage returns the error of a request that did not produce a page, or nil.
 func finishPage[T any](r request, page paging.Decoded[T]) error {
 	var body parsedBody
 	if page.BodyErr != nil {
@@ -255,7 +270,7 @@ func splitItems[T any](items []decode.Item[T]) (values []*T, faults []decode.Fau
 	return values, faults
 }
 
-// LogValue logs each item as it would be logged alone, so with its secrets hidden.
+// LogValue redacts each item in the same way as if you had logged the item directly.
 func (p Page[T]) LogValue() slog.Value {
 	return slog.GroupValue(
 		slog.Any("Items", loggedEach(p.Items)),
@@ -264,7 +279,7 @@ func (p Page[T]) LogValue() slog.Value {
 	)
 }
 
-// String returns what LogValue logs. Without it, the verb %s would print the items' secrets.
+// String returns the same redacted text that LogValue logs. Without it, the verb %s would print the items' secrets.
 func (p Page[T]) String() string { return p.LogValue().String() }
 
 // loggedEach applies the LogValue of each item, which slog does not do inside a slice.

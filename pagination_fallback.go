@@ -18,9 +18,10 @@ type localFilter[T any] struct {
 	matches    func(decode.Item[T]) bool
 }
 
-var errNeedsFallback = errors.New("the service's filter cannot be trusted")
+var errNeedsFallback = errors.New("the service may not support this filter value")
 
-// eachPage is [Pager.eachPage] for a pager with a local filter. What the fallback finds comes as one last page.
+// eachPage is [Pager.eachPage] for a pager with a local filter. The items that the fallback finds are visited as one
+// final page.
 func (f *localFilter[T]) eachPage(
 	ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Decoded[T]) error,
 ) error {

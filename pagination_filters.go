@@ -10,23 +10,24 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// No source says what the service does with a filter value that it does not know. It could return an empty
-// list, and then a mistyped filter would pass for "nothing there". So this file checks the filters of an empty list.
-// It checks no other list, so a value that the service has newly added still works, and costs no further request.
+// The API's documentation does not say what the service does with a filter value that it does not know. It could return
+// an empty list, and then a mistyped filter would look like "no results". So this file validates the filters when a
+// list is empty. It does not validate them otherwise, so a value that the service has recently added still works and
+// costs no extra request.
 
-// checking returns the pager with more checks of its filters.
+// checking adds checks that run if the list is empty, and returns the pager.
 func (p *Pager[T]) checking(checks ...CallOption) *Pager[T] {
 	p.opts = append(p.opts, checks...)
 	return p
 }
 
-// invalidIf makes every read of the list fail with err, unless that is nil, before anything is sent.
+// invalidIf makes every read of the list fail with err before anything is sent. It does nothing if err is nil.
 func (p *Pager[T]) invalidIf(err error) *Pager[T] {
 	p.request = p.request.invalidIf(err)
 	return p
 }
 
-// isKnown checks the filter in a field of the options, whose value is an enum.
+// isKnown returns a check that an enum filter has one of the known values. The field is its name in the options.
 func isKnown[S ~string](field string, value S, known []S) CallOption {
 	return settings.IfEmpty(func(context.Context, http.Header) error {
 		if value == "" || slices.Contains(known, value) {
@@ -37,7 +38,7 @@ func isKnown[S ~string](field string, value S, known []S) CallOption {
 	})
 }
 
-// exists checks the filter in a field of the options, whose value is the id of the object at pattern.
+// exists returns a check that an ID filter names an existing object. The check fetches the object from pattern.
 func (c *Client) exists(field, id, pattern string) CallOption {
 	return settings.IfEmpty(func(ctx context.Context, header http.Header) error {
 		if id == "" {
@@ -51,7 +52,7 @@ func (c *Client) exists(field, id, pattern string) CallOption {
 	})
 }
 
-// confirmEmpty returns an error if one of the list's filters is not known to be right.
+// confirmEmpty returns an error if one of the list's filters cannot be confirmed as valid.
 func (r request) confirmEmpty(ctx context.Context) error {
 	for _, check := range r.options.IfEmpty {
 		if err := check(ctx, r.options.Header); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/ptaas/ptaas/internal/errs"
 )
 
-// TicketsService links findings of any kind to the tickets in a tracker of yours.
+// TicketsService links findings of any kind to tickets in your issue tracker.
 type TicketsService struct{ client *Client }
 
 // Ticket is a reference from a finding to a ticket in a tracker.
@@ -22,23 +22,24 @@ type Ticket struct {
 	Title     string `json:"title"`
 	// TicketingSystem is any text, such as "jira" or "github".
 	TicketingSystem string `json:"ticketing_system"`
-	// ExternalID and ExternalURL are the ticket's in that system.
+	// ExternalID and ExternalURL are the ticket's ID and URL in that system.
 	ExternalID  string `json:"external_id"`
 	ExternalURL string `json:"external_url"`
-	// Extra holds the top-level JSON fields that this type lacks, or is nil. slog hides it, but fmt does not.
+	// Extra contains the top-level JSON fields that this type has no field for, or is nil. LogValue omits it, but fmt
+	// prints it.
 	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 }
 
-// LogValue keeps Extra out of logs.
+// LogValue omits Extra when the value is logged directly with slog. See [Secret] for the limits.
 func (t Ticket) LogValue() slog.Value {
 	type plain Ticket
 	t.Extra = nil
 	return slog.AnyValue(plain(t))
 }
 
-// TicketSearch selects references. One must match every field that is set.
+// TicketSearch selects ticket references. A reference must match every field that is set.
 type TicketSearch struct {
-	// FindingIDs selects those of any of these findings. Nil matches every finding, and an
+	// FindingIDs selects the references that belong to any of these findings. A nil slice matches every finding, and an
 	// empty slice matches none.
 	FindingIDs      []string
 	TicketingSystem string
@@ -49,7 +50,7 @@ type TicketSearch struct {
 type ticketSearchBody struct {
 	Findings        []Ref  `json:"findings,omitzero"`
 	TicketingSystem string `json:"ticketing_system,omitzero"`
-	ReferenceType   string `json:"reference_type,omitzero"` // another name for it, and the only one that some deployments know
+	ReferenceType   string `json:"reference_type,omitzero"` // some deployments know TicketingSystem only by this name
 	ExternalID      string `json:"external_id,omitzero"`
 }
 
@@ -64,7 +65,7 @@ func (s TicketSearch) body() ticketSearchBody {
 	return body
 }
 
-// TicketParams describe a reference. A create needs every field.
+// TicketParams describe a ticket reference. [TicketsService.Create] requires every field.
 type TicketParams struct {
 	FindingID       string
 	Title           string
@@ -77,7 +78,7 @@ type ticketBody struct {
 	FindingID       string `json:"finding_id,omitzero"`
 	Title           string `json:"title,omitzero"`
 	TicketingSystem string `json:"ticketing_system,omitzero"`
-	ReferenceType   string `json:"reference_type,omitzero"` // another name for it, which some deployments require
+	ReferenceType   string `json:"reference_type,omitzero"` // some deployments require TicketingSystem under this name
 	ExternalID      string `json:"external_id,omitzero"`
 	ExternalURL     string `json:"external_url,omitzero"`
 }
@@ -103,9 +104,9 @@ func (p TicketParams) validateCreate() error {
 	)
 }
 
-// Search returns the references that match, all at once. It changes nothing and is retried as
-// a read, but the service counts it against the budget for writes. It does not see the links that
-// the vendor's older Jira and GitHub integrations made.
+// Search returns all the matching references, without pagination. It changes nothing and is retried like any read, but
+// the service counts it against the rate limit for writes. It does not return links that were created by the vendor's
+// older Jira and GitHub integrations.
 //
 // Route: POST /external_ticket_references/search.
 func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts ...CallOption) ([]*Ticket, error) {
@@ -118,8 +119,8 @@ func (s *TicketsService) Search(ctx context.Context, search TicketSearch, opts .
 	return tickets, err
 }
 
-// Create links a finding to a ticket, at most once. It is not known whether the service refuses
-// a link that it has already, so search before you repeat it.
+// Create links a finding to a ticket. The client's own retries never create a duplicate. It is not known whether the
+// service rejects a link that already exists, so search for the link before you repeat a call that failed.
 //
 // Route: POST /external_ticket_references.
 func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts ...CallOption) (*Ticket, error) {
@@ -128,8 +129,9 @@ func (s *TicketsService) Create(ctx context.Context, params TicketParams, opts .
 	return writeTicket(ctx, r.invalidIf(params.validateCreate()).withJSON(params.createBody()))
 }
 
-// Update changes the fields that are set in params, and returns the reference. The TicketingSystem
-// cannot be changed. If it is set, Update searches for the reference first, and refuses another system.
+// Update changes the fields that are set in params, and returns the reference. The TicketingSystem cannot be changed.
+// If you set it, Update first searches for the reference, and fails with [ErrInvalid] if the reference has a different
+// system.
 //
 // Route: PATCH /external_ticket_references/{ticket_id}.
 func (s *TicketsService) Update(ctx context.Context, id string, params TicketParams, opts ...CallOption) (*Ticket, error) {
@@ -157,8 +159,9 @@ func checkTicketingSystem(ctx context.Context, search request, id string, params
 	return nil
 }
 
-// findTicket returns the reference with an id. No route gets one reference, and a search takes no id. So it
-// searches by each field of params that the update may be leaving unchanged, and for everything only as a last resort.
+// findTicket returns the reference with an id. The API has no route to get one reference, and cannot search by ID. So
+// it searches by each field of params that the update may be leaving unchanged, and for everything only as a last
+// resort.
 func findTicket(ctx context.Context, r request, id string, params TicketParams) (*Ticket, error) {
 	var searches []TicketSearch
 	if !isBlank(params.ExternalID) {
@@ -179,7 +182,7 @@ func findTicket(ctx context.Context, r request, id string, params TicketParams) 
 			}
 		}
 	}
-	return nil, fmt.Errorf("the reference is %w in a search", ErrNotFound)
+	return nil, fmt.Errorf("the ticket reference was %w in a search", ErrNotFound)
 }
 
 // Delete removes a reference, and leaves the ticket in the tracker alone.
@@ -190,15 +193,15 @@ func (s *TicketsService) Delete(ctx context.Context, id string, opts ...CallOpti
 }
 
 func writeTicket(ctx context.Context, r request) (*Ticket, error) {
-	t, err := write[Ticket](ctx, r, objectRoute{}) // No route gets a reference.
+	t, err := write[Ticket](ctx, r, objectRoute{}) // The API has no route to get one reference.
 	if t != nil {
 		t.adoptReferenceType()
 	}
 	return t, err
 }
 
-// adoptReferenceType reads TicketingSystem from its other name. That stays in Extra only if
-// the two disagree.
+// adoptReferenceType fills an empty TicketingSystem from "reference_type", the field's other JSON name. That field
+// stays in Extra only if the two values differ.
 func (t *Ticket) adoptReferenceType() {
 	var system string
 	if json.Unmarshal(t.Extra["reference_type"], &system) != nil {

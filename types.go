@@ -12,7 +12,7 @@ import (
 	"github.com/ptaas/ptaas/internal/redact"
 )
 
-// Date is a calendar day, in no time zone. The zero Date means that there is none.
+// Date is a calendar day without a time zone. The zero Date means that no date is set.
 type Date struct {
 	Year  int
 	Month time.Month
@@ -28,9 +28,8 @@ func DateOf(t time.Time) Date {
 	return Date{year, month, day}
 }
 
-// ParseDate reads both of the service's spellings, "2021-02-08" and "Feb 8 2021". It
-// also takes others that leave no doubt, and the day of a timestamp. The empty string is
-// the zero Date.
+// ParseDate parses both date formats that the service uses, "2021-02-08" and "Feb 8 2021". It also accepts some other
+// unambiguous formats, and a timestamp, from which it takes the day. An empty string is parsed as the zero Date.
 func ParseDate(text string) (Date, error) {
 	words := strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " ")
 	for _, layout := range []string{"Jan 2 2006", "2006-1-2", "January 2 2006", "2 Jan 2006", "2 January 2006", "2006/1/2"} {
@@ -64,7 +63,7 @@ func (d Date) String() string {
 	return fmt.Sprintf("%04d-%02d-%02d", d.Year, d.Month, d.Day)
 }
 
-// MarshalText returns [Date.String]. It refuses a day that does not exist.
+// MarshalText returns [Date.String]. It returns an error for a day that does not exist, such as February 30.
 func (d Date) MarshalText() ([]byte, error) {
 	if DateOf(d.Time()) != d || d.Year < 0 || d.Year > 9999 {
 		return nil, fmt.Errorf("%s is not a calendar day", d)
@@ -72,7 +71,7 @@ func (d Date) MarshalText() ([]byte, error) {
 	return []byte(d.String()), nil
 }
 
-// UnmarshalText reads what [ParseDate] does.
+// UnmarshalText accepts the same formats as [ParseDate].
 func (d *Date) UnmarshalText(text []byte) error {
 	parsed, err := ParseDate(string(text))
 	if err == nil {
@@ -91,12 +90,21 @@ func (d Date) EncodeValues(name string, values *url.Values) error {
 	return nil
 }
 
-// Secret is a token or password. Convert it with string(s) to read it.
+// Secret is a token or password. Use string(s) to get its text.
 //
-// Package fmt prints it redacted, alone or in an exported field. So does slog, alone
-// or in one of this module's types that is logged directly. JSON writes it in clear,
-// so that it can be stored; so does slog's JSON handler when the secret is inside a
-// slice or a struct of yours. No method can hide an unexported field from fmt.
+// A Secret helps you avoid leaking its text by accident, but it is not hidden everywhere. Package fmt prints it as
+// "[redacted]", on its own or in an exported field. So does slog, if you log the Secret directly, or directly log one
+// of this module's types that contains it. The text is written in full in these cases:
+//
+//   - encoding/json always writes it, so that you can store it.
+//   - slog's JSON handler writes it if it is inside a slice or inside your own struct, because slog does not call
+//     LogValue on nested values. For example, logging a []*Org writes the organization tokens.
+//   - fmt and slog's text handler write it if it is in an unexported field, because they cannot call its methods.
+//   - fmt writes it if you use a verb that does not suit the value, such as %s for a []*Org.
+//
+// The same limits apply to the other sensitive fields that this module redacts, such as signed URLs. In addition, fmt
+// does not redact [Finding.HTTPRequest] or most Extra fields at all. See "Logs and secrets" in docs/deployment.md for
+// the full account.
 type Secret string
 
 // String returns "[redacted]", or "" if s is empty.
@@ -112,7 +120,7 @@ func (s Secret) Format(f fmt.State, verb rune) {
 	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), s.String())
 }
 
-// LogValue logs [Secret.String].
+// LogValue makes slog log the result of [Secret.String].
 func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
 // hideAll redacts the text in a copy of a value that is about to be logged.
@@ -130,7 +138,7 @@ func valueOf[T any](p *T) (value T) {
 	return value
 }
 
-// listOf returns a list of one text, or nil if that is empty.
+// listOf returns a slice that contains only text, or nil if text is empty.
 func listOf(text string) []string {
 	if text == "" {
 		return nil

@@ -33,49 +33,49 @@ type Webhook struct {
 
 // WebhookListOptions are the options of [WebhooksService.List].
 type WebhookListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [Page.NextCursor] or [Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [Page.NextCursor] or [Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 }
 
 // WebhookCreateParams describe a new webhook.
 type WebhookCreateParams struct {
-	// Name and URL are required, and each must be unique in the organization. A URL with plain http is
-	// refused, unless it is on loopback or the client has [WithInsecureHTTP].
+	// Name and URL are required, and each must be unique in the organization. A plain http URL is invalid, unless its
+	// host is loopback or the client was created with [WithInsecureHTTP].
 	Name string
 	URL  string
-	// Secret, if set, comes with each delivery as X-Secret. Space around it is removed.
+	// Secret, if set, is sent with each delivery in the X-Secret header. Surrounding whitespace is removed.
 	Secret Secret
-	// Active is true if nil.
+	// Active defaults to true if it is nil.
 	Active *bool
 	// SubscribedEventTypes must not be empty.
 	SubscribedEventTypes []EventAction
 }
 
-// LogValue keeps the secret out of logs.
+// LogValue redacts the secret when the value is logged directly with slog.
 func (p WebhookCreateParams) LogValue() slog.Value {
 	type plain WebhookCreateParams
 	p.Secret = Secret(p.Secret.String())
 	return slog.AnyValue(plain(p))
 }
 
-// WebhookUpdateParams describe a change to a webhook. What is empty or nil is left alone.
+// WebhookUpdateParams describe a change to a webhook. Fields that are empty or nil are left unchanged.
 type WebhookUpdateParams struct {
 	Name string
-	// URL and Secret are checked as in [WebhookCreateParams]. An empty Secret is refused, because it is
-	// what a variable that is not set gives.
+	// URL and Secret are validated as in [WebhookCreateParams]. A pointer to an empty Secret is invalid, because it
+	// could come from an unset environment variable. To remove the secret, use RemoveSecret.
 	URL    string
 	Secret *Secret
 	// RemoveSecret makes the service send events with no secret.
 	RemoveSecret bool
 	// Active is new(false) to deactivate the webhook, and new(true) to re-activate it.
 	Active *bool
-	// SubscribedEventTypes replaces all subscriptions. Unless nil, it must not be empty.
+	// SubscribedEventTypes replaces all subscriptions. It may be nil, but must not be an empty slice.
 	SubscribedEventTypes []EventAction
 }
 
-// LogValue keeps the secret out of logs.
+// LogValue redacts the secret when the value is logged directly with slog.
 func (p WebhookUpdateParams) LogValue() slog.Value {
 	type plain WebhookUpdateParams
 	if p.Secret != nil {
@@ -98,7 +98,7 @@ func (p WebhookCreateParams) asUpdate() WebhookUpdateParams {
 		Name:                 p.Name,
 		URL:                  p.URL,
 		Active:               new(p.Active == nil || *p.Active),
-		SubscribedEventTypes: append([]EventAction{}, p.SubscribedEventTypes...), // Not nil, because none is an error here.
+		SubscribedEventTypes: append([]EventAction{}, p.SubscribedEventTypes...), // Never nil, so that an empty list is invalid.
 	}
 	if p.Secret != "" {
 		update.Secret = &p.Secret
@@ -121,7 +121,7 @@ func (p WebhookUpdateParams) validatedBody(allowsHTTP bool) (webhookBody, error)
 	return body, errors.Join(errs...)
 }
 
-// secret returns the secret to send. The service keeps its own for nil, and removes it for "".
+// secret returns the secret to send. The service keeps the current secret for nil, and removes it for "".
 func (p WebhookUpdateParams) secret() (*Secret, error) {
 	if p.RemoveSecret && p.Secret != nil {
 		return nil, errors.New("set either Secret or RemoveSecret, and not both")
@@ -137,12 +137,12 @@ func (p WebhookUpdateParams) secret() (*Secret, error) {
 		return nil, errors.New("the Secret is empty: set one, or use RemoveSecret in an update")
 	}
 	if !settings.ValidHeaderValue(secret) {
-		return nil, errors.New("the Secret holds a control character, which no header can carry")
+		return nil, errors.New("the Secret contains a control character, which is not allowed in an HTTP header")
 	}
 	return new(Secret(secret)), nil
 }
 
-// checkWebhookURL does not quote the URL, which can hold a credential.
+// checkWebhookURL validates a webhook's URL. Its errors do not quote the URL, which can contain a credential.
 func checkWebhookURL(address string, allowsHTTP bool) error {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
@@ -168,9 +168,9 @@ func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption
 	return get[Webhook](ctx, s.client.newRequest(opts, http.MethodGet, "/webhooks/{webhook_id}", id))
 }
 
-// Create registers a webhook, at most once. The receiver must be serving already: the
-// service sends it a test event first, and the error matches [ErrUnprocessable] if that fails.
-// A name or URL that is taken gives [ErrConflict].
+// Create registers a webhook. The client's own retries never create a duplicate. Your receiver must already be running,
+// because the service first sends it a test event. If that delivery fails, the error matches [ErrUnprocessable]. If the
+// name or the URL is already in use, the error matches [ErrConflict].
 //
 // Route: POST /webhooks.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams, opts ...CallOption) (*Webhook, error) {
@@ -179,9 +179,9 @@ func (s *WebhooksService) Create(ctx context.Context, params WebhookCreateParams
 	return writeWebhook(ctx, r.invalidIf(invalid).withJSON(body), body.Active)
 }
 
-// Update changes the given fields of a webhook, and returns it. If the service accepts the update but
-// leaves the webhook's Active other than you asked, Update returns both the webhook and an error. That error
-// matches [ErrMaybeApplied], because the other fields were changed.
+// Update changes the given fields of a webhook, and returns it. If the service accepts the update but does not set
+// Active to the value that you asked for, Update returns both the webhook and an error. That error matches
+// [ErrMaybeApplied], because the other fields were changed.
 //
 // Route: PATCH /webhooks/{webhook_id}.
 func (s *WebhooksService) Update(
@@ -195,14 +195,14 @@ func (s *WebhooksService) Update(
 	return writeWebhook(ctx, r.invalidIf(invalid).withJSON(body), body.Active)
 }
 
-// writtenWebhook tells a response that says "active":false from one that does not say.
+// writtenWebhook distinguishes a response with "active":false from a response that has no "active" field.
 type writtenWebhook struct {
 	Webhook
 	Active *bool `json:"active"`
 }
 
-// writeWebhook sends a create or an update. It fails if the webhook then is not as active as wanted, which is
-// nil if either will do.
+// writeWebhook sends a create or an update. It fails if the webhook's Active then differs from wanted. If wanted is
+// nil, either value is accepted.
 func writeWebhook(ctx context.Context, r request, wanted *bool) (*Webhook, error) {
 	r.options.Response = cmp.Or(r.options.Response, new(settings.CallReport))
 	written, err := write[writtenWebhook](ctx, r, fetchedFrom("/webhooks/{webhook_id}"))

@@ -10,8 +10,8 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Ensure creates the webhook, or updates the one with the same name to match params. Call it at each start of your
-// program, once the receiver is serving. Several replicas can call it at the same time.
+// Ensure creates the webhook, or updates the one with the same name to match params. Call it each time your program
+// starts, once your receiver is running. Several replicas can call it at the same time.
 //
 // It re-activates the webhook, unless Active is false. An empty Secret never removes an existing secret; use
 // [WebhooksService.Update] for that. If a webhook with another name has the URL, the error matches [ErrConflict].
@@ -35,7 +35,7 @@ func (s *WebhooksService) Ensure(ctx context.Context, params WebhookCreateParams
 		if !errors.Is(createErr, ErrConflict) {
 			return hook, createErr
 		}
-		id, err = s.idOf(ctx, params.Name, create) // Another replica may have been quicker.
+		id, err = s.idOf(ctx, params.Name, create) // Another replica may have just created it.
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +46,7 @@ func (s *WebhooksService) Ensure(ctx context.Context, params WebhookCreateParams
 	return s.Update(ctx, id, params.asUpdate(), opts...)
 }
 
-// idOf returns the id of the webhook with a name, or "". It lists them on behalf of the given request.
+// idOf returns the id of the webhook with the given name, or "". It lists the webhooks on behalf of the given request.
 func (s *WebhooksService) idOf(ctx context.Context, name string, onBehalfOf request) (string, error) {
 	hooks, err := s.List(nil).collectItems(ctx, onBehalfOf.optionsForRead())
 	i := slices.IndexFunc(hooks, func(hook decode.Item[Webhook]) bool { return hook.Value.Name == name })

@@ -11,8 +11,8 @@ import (
 	"github.com/ptaas/ptaas/internal/decode"
 )
 
-// Event is what a webhook receives. It names its subject and holds little else: fetch
-// the subject for its current state. Events can come twice, and out of order.
+// Event is what a webhook receives. It identifies its subject and contains little else, so fetch the subject to get its
+// current state. Events can arrive twice, and out of order.
 type Event struct {
 	ID      string       `json:"id"`
 	Action  EventAction  `json:"action"`
@@ -20,12 +20,12 @@ type Event struct {
 	// Details is nil for most actions. See [Event.StateChange] and [Event.Comment].
 	Details   json.RawMessage `json:"details,omitempty"`
 	Timestamp time.Time       `json:"timestamp,omitzero"`
-	// Raw is the whole delivery, for the JSON fields that this type lacks.
+	// Raw is the whole body of the delivery. Use it to read JSON fields that this type has no field for.
 	Raw json.RawMessage `json:"raw,omitempty"`
 }
 
-// StateChange returns the states before and after, if Details holds both, as those of
-// an [EventFindingStateUpdated] do.
+// StateChange returns the previous and the new state from Details. It returns false unless Details contains both, as it
+// does for an [EventFindingStateUpdated] event.
 func (e *Event) StateChange() (from, to FindingState, ok bool) {
 	var details struct {
 		Previous FindingState `json:"previous_state"`
@@ -38,11 +38,11 @@ func (e *Event) StateChange() (from, to FindingState, ok bool) {
 	return details.Previous, details.Current, true
 }
 
-// Comment returns the comment that an event is about, as far as its Details have it. That of a
-// deletion has only its ID, DeletedAt and ExternalID. The finding is in Subject.Associations.
+// Comment returns the comment that an event is about, with the fields that Details contains. For a deletion, those are
+// only ID, DeletedAt and ExternalID. The ID of the comment's finding is in Subject.Associations.
 //
-// It reports false for an event about anything else, and for one that came with no details. Then
-// use [CommentsService.Get].
+// It returns false if the event is not about a comment. It also returns false if the event has no details, in which
+// case you can fetch the comment with [CommentsService.Get].
 func (e *Event) Comment() (*Comment, bool) {
 	if !e.isAboutComment() {
 		return nil, false
@@ -57,7 +57,9 @@ func (e *Event) Comment() (*Comment, bool) {
 
 func (e *Event) isAboutComment() bool { return strings.HasPrefix(string(e.Action), "FINDING_COMMENT_") }
 
-// LogValue keeps the text of a comment, and its author's address, out of logs.
+// LogValue omits Details and Raw from a comment event, because they contain the comment's text and its author's email
+// address. It applies only when the event is logged directly with slog, and not to fmt. See [Secret] for the other
+// limits.
 func (e Event) LogValue() slog.Value {
 	type plain Event
 	if e.isAboutComment() {
@@ -70,7 +72,7 @@ func (e Event) LogValue() slog.Value {
 // EventAction is what happened.
 type EventAction string
 
-// The actions. Expect others too: the service adds to them.
+// The actions. The service adds new actions over time, so expect other values too.
 const (
 	EventPentestCreated                EventAction = "PENTEST_CREATED"
 	EventPentestStateUpdated           EventAction = "PENTEST_STATE_UPDATED"
@@ -109,7 +111,7 @@ const (
 	SubjectTypeEngagementFinding SubjectType = "ENGAGEMENT_FINDING"
 	SubjectTypeTest              SubjectType = "TEST_EVENT"
 
-	// No source spells out the rest. They follow the names of the actions, so prefer to test Action.
+	// The remaining values are not documented. They are inferred from the action names, so prefer to check Action.
 
 	SubjectTypeFindingComment SubjectType = "FINDING_COMMENT"
 	SubjectTypeDASTFinding    SubjectType = "DAST_FINDING"

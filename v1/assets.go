@@ -22,7 +22,7 @@ type Asset struct {
 	WebURL      string          `json:"web_url,omitempty"`
 }
 
-// LogValue keeps signed URLs out of logs.
+// LogValue redacts signed URLs when the asset is logged directly with slog. See [ptaas.Secret] for the limits.
 func (a Asset) LogValue() slog.Value {
 	type plain Asset
 	a.Logo = ptaas.Secret(a.Logo).String()
@@ -30,22 +30,23 @@ func (a Asset) LogValue() slog.Value {
 	return slog.AnyValue(plain(a))
 }
 
-// String returns the asset's fields, with its signed URLs hidden.
+// String returns the asset's fields, with its signed URLs redacted.
 func (a Asset) String() string { return fmt.Sprintf("%+v", a.LogValue().Any()) }
 
 // GoString is [Asset.String], for the verb %#v.
 func (a Asset) GoString() string { return a.String() }
 
-// Attachment is a file of an asset.
+// Attachment is a file that is attached to an asset.
 type Attachment struct {
-	// Token is the attachment's identifier, and no secret.
+	// Token is the attachment's identifier. Despite its name, it is not a secret.
 	Token string `json:"token"`
-	// DownloadURL gives the file to anyone who has it, for ten minutes. Packages fmt and slog
-	// hide it when they print the attachment or its asset.
+	// DownloadURL is a signed URL. Anyone who has it can download the file for ten minutes. It is redacted when you
+	// print the attachment or its asset with fmt, or log either directly with slog. It is not redacted in JSON. See
+	// [ptaas.Secret] for the other limits.
 	DownloadURL string `json:"download_url"`
 }
 
-// Format prints the attachment with its DownloadURL hidden.
+// Format prints the attachment with its DownloadURL redacted.
 func (a Attachment) Format(f fmt.State, verb rune) {
 	type Attachment struct {
 		Token       string
@@ -54,7 +55,7 @@ func (a Attachment) Format(f fmt.State, verb rune) {
 	fmt.Fprintf(f, fmt.FormatString(f, verb), Attachment{a.Token, ptaas.Secret(a.DownloadURL)})
 }
 
-// LogValue keeps the DownloadURL out of logs.
+// LogValue redacts the DownloadURL when the attachment is logged directly with slog.
 func (a Attachment) LogValue() slog.Value {
 	type plain Attachment
 	return slog.AnyValue(plain(hideURLs([]Attachment{a})[0]))

@@ -1,9 +1,8 @@
-// Package v1 is a client for version 1 of the API. That version is read-only but for
-// the refresh of a token. Use it for the list of events and for API tokens, which package ptaas
-// has no methods for.
+// Package v1 is a client for version 1 of the API. Version 1 is read-only, except for refreshing a token. Use it to
+// list events and to manage API tokens, which package ptaas has no methods for.
 //
-// Its ids and organization tokens do not work in version 2, nor the other way round, so
-// it has types of its own. Options, pagers, errors and enums are those of package ptaas.
+// IDs and organization tokens from one version of the API do not work in the other, so this package has its own
+// resource types. It shares its options, pagers, errors and enums with package ptaas.
 package v1
 
 import (
@@ -18,8 +17,7 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// Client calls version 1 of the service. Make one with [NewClient]. It is safe
-// for concurrent use.
+// Client calls version 1 of the service. Create a Client with [NewClient]. It is safe for concurrent use.
 type Client struct {
 	Orgs     *OrgsService
 	Assets   *AssetsService
@@ -31,16 +29,16 @@ type Client struct {
 	core *ptaas.Client
 }
 
-// NewClient returns a client, from the options that [ptaas.NewClient] takes. It uses
-// [ptaas.Endpoints.V1] whatever the region or, if that is empty, the region's address.
+// NewClient returns a client. It takes the same options as [ptaas.NewClient]. It uses the address in
+// [ptaas.Endpoints.V1] for every region, and falls back to the region's address if V1 is empty.
 //
-// An organization token must be one of version 1. If PTAAS_ORG_TOKEN holds that of
-// version 2, list the organizations and use [Client.ForOrg].
+// The organization token must be a version 1 token. If PTAAS_ORG_TOKEN contains a version 2 token, list the
+// organizations with this client and use [Client.ForOrg].
 func NewClient(opts ...ptaas.Option) (*Client, error) {
 	var hasOrgToken bool
 	core, err := ptaas.NewClient(append(slices.Clip(opts), func(c *settings.Client) {
 		c.Version = 1
-		token, _ := settings.CleanToken(c.OrgToken) // NewClient reports a bad one.
+		token, _ := settings.CleanToken(c.OrgToken) // NewClient reports an invalid token.
 		hasOrgToken = token != ""
 	})...)
 	if err != nil {
@@ -75,13 +73,13 @@ func (c *Client) ForOrg(org *Org) *Client {
 
 // ListOptions are the options of a list that has no filters.
 type ListOptions struct {
-	// PageSize is the number of items to ask for at a time. The default is 1000.
+	// PageSize is the number of items to request in each page. The default is 1000.
 	PageSize int `url:"limit,omitempty"`
-	// Cursor resumes at a [ptaas.Page.NextCursor] or [ptaas.Page.PrevCursor].
+	// Cursor resumes an earlier listing. Set it to a [ptaas.Page.NextCursor] or [ptaas.Page.PrevCursor].
 	Cursor string `url:"cursor,omitempty"`
 }
 
-// list is the body of a List method. The options are its struct of filters.
+// list implements a List method. The options argument is the method's struct of filters.
 func list[T any](core *ptaas.Client, path string, options any, opts []ptaas.CallOption) *ptaas.Pager[T] {
 	filters, _ := query.Values(options) // Strings and numbers always encode.
 	return ptaas.NewPager[T](core, path, filters, opts...)
@@ -95,8 +93,8 @@ func listInOrg[T any](org orgScope, path string, options any, opts []ptaas.CallO
 	return list[T](org.core, path, options, opts)
 }
 
-// isListed confirms the filter of an empty list, whose value is the id of an object in the list at path.
-// Version 1 has no route for a single object.
+// isListed returns a check for the ID filter of an empty list. The check looks for the ID in the list at path, because
+// version 1 has no route to get a single object.
 func (org orgScope) isListed(field, id, path string) ptaas.CallOption {
 	return settings.IfEmpty(func(ctx context.Context, header http.Header) error {
 		if id == "" {

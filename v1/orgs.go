@@ -17,7 +17,8 @@ type Org struct {
 	WebURL string       `json:"web_url,omitempty"`
 }
 
-// LogValue keeps the token out of logs.
+// LogValue redacts the token when the organization is logged directly with slog. It does not apply to a slice of
+// organizations, whose tokens slog's JSON handler writes in full.
 func (o Org) LogValue() slog.Value { return ptaas.Org(o).LogValue() }
 
 // List returns a pager over the organizations. It sends no organization token. The

@@ -20,16 +20,16 @@ type TokensService struct{ core *ptaas.Client }
 type Token struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// LastCharacters are the token's last four, and only a list has them. A deployment may
-	// send the word "redacted" instead, so select a token by its ID or Name.
+	// LastCharacters are the last four characters of the token, and are set only in a list. A deployment may send the
+	// word "redacted" instead, so select a token by its ID or Name.
 	LastCharacters string `json:"last_characters"`
-	// ExpireAt is zero: the service does not let tokens expire.
+	// ExpireAt is zero, because tokens do not expire.
 	ExpireAt time.Time `json:"expire_at,omitzero"`
 	// Secret is the token itself. Only [TokensService.Refresh] returns it.
 	Secret ptaas.Secret `json:"secret,omitempty"`
 }
 
-// LogValue keeps the secret out of logs.
+// LogValue redacts the secret when the value is logged directly with slog.
 func (t Token) LogValue() slog.Value {
 	type plain Token
 	t.Secret = ptaas.Secret(t.Secret.String())
@@ -44,15 +44,15 @@ func (s *TokensService) List(options *ListOptions, opts ...ptaas.CallOption) *pt
 	return list[Token](s.core, "/tokens", options, opts)
 }
 
-// Refresh revokes a token and returns its replacement, whose Secret is shown only this
-// once. The error is nil whenever the secret was read, even if another field was unreadable.
+// Refresh revokes a token and returns its replacement. Save the new Secret, because the service shows it only this
+// once. If the secret could be read, the error is nil, even if another field was unreadable.
 //
-// If the token is the one in use, a client made with [ptaas.WithToken] stops working;
-// one made with [ptaas.WithTokenSource] goes on once its source has the new secret.
+// If you refresh the token that the client is using, a client created with [ptaas.WithToken] stops working. A client
+// created with [ptaas.WithTokenSource] works again as soon as its source returns the new secret.
 //
-// The request is never resent after it may have arrived.
-// [ptaas.ErrMaybeApplied] means that the old token may be revoked and the new one lost:
-// if the old one no longer works, make another in the web application.
+// The request is never resent once it may have reached the service. If the error matches [ptaas.ErrMaybeApplied], the
+// old token may have been revoked and the new token lost. If the old token no longer works, create a new token in the
+// web application.
 //
 // Route: POST /tokens/{token_id}/refresh.
 func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.CallOption) (*Token, error) {
@@ -71,13 +71,13 @@ func (s *TokensService) Refresh(ctx context.Context, id string, opts ...ptaas.Ca
 		}
 	}
 	if err == nil || errors.As(err, new(*ptaas.DecodeError)) {
-		cause := fmt.Errorf("ptaas: POST %s: the response holds no readable secret", path)
+		cause := fmt.Errorf("ptaas: POST %s: the response contains no readable secret", path)
 		err = &ptaas.MaybeAppliedError{ID: id, Err: cause}
 	}
 	return nil, err
 }
 
-// tokenEnvelope holds a token either bare, as documented, or under "resource".
+// tokenEnvelope decodes a token that is either at the top level, as documented, or under "resource".
 type tokenEnvelope struct {
 	Token
 	Resource Token `json:"resource"`

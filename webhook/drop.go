@@ -13,12 +13,12 @@ import (
 // dropAfter is well within the 48 hours of failures after which the service deactivates a webhook.
 const dropAfter = 24 * time.Hour
 
-// shouldDrop reports whether to acknowledge an event although the handler has failed. That is when the
-// service says that something is gone or forbidden, and another delivery is unlikely to change that. Failing
-// forever would get the webhook deactivated, and then every later event would be lost.
+// shouldDrop reports whether to acknowledge an event even though the handler failed. We do that when the service says
+// that something is gone or forbidden, and another delivery is unlikely to change that. Failing forever would get the
+// webhook deactivated, and then every later event would be lost.
 func shouldDrop(event *ptaas.Event, handlerErr error, now time.Time) bool {
 	causes := causesOf(handlerErr)
-	if !slices.ContainsFunc(causes, isOutOfReach) {
+	if !slices.ContainsFunc(causes, isGoneOrForbidden) {
 		return false
 	}
 	isDeletion := strings.HasSuffix(string(event.Action), "_DELETED")
@@ -28,8 +28,8 @@ func shouldDrop(event *ptaas.Event, handlerErr error, now time.Time) bool {
 	return !event.Timestamp.IsZero() && now.Sub(event.Timestamp) >= dropAfter
 }
 
-// isOutOfReach reports whether err holds the service's own 403 or 404.
-func isOutOfReach(err error) bool {
+// isGoneOrForbidden reports whether err wraps a 403 or 404 that came from the service itself.
+func isGoneOrForbidden(err error) bool {
 	response, ok := errors.AsType[*ptaas.APIError](err)
 	if !ok || errors.Is(response, ptaas.ErrGateway) {
 		return false
@@ -52,8 +52,8 @@ func causesOf(err error) (causes []error) {
 	return causes
 }
 
-// senderTime returns the current time by the sender's clock, if the delivery has a Date header. The fake sends
-// one, because its events are dated by a clock of its own.
+// senderTime returns the current time by the sender's clock, if the delivery has a Date header. The fake in package
+// ptaastest sends that header, because it dates its events by its own clock.
 func senderTime(r *http.Request) time.Time {
 	date, err := http.ParseTime(r.Header.Get("Date"))
 	if err != nil {

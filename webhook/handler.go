@@ -1,14 +1,14 @@
 // Package webhook receives the events that the service pushes to a webhook.
 //
-// The service counts any 2xx response as delivered. After any other response it tries 5 more times,
-// 5 seconds apart, and then every hour. After 48 hours of failures it deactivates the webhook, and then no
-// event arrives at all. So return an error from your handler only if a later attempt can succeed.
+// The service treats any 2xx response as a successful delivery. After any other response, it retries 5 times, 5 seconds
+// apart, and then every hour. After 48 hours of failures it deactivates the webhook, and you receive no more events. So
+// return an error from your handler only if a retry could succeed.
 //
-// The most common permanent failure is handled for you. If your handler returns the service's own 404 or 403,
-// as when it fetches a finding that has been deleted, the receiver acknowledges the event and logs that it was
-// dropped. It does so once the event is a day old, and at once for a deletion event whose error has no other cause.
-// The webhook can count as unhealthy during that day, and several such days in a row could still deactivate it.
-// So it is best to return nil yourself when a finding is gone.
+// The most common permanent failure is handled for you. Your handler may return a 404 or 403 from the service itself
+// (not from a gateway), for example because it fetched a finding that has been deleted. Once such an event is a day
+// old, the receiver acknowledges it and logs that it was dropped. A deletion event is dropped immediately, unless the
+// error has other causes too. During that day the service may mark the webhook as unhealthy, and several such days in a
+// row could still get it deactivated. So it is best to return nil yourself when a finding is gone.
 package webhook
 
 import (
@@ -31,26 +31,27 @@ import (
 	"github.com/ptaas/ptaas/internal/settings"
 )
 
-// NewHandler returns a handler that calls handle with each authentic event, of known
-// and unknown actions alike. Calls for different events can run at the same time.
+// NewHandler returns an HTTP handler that calls handle with each authenticated event, including events with actions
+// that the SDK does not know. It can call handle concurrently for different events.
 //
-// It compares X-Secret with secret, in constant time, before it reads the body. Space around the secret
-// is ignored. Its responses are:
+// Before it reads the body, the handler compares the X-Secret header with secret in constant time. Whitespace around
+// the secret is ignored. The handler responds with one of these statuses:
 //
-//	204  handle returned nil, or the event is a test, was handled before, or was dropped
+//	204  handle returned nil, or the event is a test, was already handled, or was dropped
 //	400  the body is not an event
 //	401  the secret is wrong
 //	405  the method is not POST
 //	413  the body is too large
 //	500  handle returned an error or panicked
-//	503  handle is still at work on the same event
+//	503  handle is still processing the same event
 //
-// If the sender hangs up, handle goes on, and a redelivery gets 503 and later 204. Its context
-// ends by [WithTimeout], or when the request's ends with the cause [http.ErrServerClosed],
-// which a server's BaseContext can give at shutdown.
+// If the sender disconnects, handle keeps running. A redelivery gets 503 while handle is running, and 204 once it has
+// succeeded. The context passed to handle ends after the time set by [WithTimeout]. It also ends if the request's
+// context is canceled with the cause [http.ErrServerClosed]. To stop handle at shutdown, give your server a BaseContext
+// and cancel it with that cause.
 //
-// It remembers the last 10,000 events that were handled, in memory. A restart or a
-// second replica can still see an event twice, so handle must tolerate that.
+// To deduplicate deliveries, the handler remembers the last 10,000 handled events in memory. You can still receive an
+// event twice after a restart or with several replicas, so handle must tolerate duplicates.
 func NewHandler[S ~string](secret S, handle func(context.Context, *ptaas.Event) error, opts ...Option) (http.Handler, error) {
 	cfg := config{secrets: []string{string(secret)}, maxBody: 1 << 20, timeout: 5 * time.Minute}
 	for _, opt := range opts {
@@ -108,11 +109,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		level = slog.LevelError
 	}
 	h.loggerFor(status).Log(r.Context(), level, "webhook: delivery not accepted", "status", status, "error", err)
-	http.Error(w, http.StatusText(status), status) // The cause is not the sender's business.
+	http.Error(w, http.StatusText(status), status) // Do not reveal the cause to the sender.
 }
 
-// loggerFor returns where to log a trouble, by the status that it gets. The default log takes none that a
-// stranger can cause, or anyone could fill it.
+// loggerFor returns the logger for a problem that results in the given status. Problems that an unauthenticated sender
+// can cause do not go to the default logger, or anyone could flood the log.
 func (h *handler) loggerFor(status int) *slog.Logger {
 	hasBadBody := status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge
 	switch {
@@ -155,7 +156,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) (status int, err
 	return h.dispatch(h.withFaults(r.Context(), faults), event, senderTime(r))
 }
 
-// dispatch calls the user's handler, unless that is handling the event or has handled it.
+// dispatch calls the user's handler, unless the event is already being handled or has been handled.
 func (h *handler) dispatch(ctx context.Context, event *ptaas.Event, now time.Time) (status int, err error) {
 	id := event.ID
 	switch h.ledger.begin(id) {
@@ -187,8 +188,8 @@ func (h *handler) dispatch(ctx context.Context, event *ptaas.Event, now time.Tim
 	return http.StatusInternalServerError, fmt.Errorf("event %q: %w", id, err)
 }
 
-// workContext returns the context for the user's handler. It does not end when the sender
-// hangs up, or a handler that is slower than the sender's timeout would never finish.
+// workContext returns the context for the user's handler. It does not end when the sender disconnects, because then a
+// handler that is slower than the sender's timeout would never finish.
 func (h *handler) workContext(request context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(request), h.timeout)
 	context.AfterFunc(request, func() {
@@ -213,9 +214,9 @@ func (h *handler) withFaults(ctx context.Context, faults []decode.Fault) context
 	return context.WithValue(ctx, faultsKey{}, err)
 }
 
-// DecodeErr takes the context that came with an event, and returns a [*ptaas.DecodeError]
-// for each field of it that could not be read, joined, or nil. Such an event is passed on
-// with those fields empty: to refuse it for ever would get the webhook deactivated.
+// DecodeErr reports which fields of an event could not be decoded. Pass it the context that your handler received. It
+// returns a [*ptaas.DecodeError] for each unreadable field, joined, or nil if there were none. Your handler still
+// receives such an event, with those fields empty, because rejecting it forever would get the webhook deactivated.
 func DecodeErr(ctx context.Context) error {
 	err, _ := ctx.Value(faultsKey{}).(error)
 	return err

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// remembered is how many handled events a ledger holds.
+// remembered is how many handled events a ledger keeps.
 const remembered = 10_000
 
 type progress int
@@ -23,7 +23,8 @@ type ledger struct {
 	order  [][sha256.Size]byte // the handled events, oldest first
 }
 
-// begin returns what is known of an event. If that is unseen, the caller must call end.
+// begin returns an event's progress so far. If the event was unseen, it is now in progress and the caller must call
+// end.
 func (l *ledger) begin(id string) progress {
 	key := sha256.Sum256([]byte(id))
 	l.mu.Lock()

@@ -21,8 +21,8 @@ type config struct {
 	timeout  time.Duration
 }
 
-// WithExtraSecrets accepts more secrets, as during a rotation: add the new one here,
-// update the webhook, and then drop the old one.
+// WithExtraSecrets makes the handler accept additional secrets. Use it to rotate a secret: add the new secret here,
+// update the webhook, and then remove the old secret.
 func WithExtraSecrets[S ~string](secrets ...S) Option {
 	return func(c *config) {
 		for _, secret := range secrets {
@@ -31,31 +31,33 @@ func WithExtraSecrets[S ~string](secrets ...S) Option {
 	}
 }
 
-// WithInsecureNoSecret allows the secret to be empty. If it is, and there is no extra
-// one, anyone who can reach the handler can forge events.
+// WithInsecureNoSecret allows the secret to be empty. If the secret is empty and there are no extra secrets, anyone who
+// can reach the handler can forge events.
 func WithInsecureNoSecret() Option {
 	return func(c *config) { c.noSecret = true }
 }
 
-// WithMaxBodyBytes caps a delivery. The default is 1 MiB.
+// WithMaxBodyBytes limits the size of a delivery's body. The default is 1 MiB.
 func WithMaxBodyBytes(limit int64) Option {
 	return func(c *config) { c.maxBody = limit }
 }
 
-// WithTimeout ends the context of the handler after timeout. The default is 5 minutes.
+// WithTimeout sets the timeout of the context that your handler receives. The default is 5 minutes.
 func WithTimeout(timeout time.Duration) Option {
 	return func(c *config) { c.timeout = timeout }
 }
 
-// WithLogger logs why any delivery was not accepted. Without it, [slog.Default] gets the handler's errors
-// and panics, the events that were dropped, and any delivery that has the right secret and cannot be read. To silence those, pass
+// WithLogger sets the logger, which receives the reason for every delivery that is not accepted.
+//
+// Without this option, only some problems are logged, to [slog.Default]: your handler's errors and panics, dropped
+// events, and deliveries that have the right secret but cannot be read. To silence those too, pass
 // slog.New(slog.DiscardHandler).
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.logger = logger }
 }
 
-// digests returns a hash of each secret, so that comparing reveals no length. Space
-// around a secret is dropped, as HTTP drops it from a header.
+// digests returns a hash of each secret, so that the comparison does not reveal a secret's length. Whitespace around a
+// secret is removed, because HTTP removes it from a header.
 func (c *config) digests() ([][sha256.Size]byte, error) {
 	var digests [][sha256.Size]byte
 	for i, secret := range c.secrets {
