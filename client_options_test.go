@@ -19,25 +19,25 @@ import (
 func TestNewClientNamesEachBadSetting(t *testing.T) {
 	t.Parallel()
 	for want, opts := range map[string][]ptaas.Option{
-		"no API token":                          {ptaas.WithToken(" \n")},
-		"no API token: use WithToken":           {ptaas.WithTokenSource(nil)},
-		"WithToken: the token holds a space":    {ptaas.WithToken("hunter2\r\nX-Evil: 1")},
-		"WithOrgToken: the token holds":         {ptaas.WithOrgToken("hunter2 x")},
-		"no address for region us":              {ptaas.WithEndpoints(ptaas.Endpoints{EU: "https://eu.test"})},
-		"no address for region eu":              {ptaas.WithRegion(ptaas.RegionEU)},
-		"WithRegion: unknown region":            {ptaas.WithRegion("apac")},
-		"WithBaseURL: want an address":          {ptaas.WithBaseURL("hunter2")},
-		"WithEndpoints: V1: want an address":    {ptaas.WithEndpoints(ptaas.Endpoints{US: "https://us.test", V1: "ftp://v1.test"})},
-		"WithBaseURL: plain http":               {ptaas.WithBaseURL("http://localhost.test")},
-		"takes no user name, query or fragment": {ptaas.WithBaseURL("https://me:hunter2@api.test")},
-		"WithVendor":                            {ptaas.WithVendor("application/json")},
-		"WithRetry: MaxAttempts is negative":    {ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: -1})},
-		"WithRetry: MaxElapsed is negative":     {ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: -1})},
-		"WithRetry: MinWait exceeds MaxWait":    {ptaas.WithRetry(ptaas.RetryPolicy{MinWait: 2, MaxWait: 1})},
-		"WithTimeout":                           {ptaas.WithTimeout(-time.Second)},
-		"WithMaxResponseBytes":                  {ptaas.WithMaxResponseBytes(0)},
-		"WithRateLimit":                         {ptaas.WithRateLimit(10, 0)},
-		"WithUserAgent":                         {ptaas.WithUserAgent("a\nb")},
+		"no API token":                                    {ptaas.WithToken(" \n")},
+		"no API token: use WithToken":                     {ptaas.WithTokenSource(nil)},
+		"WithToken: the token contains a space":           {ptaas.WithToken("hunter2\r\nX-Evil: 1")},
+		"WithOrgToken: the token contains":                {ptaas.WithOrgToken("hunter2 x")},
+		"no address for region us":                        {ptaas.WithEndpoints(ptaas.Endpoints{EU: "https://eu.test"})},
+		"no address for region eu":                        {ptaas.WithRegion(ptaas.RegionEU)},
+		"WithRegion: unknown region":                      {ptaas.WithRegion("apac")},
+		"WithBaseURL: invalid address":                    {ptaas.WithBaseURL("hunter2")},
+		"WithEndpoints: V1: invalid address":              {ptaas.WithEndpoints(ptaas.Endpoints{US: "https://us.test", V1: "ftp://v1.test"})},
+		"WithBaseURL: plain http":                         {ptaas.WithBaseURL("http://localhost.test")},
+		"must not contain a user name, query or fragment": {ptaas.WithBaseURL("https://me:hunter2@api.test")},
+		"WithVendor":                                      {ptaas.WithVendor("application/json")},
+		"WithRetry: MaxAttempts is negative":              {ptaas.WithRetry(ptaas.RetryPolicy{MaxAttempts: -1})},
+		"WithRetry: MaxElapsed is negative":               {ptaas.WithRetry(ptaas.RetryPolicy{MaxElapsed: -1})},
+		"WithRetry: MinWait exceeds MaxWait":              {ptaas.WithRetry(ptaas.RetryPolicy{MinWait: 2, MaxWait: 1})},
+		"WithTimeout":                                     {ptaas.WithTimeout(-time.Second)},
+		"WithMaxResponseBytes":                            {ptaas.WithMaxResponseBytes(0)},
+		"WithRateLimit":                                   {ptaas.WithRateLimit(10, 0)},
+		"WithUserAgent":                                   {ptaas.WithUserAgent("a\nb")},
 	} {
 		client, err := ptaas.NewClient(append([]ptaas.Option{ptaas.WithToken("t"), ptaas.WithBaseURL("https://api.test")}, opts...)...)
 		require.ErrorContains(t, err, want)
@@ -107,7 +107,7 @@ func TestFromEnv(t *testing.T) {
 	assert.Equal(t, "Bearer later", got.Header.Get("Authorization"))
 
 	t.Setenv("PTAAS_BASE_URL_V1", "v1.test")
-	require.ErrorContains(t, wiretest.ErrOf(ptaas.NewClient(ptaas.FromEnv())), "PTAAS_BASE_URL_V1: want an address")
+	require.ErrorContains(t, wiretest.ErrOf(ptaas.NewClient(ptaas.FromEnv())), "PTAAS_BASE_URL_V1: invalid address")
 }
 
 func TestUserAgent(t *testing.T) {

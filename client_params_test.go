@@ -34,7 +34,7 @@ func TestAPrintedSecretIsRefused(t *testing.T) {
 			"NewHandler":       wiretest.ErrOf(webhook.NewHandler(printed, handle)),
 			"WithExtraSecrets": wiretest.ErrOf(webhook.NewHandler("real", handle, webhook.WithExtraSecrets(printed))),
 		} {
-			require.ErrorContains(t, err, "is [redacted], which is what printing a Secret gives", name)
+			require.ErrorContains(t, err, "is [redacted], which is the placeholder for a printed Secret", name)
 		}
 		assert.Empty(t, srv.Lines())
 	}

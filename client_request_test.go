@@ -74,12 +74,12 @@ func TestWhatIsCertainlyWrongIsNotSent(t *testing.T) {
 			EndDateLTE: ptaas.Date{Year: 2024, Month: time.February, Day: 30},
 		}).Page(ctx)),
 
-		"the value of X-A holds a control": with(ptaas.WithHeader("X-A", "1\r\nX-B: 2")),
-		"is not a header name":             with(ptaas.WithHeader("X-A: 1\r\nX-B", "2")),
-		"cannot set authorization":         with(ptaas.WithHeader("authorization", "Bearer x")),
-		"cannot set Mutation-Check":        with(ptaas.WithHeader("Mutation-Check", "k")),
-		"the key is empty":                 with(ptaas.WithIdempotencyKey("")),
-		"or contains a control character":  with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
+		"the value of X-A contains a control": with(ptaas.WithHeader("X-A", "1\r\nX-B: 2")),
+		"is not a valid header name":          with(ptaas.WithHeader("X-A: 1\r\nX-B", "2")),
+		"cannot set authorization":            with(ptaas.WithHeader("authorization", "Bearer x")),
+		"cannot set Mutation-Check":           with(ptaas.WithHeader("Mutation-Check", "k")),
+		"the key is empty":                    with(ptaas.WithIdempotencyKey("")),
+		"or contains a control character":     with(ptaas.WithIdempotencyKey("k\r\nX-B: 2")),
 	} {
 		t.Run(want, func(t *testing.T) {
 			require.ErrorContains(t, err, want)

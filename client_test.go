@@ -26,8 +26,8 @@ func TestForOrg(t *testing.T) {
 	require.NoError(t, wiretest.ErrOf(client.Findings.List(nil).Page(t.Context())))
 	for _, org := range []*ptaas.Org{nil, {ID: "or_1"}} {
 		require.EqualError(t, wiretest.ErrOf(client.ForOrg(org).Findings.List(nil).Page(t.Context())),
-			`ptaas: GET /findings: no organization token: set PTAAS_ORG_TOKEN, or get one from Orgs.List for WithOrgToken or ForOrg. `+
-				`The command "ptaas-check -env" prints one for version 2`)
+			`ptaas: GET /findings: no organization token: set PTAAS_ORG_TOKEN, or call Orgs.List and pass an organization to ForOrg or its token to WithOrgToken. `+
+				`The command "ptaas-check -env" prints a token for API version 2`)
 	}
 	require.ErrorContains(t, wiretest.ErrOf(client.ForOrg(&ptaas.Org{Token: "a\r\nX: 1"}).Assets.Get(t.Context(), "as_1")), "control character")
 
@@ -61,7 +61,7 @@ func TestDoRefusesBeforeSending(t *testing.T) {
 	srv := wiretest.New(t, wiretest.Drop)
 	client, ctx := srv.Client(), t.Context()
 	for _, path := range []string{"", "things", "https://evil.test/x", "//evil.test/x", "@evil.test/x", "/a/../b", "/a/%2e%2e/b", "/a#b"} {
-		require.ErrorContains(t, client.Do(ctx, http.MethodGet, path, nil, nil), "under the base address", path)
+		require.ErrorContains(t, client.Do(ctx, http.MethodGet, path, nil, nil), "relative to the base address", path)
 	}
 	require.ErrorContains(t, client.Do(ctx, "", "/x", nil, nil), "the method is empty")
 	require.ErrorContains(t, client.Do(ctx, "GET /", "/x", nil, nil), "invalid method")

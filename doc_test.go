@@ -40,7 +40,7 @@ func ExampleNewClient() {
 	)
 	fmt.Println(err)
 	// Output:
-	// ptaas: WithToken: the token holds a space, a control character or a non-ASCII character
+	// ptaas: WithToken: the token contains a space, a control character or a non-ASCII character
 	// no address for region eu: set Endpoints.EU or PTAAS_BASE_URL_EU, or put WithBaseURL after WithRegion
 }
 

@@ -34,7 +34,7 @@ func isKnown[S ~string](field string, value S, known []S) CallOption {
 			return nil
 		}
 		const format = "the list is empty, and its filter %s %q is not known: want one of %v, or use WithQuery"
-		return fmt.Errorf(format, field, value, known)
+		return errs.Invalid(fmt.Errorf(format, field, value, known))
 	})
 }
 

@@ -72,7 +72,9 @@ func TestAnEmptyListWithAnUnknownValueIsAnError(t *testing.T) {
 		},
 	} {
 		for _, read := range list(wiretest.New(t, wiretest.Page("")).Client()) {
-			require.ErrorContains(t, wiretest.ErrOf(read(t.Context())), want)
+			_, err := read(t.Context())
+			require.ErrorContains(t, err, want)
+			require.ErrorIs(t, err, ptaas.ErrInvalid)
 		}
 		for _, read := range list(wiretest.New(t, wiretest.Page("", "1")).Client()) {
 			require.NoError(t, wiretest.ErrOf(read(t.Context())), "the service knows the value")

@@ -315,7 +315,7 @@ func TestWhatIsNoDifference(t *testing.T) {
 		`note +the rate limit's headers`:                       unchanged,
 		`skipped +GET /webhooks .*403`:                         respond(`^/webhooks`, 403, message),
 		`skipped +GET /assets .*500`:                           respond(`^/assets/`, 500, message),
-		`skipped +filter by state .*limit of 70 requests`:      respond(`^/(assets|pentests)`, 429, ""),
+		`skipped +filter by state .*limit of 70 requests`:      both(withHeader("", "Retry-After", "1"), respond(`^/(assets|pentests)`, 429, "")),
 		`skipped +GET /assets .*no complete response`:          withHeader(`^/assets`, cutOff, "yes"),
 		`skipped +logs and updated_at`:                         rewrite(`^/findings`, `"timestamp":"[^"]*"`, `"timestamp":null`),
 		`skipped +logs and updated_at +No finding`:             rewrite(`^/findings\?limit=1000$`, `"updated_at":"[^"]*"`, `"updated_at":null`),
