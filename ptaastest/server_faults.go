@@ -66,7 +66,7 @@ func (s *Server) Inject(f Fault) (remove func()) {
 		case f.Status != 0 && !isValidStatus:
 			return fmt.Errorf("the Status is %d, but must be from 200 to 599", f.Status)
 		case f.Applied && f.Status == 0:
-			return errors.New("a fault with Applied set also needs a Status to respond with")
+			return errors.New("a fault with Applied set also needs a Status: to lose the response instead, set only DropResponse")
 		case f.OrgID != "" && unknownOrg != nil:
 			return unknownOrg
 		case strings.Contains(f.Route, "{download_url}"): // As a pattern, it would match "/findings" and every other list.

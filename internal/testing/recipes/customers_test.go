@@ -3,7 +3,6 @@ package recipes
 import (
 	"context"
 	"net/http"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 
@@ -12,63 +11,81 @@ import (
 
 	"github.com/ptaas/ptaas"
 	"github.com/ptaas/ptaas/ptaastest"
-	"github.com/ptaas/ptaas/watch/boltstore"
+	"github.com/ptaas/ptaas/watch"
 	"github.com/ptaas/ptaas/webhook"
 )
 
 type Customer struct {
-	ID            string // your own id, which is safe to use in a URL
 	Region        ptaas.Region
 	APIToken      ptaas.Secret
 	WebhookSecret ptaas.Secret
-	StorePath     string
+	Store         watch.Store
 	Tracker       Tracker
 }
 
-// serveCustomer runs until ctx ends. Call it once for each customer, in a goroutine of its own.
-func serveCustomer(ctx context.Context, c Customer, mux *http.ServeMux, opts ...ptaas.Option) error {
-	client, err := newClient(c.Region, string(c.APIToken), opts...)
-	if err != nil {
-		return err
-	}
-	store, err := boltstore.Open(c.StorePath)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	w, err := newWatcher(client, store, c.Tracker)
-	if err != nil {
-		return err
-	}
-	receiver, err := webhook.NewHandler(c.WebhookSecret, w.Notify)
-	if err != nil {
-		return err
-	}
-	mux.Handle("POST /hooks/"+c.ID, receiver)
-	return w.Run(ctx)
+// Connection is what your program keeps for each customer.
+type Connection struct {
+	Client   *ptaas.Client
+	Watcher  *watch.Watcher
+	Receiver http.Handler
 }
 
-func TestEachCustomerGetsOnlyItsOwnFindings(t *testing.T) {
+func connect(c Customer, opts ...ptaas.Option) (*Connection, error) {
+	client, err := newClient(c.Region, string(c.APIToken), opts...)
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := newWatcher(client, c.Store, c.Tracker)
+	if err != nil {
+		return nil, err
+	}
+	receiver, err := webhook.NewHandler(c.WebhookSecret, watcher.Notify)
+	if err != nil {
+		return nil, err
+	}
+	return &Connection{Client: client, Watcher: watcher, Receiver: receiver}, nil
+}
+
+func TestEachCustomerGetsItsOwnFindings(t *testing.T) {
+	for name, region := range map[string]ptaas.Region{"acme": ptaas.RegionUS, "globex": ptaas.RegionEU} {
+		srv := ptaastest.NewServer(t, ptaastest.WithTenant(name), ptaastest.WithRegion(region), ptaastest.WithVendor("cobalt"))
+		finding := srv.AddFinding(ptaas.Finding{Title: name})
+		tracker := memoryTracker{} // A Tracker that keeps each open ticket's title in a map.
+
+		connection, err := connect(Customer{
+			Region: region, APIToken: ptaas.Secret(srv.APIToken()), WebhookSecret: "s3cret",
+			Store: watch.NewMemoryStore(), Tracker: tracker,
+		}, ptaas.WithEndpoints(srv.Endpoints()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := connection.Watcher.Sync(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if len(tracker) != 1 || tracker[finding.ID] != name {
+			t.Errorf("%s has the tickets %v", name, tracker)
+		}
+	}
+}
+
+func TestAnEventWakesTheCustomersWatcher(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		mux := http.NewServeMux()
-		for _, name := range []string{"acme", "globex"} {
-			srv := ptaastest.NewServer(t, ptaastest.WithTenant(name), ptaastest.WithVendor("cobalt"))
-			finding, tracker := srv.AddFinding(ptaas.Finding{Title: name}), memoryTracker{}
-			customer := Customer{name, ptaas.RegionUS, ptaas.Secret(srv.APIToken()), ptaas.Secret("of-" + name), filepath.Join(t.TempDir(), "db"), tracker}
-			go func() {
-				assert.ErrorIs(t, serveCustomer(t.Context(), customer, mux, ptaas.WithHTTPClient(srv.HTTPClient())), context.Canceled)
-			}()
-			t.Cleanup(synctest.Wait) // The watcher closes its store before the folder is removed.
-			synctest.Wait()
-			assert.Equal(t, memoryTracker{finding.ID: name}, tracker)
+		srv := ptaastest.NewServer(t, ptaastest.WithVendor("cobalt"))
+		finding, tracker := srv.AddFinding(ptaas.Finding{}), memoryTracker{}
+		customer := Customer{ptaas.RegionUS, ptaas.Secret(srv.APIToken()), "s3cret", watch.NewMemoryStore(), tracker}
+		connection, err := connect(customer, ptaas.WithHTTPClient(srv.HTTPClient()))
+		require.NoError(t, err)
+		srv.Receive(hookURL, connection.Receiver)
+		require.NoError(t, forEachOrg(t.Context(), connection.Client, func(_ *ptaas.Org, client *ptaas.Client) error {
+			return register(t.Context(), client, hookURL, customer.WebhookSecret, []ptaas.EventAction{ptaas.EventFindingStateUpdated})
+		}))
+		go func() { assert.ErrorIs(t, connection.Watcher.Run(t.Context()), context.Canceled) }()
+		synctest.Wait()
+		assert.Len(t, tracker, 1)
 
-			address := "https://hooks.example.com/hooks/" + name
-			srv.Receive(address, mux)
-			require.NoError(t, register(t.Context(), srv.Client(), address, customer.WebhookSecret, []ptaas.EventAction{ptaas.EventFindingStateUpdated}))
-			srv.SetFindingState(finding.ID, ptaas.FindingStateValidFix)
-			synctest.Wait()
-			assert.Empty(t, tracker)
-		}
+		srv.SetFindingState(finding.ID, ptaas.FindingStateValidFix)
+		synctest.Wait()
+		assert.Empty(t, tracker)
 	})
 }

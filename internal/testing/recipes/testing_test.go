@@ -76,3 +76,16 @@ func TestAChangeOfStateReachesTheReceiver(t *testing.T) {
 		t.Fatalf("got events for %v", got)
 	}
 }
+
+func TestAnUnreadableFieldLosesNoFinding(t *testing.T) {
+	srv := ptaastest.NewServer(t)
+	srv.Inject(ptaastest.Fault{Route: "GET /findings", Status: 200, Body: `{"data": [
+		{"resource": {"id": "vl_1", "title": "XSS", "created_at": "last week"}},
+		{"resource": {"id": "vl_2", "title": "CSRF"}}
+	]}`})
+
+	got, err := titles(t.Context(), srv.Client())
+	if err != nil || !slices.Equal(got, []string{"XSS", "CSRF"}) {
+		t.Fatalf("got %q and %v", got, err)
+	}
+}

@@ -39,7 +39,7 @@ func newHandler(tracker Tracker) func(context.Context, watch.Change) error {
 	}
 }
 
-// adopt needs the same options as your real watcher. Otherwise that watcher delivers every finding of the other kinds.
+// adopt needs the same options as your real watcher. Otherwise engagement or scanner findings look new to it.
 func adopt(ctx context.Context, client *ptaas.Client, store watch.Store,
 	match func(context.Context, watch.Change) error, opts ...watch.Option,
 ) error {
