@@ -113,15 +113,21 @@ func (a alarm) ring() {
 	}
 }
 
-func (a alarm) reset() {
+// reset clears the alarm, and reports whether it had rung.
+func (a alarm) reset() bool {
 	select {
 	case <-a:
+		return true
 	default:
+		return false
 	}
 }
 
 // sleep returns after d, or sooner if ctx ends or wake rings. It reports whether wake rang.
 func sleep(ctx context.Context, d time.Duration, wake alarm) (woken bool) {
+	if d <= 0 { // Under testing/synctest, timers that have already expired can crash Go 1.26's race detector.
+		return wake.reset()
+	}
 	select {
 	case <-wake:
 		return true

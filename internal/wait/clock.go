@@ -45,7 +45,11 @@ func (SystemClock) Now() time.Time { return time.Now() }
 func (SystemClock) Sleep(ctx context.Context, s Sleep) {
 	var due <-chan time.Time
 	if !s.Until.IsZero() {
-		due = time.After(time.Until(s.Until))
+		left := time.Until(s.Until)
+		if left <= 0 { // Under testing/synctest, timers that have already expired can crash Go 1.26's race detector.
+			return
+		}
+		due = time.After(left)
 	}
 	select {
 	case <-due:

@@ -3,6 +3,7 @@ package recipes
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,16 +41,23 @@ func attachFile(ctx context.Context, client *ptaas.Client, assetID, path string)
 }
 
 // replaceFile uploads the new version first, so that a failure never leaves the asset without the file.
+// It is safe to call again after an error.
 func replaceFile(ctx context.Context, client *ptaas.Client, assetID, path string) error {
-	before, err := client.Assets.Get(ctx, assetID)
+	newID, err := attachFile(ctx, client, assetID, path)
 	if err != nil {
 		return err
 	}
-	if _, err := attachFile(ctx, client, assetID, path); err != nil {
+	asset, err := client.Assets.Get(ctx, assetID)
+	if err != nil {
 		return err
 	}
-	for _, old := range before.Attachments {
-		if old.FileName != filepath.Base(path) {
+	i := slices.IndexFunc(asset.Attachments, func(a ptaas.Attachment) bool { return a.ID == newID })
+	if i < 0 {
+		return fmt.Errorf("the new attachment %s is not listed", newID)
+	}
+	storedName := asset.Attachments[i].FileName // This can differ from the name in path.
+	for _, old := range asset.Attachments {
+		if old.FileName != storedName || old.ID == newID {
 			continue
 		}
 		if err := client.Assets.DeleteAttachment(ctx, assetID, old.ID); err != nil {
@@ -75,11 +83,11 @@ func TestAddTag(t *testing.T) {
 
 func TestReplaceFile(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(t.TempDir(), "scope.txt")
+	path := filepath.Join(t.TempDir(), "scope\u200b.txt") // The SDK replaces the invisible character.
 	require.NoError(t, os.WriteFile(path, []byte("new"), 0o600))
 	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
 		id := srv.AddAsset(ptaas.Asset{}).ID
-		srv.AddAttachment(id, "scope.txt", []byte("old"))
+		srv.AddAttachment(id, "scope_.txt", []byte("old"))
 		srv.AddAttachment(id, "other.txt", []byte("kept"))
 		job = func() error { return replaceFile(t.Context(), srv.Client(), id, path) }
 		return job, func() {

@@ -78,7 +78,7 @@ func TestAnEventWakesTheCustomersWatcher(t *testing.T) {
 		require.NoError(t, err)
 		srv.Receive(hookURL, connection.Receiver)
 		require.NoError(t, forEachOrg(t.Context(), connection.Client, func(_ *ptaas.Org, client *ptaas.Client) error {
-			return register(t.Context(), client, hookURL, customer.WebhookSecret, []ptaas.EventAction{ptaas.EventFindingStateUpdated})
+			return register(t.Context(), client, hookURL, customer.WebhookSecret, findingEvents)
 		}))
 		go func() { assert.ErrorIs(t, connection.Watcher.Run(t.Context()), context.Canceled) }()
 		synctest.Wait()

@@ -35,17 +35,18 @@ func logFailure(err error) {
 	slog.Error("the call failed", "error", err)
 }
 
-// shouldRetry tells a job queue whether to run a failed read, update or delete again.
+// shouldRetry tells a job queue whether to run a failed job again. The job must be safe to repeat.
 func shouldRetry(err error) bool {
-	switch {
-	case errors.Is(err, ptaas.ErrMaybeApplied), errors.Is(err, ptaas.ErrGateway):
+	if errors.Is(err, ptaas.ErrMaybeApplied) || errors.Is(err, ptaas.ErrGateway) || errors.Is(err, ptaas.ErrRateLimited) {
 		return true
-	case errors.Is(err, ptaas.ErrInvalid): // The SDK found a mistake in the call.
-		return false
-	case errors.Is(err, ptaas.ErrBadRequest), errors.Is(err, ptaas.ErrUnprocessable), errors.Is(err, ptaas.ErrNotFound):
-		return false // The service rejected the call.
 	}
-	return err != nil
+	if errors.Is(err, ptaas.ErrInvalid) {
+		return false // The SDK found a mistake in the call.
+	}
+	if apiErr, ok := errors.AsType[*ptaas.APIError](err); ok {
+		return apiErr.StatusCode >= 500 // After a 4xx, someone has to fix the request or the token first.
+	}
+	return err != nil // It is probably the network. Limit the number of retries, in case it is not.
 }
 
 // createAsset returns the id of the new asset.
@@ -115,7 +116,9 @@ func TestShouldRetry(t *testing.T) {
 	assert.True(t, shouldRetry(errorOf(503, wiretest.NotFoundJSON, "as_1")))
 	assert.True(t, shouldRetry(errorOf(404, "no route", "as_1")))
 	assert.True(t, shouldRetry(errorOf(429, wiretest.NotFoundJSON, "as_1")))
-	assert.False(t, shouldRetry(errorOf(404, wiretest.NotFoundJSON, "as_1")))
+	for _, status := range []int{400, 401, 403, 404, 413, 422} {
+		assert.False(t, shouldRetry(errorOf(status, wiretest.NotFoundJSON, "as_1")), status)
+	}
 	assert.False(t, shouldRetry(errorOf(204, "", "")))
 	assert.False(t, shouldRetry(errorOf(204, "", "as_1")))
 }

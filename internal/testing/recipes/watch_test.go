@@ -179,3 +179,9 @@ func TestTheFirstWatcherMissesNoKindOfFinding(t *testing.T) {
 	require.NoError(t, w.Sync(t.Context()))
 	assert.Len(t, tracker, 3)
 }
+
+var findingEvents = []ptaas.EventAction{
+	ptaas.EventFindingPublished, ptaas.EventFindingUpdated, ptaas.EventFindingStateUpdated, ptaas.EventFindingDeleted,
+	ptaas.EventEngagementFindingPublished, ptaas.EventEngagementFindingUpdated, ptaas.EventEngagementFindingStateUpdated,
+	ptaas.EventDASTFindingDetected, ptaas.EventDASTFindingFixed,
+}
