@@ -94,17 +94,10 @@ func (d Date) EncodeValues(name string, values *url.Values) error {
 //
 // A Secret helps you avoid leaking its text by accident, but it is not hidden everywhere. Package fmt prints it as
 // "[redacted]", on its own or in an exported field. So does slog, if you log the Secret directly, or directly log one
-// of this module's types that contains it. The text is written in full in these cases:
+// of this module's types that contains it.
 //
-//   - encoding/json always writes it, so that you can store it.
-//   - slog's JSON handler writes it if it is inside a slice or inside your own struct, because slog does not call
-//     LogValue on nested values. For example, logging a []*Org writes the organization tokens.
-//   - fmt and slog's text handler write it if it is in an unexported field, because they cannot call its methods.
-//   - fmt writes it if you use a verb that does not suit the value, such as %s for a []*Org.
-//
-// The same limits apply to the other sensitive fields that this module redacts, such as signed URLs. In addition, fmt
-// does not redact [Finding.HTTPRequest] or most Extra fields at all. See "Logs and secrets" in docs/deployment.md for
-// the full account.
+// That is not complete protection. In particular, JSON always contains the text, so that you can store it. The section
+// "Logs and secrets" in the module's docs/deployment.md says exactly what is hidden, and when.
 type Secret string
 
 // String returns "[redacted]", or "" if s is empty.

@@ -14,8 +14,8 @@ package watch
 //
 // A finding is hidden if the user may have lost access to it. Its ticket stays as it is. The rules are:
 //
-//  1. A finding becomes hidden if the service returns 403 for its GET, or 403 or 404 for the whole list of its kind. It
-//     also becomes hidden if it is missing and its parent is not listed.
+//  1. A finding becomes hidden if the service returns 403 for its GET, or 403 or 404 for the whole list of its kind, and
+//     the organization's token is still current. It also becomes hidden if it is missing and its parent is not listed.
 //  2. A 404 never deletes a hidden finding. The finding has to become missing first.
 //  3. A hidden finding that is absent from a complete list becomes missing when isRecheckDue returns true, which is
 //     about once per audit period. That does not happen while its parent is not listed.

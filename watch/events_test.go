@@ -293,7 +293,7 @@ func TestAnEventIsNotLost(t *testing.T) {
 			s.remove("org0", "review-1")
 			s.send(w, ptaas.EventSubject{ID: "review-1", Associations: ptaas.EventAssociations{EngagementID: "review"}})
 			s.publish(w, "org0", "new")
-			assert.LessOrEqual(t, s.timeUntilTicket("new"), 5*time.Second+6*outage)
+			assert.LessOrEqual(t, s.timeUntilTicket("new"), 5*time.Second+3*outage)
 			wait(5 * time.Second)
 			assert.Equal(t, []string{"review-1"}, s.closedTickets(), "the old token's 403 hides nothing")
 		})

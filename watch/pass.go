@@ -51,9 +51,10 @@ type pass struct {
 	stepTime        stepTime // of the current step
 	unfinishedSteps int
 
-	// mayHaveOldToken is true if the service rejected the pass's first request as it would after the organization's
-	// token was replaced. A 403 then says nothing about access to a finding, so the pass must not hide it.
-	mayHaveOldToken bool
+	// tokenErr is the result of the last call of confirmToken for the GETs that are being judged.
+	tokenErr error
+	// isConfirmingDeletion is true if the pass has begun an audit because a finding returned 404.
+	isConfirmingDeletion bool
 
 	auditsMade  auditsMade
 	auditFailed bool
@@ -232,7 +233,7 @@ func (p *pass) noteCaughtUp(context.Context) error {
 // the pass has found something to deliver, or has begun an audit to confirm a deletion.
 func (p *pass) pace(ctx context.Context) {
 	p.requests++
-	if !p.foundChanges && !p.auditsMade.onRequest {
+	if !p.foundChanges && !p.isConfirmingDeletion {
 		began := time.Now()
 		p.job.pace(ctx)
 		p.stepTime.pacing += time.Since(began)

@@ -46,6 +46,7 @@ func (p *pass) beginAuditIfDue() bool {
 		p.auditsMade.required = true
 	case auditForDoubt, auditForManyEvents:
 		p.auditsMade.onRequest = true
+		p.isConfirmingDeletion = reason == auditForDoubt
 	}
 	p.records.beginAudit(p.now, p.known[SourcePentest], p.isPeriodicAuditDue(p.now))
 	return true

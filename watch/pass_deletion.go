@@ -35,7 +35,7 @@ var (
 func (p *pass) settle(ctx context.Context, failedGets []failedGet) error {
 	// Reading a later finding may have shown that an unread copy is no longer expected.
 	failedGets = slices.DeleteFunc(failedGets, func(failed failedGet) bool { return !p.records.knows(failed.id) })
-	p.listParentsFor(ctx, failedGets...)
+	p.gatherEvidence(ctx, failedGets...)
 	var goneIDs []string
 	for _, failed := range failedGets {
 		if err := p.judge(failed); err != nil {
@@ -54,10 +54,13 @@ func (p *pass) settle(ctx context.Context, failedGets []failedGet) error {
 	return ctx.Err()
 }
 
-// listParentsFor reads the lists of parents that [pass.judge] needs. The service may return 404 for a finding that the
-// user is not allowed to see. A list proves that the user still had access only if it was read after that 404, so an
-// earlier list cannot be reused.
-func (p *pass) listParentsFor(ctx context.Context, failedGets ...failedGet) {
+// gatherEvidence reads what [pass.judge] needs: the organization's token after a 403, and the lists of parents after a
+// 404. The service may return 404 for a finding that the user is not allowed to see. A list proves that the user still
+// had access only if it was read after that 404, so an earlier list cannot be reused.
+func (p *pass) gatherEvidence(ctx context.Context, failedGets ...failedGet) {
+	if slices.ContainsFunc(failedGets, failedGet.isForbidden) {
+		p.tokenErr = p.confirmToken(ctx)
+	}
 	isListed := map[Source]bool{}
 	for _, failed := range failedGets {
 		r := p.records.byID[failed.id]
@@ -68,12 +71,26 @@ func (p *pass) listParentsFor(ctx context.Context, failedGets ...failedGet) {
 	}
 }
 
+// confirmToken returns nil if the pass still has the organization's current token. A token that has been replaced
+// gets 403 or 404 for everything, and that must not be mistaken for lost access to the findings.
+func (p *pass) confirmToken(ctx context.Context) error {
+	p.pace(ctx)
+	org, err := p.w.client.Orgs.Find(ctx, p.job.org.ID)
+	if org == nil {
+		return fmt.Errorf("checking whether the organization's token was replaced: %w", err)
+	}
+	if org.Token != p.job.org.Token {
+		return errors.New("the organization's token was replaced, and the next pass will use the new one")
+	}
+	return nil
+}
+
 // judge marks a finding as gone or hidden. If it cannot decide yet, it returns an error that says why.
 func (p *pass) judge(failed failedGet) error {
 	r := p.records.byID[failed.id]
 	switch {
-	case failed.isForbidden() && p.mayHaveOldToken:
-		return failed.err
+	case failed.isForbidden() && p.tokenErr != nil:
+		return fmt.Errorf("%w; %w", failed.err, p.tokenErr)
 	case failed.isForbidden(), r.Presence == hidden:
 		p.hide(failed.id, failed.isForbidden())
 	case r.Presence == present:
@@ -226,7 +243,7 @@ func (p *pass) judgeRelative(ctx context.Context, id string, getErr error) error
 		return getErr
 	}
 	failed := failedGet{id: id, err: getErr, at: time.Now()}
-	p.listParentsFor(ctx, failed)
+	p.gatherEvidence(ctx, failed)
 	if err := p.judge(failed); err != nil {
 		return err
 	}

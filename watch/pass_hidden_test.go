@@ -3,6 +3,7 @@ package watch_test
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
@@ -334,7 +335,7 @@ func TestAForbiddenFinding(t *testing.T) {
 	}
 	scenario(t, "is hidden without another list of pentests", func(t *testing.T, s *service) {
 		requests := forbid(s)
-		assert.Equal(t, "/findings/a-0", requests[len(requests)-1])
+		assert.Equal(t, []string{"/findings/a-0", "/orgs"}, requests[len(requests)-2:])
 	})
 	scenario(t, "is not deleted by a 404 before an audit has lacked it again", func(t *testing.T, s *service) {
 		forbid(s)
@@ -452,4 +453,34 @@ func TestAGatewaysRefusalIsAnOutage(t *testing.T) {
 			assert.Empty(t, s.tickets)
 		})
 	}
+}
+
+func TestA403HidesAFindingOnlyUnderTheCurrentToken(t *testing.T) {
+	t.Parallel()
+	// syncWith makes a pass in which the scanner's list and the findings give 403, and returns the log.
+	syncWith := func(s *service, tokenAfter403 string) string {
+		s.seedOthers("a", scanner, "site", 3)
+		require.NoError(s.t, s.watcher(allKinds...).Sync(s.t.Context()))
+		token := "a"
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Path == "/orgs" {
+				return http.StatusOK, `{"data":[{"resource":{"id":"a","token":"` + token + `"}}]}`
+			}
+			if r.URL.Path == "/findings" && tokenAfter403 != "a" {
+				return 0, "" // The token is replaced only after this request.
+			}
+			token = tokenAfter403
+			return http.StatusForbidden, ownError
+		}
+		var log bytes.Buffer
+		w := s.watcher(watch.WithDASTFindings(), watch.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+		require.ErrorIs(s.t, s.notify(w, "site-1").Sync(s.t.Context()), ptaas.ErrForbidden)
+		return log.String()
+	}
+	scenario(t, "the organization has lost all access", func(t *testing.T, s *service) {
+		assert.Contains(t, syncWith(s, "a"), "findings are no longer visible")
+	})
+	scenario(t, "the token is replaced during the pass", func(t *testing.T, s *service) {
+		assert.NotContains(t, syncWith(s, "fresh"), "findings are no longer visible")
+	})
 }

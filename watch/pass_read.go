@@ -12,9 +12,7 @@ import (
 // catchUp is the step that delivers the findings that have changed since the checkpoint. It leaves retries to a later
 // step, so that findings that keep failing cannot use up the time that new findings need.
 func (p *pass) catchUp(ctx context.Context) error {
-	err := p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
-	p.mayHaveOldToken = suggestsStaleToken(err)
-	return err
+	return p.readChanges(ctx, "catching up", &p.records.checkpoint, p.keepForRetry)
 }
 
 // readChanges delivers the findings that have changed since a checkpoint, and advances the checkpoint.

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/ptaas/ptaas"
@@ -38,7 +39,13 @@ func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYi
 // means that the user has lost access to the list, or never had access.
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
-	if hadFindings && isOutOfReach(err) && !p.mayHaveOldToken {
+	if hadFindings && isOutOfReach(err) {
+		hasVisible := p.records.has(func(r record) bool { return r.Source == source && r.Presence != hidden })
+		if hasVisible {
+			if tokenErr := p.confirmToken(ctx); tokenErr != nil {
+				return fmt.Errorf("%w; %w", err, tokenErr)
+			}
+		}
 		p.hideSource(source, err)
 		return nil
 	}

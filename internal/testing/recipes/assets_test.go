@@ -3,7 +3,6 @@ package recipes
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,30 +40,13 @@ func attachFile(ctx context.Context, client *ptaas.Client, assetID, path string)
 }
 
 // replaceFile uploads the new version first, so that a failure never leaves the asset without the file.
-// It is safe to call again after an error.
-func replaceFile(ctx context.Context, client *ptaas.Client, assetID, path string) error {
-	newID, err := attachFile(ctx, client, assetID, path)
+// If only the delete fails, it returns both the new id and the error.
+func replaceFile(ctx context.Context, client *ptaas.Client, assetID, oldID, path string) (newID string, err error) {
+	newID, err = attachFile(ctx, client, assetID, path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	asset, err := client.Assets.Get(ctx, assetID)
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(asset.Attachments, func(a ptaas.Attachment) bool { return a.ID == newID })
-	if i < 0 {
-		return fmt.Errorf("the new attachment %s is not listed", newID)
-	}
-	storedName := asset.Attachments[i].FileName // This can differ from the name in path.
-	for _, old := range asset.Attachments {
-		if old.FileName != storedName || old.ID == newID {
-			continue
-		}
-		if err := client.Assets.DeleteAttachment(ctx, assetID, old.ID); err != nil {
-			return err
-		}
-	}
-	return nil
+	return newID, client.Assets.DeleteAttachment(ctx, assetID, oldID)
 }
 
 func TestAddTag(t *testing.T) {
@@ -83,23 +65,26 @@ func TestAddTag(t *testing.T) {
 
 func TestReplaceFile(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(t.TempDir(), "scope\u200b.txt") // The SDK replaces the invisible character.
+	path := filepath.Join(t.TempDir(), "scope.txt")
 	require.NoError(t, os.WriteFile(path, []byte("new"), 0o600))
-	faultinject.Run(t, func(t *testing.T, srv *ptaastest.Server) (job func() error, check func()) {
+	for failing, want := range map[string]string{"GET /findings": "new", "POST /assets/": "old", "DELETE /assets/": "oldnew"} {
+		srv := ptaastest.NewServer(t)
 		id := srv.AddAsset(ptaas.Asset{}).ID
-		srv.AddAttachment(id, "scope_.txt", []byte("old"))
-		srv.AddAttachment(id, "other.txt", []byte("kept"))
-		job = func() error { return replaceFile(t.Context(), srv.Client(), id, path) }
-		return job, func() {
-			asset, err := srv.Inspect().Assets.Get(t.Context(), id)
-			require.NoError(t, err)
-			var contents bytes.Buffer
-			for _, attachment := range asset.Attachments {
-				require.NoError(t, srv.Inspect().Assets.DownloadAttachment(t.Context(), asset, attachment.ID, &contents))
-			}
-			assert.Equal(t, "keptnew", contents.String())
+		old := srv.AddAttachment(id, "scope.txt", []byte("old"))
+		srv.Inject(ptaastest.Fault{Route: failing, Status: 403})
+
+		newID, err := replaceFile(t.Context(), srv.Client(), id, old.ID, path)
+
+		assert.Equal(t, want == "new", err == nil, failing)
+		assert.Equal(t, want == "old", newID == "", failing)
+		asset, err := srv.Inspect().Assets.Get(t.Context(), id)
+		require.NoError(t, err)
+		var contents bytes.Buffer
+		for _, attachment := range asset.Attachments {
+			require.NoError(t, srv.Inspect().Assets.DownloadAttachment(t.Context(), asset, attachment.ID, &contents))
 		}
-	})
+		assert.Equal(t, want, contents.String())
+	}
 }
 
 // ensureAsset returns the asset with this title, and creates it if there is none.

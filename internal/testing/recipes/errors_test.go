@@ -18,8 +18,8 @@ import (
 	"github.com/ptaas/ptaas/ptaastest"
 )
 
-// exists returns false with no error only if the service itself says that it has no such finding.
-func exists(ctx context.Context, client *ptaas.Client, id string) (bool, error) {
+// isVisible returns false with no error only if the service itself responds with 404.
+func isVisible(ctx context.Context, client *ptaas.Client, id string) (bool, error) {
 	_, err := client.Findings.Get(ctx, id, nil)
 	if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
 		return false, nil
@@ -87,14 +87,14 @@ func titles(ctx context.Context, client *ptaas.Client) ([]string, error) {
 	return all, nil
 }
 
-func TestExists(t *testing.T) {
+func TestIsVisible(t *testing.T) {
 	t.Parallel()
 	client := wiretest.New(t, wiretest.Bare(200, wiretest.FindingJSON), wiretest.Reply(404, wiretest.NotFoundJSON), wiretest.Reply(404, "no route")).Client()
 	for _, want := range []struct {
 		exists bool
 		err    error
 	}{{true, nil}, {false, nil}, {false, ptaas.ErrGateway}} {
-		got, err := exists(t.Context(), client, "vl_1")
+		got, err := isVisible(t.Context(), client, "vl_1")
 		require.ErrorIs(t, err, want.err)
 		assert.Equal(t, want.exists, got)
 	}
