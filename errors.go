@@ -46,8 +46,8 @@ var (
 var ErrGateway = errors.New("the response came from a gateway, not from the service")
 
 // ErrInvalid matches the error from a call that was not sent because an argument, an option or a setting is invalid. It
-// also matches any error from [NewClient], and the error for an empty list whose filter has an unknown enum value.
-// Retrying will not help. The error message says what is wrong.
+// also matches any error from [NewClient], [ParseSeverity] or [ParseFindingState], and the error for an empty list whose
+// filter has an unknown enum value. Retrying will not help. The error message says what is wrong.
 var ErrInvalid = errs.ErrInvalid
 
 // ErrMaybeApplied matches a [*MaybeAppliedError]. Such an error also matches its cause, so check for ErrMaybeApplied

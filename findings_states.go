@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/ptaas/ptaas/internal/errs"
 )
 
 // FindingState is a finding's stage in the workflow from report to fix.
@@ -65,7 +67,7 @@ func ParseFindingState(text string) (FindingState, error) {
 			return state, nil
 		}
 	}
-	return "", fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, findingStates)
+	return "", errs.Invalid(fmt.Errorf("ptaas: %q is not a finding state: want one of %v", text, findingStates))
 }
 
 // normalized returns a known state in the API's spelling, and an unknown state unchanged.
@@ -154,7 +156,7 @@ func ParseSeverity(text string) (Severity, error) {
 	if s := lowerCase(Severity(text)); s.Rank() > 0 {
 		return s, nil
 	}
-	return "", fmt.Errorf("ptaas: %q is not a severity: want one of %v", text, severities)
+	return "", errs.Invalid(fmt.Errorf("ptaas: %q is not a severity: want one of %v", text, severities))
 }
 
 // SeverityOf computes a severity with the service's risk model, which is based on impact × likelihood. It returns ""

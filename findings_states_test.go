@@ -107,3 +107,9 @@ func TestStates(t *testing.T) {
 		assert.Equal(t, want, [3]bool{state.CanDelete(), state.CanDuplicate(), state.HasReport()}, state)
 	}
 }
+
+func TestAMistypedWordMatchesErrInvalid(t *testing.T) {
+	t.Parallel()
+	require.ErrorIs(t, wiretest.ErrOf(ptaas.ParseSeverity("hgih")), ptaas.ErrInvalid)
+	require.ErrorIs(t, wiretest.ErrOf(ptaas.ParseFindingState("fxied")), ptaas.ErrInvalid)
+}

@@ -190,7 +190,11 @@ var errStop = errors.New("stop reading the list")
 
 // eachPage calls visit with each page, until the list ends, a page fails or visit returns an error. When it
 // returns, no request is in flight.
-func (p *Pager[T]) eachPage(ctx context.Context, opts []CallOption, pages pageSource[T], visit func(paging.Decoded[T]) error) error {
+func (p *Pager[T]) eachPage(
+	ctx context.Context,
+	opts []CallOption,
+	pages pageSource[T],
+	visit func(paging.Decoded[T]) error) error {
 	if p.local != nil {
 		return p.local.eachPage(ctx, opts, pages, visit)
 	}

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -79,4 +80,36 @@ func TestRegister(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Call printFinding from the function that you pass to webhook.NewHandler.
+func printFinding(ctx context.Context, client *ptaas.Client, e *ptaas.Event) error {
+	if e.Subject.Type != ptaas.SubjectTypeFinding {
+		return nil
+	}
+	finding, err := client.Findings.Get(ctx, e.Subject.ID, nil)
+	if errors.Is(err, ptaas.ErrNotFound) && !errors.Is(err, ptaas.ErrGateway) {
+		return nil // The finding is gone, so a redelivery would not help.
+	}
+	if finding == nil {
+		return err
+	}
+	fmt.Printf("%q is now %s\n", finding.Title, finding.State)
+	return nil
+}
+
+func Example_printFinding() {
+	srv := ptaastest.New()
+	defer srv.Close()
+	event := &ptaas.Event{Subject: ptaas.EventSubject{Type: ptaas.SubjectTypeFinding, ID: srv.AddFinding(ptaas.Finding{Title: "XSS"}).ID}}
+	fmt.Println(printFinding(context.Background(), srv.Client(), event))
+	srv.DeleteFinding(event.Subject.ID)
+	fmt.Println(printFinding(context.Background(), srv.Client(), event))
+	srv.Inject(ptaastest.Fault{Status: 503})
+	fmt.Println(errors.Is(printFinding(context.Background(), srv.Client(), event), ptaas.ErrServer))
+	// Output:
+	// "XSS" is now need_fix
+	// <nil>
+	// <nil>
+	// true
 }
