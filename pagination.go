@@ -194,7 +194,8 @@ func (p *Pager[T]) eachPage(
 	ctx context.Context,
 	opts []CallOption,
 	pages pageSource[T],
-	visit func(paging.Decoded[T]) error) error {
+	visit func(paging.Decoded[T]) error,
+) error {
 	if p.local != nil {
 		return p.local.eachPage(ctx, opts, pages, visit)
 	}

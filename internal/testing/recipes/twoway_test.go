@@ -28,7 +28,7 @@ type Ticket struct {
 	OrgID, RootID string
 	Source        watch.Source
 	Chain         []string // the ids of the original and its copies
-	FindingID     string   // the latest, even if deleted
+	FindingID     string   // the newest copy; kept even after that copy is deleted
 	State         ptaas.FindingState
 }
 
