@@ -51,8 +51,9 @@ type pass struct {
 	stepTime        stepTime // of the current step
 	unfinishedSteps int
 
-	// tokenErr is the result of the last call of confirmToken for the GETs that are being judged.
-	tokenErr error
+	// isTokenChecked and tokenErr are set by confirmToken.
+	isTokenChecked bool
+	tokenErr       error
 	// isConfirmingDeletion is true if the pass has begun an audit because a finding returned 404.
 	isConfirmingDeletion bool
 

@@ -59,7 +59,7 @@ func (p *pass) settle(ctx context.Context, failedGets []failedGet) error {
 // had access only if it was read after that 404, so an earlier list cannot be reused.
 func (p *pass) gatherEvidence(ctx context.Context, failedGets ...failedGet) {
 	if slices.ContainsFunc(failedGets, failedGet.isForbidden) {
-		p.tokenErr = p.confirmToken(ctx)
+		p.confirmToken(ctx)
 	}
 	isListed := map[Source]bool{}
 	for _, failed := range failedGets {
@@ -71,18 +71,21 @@ func (p *pass) gatherEvidence(ctx context.Context, failedGets ...failedGet) {
 	}
 }
 
-// confirmToken returns nil if the pass still has the organization's current token. A token that has been replaced
-// gets 403 or 404 for everything, and that must not be mistaken for lost access to the findings.
-func (p *pass) confirmToken(ctx context.Context) error {
+// confirmToken sets p.tokenErr unless the pass still has the organization's current token. A token that has been
+// replaced gets 403 or 404 for everything, and that must not be mistaken for lost access to the findings. The check
+// lists all the organizations, so a pass makes it only once.
+func (p *pass) confirmToken(ctx context.Context) {
+	if p.isTokenChecked {
+		return
+	}
+	p.isTokenChecked = true
 	p.pace(ctx)
 	org, err := p.w.client.Orgs.Find(ctx, p.job.org.ID)
 	if org == nil {
-		return fmt.Errorf("checking whether the organization's token was replaced: %w", err)
+		p.tokenErr = fmt.Errorf("checking whether the organization's token was replaced: %w", err)
+	} else if org.Token != p.job.org.Token {
+		p.tokenErr = errors.New("the organization's token was replaced, and the next pass will use the new one")
 	}
-	if org.Token != p.job.org.Token {
-		return errors.New("the organization's token was replaced, and the next pass will use the new one")
-	}
-	return nil
 }
 
 // judge marks a finding as gone or hidden. If it cannot decide yet, it returns an error that says why.
@@ -209,6 +212,9 @@ func (p *pass) readOriginal(ctx context.Context, copyID string) (*version, error
 			return v, err
 		}
 		if p.records.byID[id].isLive() {
+			if !slices.Contains(p.newlyHidden, id) { // The ticket now depends on a hidden finding, so warn about it.
+				p.newlyHidden = append(p.newlyHidden, id)
+			}
 			return nil, nil
 		}
 		// This original has been deleted too, so the next iteration looks further back in the chain.

@@ -394,6 +394,18 @@ func TestTheWarningNamesOnlyOpenTicketsThatAreNoLongerUpdated(t *testing.T) {
 		}
 		assert.ElementsMatch(t, []string{"moved", "open", "twice", "unread"}, named)
 	})
+	scenario(t, "when a deleted copy leaves its ticket to a hidden original", func(t *testing.T, s *service) {
+		s.put("a", row{id: "original"}, row{id: "copy", pentest: "pt_2", predecessor: "original"})
+		s.sync()
+		delete(s.org("a").pentests, "pt_1")
+		wait(day)
+		s.sync()
+		s.remove("a", "copy")
+		wait(day)
+		var log bytes.Buffer
+		require.NoError(t, s.watcher(logTo(&log)).Sync(t.Context()))
+		assert.Contains(t, log.String(), "roots=[original]")
+	})
 }
 
 func TestAGatewaysRefusalIsAnOutage(t *testing.T) {
@@ -479,6 +491,20 @@ func TestA403HidesAFindingOnlyUnderTheCurrentToken(t *testing.T) {
 	}
 	scenario(t, "the organization has lost all access", func(t *testing.T, s *service) {
 		assert.Contains(t, syncWith(s, "a"), "findings are no longer visible")
+	})
+	scenario(t, "a pass checks the token only once", func(t *testing.T, s *service) {
+		s.seedOthers("a", scanner, "site", 1)
+		s.seedOthers("a", engagements, "review", 1)
+		require.NoError(t, s.watcher(allKinds...).Sync(t.Context()))
+		lists := 0
+		s.fault = func(r *http.Request) (int, string) {
+			if r.URL.Path == "/orgs" {
+				lists++
+			}
+			return map[string]int{scanner: 403, engagements: 403}[r.URL.Path], ownError
+		}
+		require.ErrorIs(t, s.watcher(allKinds...).Sync(t.Context()), ptaas.ErrForbidden)
+		assert.Equal(t, 2, lists, "one for the Sync, and one for the check")
 	})
 	scenario(t, "the token is replaced during the pass", func(t *testing.T, s *service) {
 		assert.NotContains(t, syncWith(s, "fresh"), "findings are no longer visible")

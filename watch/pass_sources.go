@@ -42,9 +42,10 @@ func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) er
 	if hadFindings && isOutOfReach(err) {
 		hasVisible := p.records.has(func(r record) bool { return r.Source == source && r.Presence != hidden })
 		if hasVisible {
-			if tokenErr := p.confirmToken(ctx); tokenErr != nil {
-				return fmt.Errorf("%w; %w", err, tokenErr)
-			}
+			p.confirmToken(ctx)
+		}
+		if p.tokenErr != nil {
+			return fmt.Errorf("%w; %w", err, p.tokenErr)
 		}
 		p.hideSource(source, err)
 		return nil
