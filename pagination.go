@@ -249,11 +249,11 @@ func (p *Pager[T]) open(opts []CallOption) (request, *paging.List, error) {
 
 // finishPage returns the error of a request that did not produce a page, or nil.
 func finishPage[T any](r request, page paging.Decoded[T]) error {
-	var body parsedBody
+	var parsed parsedBody
 	if page.BodyErr != nil {
-		body.err = r.unreadable(page.Result, page.BodyErr)
+		parsed.err = r.unreadable(page.Result, page.BodyErr)
 	}
-	err := r.finish(page.Result, body)
+	err := r.finish(page.Result, parsed)
 	if err != nil && page.Result.TooLargeOrSlow && page.CouldBeSmaller {
 		return fmt.Errorf("%w; if the page is too large or slow, set a smaller PageSize", err)
 	}

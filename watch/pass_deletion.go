@@ -167,9 +167,16 @@ func (p *pass) judgeLacking(ctx context.Context, list completeList) error {
 }
 
 // hideSource hides all the findings of a source whose list returns 403 or 404. Only the pass that hides them reports an
-// error, because the cause may be permanent and harmless, such as a subscription that has ended.
-func (p *pass) hideSource(source Source, cause error) {
+// error, because the cause may be permanent and harmless, such as a subscription that has ended. If the
+// organization's token may have been replaced, hideSource hides nothing and returns an error.
+func (p *pass) hideSource(ctx context.Context, source Source, cause error) error {
 	visible := p.records.idsWhere(func(_ string, r record) bool { return r.Source == source && r.Presence != hidden })
+	if len(visible) > 0 {
+		p.confirmToken(ctx)
+	}
+	if p.tokenErr != nil {
+		return fmt.Errorf("%w; %w", cause, p.tokenErr)
+	}
 	for _, id := range visible {
 		p.hide(id, false)
 	}
@@ -177,6 +184,7 @@ func (p *pass) hideSource(source Source, cause error) {
 		p.problems.add(fmt.Errorf("%d findings are now hidden, and their tickets are no longer updated: %w", len(visible), cause))
 	}
 	p.listErrs[source] = cause
+	return nil
 }
 
 // deliverDeletion delivers the deletion of a finding that is gone. If that was a copy, it first

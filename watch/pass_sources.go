@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/ptaas/ptaas"
@@ -40,15 +39,7 @@ func wasReadToItsEnd(err error) bool { return err == nil || errors.Is(err, errYi
 func (p *pass) judgeFailedList(ctx context.Context, source Source, err error) error {
 	hadFindings := p.records.has(func(r record) bool { return r.Source == source })
 	if hadFindings && isOutOfReach(err) {
-		hasVisible := p.records.has(func(r record) bool { return r.Source == source && r.Presence != hidden })
-		if hasVisible {
-			p.confirmToken(ctx)
-		}
-		if p.tokenErr != nil {
-			return fmt.Errorf("%w; %w", err, p.tokenErr)
-		}
-		p.hideSource(source, err)
-		return nil
+		return p.hideSource(ctx, source, err)
 	}
 	// We do not know what response body an account gets for a product that it does not have. No ticket is at stake
 	// here, so accept a 403 or 404 with any body. The exception is a web page, which matches neither of these errors.

@@ -27,7 +27,8 @@ const (
 //
 // To leave room in the rate limit, Run throttles idle passes, which are those that find nothing to deliver, to about 40
 // requests a minute in total. So with hundreds of organizations, visiting them all takes longer than the interval.
-// Passes that are triggered by events skip that queue, and may make about 30 more requests a minute.
+// Passes that are triggered by events skip that queue, and start at a rate that adds about 30 requests a minute. Once a
+// pass has found changes or is confirming a deletion, it is not throttled, so it can use the whole rate limit.
 func (w *Watcher) Run(ctx context.Context) error {
 	defer w.status.start()()
 	r := &runner{w: w, slots: newSlots(), line: newMutex(), reports: newReports(w), loops: map[string]*orgLoop{}}
@@ -230,7 +231,7 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, t turn) outcome {
 	loop.wake.reset() // This pass serves the events so far.
 	loop.event.reset()
 	began := time.Now()
-	requests := 0
+	idleRequests := 0
 	refunds := []func(){t.refund}
 	o := r.w.makePass(ctx, job{
 		org:         *loop.org.Load(),
@@ -238,12 +239,14 @@ func (r *runner) pass(ctx context.Context, loop *orgLoop, t turn) outcome {
 		backsOff:    true,
 		auditPeriod: period(r.w.config.fullPassEvery),
 		auditAfter:  loop.auditAfter,
+		// The first request has already waited for its turn. Up to maxEventReads, a pass for an event does not wait
+		// again, and any other pass stops waiting as soon as an event arrives. After that, every request is paced.
 		pace: func(ctx context.Context) {
-			requests++
+			idleRequests++
 			switch {
-			case requests > maxEventReads:
+			case idleRequests > maxEventReads:
 				refunds = append(refunds, t.pacer.wait(ctx, nil))
-			case requests > 1 && !t.isForEvent: // An event that arrives now must not wait behind an idle pass.
+			case idleRequests > 1 && !t.isForEvent:
 				refunds = append(refunds, t.pacer.wait(ctx, loop.event))
 			}
 		},

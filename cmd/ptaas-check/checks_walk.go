@@ -45,10 +45,9 @@ func checkWalkByTime(ctx context.Context, a *account) result {
 		if byCursors[f.ID] == nil {
 			onlyByTime++
 		}
-	}
-	for _, f := range byTime {
 		delete(byCursors, f.ID)
 	}
+	// The findings that are left are those that time-based paging missed. Any one of them will do as an example.
 	for _, missed := range byCursors {
 		wrong := differs.because("Time-based paging missed %d of the findings that cursor paging returned. "+
 			"All and Collect can miss findings without reporting an error.", len(byCursors))

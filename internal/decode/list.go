@@ -161,7 +161,11 @@ func readItem[T any](r *itemReader) (Item[T], error) {
 	raw := bytes.TrimLeft(r.data[start:r.dec.InputOffset()], ", \t\r\n")
 
 	item := Item[T]{Value: value}
-	isComplete := value != nil && (r.shape.normalize(value) || r.isLenient)
+	isComplete := false
+	if value != nil {
+		isNormalized := r.shape.normalize(value)
+		isComplete = isNormalized || r.isLenient // A second, lenient read would give the same value.
+	}
 	if !isComplete {
 		item.Value = new(T)
 		item.Faults, err = unwrap(raw, item.Value)
